@@ -1,0 +1,1 @@
+"""Papilla: glaucoma decision support from optic-disc topographies."""

@@ -1,0 +1,127 @@
+"""Each form gives one score a row, rising with the positive class."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from app.domain.arrays import Floats
+from app.domain.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The columns that a predictor reads, scaled and then held within plus or minus `bound`."""
+
+    names: tuple[str, ...]
+    centre: Floats
+    scale: Floats
+    bound: float
+
+    def read(self, table: Table) -> Floats:
+        return ((table.columns(self.names) - self.centre) / self.scale).clip(
+            -self.bound, self.bound
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    inputs: Inputs
+    weights: Floats
+    bias: float
+    form: Literal["linear"] = "linear"
+
+    def score(self, table: Table) -> Floats:
+        return self.inputs.read(table) @ self.weights + self.bias
+
+
+@dataclass(frozen=True, eq=False)
+class KernelExpansion:
+    """A weighted sum of Gaussians, exp(-gamma |x - vector|^2)."""
+
+    inputs: Inputs
+    vectors: Floats
+    weights: Floats
+    gamma: float
+    bias: float
+    form: Literal["kernel_expansion"] = "kernel_expansion"
+
+    def score(self, table: Table) -> Floats:
+        x = self.inputs.read(table)
+        distance2 = (x**2).sum(axis=1)[:, None] - 2 * x @ self.vectors.T
+        distance2 += (self.vectors**2).sum(axis=1)
+        return np.asarray(np.exp(-self.gamma * distance2) @ self.weights + self.bias)
+
+
+@dataclass(frozen=True, eq=False)
+class Perceptron:
+    """One hidden layer of tanh units."""
+
+    inputs: Inputs
+    hidden_weights: Floats
+    hidden_bias: Floats
+    weights: Floats
+    bias: float
+    form: Literal["perceptron"] = "perceptron"
+
+    def score(self, table: Table) -> Floats:
+        hidden = np.tanh(self.inputs.read(table) @ self.hidden_weights + self.hidden_bias)
+        return np.asarray(hidden @ self.weights + self.bias)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A child of the class: its log likelihood ratio, with one axis for each of `names`."""
+
+    names: tuple[str, ...]
+    log_ratio: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class DiscreteNetwork:
+    """The Markov blanket of a class that has no parents. The outer bins are open-ended."""
+
+    cuts: dict[str, Floats]
+    factors: tuple[Factor, ...]
+    form: Literal["discrete_network"] = "discrete_network"
+
+    def score(self, table: Table) -> Floats:
+        state = {
+            name: np.searchsorted(cuts, column)
+            for (name, cuts), column in zip(
+                self.cuts.items(), table.columns(list(self.cuts)).T, strict=True
+            )
+        }
+        total = np.zeros(len(table))
+        for factor in self.factors:
+            total += factor.log_ratio[tuple(state[name] for name in factor.names)]
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Distance:
+    """Mahalanobis distance from the training data, as an RMS over its dimensions."""
+
+    inputs: Inputs
+    whitening: Floats
+    form: Literal["distance"] = "distance"
+
+    def score(self, table: Table) -> Floats:
+        return np.asarray(np.sqrt(((self.inputs.read(table) @ self.whitening) ** 2).mean(axis=1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Mix:
+    """A weighted sum of other forms. With one part, it is a calibration."""
+
+    parts: tuple["Predictor", ...]
+    weights: tuple[float, ...]
+    bias: float = 0.0
+    form: Literal["mix"] = "mix"
+
+    def score(self, table: Table) -> Floats:
+        scores = np.column_stack([part.score(table) for part in self.parts])
+        return scores @ np.array(self.weights) + self.bias
+
+
+Predictor = Linear | KernelExpansion | Perceptron | DiscreteNetwork | Distance | Mix

@@ -1,0 +1,1 @@
+"""From a height map to its features, quality and score."""

@@ -1,0 +1,75 @@
+"""Everything that is measured on a disc."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import numpy as np
+
+from app.analysis.topography.cup import CupFit, fit_cup
+from app.analysis.topography.frame import INSIDE, StandardDisc
+from app.analysis.topography.morphology import Morphology, measure
+from app.analysis.topography.zernike import Moments, moments
+from app.domain.table import Table
+
+_RINGS_MM = np.array([0.125, 0.275, 0.425, 0.575, 0.725, 0.875, 1.025])
+_ANGLES = (np.arange(48) + 0.5) * 2 * np.pi / 48
+_PERCENTILES = (1, 5, 10, 20, 30, 50, 70, 80, 90, 95, 99)
+_PROFILE_NAMES = tuple(f"ring_{ring}_octant_{octant}" for ring in range(7) for octant in range(8))
+_PROFILE_NAMES += tuple(f"height_p{percentile}_um" for percentile in _PERCENTILES)
+_UNDETERMINED_WITHOUT_CUP = ("radius_um", "wall_width_um", "centre_x_um", "centre_y_um")
+
+Report = dict[str, dict[str, float | None]]
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    moments: Moments
+    cup: CupFit
+    morphology: Morphology
+    profile: dict[str, float]
+
+    @cached_property
+    def row(self) -> Table:
+        """The features as models read them."""
+        return Table.of(
+            {
+                **self.moments.magnitudes(),
+                **self.moments.signed(),
+                **{f"fit_{name}": value for name, value in asdict(self.cup).items()},
+                **self.morphology.named(),
+                **self.profile,
+            }
+        )
+
+    def report(self) -> Report:
+        """The features as callers read them: six figures, and None for what is undetermined."""
+        hidden = () if self.cup.has_cup else _UNDETERMINED_WITHOUT_CUP
+        groups = {
+            "morphology": self.morphology.reported(),
+            "cup_model": {k: None if k in hidden else v for k, v in asdict(self.cup).items()},
+            "zernike_magnitudes_um": self.moments.magnitudes(),
+            "zernike_signed_um": self.moments.signed(),
+            "profile": self.profile,
+        }
+        return {
+            group: {k: None if v is None else float(f"{v:.6g}") for k, v in values.items()}
+            for group, values in groups.items()
+        }
+
+
+def extract(disc: StandardDisc) -> Features:
+    cup = fit_cup(disc)
+    return Features(moments(disc), cup, measure(disc, cup), _profile(disc))
+
+
+def _profile(disc: StandardDisc) -> dict[str, float]:
+    """Mean heights by ring and octant as shares of the disc's depth, and height percentiles.
+
+    Octants run from temporal through superior. Dividing by depth separates the shape of a cup from
+    its size; the added 200 um keeps that stable where there is no cup.
+    """
+    r_mm = _RINGS_MM[:, None]
+    means = disc.at(-r_mm * np.cos(_ANGLES), r_mm * np.sin(_ANGLES)).reshape(7, 8, -1).mean(axis=2)
+    shares = means.ravel() / (max(-means.min(), 0) + 200)
+    heights = np.percentile(disc.heights_um[INSIDE], _PERCENTILES)
+    return dict(zip(_PROFILE_NAMES, [*shares.tolist(), *heights.tolist()], strict=True))

@@ -1,0 +1,75 @@
+"""The standard frame, in which every feature is measured."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from app.analysis.topography.centring import find_centre
+from app.analysis.topography.surface import Surface
+from app.domain.arrays import Floats
+
+FRAME = "disc-1"
+"""Named by each bundle. Any change to the frame or to a feature's definition takes a new name."""
+
+RADIUS_MM = 1.2
+STEP_MM = 0.04
+AXIS_MM = np.linspace(-RADIUS_MM, RADIUS_MM, 61)
+X_MM, Y_MM = np.meshgrid(AXIS_MM, AXIS_MM[::-1])
+R_MM = np.hypot(X_MM, Y_MM)
+INSIDE = R_MM <= RADIUS_MM + 1e-9
+SURROUND = INSIDE & (R_MM >= 0.9)
+
+
+@dataclass(frozen=True, eq=False)
+class StandardDisc:
+    """Heights in micrometres above the plane of the surrounding retina, on the grid `X_MM`, `Y_MM`.
+
+    Right-eye layout: +x is nasal and +y superior, with row 0 superior. `centre_mm` is the disc's
+    place in the scan, in the same layout. `extended_share` of the circle lay beyond the scan and
+    repeats the height of its edge.
+    """
+
+    heights_um: Floats
+    centre_mm: tuple[float, float] = (0.0, 0.0)
+    extended_share: float = 0.0
+
+    @cached_property
+    def _spline(self) -> Floats:
+        # Odd reflection keeps the slope at the grid's edge, which the circle touches.
+        padded = np.pad(self.heights_um, 4, mode="reflect", reflect_type="odd")
+        return np.asarray(ndimage.spline_filter(padded, mode="mirror"))
+
+    def at(self, x_mm: Floats, y_mm: Floats) -> Floats:
+        """Heights between the grid's points, by cubic spline."""
+        places = [(RADIUS_MM - y_mm) / STEP_MM + 4, (RADIUS_MM + x_mm) / STEP_MM + 4]
+        return np.asarray(
+            ndimage.map_coordinates(self._spline, places, mode="mirror", prefilter=False)
+        )
+
+    def mirrored(self) -> "StandardDisc":
+        """The disc as it would be had the other eye been named."""
+        x_mm, y_mm = self.centre_mm
+        return replace(self, heights_um=self.heights_um[:, ::-1], centre_mm=(-x_mm, y_mm))
+
+    def negated(self) -> "StandardDisc":
+        """The disc as it would be had the other sign been named."""
+        return replace(self, heights_um=-self.heights_um)
+
+
+def standardise(surface: Surface) -> StandardDisc:
+    """Centre on the disc, resample, and level on the ring from 0.9 to 1.2 mm."""
+    centre_x, centre_y = find_centre(surface)
+    wanted_x, wanted_y = centre_x + AXIS_MM, centre_y + AXIS_MM[::-1]
+    x, y = surface.clamp(wanted_x, wanted_y)
+    heights = surface.sample(x, y)
+    # The plane is taken at the clamped positions, so an extended margin carries no tilt.
+    plane = np.stack(np.broadcast_arrays(1.0, x, y[:, None]), axis=-1)
+    tilt = np.linalg.lstsq(plane[SURROUND], heights[SURROUND])[0]
+    extended = (np.abs(x - wanted_x) > surface.pixel_x_mm / 2) | (
+        np.abs(y - wanted_y)[:, None] > surface.pixel_y_mm / 2
+    )
+    return StandardDisc(
+        heights - plane @ tilt, (centre_x, centre_y), float(extended[INSIDE].mean())
+    )

@@ -1,0 +1,1 @@
+"""The quality gate. docs/quality.md lists every finding."""

@@ -1,0 +1,57 @@
+"""Learned checks: does this look like a real disc, of this eye, the right way up?"""
+
+from dataclasses import dataclass
+
+from app.analysis.predictors.forms import Predictor
+from app.analysis.topography.quality.rule import Rule
+from app.domain.results import Action, Finding, Quality
+from app.domain.table import Table
+
+_INVERTED = (
+    "The disc looks upside down: its inversion score is {value:.2f} and the limit is {limit:.2f}. "
+    "Check positive against the device's convention. If positive is right, do not change it: the "
+    "disc may be swollen."
+)
+_SWOLLEN = (
+    "The disc stands above the retina: its swelling score is {value:.2f} and the limit is "
+    "{limit:.2f}. A swollen disc may be a sick eye, not a bad scan, and can hide a cup."
+)
+_OTHER_EYE = (
+    "The anatomy looks like the other eye's: its mirror score is {value:.2f} and the limit is "
+    "{limit:.2f}. Check eye, and that the map is not mirrored."
+)
+_UNFAMILIAR = (
+    "The disc's shape lies {value:.2f} standard deviations from the discs that the model was "
+    "trained on; the limit is {limit:.2f}. Look at the disc, and check pixel_um and unit."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedCheck:
+    predictor: Predictor
+    suspect: float | None
+    unusable: float | None
+
+    def check(self, row: Table, code: str, action: Action, sentence: str) -> list[Finding]:
+        rule = Rule(code, action, sentence, self.suspect, self.unusable)
+        return rule.check(float(self.predictor.score(row)[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class AnatomyGate:
+    inverted: LearnedCheck
+    swollen: LearnedCheck
+    other_eye: LearnedCheck
+    unfamiliar: LearnedCheck
+
+    def check(self, row: Table) -> list[Finding]:
+        """Inversion and swelling look alike, so both are reported; either voids the other checks."""
+        raised = self.inverted.check(row, "inverted", Action.FIX_METADATA, _INVERTED)
+        raised += self.swollen.check(row, "swollen_disc", Action.CLINICIAN_REVIEW, _SWOLLEN)
+        if not Quality.of(raised).usable:
+            return raised
+        return [
+            *raised,
+            *self.other_eye.check(row, "other_eye", Action.FIX_METADATA, _OTHER_EYE),
+            *self.unfamiliar.check(row, "outside_training", Action.CLINICIAN_REVIEW, _UNFAMILIAR),
+        ]

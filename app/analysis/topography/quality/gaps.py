@@ -1,0 +1,99 @@
+"""Checks for heights that were not measured: missing, blinked, padded or clipped."""
+
+import numpy as np
+from scipy import ndimage
+
+from app.analysis.topography.quality.rule import Rule
+from app.analysis.topography.surface import Surface
+from app.domain.arrays import Bools
+from app.domain.results import Action, Finding
+
+_SHARE = Rule(
+    "missing_data", Action.RETAKE,
+    "{value:.0f}% of the pixels on the disc are missing or blank; the limit is {limit:.0f}%.",
+    suspect=12, unusable=30,
+)  # fmt: skip
+_GAP = Rule(
+    "missing_data", Action.RETAKE,
+    "A gap {value:.0f} um wide lies on the disc, as after a blink; the limit is {limit:.0f} um.",
+    suspect=150, unusable=300,
+)  # fmt: skip
+_ROWS = Rule(
+    "missing_data", Action.RETAKE,
+    "{value:.0f}% of the scan's rows are missing or blank, as after a blink; the limit is "
+    "{limit:.0f}%.",
+    suspect=5,
+)  # fmt: skip
+_ZEROS = Rule(
+    "unmarked_missing_data", Action.FIX_METADATA,
+    "Pixels of exactly 0 stand {value:.0f} um off their neighbours; the limit is {limit:.0f} um. "
+    "If 0 marks a missing pixel, send no_data=0.",
+    unusable=150,
+)  # fmt: skip
+_FLOOR = Rule(
+    "clipped", Action.RETAKE,
+    "{value:.2f} mm2 of the disc lies at one deepest value, so its floor is cut off; the limit is "
+    "{limit:.2f} mm2. Scan with more depth.",
+    suspect=0.1, unusable=0.25,
+)  # fmt: skip
+_CEILING = Rule(
+    "clipped", Action.RETAKE,
+    "{value:.2f} mm2 of the disc lies at the scan's highest value, so its rim is cut off; the "
+    "limit is {limit:.2f} mm2. Scan with more depth.",
+    suspect=0.12, unusable=0.45,
+)  # fmt: skip
+_FIELD_FLOOR = Rule(
+    "clipped", Action.RETAKE,
+    "{value:.0f}% of the scan lies at its deepest value; the limit is {limit:.0f}%.", suspect=2,
+)  # fmt: skip
+_FIELD_CEILING = Rule(
+    "clipped", Action.RETAKE,
+    "{value:.0f}% of the scan lies at its highest value; the limit is {limit:.0f}%.", suspect=18,
+)  # fmt: skip
+
+
+def check_missing(surface: Surface, on_disc: Bools, measured: Bools) -> list[Finding]:
+    """`measured` covers the whole upload, margins included."""
+    missing = on_disc & ~surface.measured
+    findings = []
+    if missing.any():
+        findings += _SHARE.check(100 * float(missing.sum() / on_disc.sum()))
+        findings += _GAP.check(_widest_gap_um(surface, on_disc))
+    # Padding frames a scan on its sides too, whereas a blink takes only rows.
+    padded = not measured.any(axis=0).all()
+    rows = (surface.measured if padded else measured).any(axis=1)
+    return findings or _ROWS.check(100 * float(1 - rows.mean()))
+
+
+def check_zeros(surface: Surface) -> list[Finding]:
+    zero = (surface.heights_um == 0) & surface.measured
+    if not zero.any():
+        return []
+    beside = ndimage.binary_dilation(zero) & ~zero & surface.measured
+    return (
+        _ZEROS.check(float(np.median(np.abs(surface.heights_um[beside])))) if beside.any() else []
+    )
+
+
+def check_clipping(surface: Surface, on_disc: Bools) -> list[Finding]:
+    field = surface.heights_um[surface.measured]
+    disc = surface.heights_um[surface.measured & on_disc]
+    lowest, highest = field.min(), field.max()
+    pixel_mm2 = surface.pixel_x_mm * surface.pixel_y_mm
+    findings = _FLOOR.check(float((disc == lowest).sum() * pixel_mm2))
+    findings += _CEILING.check(float((disc == highest).sum() * pixel_mm2))
+    return (
+        findings
+        or _FIELD_FLOOR.check(100 * float((field == lowest).mean()))
+        or _FIELD_CEILING.check(100 * float((field == highest).mean()))
+    )
+
+
+def _widest_gap_um(surface: Surface, on_disc: Bools) -> float:
+    """The diameter of the largest empty circle that is centred on the disc."""
+    box = np.ix_(on_disc.any(axis=1), on_disc.any(axis=0))
+    pitch_mm = np.array([surface.pixel_y_mm, surface.pixel_x_mm])
+    if not surface.measured[box].any():
+        return float(1000 * (on_disc[box].shape * pitch_mm).min())
+    to_measured = ndimage.distance_transform_edt(~surface.measured[box], sampling=pitch_mm)
+    return 1000 * float(2 * to_measured[on_disc[box]].max() - pitch_mm.max())

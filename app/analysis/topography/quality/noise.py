@@ -1,0 +1,93 @@
+"""Checks for noise, and for an eye that moved between two rows."""
+
+import numpy as np
+from scipy import ndimage
+
+from app.analysis.topography.frame import R_MM, StandardDisc
+from app.analysis.topography.quality.rule import Rule
+from app.analysis.topography.surface import Surface
+from app.domain.arrays import Bools, Floats
+from app.domain.results import Action, Finding
+
+_PIXEL_NOISE = Rule(
+    "noisy", Action.RETAKE,
+    "Neighbouring pixels scatter by {value:.0f} um; the limit is {limit:.0f} um.",
+    suspect=40, unusable=65,
+)  # fmt: skip
+_RIPPLE = Rule(
+    "noisy", Action.RETAKE,
+    "The smoothed retina around the disc ripples by {value:.0f} um; the limit is {limit:.0f} um.",
+    suspect=14, unusable=20,
+)  # fmt: skip
+_JUMP = Rule(
+    "motion", Action.RETAKE,
+    "The surface jumps by {value:.0f} um between two rows, as when the eye moves; the limit is "
+    "{limit:.0f} um.",
+    suspect=33, unusable=55,
+)  # fmt: skip
+
+_BIN_MM = 0.09
+_RETINA = (R_MM > 0.7) & (R_MM < 1.1)
+
+
+def check_noise(surface: Surface, on_disc: Bools, disc: StandardDisc) -> list[Finding]:
+    return _PIXEL_NOISE.check(_pixel_noise_um(surface, on_disc)) or _RIPPLE.check(_ripple_um(disc))
+
+
+def check_motion(surface: Surface) -> list[Finding]:
+    """Look between scan lines, and again between bands of them, where resampling softens a jump."""
+    across = max(round(_BIN_MM / surface.pixel_x_mm), 1)
+    down = max(round(_BIN_MM / surface.pixel_y_mm), 1)
+    heights = np.where(surface.measured, surface.heights_um, np.nan)
+    lines = _binned(heights.T, across).T
+    jump_um = _jump_um(_step_energy(lines), allowance=0)
+    if down > 1:
+        # At this pitch a sharp wall or a vessel is a step too, but it shows between columns alike.
+        bands = _binned(lines, down)
+        allowance = 2 * _step_energy(bands.T).max(initial=0)
+        jump_um = max(jump_um, _jump_um(_step_energy(bands), allowance))
+    return _JUMP.check(jump_um)
+
+
+def _pixel_noise_um(surface: Surface, on_disc: Bools) -> float:
+    """Immerkaer's estimate, as an RMS so that sparse spikes count too."""
+    box = np.ix_(on_disc.any(axis=1), on_disc.any(axis=0))
+    heights = np.where(surface.measured[box], surface.heights_um[box], np.nan)
+    residual = np.diff(np.diff(heights, 2, axis=0), 2, axis=1) / 6
+    residual = residual[np.isfinite(residual)]
+    return float(np.sqrt(np.mean(residual**2))) if residual.size else 0.0
+
+
+def _ripple_um(disc: StandardDisc) -> float:
+    fine = disc.heights_um - ndimage.gaussian_filter(disc.heights_um, 2, mode="nearest")
+    return 1.4826 * float(np.median(np.abs(fine[_RETINA])))
+
+
+def _binned(heights: Floats, rows: int) -> Floats:
+    """Means of `rows` rows at a time; NaN where over a quarter of them is missing."""
+    if rows == 1:
+        return heights
+    groups = heights[: len(heights) // rows * rows].reshape(-1, rows, heights.shape[1])
+    known = np.isfinite(groups)
+    count = known.sum(axis=1)
+    means = np.where(known, groups, 0).sum(axis=1) / np.maximum(count, 1)
+    return np.where(count >= 0.75 * rows, means, np.nan)
+
+
+def _step_energy(heights: Floats) -> Floats:
+    """The mean square step at each boundary between rows.
+
+    A seventh difference passes a sudden step at 20 times its height and almost nothing of anatomy.
+    """
+    steps = np.diff(heights, 7, axis=0) / 20
+    known = np.isfinite(steps)
+    count = known.sum(axis=1)
+    enough = count >= max(heights.shape[1] // 4, 8)
+    return np.asarray((np.where(known, steps, 0) ** 2).sum(axis=1)[enough] / count[enough])
+
+
+def _jump_um(energy: Floats, allowance: float) -> float:
+    """The largest step, less what noise alone gives the worst of many rows."""
+    if not energy.size:
+        return 0.0
+    return float(np.sqrt(max(energy.max() - max(3 * np.median(energy), allowance), 0)))

@@ -1,0 +1,63 @@
+"""Checks on how the disc sits in the scan: its relief, its place, and the retina around it."""
+
+import numpy as np
+
+from app.analysis.topography.frame import INSIDE, StandardDisc
+from app.analysis.topography.quality.rule import Rule
+from app.analysis.topography.surface import Surface
+from app.domain.results import Action, Finding
+
+_FLAT = Rule(
+    "flat", Action.RETAKE,
+    "The levelled map has {value:.0f} um of relief, and a disc has at least {limit:.0f} um. "
+    "Check that the scan shows the disc, and check unit or um_per_count.",
+    unusable=120, floor=True,
+)  # fmt: skip
+_TOO_DEEP = Rule(
+    "implausible_unit", Action.FIX_METADATA,
+    "The levelled disc has {value:.0f} um of relief; the limit is {limit:.0f} um. "
+    "Check unit or um_per_count.",
+    suspect=1700, unusable=2200,
+)  # fmt: skip
+_OVERRUN = Rule(
+    "off_centre", Action.RETAKE,
+    "{value:.0f}% of the analysed circle lies beyond the scan; the limit is {limit:.0f}%. "
+    "Centre the disc.",
+    suspect=8, unusable=15,
+)  # fmt: skip
+_OFFSET = Rule(
+    "off_centre", Action.RETAKE,
+    "The disc lies {value:.2f} mm from the middle of the scan; the limit is {limit:.2f} mm. "
+    "Centre the disc.",
+    suspect=0.7, unusable=1.5,
+)  # fmt: skip
+_MOUND = Rule(
+    "swollen_disc", Action.CLINICIAN_REVIEW,
+    "The retina falls away from the disc by {value:.0f} um per mm; the limit is {limit:.0f}. "
+    "A swollen disc may be a sick eye, not a bad scan, and can hide a cup.",
+    suspect=55,
+)  # fmt: skip
+
+
+def check_relief(disc: StandardDisc) -> list[Finding]:
+    relief_um = float(np.ptp(disc.heights_um[INSIDE]))
+    return _FLAT.check(relief_um) + _TOO_DEEP.check(relief_um)
+
+
+def check_centring(surface: Surface, disc: StandardDisc) -> list[Finding]:
+    x_mm, y_mm = disc.centre_mm
+    offset_mm = float(np.hypot(x_mm - surface.x_mm.mean(), y_mm - surface.y_mm.mean()))
+    return _OVERRUN.check(100 * disc.extended_share) or _OFFSET.check(offset_mm)
+
+
+def check_mound(surface: Surface, disc: StandardDisc) -> list[Finding]:
+    """A wide swelling lifts the whole analysed circle, and shows only in the retina beyond it."""
+    reach_mm = np.linspace(-1.7, 1.7, 35)
+    x_mm, y_mm = surface.clamp(disc.centre_mm[0] + reach_mm, disc.centre_mm[1] + reach_mm)
+    x_mm, y_mm = np.unique(x_mm), np.unique(y_mm)
+    x, y = np.meshgrid(x_mm - disc.centre_mm[0], y_mm - disc.centre_mm[1])
+    r = np.hypot(x, y)
+    ring = (r > 0.95) & (r < 1.7)
+    cone = np.stack([r, x, y, np.ones_like(r)], axis=-1)
+    rise_um_per_mm = np.linalg.lstsq(cone[ring], surface.sample(x_mm, y_mm)[ring])[0][0]
+    return _MOUND.check(-float(rise_um_per_mm))

@@ -1,0 +1,86 @@
+"""Checks on a scan's size and range, which must pass before it can be resampled."""
+
+import numpy as np
+
+from app.analysis.topography.frame import RADIUS_MM
+from app.analysis.topography.quality.rule import Rule
+from app.domain.arrays import Bools
+from app.domain.height_map import HeightMap
+from app.domain.results import Action, Finding
+
+_EMPTY = Rule(
+    "missing_data", Action.RETAKE,
+    "{value:.0f}% of the map's pixels are missing or blank; the limit is {limit:.0f}%.",
+    unusable=90,
+)  # fmt: skip
+_CONSTANT = Rule(
+    "flat", Action.RETAKE,
+    "The map's typical row or column varies by {value:.2g} um, and at least {limit:.2g} um is "
+    "expected. It holds no disc.",
+    unusable=1, floor=True,
+)  # fmt: skip
+_TOO_LOW = Rule(
+    "implausible_unit", Action.FIX_METADATA,
+    "The map spans {value:.2g} um from top to bottom, and a disc spans at least {limit:.0f} um. "
+    "If the values are millimetres, send unit=mm.",
+    unusable=20, floor=True,
+)  # fmt: skip
+_TOO_HIGH = Rule(
+    "implausible_unit", Action.FIX_METADATA,
+    "The map spans {value:.4g} um from top to bottom; the limit is {limit:.0f} um. Check unit or "
+    "um_per_count, and send no_data if a value marks missing pixels.",
+    unusable=6000,
+)  # fmt: skip
+_TOO_WIDE = Rule(
+    "implausible_field_size", Action.FIX_METADATA,
+    "The field is {value:.3g} mm across; the limit for a disc scan is {limit:.3g} mm. "
+    "Check pixel_um.",
+    unusable=10,
+)  # fmt: skip
+_MINUTE = Rule(
+    "implausible_field_size", Action.FIX_METADATA,
+    "The field is {value:.2g} mm across, and no disc scan is under {limit:.2g} mm. "
+    "Check pixel_um, which is in micrometres.",
+    unusable=1, floor=True,
+)  # fmt: skip
+_TOO_NARROW = Rule(
+    "field_too_small", Action.RETAKE,
+    "The measured field is {value:.2f} mm on its shorter side, and the analysis needs "
+    "{limit:.2f} mm. Scan at least 10 degrees, or check pixel_um.",
+    unusable=2 * RADIUS_MM, floor=True,
+)  # fmt: skip
+_TOO_COARSE = Rule(
+    "coarse_pixels", Action.RETAKE,
+    "Pixels are {value:.0f} um wide, which blurs the cup's wall; the limit is {limit:.0f} um. "
+    "Send a finer scan, or check pixel_um.",
+    suspect=110, unusable=200,
+)  # fmt: skip
+_DEVICE_SD = Rule(
+    "high_topography_sd", Action.RETAKE,
+    "The device reports a topography standard deviation of {value:.0f} um; the limit is "
+    "{limit:.0f} um.",
+    suspect=40, unusable=50,
+)  # fmt: skip
+
+
+def check_scale(scan: HeightMap, measured: Bools) -> list[Finding]:
+    findings = _TOO_WIDE.check(max(scan.width_mm, scan.height_mm)) or _MINUTE.check(
+        min(scan.width_mm, scan.height_mm)
+    )
+    findings = findings or _TOO_COARSE.check(max(scan.pixel_x_um, scan.pixel_y_um))
+    if scan.topography_sd_um is not None:
+        findings += _DEVICE_SD.check(scan.topography_sd_um)
+    if not measured.any() and np.isfinite(scan.heights_um).mean() > 0.1:
+        return findings + _CONSTANT.check(0)
+    if empty := _EMPTY.check(100 * float(1 - measured.mean())):
+        return findings + empty
+    span_um = float(np.ptp(scan.heights_um[measured]))
+    findings += _TOO_LOW.check(span_um) + _TOO_HIGH.check(span_um)
+    if not any(finding.code == _MINUTE.code for finding in findings):
+        findings += _TOO_NARROW.check(_shorter_side_mm(scan, measured))
+    return findings
+
+
+def _shorter_side_mm(scan: HeightMap, measured: Bools) -> float:
+    rows, columns = (np.ptp(np.flatnonzero(measured.any(axis=axis))) + 1 for axis in (1, 0))
+    return float(min(rows * scan.pixel_y_um, columns * scan.pixel_x_um) / 1000)

@@ -1,0 +1,125 @@
+"""A scan as a smooth surface that can be read at any position, whatever its pixel size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from app.domain.arrays import Bools, Floats
+from app.domain.eye import Eye
+from app.domain.height_map import HeightMap
+
+BLUR_MM = 0.06
+"""Sigma of the anti-aliasing Gaussian. It is fixed in millimetres, so scans of any pitch agree."""
+
+_COARSE_PIXEL_MM = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """A scan in right-eye layout, with its empty margins cut off and its gaps bridged.
+
+    `x_mm` (rising, +x nasal) and `y_mm` (falling, +y superior) place the columns and rows, from the
+    middle of the uploaded map. `measured` is false where a height was bridged.
+    """
+
+    heights_um: Floats
+    measured: Bools
+    x_mm: Floats
+    y_mm: Floats
+
+    @property
+    def pixel_x_mm(self) -> float:
+        return float(self.x_mm[1] - self.x_mm[0])
+
+    @property
+    def pixel_y_mm(self) -> float:
+        return float(self.y_mm[0] - self.y_mm[1])
+
+    def clamp(self, x_mm: Floats, y_mm: Floats) -> tuple[Floats, Floats]:
+        """The nearest positions that lie within the scan."""
+        return x_mm.clip(self.x_mm[0], self.x_mm[-1]), y_mm.clip(self.y_mm[-1], self.y_mm[0])
+
+    def sample(self, x_mm: Floats, y_mm: Floats) -> Floats:
+        """Blurred heights on the grid of rows `y_mm` and columns `x_mm`, all within the scan."""
+        return _kernel(-self.y_mm, -y_mm) @ self.heights_um @ _kernel(self.x_mm, x_mm).T
+
+
+def measured_pixels(heights_um: Floats) -> Bools:
+    """False for missing pixels, and for rows or columns of a single value: blinks and padding.
+
+    A line of the rest of the map's highest or lowest value was measured, and is clipped.
+    """
+    finite = np.isfinite(heights_um)
+    varied: Bools = finite & _varies(heights_um, axis=1) & _varies(heights_um, axis=0)
+    if not varied.any() or np.array_equal(varied, finite):
+        return varied
+    rest = heights_um[varied]
+    return np.asarray(varied | (heights_um == rest.min()) | (heights_um == rest.max()))
+
+
+def _varies(heights: Floats, axis: int) -> Bools:
+    high, low = (f.reduce(heights, axis=axis, keepdims=True) for f in (np.fmax, np.fmin))
+    return np.asarray(high > low)
+
+
+def surface_of(scan: HeightMap, measured: Bools) -> Surface:
+    """Mirror a left eye, trim and bridge. `measured` must span at least two rows and columns."""
+    heights = scan.heights_um
+    if scan.eye is Eye.OS:
+        heights, measured = heights[:, ::-1], measured[:, ::-1]
+    n_rows, n_columns = heights.shape
+    x_mm = (np.arange(n_columns) - (n_columns - 1) / 2) * scan.pixel_x_um / 1000
+    y_mm = ((n_rows - 1) / 2 - np.arange(n_rows)) * scan.pixel_y_um / 1000
+    rows, columns = _span(measured.any(axis=1)), _span(measured.any(axis=0))
+    heights, measured = np.ascontiguousarray(heights[rows, columns]), measured[rows, columns]
+    return Surface(_bridge(heights, measured), measured, x_mm[columns], y_mm[rows])
+
+
+def _span(occupied: Bools) -> slice:
+    where = np.flatnonzero(occupied)
+    return slice(where[0], where[-1] + 1)
+
+
+def _bridge(heights: Floats, measured: Bools) -> Floats:
+    """Fill each gap along its row and its column, trusting the shorter bridge more."""
+    if measured.all():
+        return heights
+    across, weight_across = _bridge_rows(heights, measured)
+    down, weight_down = (part.T for part in _bridge_rows(heights.T, measured.T))
+    weight = weight_across + weight_down
+    filled = np.where(measured, heights, np.nan)
+    reached = ~measured & (weight > 0)
+    np.divide(across * weight_across + down * weight_down, weight, out=filled, where=reached)
+    unreached = np.isnan(filled)
+    if unreached.any():
+        nearest = ndimage.distance_transform_edt(
+            unreached, return_distances=False, return_indices=True
+        )
+        filled = filled[tuple(nearest)]
+    return filled
+
+
+def _bridge_rows(heights: Floats, measured: Bools) -> tuple[Floats, Floats]:
+    """Linear bridges along rows and their weights; the weight is 0 where a gap has an open end."""
+    values, weights = np.zeros(heights.shape), np.zeros(heights.shape)
+    for row in np.flatnonzero(~measured.all(axis=1) & measured.any(axis=1)):
+        known, gaps = np.flatnonzero(measured[row]), np.flatnonzero(~measured[row])
+        gaps = gaps[(gaps > known[0]) & (gaps < known[-1])]
+        after = np.searchsorted(known, gaps)
+        values[row, gaps] = np.interp(gaps, known, heights[row, known])
+        weights[row, gaps] = 1.0 / (known[after] - known[after - 1]) ** 2
+    return values, weights
+
+
+def _kernel(pixels_mm: Floats, targets_mm: Floats) -> Floats:
+    """Gaussian local-linear weights: unlike a plain blur, they keep a tilt exact at the edge."""
+    pitch = pixels_mm[1] - pixels_mm[0]
+    sigma = BLUR_MM * max(1.0, pitch / _COARSE_PIXEL_MM)
+    offset = pixels_mm - targets_mm[:, None]
+    # The floor keeps the far tails out of the slow subnormal range.
+    gauss = np.exp(np.maximum(-0.5 * (offset / sigma) ** 2, -60.0))
+    first = (gauss * offset).sum(axis=1, keepdims=True)
+    second = (gauss * offset**2).sum(axis=1, keepdims=True)
+    weights: Floats = gauss * (second - offset * first)
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -1,0 +1,39 @@
+"""Failures that a user can act on. Their text is safe to show: it holds no patient's id."""
+
+
+class PapillaError(Exception):
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class InvalidInput(PapillaError):
+    pass
+
+
+class TooLarge(PapillaError):
+    pass
+
+
+class NotAuthenticated(PapillaError):
+    pass
+
+
+class NotPermitted(PapillaError):
+    pass
+
+
+class NotFound(PapillaError):
+    pass
+
+
+class Conflict(PapillaError):
+    pass
+
+
+class Unavailable(PapillaError):
+    """The request was sound, and may succeed if sent again."""

@@ -1,0 +1,153 @@
+"""The fields that come with a height map, whether in a form, a manifest or a command."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import date, datetime
+from math import isfinite
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    model_validator,
+)
+
+from app.domain.errors import InvalidInput
+from app.domain.eye import SpelledEye
+
+
+def _folded(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    # Case folding turns the micro sign into the Greek letter.
+    return value.strip().casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
+
+
+def _shape(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    sides = re.fullmatch(r"[\[( ]*(\d{1,9}) *[,xX* ] *(\d{1,9})[\]) ]*", value)
+    if not sides:
+        raise ValueError("must be rows and columns, as in 384x384")
+    return sides.groups()
+
+
+def _json(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        raise ValueError("must be a JSON list of [column, row] pairs") from None
+
+
+def _plain(text: str) -> str:
+    if not text.strip() or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text):
+        raise ValueError("must be text that is not blank and has no control characters")
+    return text
+
+
+def _moment(value: object) -> object:
+    if isinstance(value, date):
+        return value
+    try:
+        return datetime.fromisoformat(str(value).strip().upper())
+    except ValueError:
+        raise ValueError(
+            "must be an ISO 8601 date or time, as in 2024-03-05 or 2024-03-05T09:30:00+01:00"
+        ) from None
+
+
+Name = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(_plain)]
+Moment = Annotated[datetime, BeforeValidator(_moment)]
+Size = Annotated[float, Field(gt=0, le=1e6)]
+Unit = Annotated[Literal["um", "mm", "um_per_count"], BeforeValidator(_folded)]
+Sign = Annotated[Literal["anterior", "posterior"], BeforeValidator(_folded)]
+Shape = Annotated[tuple[int, int], BeforeValidator(_shape)]
+# NaN and infinity always mark a missing pixel, so naming one says nothing.
+Marker = Annotated[float | None, AfterValidator(lambda v: v if v is None or isfinite(v) else None)]
+Contour = Annotated[
+    list[tuple[FiniteFloat, FiniteFloat]],
+    Field(min_length=3, max_length=10_000),
+    BeforeValidator(_json),
+]
+
+
+class ScanFields(BaseModel):
+    """How to read a file as a height map. Nothing here has a default that could be wrong."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    eye: SpelledEye = Field(description="OD or OS; also R, L, right, left.")
+    positive: Sign = Field(description="anterior for heights, posterior for depths.")
+    pixel_um: Size | None = Field(None, description="Pixel size; or pixel_x_um and pixel_y_um.")
+    pixel_x_um: Size | None = None
+    pixel_y_um: Size | None = None
+    unit: Unit | None = Field(None, description="um or mm; or send um_per_count.")
+    um_per_count: Size | None = None
+    no_data: Marker = Field(None, description="The value that marks a missing pixel.")
+    topography_sd_um: float | None = Field(None, ge=0, le=1e6)
+    contour: Contour | None = Field(None, description="A JSON list of [column, row].")
+    shape: Shape | None = Field(None, description="Rows and columns of a raw file: 384x384.")
+    dtype: Name | None = Field(None, description="The type in a raw file: int16, >f4, ...")
+
+    @model_validator(mode="after")
+    def _has_one_scale(self) -> Self:
+        sides = self.pixel_x_um, self.pixel_y_um
+        if self.pixel_um is None and None in sides:
+            raise ValueError("pixel_um is missing (or send both pixel_x_um and pixel_y_um)")
+        if self.pixel_um is not None and set(sides) - {None, self.pixel_um}:
+            raise ValueError("pixel_um contradicts pixel_x_um or pixel_y_um")
+        if self.um_per_count is None and self.unit not in ("um", "mm"):
+            raise ValueError("unit is missing: send unit=um, unit=mm or a number as um_per_count")
+        if self.um_per_count is not None and self.unit == "mm":
+            raise ValueError("unit=mm contradicts um_per_count")
+        return self
+
+    @property
+    def pixel_size_um(self) -> tuple[float, float]:
+        """Between columns, and between rows."""
+        return self.pixel_x_um or self.pixel_um or 0.0, self.pixel_y_um or self.pixel_um or 0.0
+
+    @property
+    def um_per_value(self) -> float:
+        """The factor that turns the file's values into anterior-positive micrometres."""
+        size = self.um_per_count or (1000.0 if self.unit == "mm" else 1.0)
+        return size if self.positive == "anterior" else -size
+
+
+class UploadFields(ScanFields):
+    patient_id: Name = Field(description="The clinic's own id, kept exactly as sent.")
+    acquired_at: Moment = Field(description="ISO 8601; with no zone, the clinic's.")
+    device: Name | None = None
+    external_id: Name | None = Field(None, description="The sender's own id for this exam.")
+    age_years: float | None = Field(None, ge=0, le=120)
+    backfill: bool = Field(False, description="An archived exam, which waits for today's.")
+
+
+_Fields = TypeVar("_Fields", bound=BaseModel)
+
+
+def parse_fields(model: type[_Fields], values: Mapping[str, object]) -> _Fields:
+    """An empty value is an absent one. The error names every fault, and repeats no value."""
+    try:
+        return model.model_validate({k: v for k, v in values.items() if v not in ("", None)})
+    except ValidationError as error:
+        faults = [describe_fault(fault) for fault in error.errors()[:10]]
+        raise InvalidInput("invalid_fields", " ".join(faults)) from None
+
+
+def describe_fault(fault: Mapping[str, object]) -> str:
+    place = fault["loc"]
+    name = str(place[0])[:40] if isinstance(place, tuple) and place else ""
+    message = str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "must")
+    match fault["type"]:
+        case "missing":
+            return f"{name} is missing."
+        case "extra_forbidden":
+            return f"{name} is not a known field."
+    return f"{name}{'' if message.startswith('must') else ':'} {message}.".lstrip(": ")

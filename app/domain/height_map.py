@@ -1,0 +1,47 @@
+"""A topography that carries its own scale."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.domain.arrays import Floats
+from app.domain.eye import Eye
+
+
+@dataclass(frozen=True, eq=False)
+class HeightMap:
+    """Heights in micrometres, anterior-positive, with NaN where a pixel is missing.
+
+    Row 0 is superior and the view is the clinician's: temporal is at the left in a right eye.
+    `topography_sd_um` is the device's own quality figure, if it gave one.
+    """
+
+    heights_um: Floats
+    pixel_x_um: float
+    pixel_y_um: float
+    eye: Eye
+    topography_sd_um: float | None = None
+
+    @property
+    def width_mm(self) -> float:
+        return float(self.heights_um.shape[1] * self.pixel_x_um / 1000)
+
+    @property
+    def height_mm(self) -> float:
+        return float(self.heights_um.shape[0] * self.pixel_y_um / 1000)
+
+    def fingerprint(self) -> str:
+        """Tells whether a model has seen this map, and reveals nothing of it."""
+        whole_um = np.nan_to_num(self.heights_um).round().astype("<i8")
+        return hashlib.sha256(whole_um.tobytes()).hexdigest()[:12]
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledScan:
+    """`row` is its line in the manifest."""
+
+    scan: HeightMap
+    patient_id: str
+    glaucoma: bool
+    row: int

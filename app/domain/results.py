@@ -1,0 +1,80 @@
+"""What Papilla says about an exam."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    GOOD = "good"
+    SUSPECT = "suspect"
+    UNUSABLE = "unusable"
+
+
+class Action(StrEnum):
+    RETAKE = "retake"
+    FIX_METADATA = "fix_metadata"
+    CLINICIAN_REVIEW = "clinician_review"
+
+
+class Category(StrEnum):
+    WITHIN_NORMAL_LIMITS = "within_normal_limits"
+    BORDERLINE = "borderline"
+    OUTSIDE_NORMAL_LIMITS = "outside_normal_limits"
+    CANNOT_ASSESS = "cannot_assess"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault. `detail` gives `measured` and `limit` in words, with their unit."""
+
+    code: str
+    action: Action
+    severity: Verdict
+    detail: str
+    measured: float
+    limit: float
+
+
+@dataclass(frozen=True)
+class Quality:
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+
+    @classmethod
+    def of(cls, findings: list[Finding]) -> "Quality":
+        """The worst finding decides, and is listed first. Each code is listed once."""
+        ordered = sorted(findings, key=lambda finding: finding.severity is not Verdict.UNUSABLE)
+        by_code: dict[str, Finding] = {}
+        for finding in ordered:
+            by_code.setdefault(finding.code, finding)
+        return cls(ordered[0].severity if ordered else Verdict.GOOD, tuple(by_code.values()))
+
+    @property
+    def usable(self) -> bool:
+        return self.verdict is not Verdict.UNUSABLE
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    version: str
+    trained_on: str
+    validated_on_this_device: bool = False
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`probability` and `scores` are calibrated to even prior odds of glaucoma."""
+
+    category: Category
+    probability: float | None
+    likelihood_ratio: float | None
+    scores: dict[str, float]
+    reasons: tuple[str, ...]
+    model: ModelInfo
+
+    def posttest_probability(self, pretest_probability: float) -> float | None:
+        if self.likelihood_ratio is None:
+            return None
+        weighted = pretest_probability * self.likelihood_ratio
+        return weighted / (weighted + 1 - pretest_probability)

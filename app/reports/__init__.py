@@ -1,0 +1,1 @@
+"""Values as documents for people."""

@@ -1,0 +1,1 @@
+"""Learners, feature selection, evaluation and the recipes that join them."""

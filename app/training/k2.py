@@ -1,0 +1,49 @@
+"""Cooper and Herskovits' K2 search (Machine Learning 1992;9:309).
+
+pgmpy's K2 score rewards parent combinations that are absent from the data, and its search is hill
+climbing, so both are written here.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import gammaln
+
+from app.domain.arrays import Ints
+
+States = Mapping[str, Ints]
+"""Each variable's state in each row, numbered from 0."""
+
+
+def k2_score(states: States, child: str, parents: Sequence[str]) -> float:
+    """The log marginal likelihood of one family under uniform Dirichlet priors."""
+    columns = [states[name] for name in (*parents, child)]
+    shape = [int(column.max()) + 1 for column in columns]
+    counts = np.bincount(np.ravel_multi_index(columns, shape), minlength=int(np.prod(shape)))
+    counts, r = counts.reshape(-1, shape[-1]), shape[-1]
+    return float((gammaln(r) - gammaln(counts.sum(axis=1) + r)).sum() + gammaln(counts + 1).sum())
+
+
+def k2_search(states: States, order: Sequence[str], max_parents: int) -> dict[str, list[str]]:
+    """Each variable's parents, added greedily from those before it in `order`."""
+    return {
+        child: _best_parents(states, child, order[:position], max_parents)
+        for position, child in enumerate(order)
+    }
+
+
+def _best_parents(states: States, child: str, earlier: Sequence[str], limit: int) -> list[str]:
+    parents: list[str] = []
+    score = k2_score(states, child, parents)
+    while len(parents) < min(limit, len(earlier)):
+        tried = {
+            name: k2_score(states, child, [*parents, name])
+            for name in earlier
+            if name not in parents
+        }
+        best = max(tried, key=tried.__getitem__)
+        if tried[best] <= score:
+            break
+        parents.append(best)
+        score = tried[best]
+    return parents

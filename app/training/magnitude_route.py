@@ -1,0 +1,58 @@
+"""Stage 2 of Abidi et al.: from 254 magnitudes to three classifiers on a few of them."""
+
+from dataclasses import dataclass
+
+from app.analysis.predictors.forms import Predictor
+from app.analysis.topography.zernike import MAX_ORDER, magnitude_names
+from app.domain.performance import OrderAccuracy
+from app.training import selection
+from app.training.dataset import Dataset
+from app.training.learners import Learner, Logistic, Mlp
+from app.training.network import BayesianNetwork
+from app.training.validation import best_of, calibrated
+
+
+@dataclass(frozen=True)
+class RouteOptions:
+    """The two improvements that the paper suggests; both are off by default."""
+
+    stop_at_accuracy: float | None = None
+    add_high_orders: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """`unordered_network` skips the chi-squared ordering, and serves only to show its effect."""
+
+    classifiers: dict[str, Predictor]
+    unordered_network: Predictor
+    by_order: list[OrderAccuracy]
+    order: int
+    moments: list[str]
+
+
+def fit_route(data: Dataset, options: RouteOptions, seed: int) -> Route:
+    by_order = selection.accuracy_by_order(data, seed, options.stop_at_accuracy)
+    order = selection.best_order(by_order)
+    subset = magnitude_names(order)
+    blanket = list(BayesianNetwork(subset)(data).cuts) or list(magnitude_names(2))
+    added = []
+    if options.add_high_orders:
+        higher = magnitude_names(MAX_ORDER)[len(subset) :]
+        added = selection.forward_selection(
+            blanket, higher, lambda names: Logistic(names, 1.0), data,
+            limit=options.add_high_orders, seed=seed,
+        )  # fmt: skip
+    moments = [*blanket, *added]
+
+    def tuned(*learners: Learner) -> Predictor:
+        learner, scores = best_of(learners, data, seed)
+        return calibrated(learner, data, scores)
+
+    classifiers = {
+        "bayesian_network": tuned(BayesianNetwork([*subset, *added])),
+        "svm": tuned(*selection.svm_grid(moments)),
+        "mlp": tuned(*(Mlp(moments, seed, decay) for decay in (0.1, 0.3, 1.0, 3.0))),
+    }
+    unordered = tuned(BayesianNetwork([*subset, *added], chi_squared_order=False))
+    return Route(classifiers, unordered, by_order, order, moments)

@@ -1,0 +1,92 @@
+"""Gross faults, simulated on a sound scan. Each takes the scan and a random generator."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from benchmarks.rescans import added, any_direction, axes_um, noisy, rescan
+
+
+def _band(scan, rng):
+    """Rows 0.4 to 1 mm thick, within 1 mm of the middle."""
+    return np.abs(axes_um(scan)[0] - rng.uniform(-1000, 1000))[:, None] < rng.uniform(200, 500)
+
+
+def _below_a_row(scan, rng):
+    return axes_um(scan)[0][:, None] > rng.uniform(-700, 700)
+
+
+def _where(scan, where, heights):
+    return replace(scan, heights_um=np.where(where, heights, scan.heights_um))
+
+
+def _scaled_pixels(scan, factor):
+    return replace(scan, pixel_x_um=scan.pixel_x_um * factor, pixel_y_um=scan.pixel_y_um * factor)
+
+
+def _radius_um(scan):
+    down, across = axes_um(scan)
+    return np.hypot(down[:, None], across)
+
+
+def sideways_jump(scan, rng):
+    pixels = round(rng.choice([-1, 1]) * rng.uniform(300, 600) / scan.pixel_x_um)
+    moved = ndimage.shift(scan.heights_um, (0, pixels), order=0, mode="nearest")
+    return _where(scan, _below_a_row(scan, rng), moved)
+
+
+def axial_jump(scan, rng):
+    return added(scan, _below_a_row(scan, rng) * rng.choice([-1, 1]) * rng.uniform(100, 300))
+
+
+def correlated_noise(scan, rng):
+    field = ndimage.gaussian_filter(rng.normal(size=scan.heights_um.shape), 80 / scan.pixel_x_um)
+    return added(scan, field / field.std() * rng.uniform(80, 150))
+
+
+def clipped_floor(scan, rng):
+    level = np.percentile(scan.heights_um[_radius_um(scan) < 1200], rng.uniform(10, 30))
+    return replace(scan, heights_um=np.maximum(scan.heights_um, level))
+
+
+def clipped_top(scan, rng):
+    level = np.percentile(scan.heights_um[_radius_um(scan) < 1200], rng.uniform(60, 85))
+    return replace(scan, heights_um=np.minimum(scan.heights_um, level))
+
+
+def swollen(scan, rng):
+    """A flat-topped mound, unlike the Gaussian domes that the check was trained on."""
+    reach = np.minimum(_radius_um(scan) / rng.uniform(1400, 2000), 1)
+    return added(scan, rng.uniform(500, 900) * (1 - reach**2) ** 2)
+
+
+def off_centre(scan, rng):
+    return rescan(scan, shift_um=any_direction(rng.uniform(1100, 1500), rng))
+
+
+def small_field(scan, rng):
+    return rescan(scan, size=128, pixel_um=rng.uniform(1200, 2200) / 128)
+
+
+SPOILERS = {
+    "missing rows": lambda scan, rng: _where(scan, _band(scan, rng), np.nan),
+    "blinked rows": lambda scan, rng: _where(scan, _band(scan, rng), 0.0),
+    "sideways jump": sideways_jump,
+    "axial jump": axial_jump,
+    "pixel noise": lambda scan, rng: noisy(scan, rng, rng.uniform(80, 150)),
+    "correlated noise": correlated_noise,
+    "clipped floor": clipped_floor,
+    "clipped top": clipped_top,
+    "flat": lambda scan, rng: noisy(replace(scan, heights_um=scan.heights_um * 0.02), rng, 10),
+    "inverted": lambda scan, rng: replace(scan, heights_um=-scan.heights_um),
+    "swollen": swollen,
+    "mm sent as um": lambda scan, rng: replace(scan, heights_um=scan.heights_um / 1000),
+    "um sent as mm": lambda scan, rng: replace(scan, heights_um=scan.heights_um * 1000),
+    "pixels 4 times too large": lambda scan, rng: _scaled_pixels(scan, 4),
+    "pixels 10 times too small": lambda scan, rng: _scaled_pixels(scan, 0.1),
+    "off centre": off_centre,
+    "small field": small_field,
+    "heights 3 times too large": lambda scan, rng: replace(scan, heights_um=scan.heights_um * 3),
+    "wrong eye": lambda scan, rng: replace(scan, eye=scan.eye.fellow),
+}

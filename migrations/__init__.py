@@ -1,0 +1,1 @@
+"""Alembic migrations. `app.storage.schema` runs them."""
