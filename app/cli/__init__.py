@@ -1,1 +1,7 @@
 """The commands, and the only place that wires the parts together."""
+
+import os
+
+# The matrices are small, so BLAS threads would only fight the worker processes for cores. This
+# takes effect only before NumPy is first imported, and child processes inherit it.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

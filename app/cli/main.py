@@ -1,11 +1,10 @@
-"""The `papilla` command."""
+"""The `papilla` command. Commands import the heavy libraries only when they run."""
 
-import os
 import sys
 
 import typer
 
-from app.cli import models
+from app.cli import access, analyze, models, serving
 from app.domain.errors import PapillaError
 
 cli = typer.Typer(
@@ -14,14 +13,16 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-cli.add_typer(models.train, name="train")
+for command in (serving.serve, serving.demo, serving.worker, serving.migrate):
+    cli.command()(command)
+cli.command()(analyze.analyze)
 cli.command()(models.evaluate)
+cli.add_typer(models.train, name="train")
+cli.add_typer(access.keys, name="keys")
+cli.add_typer(access.clinics, name="clinics")
 
 
 def main() -> None:
-    # The matrices are small, so BLAS threads only fight the worker processes for cores. This must
-    # be set before NumPy is imported, which is why commands import what they need themselves.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         cli()
     except (PapillaError, OSError) as error:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import date, datetime
 from math import isfinite
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -119,6 +119,14 @@ class ScanFields(BaseModel):
         size = self.um_per_count or (1000.0 if self.unit == "mm" else 1.0)
         return size if self.positive == "anterior" else -size
 
+    def stored(self) -> dict[str, Any]:
+        """All but the eye, as JSON, spelled one way so that equal meanings compare equal."""
+        x_um, y_um = self.pixel_size_um
+        values = self.model_dump(mode="json", include=set(ScanFields.model_fields) - {"eye"})
+        values |= {"pixel_um": None, "pixel_x_um": x_um, "pixel_y_um": y_um}
+        values |= {"unit": None} if self.um_per_count else {}
+        return {name: value for name, value in values.items() if value is not None}
+
 
 class UploadFields(ScanFields):
     patient_id: Name = Field(description="The clinic's own id, kept exactly as sent.")
@@ -143,7 +151,7 @@ def parse_fields(model: type[_Fields], values: Mapping[str, object]) -> _Fields:
 
 def describe_fault(fault: Mapping[str, object]) -> str:
     place = fault["loc"]
-    name = str(place[0])[:40] if isinstance(place, tuple) and place else ""
+    name = str(place[0])[:40] if isinstance(place, tuple | list) and place else ""
     message = str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "must")
     match fault["type"]:
         case "missing":

@@ -1,6 +1,6 @@
 """What Papilla says about an exam."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -64,7 +64,10 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class Assessment:
-    """`probability` and `scores` are calibrated to even prior odds of glaucoma."""
+    """`probability` and `scores` are calibrated to even prior odds of glaucoma.
+
+    `posttest_probability` is set only for a reader who gives a pretest probability.
+    """
 
     category: Category
     probability: float | None
@@ -72,9 +75,11 @@ class Assessment:
     scores: dict[str, float]
     reasons: tuple[str, ...]
     model: ModelInfo
+    posttest_probability: float | None = None
 
-    def posttest_probability(self, pretest_probability: float) -> float | None:
+    def given(self, pretest_probability: float) -> "Assessment":
         if self.likelihood_ratio is None:
-            return None
+            return self
         weighted = pretest_probability * self.likelihood_ratio
-        return weighted / (weighted + 1 - pretest_probability)
+        posttest = weighted / (weighted + 1 - pretest_probability)
+        return replace(self, posttest_probability=float(f"{posttest:.4g}"))

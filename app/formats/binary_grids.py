@@ -8,7 +8,8 @@ import tifffile
 from PIL import PngImagePlugin
 
 from app.domain.errors import InvalidInput
-from app.formats.grids import MIN_SIDE, Grid, check_dtype, check_shape, picture, unreadable
+from app.domain.limits import MIN_SIDE
+from app.formats.grids import Grid, check_dtype, check_shape, picture, unreadable
 
 _MAT_NUMBERS = ("double", "single", "int", "uint", "logical")
 
@@ -61,7 +62,7 @@ def read_mat(data: bytes) -> Grid:
     }
     if len(maps) != 1:
         raise unreadable(
-            f"The .mat file holds {len(maps)} numeric matrices of at least {MIN_SIDE} x {MIN_SIDE}. "
+            f"The .mat file holds {len(maps)} matrices of at least {MIN_SIDE} x {MIN_SIDE}. "
             "Save the heights alone, outside any struct: save('map.mat', 'heights')."
         )
     ((name, shape),) = maps.items()

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.domain.errors import InvalidInput
-
-MIN_SIDE, MAX_SIDE = 32, 2048
-MAX_FILE_BYTES = 64 * 2**20
+from app.domain.limits import MAX_SIDE, MIN_SIDE
 
 Grid = NDArray[Any]
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from app.domain.arrays import Floats
 from app.domain.errors import InvalidInput
-from app.formats.grids import MAX_SIDE, MIN_SIDE, unreadable
+from app.domain.limits import MAX_SIDE, MIN_SIDE
+from app.formats.grids import unreadable
 
 _MAX_LINES = 4 * MAX_SIDE
 _MAX_CELLS = MAX_SIDE + 16

@@ -21,7 +21,7 @@ def model_card(bundle: Bundle) -> str:
             "## Trained on",
             provenance.trained_on,
             f"{evaluation.healthy} healthy and {evaluation.glaucoma} glaucoma maps of "
-            f"{evaluation.patients} patients were usable. By nested cross-validation over patients, "
+            f"{evaluation.patients} patients were usable. By nested cross-validation, "
             f"the headline AUROC is {interval(evaluation.scores['headline'].auroc)}. The other "
             "figures are under `metrics` in manifest.json.",
             "## Limits",

@@ -11,7 +11,7 @@ _TITLES = {
     "mlp": "MLP",
 }
 
-# Abidi et al., tables 2 and 1: AUROC, sensitivity, specificity and accuracy on their own CSLO images.
+# Abidi et al., tables 2 and 1: AUROC, sensitivity, specificity and accuracy on their images.
 _PAPER = {
     "bayesian_network": ("0.913", "0.86", "0.80", "0.838"),
     "svm": ("0.853", "0.85", "0.71", "0.803"),
@@ -75,7 +75,7 @@ def training_report(record: TrainingRecord) -> str:
             markdown_table(("Order", *_RATES), ordering),
             "### Balanced accuracy by Zernike order",
             "These are the wrapper's own folds, which chose the order, so the peak is optimistic. "
-            f"It chose order {record.order}. The final classifiers read {', '.join(record.moments)}. "
+            f"It chose order {record.order}. The SVM and MLP read {', '.join(record.moments)}. "
             "The paper's peaks are 0.713 (SLP) and 0.740 (MLP) at order 9, and 0.870 (SVM) at 12.",
             markdown_table(
                 ("Up to order", "SLP", "MLP", "SVM"),

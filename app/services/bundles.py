@@ -1,15 +1,32 @@
 """Finding bundles: the shipped ones by name, others by folder."""
 
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from app.analysis.bundle import Bundle
+from app.analysis.bundle import Bundle, Provenance
 from app.domain.errors import NotFound
+from app.domain.performance import Evaluation
 from app.formats.bundles import ARRAYS, MANIFEST, read_bundle
 
 TOPOGRAPHY = "disc-zernike"
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    name: str
+    version: str
+    provenance: Provenance
+    evaluation: Evaluation
+
+
+def summaries() -> list[ModelSummary]:
+    return [
+        ModelSummary(b.name, b.version, b.provenance, b.metrics.evaluation)
+        for b in map(shipped, shipped_names())
+    ]
 
 
 def shipped_names() -> list[str]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from app.domain.errors import InvalidInput, PapillaError, TooLarge
+from app.domain.errors import InvalidInput, PapillaError
 from app.domain.fields import ScanFields, parse_fields
 from app.domain.height_map import HeightMap, LabelledScan
-from app.formats.grids import MAX_FILE_BYTES
+from app.domain.limits import MAX_FILE_BYTES, file_too_large
 from app.formats.height_maps import read_height_map
 from app.formats.manifest import Entry
 
@@ -22,7 +22,7 @@ def read_scan(path: Path, values: Mapping[str, object]) -> HeightMap:
     except OSError as error:
         raise InvalidInput("unreadable_file", f"{error.strerror}.") from None
     if len(data) > MAX_FILE_BYTES:
-        raise TooLarge("too_large", "The file is over 64 MB.")
+        raise file_too_large()
     return read_height_map(data, fields)
 
 

@@ -33,7 +33,8 @@ class Dataset:
 
 def even_weights(positive: Bools) -> Floats:
     """Weights with a mean of 1 that give both classes the same total."""
-    return np.where(positive, 0.5 / positive.mean(), 0.5 / (1 - positive.mean()))
+    share = float(positive.mean())
+    return np.where(positive, 0.5 / share, 0.5 / (1 - share))
 
 
 def number_patients(patient_ids: list[str]) -> Ints:

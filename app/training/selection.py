@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from app.analysis.topography.zernike import MAX_ORDER, magnitude_names
 from app.domain.performance import OrderAccuracy
 from app.training.dataset import Dataset
@@ -24,7 +26,7 @@ def accuracy_by_order(
         names = magnitude_names(order)
         scores = (
             out_of_fold(Logistic(names, 1.0, unit_range), data, seed),
-            out_of_fold(Mlp(names, seed), data, seed),
+            out_of_fold(Mlp(names, seed, decay=np.sqrt(len(names))), data, seed),
             best_of(svm_grid(names), data, seed)[1],
         )
         tried.append(OrderAccuracy(order, *(balanced_accuracy(data.positive, s) for s in scores)))

@@ -121,7 +121,7 @@ class Mix:
 
     def score(self, table: Table) -> Floats:
         scores = np.column_stack([part.score(table) for part in self.parts])
-        return scores @ np.array(self.weights) + self.bias
+        return np.asarray(scores @ self.weights + self.bias)
 
 
 Predictor = Linear | KernelExpansion | Perceptron | DiscreteNetwork | Distance | Mix

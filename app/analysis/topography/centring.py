@@ -20,7 +20,7 @@ def find_centre(surface: Surface) -> tuple[float, float]:
     """
     x = _lattice(surface.x_mm[0], surface.x_mm[-1])
     y = _lattice(surface.y_mm[-1], surface.y_mm[0])
-    slope_y, slope_x = np.gradient(surface.sample(x, y), _STEP_MM * 1000)
+    slope_y, slope_x = np.array(np.gradient(surface.sample(x, y), _STEP_MM * 1000))
     centre_x, centre_y = _roughest_place(slope_x, slope_y, x, y)
     for _ in range(_MAX_STEPS):
         distance2 = (x - centre_x) ** 2 + (y[:, None] - centre_y) ** 2

@@ -90,7 +90,7 @@ def fit_cup(disc: StandardDisc) -> CupFit:
 
 
 def _sizes(theta: Floats) -> Floats:
-    return np.exp(theta[:3].clip([-np.inf, -12, -12], 4))
+    return np.asarray(np.exp(theta[:3].clip([-np.inf, -12, -12], 4)))
 
 
 def _hollow_mm(theta: Floats) -> float:

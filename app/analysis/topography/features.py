@@ -1,5 +1,6 @@
 """Everything that is measured on a disc."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
@@ -44,7 +45,7 @@ class Features:
     def report(self) -> Report:
         """The features as callers read them: six figures, and None for what is undetermined."""
         hidden = () if self.cup.has_cup else _UNDETERMINED_WITHOUT_CUP
-        groups = {
+        groups: dict[str, Mapping[str, float | None]] = {
             "morphology": self.morphology.reported(),
             "cup_model": {k: None if k in hidden else v for k, v in asdict(self.cup).items()},
             "zernike_magnitudes_um": self.moments.magnitudes(),

@@ -71,13 +71,13 @@ def surface_of(scan: HeightMap, measured: Bools) -> Surface:
     n_rows, n_columns = heights.shape
     x_mm = (np.arange(n_columns) - (n_columns - 1) / 2) * scan.pixel_x_um / 1000
     y_mm = ((n_rows - 1) / 2 - np.arange(n_rows)) * scan.pixel_y_um / 1000
-    rows, columns = _span(measured.any(axis=1)), _span(measured.any(axis=0))
+    rows, columns = _span(measured, axis=1), _span(measured, axis=0)
     heights, measured = np.ascontiguousarray(heights[rows, columns]), measured[rows, columns]
     return Surface(_bridge(heights, measured), measured, x_mm[columns], y_mm[rows])
 
 
-def _span(occupied: Bools) -> slice:
-    where = np.flatnonzero(occupied)
+def _span(measured: Bools, axis: int) -> slice:
+    where = np.flatnonzero(measured.any(axis=axis))
     return slice(where[0], where[-1] + 1)
 
 
@@ -122,4 +122,5 @@ def _kernel(pixels_mm: Floats, targets_mm: Floats) -> Floats:
     first = (gauss * offset).sum(axis=1, keepdims=True)
     second = (gauss * offset**2).sum(axis=1, keepdims=True)
     weights: Floats = gauss * (second - offset * first)
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights

@@ -45,7 +45,7 @@ class AnatomyGate:
     unfamiliar: LearnedCheck
 
     def check(self, row: Table) -> list[Finding]:
-        """Inversion and swelling look alike, so both are reported; either voids the other checks."""
+        """Inversion and swelling look alike, so both are reported. Either voids the rest."""
         raised = self.inverted.check(row, "inverted", Action.FIX_METADATA, _INVERTED)
         raised += self.swollen.check(row, "swollen_disc", Action.CLINICIAN_REVIEW, _SWOLLEN)
         if not Quality.of(raised).usable:

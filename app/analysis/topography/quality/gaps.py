@@ -94,6 +94,6 @@ def _widest_gap_um(surface: Surface, on_disc: Bools) -> float:
     box = np.ix_(on_disc.any(axis=1), on_disc.any(axis=0))
     pitch_mm = np.array([surface.pixel_y_mm, surface.pixel_x_mm])
     if not surface.measured[box].any():
-        return float(1000 * (on_disc[box].shape * pitch_mm).min())
+        return float(1000 * (pitch_mm * on_disc[box].shape).min())
     to_measured = ndimage.distance_transform_edt(~surface.measured[box], sampling=pitch_mm)
     return 1000 * float(2 * to_measured[on_disc[box]].max() - pitch_mm.max())

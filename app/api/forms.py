@@ -1,0 +1,68 @@
+"""The multipart form of an upload.
+
+Routes read it themselves, because FastAPI would read a declared form before it checked the key.
+"""
+
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import FormData, UploadFile
+
+from app.domain.errors import InvalidInput
+from app.domain.fields import ScanFields, parse_fields
+from app.domain.limits import MAX_FILE_BYTES, file_too_large
+
+_Fields = TypeVar("_Fields", bound=ScanFields)
+
+
+@asynccontextmanager
+async def upload_form(
+    request: Request, model: type[_Fields]
+) -> AsyncIterator[tuple[_Fields, Path]]:
+    """The checked fields, and the file under a private name that lasts as long as the block."""
+    async with request.form(max_files=1, max_fields=64) as form:
+        file = _file(form)
+        fields = parse_fields(model, {name: form[name] for name in form if name != "file"})
+        with tempfile.TemporaryDirectory(prefix="papilla-") as folder:
+            path = Path(folder, "upload")
+            await run_in_threadpool(_copy, file, path)
+            yield fields, path
+
+
+def documented(model: type[ScanFields]) -> dict[str, Any]:
+    """The form's part of the OpenAPI document. In a form, every value is text."""
+    properties: dict[str, Any] = {"file": {"type": "string", "format": "binary"}}
+    for name, field in model.model_fields.items():
+        properties[name] = {"type": "string", "description": field.description or "", "default": ""}
+    required = ["file", *(name for name, f in model.model_fields.items() if f.is_required())]
+    schema = {"type": "object", "properties": properties, "required": required}
+    return {
+        "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}
+    }
+
+
+def _file(form: FormData) -> UploadFile:
+    counts = Counter(name for name, _ in form.multi_items())
+    if twice := [name for name, count in counts.items() if count > 1]:
+        raise InvalidInput("invalid_fields", f"{twice[0][:40]} was sent more than once.")
+    file = form.get("file")
+    if not isinstance(file, UploadFile):
+        raise InvalidInput(
+            "invalid_fields",
+            "file is missing. Send multipart/form-data with the map as a file: -F file=@map.npy.",
+        )
+    if (file.size or 0) > MAX_FILE_BYTES:
+        raise file_too_large()
+    return file
+
+
+def _copy(file: UploadFile, path: Path) -> None:
+    with path.open("wb") as target:
+        shutil.copyfileobj(file.file, target)

@@ -1,0 +1,82 @@
+"""`papilla analyze`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.domain.errors import PapillaError
+from app.domain.exam import Exam
+from app.domain.notice import NOTICE
+
+Text = str | None
+
+
+def analyze(
+    files: Annotated[list[Path] | None, typer.Argument(help="Height maps of one eye.")] = None,
+    eye: Annotated[Text, typer.Option(help="OD or OS.")] = None,
+    pixel_um: Annotated[Text, typer.Option(help="Pixel size in micrometres.")] = None,
+    unit: Annotated[Text, typer.Option(help="um or mm.")] = None,
+    positive: Annotated[
+        Text, typer.Option(help="anterior (heights) or posterior (depths).")
+    ] = None,
+    pixel_x_um: Annotated[Text, typer.Option(help="Between columns.")] = None,
+    pixel_y_um: Annotated[Text, typer.Option(help="Between rows.")] = None,
+    um_per_count: Annotated[Text, typer.Option(help="For counts, in place of --unit.")] = None,
+    no_data: Annotated[Text, typer.Option(help="The value that marks a missing pixel.")] = None,
+    topography_sd_um: Annotated[Text, typer.Option(help="The device's quality figure.")] = None,
+    shape: Annotated[Text, typer.Option(help="Rows and columns of a raw file: 384x384.")] = None,
+    dtype: Annotated[Text, typer.Option(help="The type in a raw file: int16, >f4, ...")] = None,
+    manifest: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A CSV file of maps and their fields."),
+    ] = None,
+    model: Annotated[
+        Text, typer.Option(help="A bundle's folder. Default: the shipped one.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print an exam object a line.")] = False,
+) -> None:
+    """Score height maps with no server. Exits with 1 if any file could not be read."""
+    from app.formats.manifest import read_manifest
+    from app.services import bundles
+    from app.services.local_analysis import analyse_file
+
+    options = {
+        "eye": eye, "pixel_um": pixel_um, "unit": unit, "positive": positive,
+        "pixel_x_um": pixel_x_um, "pixel_y_um": pixel_y_um, "um_per_count": um_per_count,
+        "no_data": no_data, "topography_sd_um": topography_sd_um, "shape": shape, "dtype": dtype,
+    }  # fmt: skip
+    work: list[tuple[str, Path, Mapping[str, object]]]
+    if manifest and not files and not any(options.values()):
+        work = [(f"Row {e.row} ({e.path})", e.path, e.values) for e in read_manifest(manifest)]
+    elif files and not manifest:
+        work = [(str(path), path, options) for path in files]
+    else:
+        raise typer.BadParameter("Give either files with their options, or --manifest alone.")
+    bundle = bundles.find(model) if model else bundles.shipped(bundles.TOPOGRAPHY)
+    refused = 0
+    for name, path, values in work:
+        try:
+            exam = analyse_file(path, values, bundle)
+        except PapillaError as error:
+            refused += 1
+            typer.echo(f"Error: {name}: {error}", err=True)
+        else:
+            typer.echo(exam.model_dump_json() if as_json else _in_words(path, exam))
+    if not as_json and refused < len(work):
+        typer.echo(
+            f"\nProbabilities are at even prior odds. The model {bundle.name} is not validated on "
+            f"your device. It was trained on: {bundle.provenance.trained_on}\n{NOTICE}"
+        )
+    raise typer.Exit(1 if refused else 0)
+
+
+def _in_words(path: Path, exam: Exam) -> str:
+    assert exam.assessment
+    assert exam.quality
+    line = f"{path} ({exam.eye}): {exam.assessment.category.replace('_', ' ')}"
+    if exam.assessment.probability is not None:
+        line += f", probability {exam.assessment.probability:.3f}"
+    findings = (f"\n  {f.code} ({f.action}): {f.detail}" for f in exam.quality.findings)
+    return f"{line}; quality {exam.quality.verdict}{''.join(findings)}"

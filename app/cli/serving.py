@@ -1,0 +1,129 @@
+"""`papilla serve`, `demo`, `worker` and `migrate`."""
+
+import contextlib
+import os
+import shlex
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.wiring import migrated_database
+from app.domain.access import Scope
+from app.domain.errors import InvalidInput, Unavailable
+from app.domain.job import Queue
+from app.services import keys, processes
+from app.services.context import Context
+from app.settings import Settings
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")]
+
+
+def serve(host: str = "127.0.0.1", port: Port = 8000) -> None:
+    """Migrate the database, then serve. With no broker, run the jobs too."""
+
+    def announce(context: Context, url: str) -> None:
+        if key := keys.create_first(context.db):
+            typer.echo(f"First admin key, of the clinic '{keys.FIRST_CLINIC}', shown once: {key}")
+        typer.echo(f"Papilla is at {url}; its API is described at {url}/docs")
+
+    _serve(Settings(), host, port, announce)
+
+
+def demo(port: Port = 8000) -> None:
+    """Serve a throwaway database of simulated patients."""
+    from app.services import demo as simulated
+
+    def announce(context: Context, url: str) -> None:
+        key = keys.create(context.db, "Simulated clinic", [Scope.ADMIN])
+        simulated.populate(context, keys.authenticate(context.db, key), folder)
+        sample = folder / "simulated-disc.npy"
+        fields = {"file": f"@{sample}", **simulated.sample_upload(sample)}
+        form = " ".join(f"-F {shlex.quote(f'{name}={value}')}" for name, value in fields.items())
+        curl = f"curl -H 'Authorization: Bearer {key}'"
+        typer.echo(
+            "Every patient in this demo is SIMULATED. All is deleted when you press Ctrl-C.\n\n"
+            f"Key:      {key}\nService:  {url}\nAPI docs: {url}/docs\n\n"
+            f"Score a simulated disc:\n{curl} -H 'Prefer: wait=30' {form} {url}/v1/exams\n\n"
+            f"List the exams:\n{curl} {url}/v1/exams\n"
+        )
+
+    with tempfile.TemporaryDirectory(prefix="papilla-demo-") as name:
+        folder = Path(name)
+        settings = Settings(data_dir=folder, database_url=None, broker_url=None)
+        _serve(settings, "127.0.0.1", port, announce)
+
+
+def worker(
+    concurrency: Annotated[int, typer.Option(min=1, help="Processes.")] = os.cpu_count() or 1,
+    queue: Annotated[list[Queue] | None, typer.Option(help="Default: every queue.")] = None,
+) -> None:
+    """Run jobs as a Celery worker, and resend those that the broker lost."""
+    from workers import celery_worker
+
+    settings = Settings()
+    if settings.broker_url is None:
+        raise InvalidInput(
+            "invalid_setting",
+            "Set PAPILLA_BROKER_URL. With no broker, `papilla serve` runs the jobs itself.",
+        )
+    processes.configure_logging()
+    with migrated_database(settings):
+        pass
+    celery_worker.run(settings.database, settings.broker_url, queue or list(Queue), concurrency)
+
+
+def migrate() -> None:
+    """Bring the database up to this version's schema."""
+    with migrated_database(Settings()):
+        typer.echo("The database is up to date.")
+
+
+def _serve(
+    settings: Settings, host: str, port: int, announce: Callable[[Context, str], None]
+) -> None:
+    import uvicorn
+
+    from app.api.application import create_app
+    from workers.broker import Publisher
+    from workers.embedded import EmbeddedRunner
+
+    processes.configure_logging()
+    # Uvicorn raises the signal again once it has shut down; this lets the blocks below clean up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with _listening(host, port) as (listener, url), migrated_database(settings) as db:
+        runner = (
+            Publisher(settings.broker_url)
+            if settings.broker_url
+            else EmbeddedRunner(db, settings.database)
+        )
+        context = Context(db, runner.notify)
+        announce(context, url)
+        config = uvicorn.Config(
+            create_app(context, runner.running),
+            access_log=False,
+            log_config=None,
+            timeout_graceful_shutdown=10,
+        )
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+@contextlib.contextmanager
+def _listening(host: str, port: int) -> Iterator[tuple[socket.socket, str]]:
+    """Bound before anything is printed, so that a printed address works at once."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise Unavailable("cannot_listen", f"{error.strerror}. Try another --port.") from None
+    with listener:
+        # Accepted sockets inherit this. Without it, small answers wait 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        shown = f"[{host}]" if family == socket.AF_INET6 else host
+        yield listener, f"http://{shown}:{listener.getsockname()[1]}"

@@ -1,0 +1,29 @@
+"""Who is calling, and what they may do."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from uuid import UUID
+
+from app.domain.errors import NotPermitted
+
+
+class Scope(StrEnum):
+    UPLOAD = "upload"
+    READ = "read"
+    REVIEW = "review"
+    ADMIN = "admin"
+
+
+@dataclass(frozen=True)
+class Caller:
+    clinic_id: UUID
+    key_id: UUID
+    scopes: frozenset[Scope]
+    timezone: str
+
+    def may(self, scope: Scope) -> bool:
+        return bool(self.scopes & {scope, Scope.ADMIN})
+
+    def require(self, *any_of: Scope) -> None:
+        if not any(map(self.may, any_of)):
+            raise NotPermitted("missing_scope", f"This needs a key with the {any_of[0]} scope.")

@@ -1,0 +1,69 @@
+"""An exam, as callers read it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Generic, TypeVar
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from app.domain.eye import Eye, SpelledEye
+from app.domain.fields import Name
+from app.domain.results import Assessment, Category, Quality
+
+
+class Kind(StrEnum):
+    TOPOGRAPHY = "topography"
+    OCT = "oct"
+    VISUAL_FIELD = "visual_field"
+    HRT_PARAMETERS = "hrt_parameters"
+    POLARIMETRY = "polarimetry"
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+
+    @property
+    def ended(self) -> bool:
+        return self in (Status.DONE, Status.FAILED)
+
+
+class Exam(BaseModel):
+    """`papilla analyze` stores nothing, so its exams may lack a patient and a date."""
+
+    id: UUID
+    kind: Kind
+    status: Status
+    patient_id: str | None
+    eye: Eye
+    acquired_at: datetime | None
+    received_at: datetime
+    revision: int = 1
+    excluded: bool = False
+    device: str | None = None
+    external_id: str | None = None
+    age_years: float | None = None
+    quality: Quality | None = None
+    assessment: Assessment | None = None
+    morphology: dict[str, float | None] | None = None
+    failure: str | None = Field(None, description="Why the status is failed.")
+
+
+class ExamFilter(BaseModel):
+    patient_id: Name | None = None
+    eye: SpelledEye | None = None
+    kind: Kind | None = None
+    status: Status | None = None
+    category: Category | None = None
+    external_id: Name | None = None
+
+
+_Item = TypeVar("_Item")
+
+
+class Page(BaseModel, Generic[_Item]):
+    items: list[_Item]
+    next: str | None = Field(None, description="Send this as `cursor` for the next page.")

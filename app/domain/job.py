@@ -1,0 +1,48 @@
+"""The kinds of background work, their queues and their deadlines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from uuid import UUID
+
+
+class JobKind(StrEnum):
+    SCORE = "score"
+
+
+class Queue(StrEnum):
+    """In order of urgency."""
+
+    SCORING = "scoring"
+    BACKFILL = "backfill"
+
+
+DEADLINE_S = {JobKind.SCORE: 30}
+"""After this long, the job's process is killed."""
+
+MAX_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """What a runner needs to know to dispatch a job."""
+
+    job_id: UUID
+    kind: JobKind
+    queue: Queue
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to finish a job, for as long as `attempt` is its latest."""
+
+    job_id: UUID
+    kind: JobKind
+    attempt: int
+    clinic_id: UUID
+    subject_id: UUID
+    revision: int
+
+
+Notify = Callable[[Ticket], None]
+"""Wakes a runner. It may lose the message, since the job's row is what counts."""

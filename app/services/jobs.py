@@ -1,0 +1,65 @@
+"""Running jobs. Celery and the embedded runner both come through here."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from app.domain.errors import Unavailable
+from app.domain.job import MAX_ATTEMPTS, Claim, JobKind, Queue, Ticket
+from app.services import bundles, scoring
+from app.services.context import Context
+from app.storage import jobs
+from app.storage.database import EVERY_CLINIC, Database
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Handler:
+    """Both functions end the job in the transaction that writes its outcome."""
+
+    run: Callable[[Context, Claim], None]
+    give_up: Callable[[Context, Claim, str], None]
+
+
+_HANDLERS = {JobKind.SCORE: _Handler(scoring.run, scoring.give_up)}
+
+
+def due(db: Database, queues: Sequence[Queue], limit: int, overdue_s: float = 0) -> list[Ticket]:
+    with db.read(EVERY_CLINIC) as session:
+        return jobs.due(session, queues, limit, overdue_s)
+
+
+def claim(db: Database, job_id: UUID) -> Claim | None:
+    with db.write(EVERY_CLINIC) as session:
+        return jobs.claim(session, job_id)
+
+
+def execute(context: Context, held: Claim) -> None:
+    """If the database is down, this raises, and the job returns when its lease runs out."""
+    if held.attempt > MAX_ATTEMPTS:
+        report_failure(context, held, "its worker stopped or ran out of time")
+        return
+    try:
+        _HANDLERS[held.kind].run(context, held)
+    except Unavailable:
+        raise
+    except Exception:
+        log.exception("Job %s failed on attempt %d", held.job_id, held.attempt)
+        report_failure(context, held, "it met an internal error, which the server's log shows")
+
+
+def report_failure(context: Context, held: Claim, cause: str) -> None:
+    """Try again soon, or give up if that was the last attempt."""
+    if held.attempt >= MAX_ATTEMPTS:
+        reason = f"The job was tried {MAX_ATTEMPTS} times, and {cause}."
+        _HANDLERS[held.kind].give_up(context, held, reason)
+        return
+    with context.db.write(held.clinic_id) as session:
+        jobs.postpone(session, held, delay_s=2 ** (held.attempt - 1) - 1)
+
+
+def warm_up() -> None:
+    """Load the model before the first job needs it."""
+    bundles.shipped(bundles.TOPOGRAPHY)

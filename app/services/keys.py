@@ -1,0 +1,114 @@
+"""API keys and clinics. A key is shown once; only its hash is kept."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import available_timezones
+
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from app.domain.access import Caller, Scope
+from app.domain.errors import InvalidInput, NotAuthenticated, NotFound
+from app.domain.fields import Name, parse_fields
+from app.storage.base import now
+from app.storage.database import EVERY_CLINIC, Database
+from app.storage.tables import ApiKey, Clinic
+
+FIRST_CLINIC = "default"
+_PREFIX_LENGTH = len("papilla_") + 8
+
+
+@dataclass(frozen=True)
+class KeyInfo:
+    prefix: str
+    clinic: str
+    scopes: list[str]
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class _ClinicName(BaseModel):
+    clinic: Name
+
+
+def create(db: Database, clinic_name: str, scopes: Iterable[Scope]) -> str:
+    """Creates the clinic too, if it is new."""
+    name = parse_fields(_ClinicName, {"clinic": clinic_name.strip()}).clinic
+    with db.write(EVERY_CLINIC) as session:
+        clinic = session.scalar(select(Clinic).filter_by(name=name)) or Clinic(name=name)
+        return _add_key(session, clinic, scopes)
+
+
+def create_first(db: Database) -> str | None:
+    """An admin key, if the database has no clinic yet."""
+    try:
+        with db.write(EVERY_CLINIC) as session:
+            if session.scalar(select(Clinic.id).limit(1)):
+                return None
+            return _add_key(session, Clinic(name=FIRST_CLINIC), [Scope.ADMIN])
+    except IntegrityError:
+        # Another server, started at the same moment, has printed it.
+        return None
+
+
+def list_all(db: Database) -> list[KeyInfo]:
+    with db.read(EVERY_CLINIC) as session:
+        return [
+            KeyInfo(key.prefix, key.clinic.name, key.scopes, key.created_at, key.revoked_at)
+            for key in session.scalars(select(ApiKey).order_by(ApiKey.created_at))
+        ]
+
+
+def revoke(db: Database, key_or_prefix: str) -> None:
+    with db.write(EVERY_CLINIC) as session:
+        key = session.scalar(select(ApiKey).filter_by(prefix=key_or_prefix[:_PREFIX_LENGTH]))
+        if key is None:
+            raise NotFound("no_such_key", "There is no such key. See `papilla keys list`.")
+        key.revoked_at = key.revoked_at or now()
+
+
+def authenticate(db: Database, secret: str) -> Caller:
+    with db.read(EVERY_CLINIC) as session:
+        key = session.scalar(select(ApiKey).filter_by(sha256=_hash(secret), revoked_at=None))
+        if key is None:
+            raise NotAuthenticated("invalid_key", "The key is unknown or has been revoked.")
+        return Caller(key.clinic_id, key.id, frozenset(map(Scope, key.scopes)), key.clinic.timezone)
+
+
+def list_clinics(db: Database) -> dict[str, str]:
+    """Each clinic's time zone."""
+    with db.read(EVERY_CLINIC) as session:
+        return {c.name: c.timezone for c in session.scalars(select(Clinic).order_by(Clinic.name))}
+
+
+def set_timezone(db: Database, clinic_name: str, timezone: str) -> None:
+    if timezone not in available_timezones():
+        raise InvalidInput("invalid_timezone", "Give an IANA time zone, such as Europe/Berlin.")
+    with db.write(EVERY_CLINIC) as session:
+        clinic = session.scalar(select(Clinic).filter_by(name=clinic_name))
+        if clinic is None:
+            raise NotFound("no_such_clinic", "There is no such clinic. See `papilla clinics list`.")
+        clinic.timezone = timezone
+
+
+def _add_key(session: Session, clinic: Clinic, scopes: Iterable[Scope]) -> str:
+    secret = f"papilla_{secrets.token_hex(24)}"
+    session.add(
+        ApiKey(
+            clinic=clinic,
+            prefix=secret[:_PREFIX_LENGTH],
+            sha256=_hash(secret),
+            scopes=sorted(set(scopes)),
+        )
+    )
+    return secret
+
+
+def _hash(secret: str) -> str:
+    # The keys are long and random, so a slow password hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()

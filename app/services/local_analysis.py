@@ -1,0 +1,42 @@
+"""Scoring a file with no server and no database."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from app.analysis.bundle import Bundle
+from app.analysis.topography.scoring import analyse
+from app.domain.exam import Exam, Kind, Status
+from app.domain.fields import Moment, Name, parse_fields
+from app.services.local_scans import read_scan
+
+
+class _Description(BaseModel):
+    patient_id: Name | None = None
+    acquired_at: Moment | None = None
+    device: Name | None = None
+    external_id: Name | None = None
+
+
+def analyse_file(path: Path, values: Mapping[str, object], bundle: Bundle) -> Exam:
+    """The exam's `external_id` is the file's path, unless `values` gives one."""
+    description = parse_fields(_Description, values)
+    scan = read_scan(path, values)
+    analysis = analyse(scan, bundle.model, bundle.info)
+    return Exam(
+        id=uuid4(),
+        kind=Kind.TOPOGRAPHY,
+        status=Status.DONE,
+        patient_id=description.patient_id,
+        eye=scan.eye,
+        acquired_at=description.acquired_at,
+        received_at=datetime.now(UTC),
+        device=description.device,
+        external_id=description.external_id or str(path),
+        quality=analysis.quality,
+        assessment=analysis.assessment,
+        morphology=analysis.features.report()["morphology"] if analysis.features else None,
+    )

@@ -1,0 +1,67 @@
+"""The job that scores a topography."""
+
+from dataclasses import asdict
+
+from sqlalchemy.orm import Session
+
+from app.analysis.topography.frame import FRAME
+from app.analysis.topography.scoring import Analysis, analyse
+from app.domain.exam import Status
+from app.domain.fields import ScanFields
+from app.domain.job import Claim
+from app.formats.height_maps import read_height_map
+from app.services import bundles
+from app.services.context import Context
+from app.storage import exams, files, jobs
+from app.storage.tables import ExamRow, Result
+
+
+def run(context: Context, held: Claim) -> None:
+    """No transaction is open while the analysis runs."""
+    with context.db.write(held.clinic_id) as session:
+        if (exam := _current(session, held)) is None:
+            jobs.end(session, held)
+            return
+        exam.status = Status.RUNNING
+        fields = ScanFields.model_validate({**exam.inputs, "eye": exam.eye.side})
+    with context.db.read(held.clinic_id) as session:
+        data = files.whole(session, held.subject_id)
+    bundle = bundles.shipped(bundles.TOPOGRAPHY)
+    analysis = analyse(read_height_map(data, fields), bundle.model, bundle.info)
+    with context.db.write(held.clinic_id) as session:
+        exam = _current(session, held)
+        if jobs.end(session, held) and exam is not None:
+            _record(session, exam, analysis)
+
+
+def give_up(context: Context, held: Claim, reason: str) -> None:
+    with context.db.write(held.clinic_id) as session:
+        exam = _current(session, held)
+        if jobs.end(session, held) and exam is not None:
+            exam.status, exam.failure = Status.FAILED, reason
+            exam.eye.revision += 1
+
+
+def _current(session: Session, held: Claim) -> ExamRow | None:
+    """The locked exam, unless it has since been revised, erased or finished."""
+    exam = exams.lock(session, held.subject_id)
+    waiting = exam and exam.revision == held.revision and not Status(exam.status).ended
+    return exam if waiting else None
+
+
+def _record(session: Session, exam: ExamRow, analysis: Analysis) -> None:
+    report = analysis.features.report() if analysis.features else None
+    result = Result(
+        exam_id=exam.id,
+        revision=exam.revision,
+        model_version=analysis.assessment.model.version,
+        category=analysis.assessment.category,
+        quality=asdict(analysis.quality),
+        assessment=asdict(analysis.assessment),
+        morphology=report and report["morphology"],
+        features=report and {"frame": FRAME, **report},
+    )
+    session.add(result)
+    session.flush()
+    exam.status, exam.result_id = Status.DONE, result.id
+    exam.eye.revision += 1

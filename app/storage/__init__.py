@@ -1,0 +1,1 @@
+"""Tables, and queries that see one clinic at a time."""

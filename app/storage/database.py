@@ -1,0 +1,117 @@
+"""Connections and transactions, and the one place where a clinic's scope is applied."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
+
+from app.domain.errors import InvalidInput, Unavailable
+from app.storage.base import ClinicOwned
+
+EVERY_CLINIC = None
+"""The scope of the job runners and the operator's commands."""
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = _parse(url)
+        self.engine = _sqlite(parsed) if parsed.drivername == "sqlite" else _postgresql(parsed)
+        self._writer = self.engine.execution_options(papilla_writes=True)
+
+    @contextmanager
+    def read(self, clinic_id: UUID | None) -> Iterator[Session]:
+        with _session(self.engine, clinic_id) as session:
+            yield session
+
+    @contextmanager
+    def write(self, clinic_id: UUID | None) -> Iterator[Session]:
+        """One transaction, committed unless the block raises."""
+        with _session(self._writer, clinic_id) as session, session.begin():
+            yield session
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class _ScopedSession(Session):
+    pass
+
+
+@contextmanager
+def _session(engine: Engine, clinic_id: UUID | None) -> Iterator[Session]:
+    try:
+        with _ScopedSession(engine, expire_on_commit=False, info={"clinic": clinic_id}) as session:
+            yield session
+    except (OperationalError, InterfaceError, PoolTimeout) as error:
+        raise Unavailable("database_unavailable", "The database is not answering.") from error
+
+
+@event.listens_for(_ScopedSession, "do_orm_execute")
+def _see_one_clinic(state: ORMExecuteState) -> None:
+    clinic_id = state.session.info["clinic"]
+    if clinic_id is not None and not state.is_insert:
+        state.statement = state.statement.options(
+            with_loader_criteria(
+                ClinicOwned, lambda table: table.clinic_id == clinic_id, include_aliases=True
+            )
+        )
+
+
+@event.listens_for(_ScopedSession, "transient_to_pending")
+def _stamp_clinic(session: Session, row: object) -> None:
+    if isinstance(row, ClinicOwned) and session.info["clinic"] is not None:
+        row.clinic_id = session.info["clinic"]
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = URL.create("unknown")
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed.set(drivername="sqlite")
+    raise InvalidInput(
+        "invalid_setting",
+        "PAPILLA_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH.",
+    )
+
+
+def _postgresql(url: URL) -> Engine:
+    return create_engine(
+        url,
+        hide_parameters=True,
+        pool_pre_ping=True,
+        pool_timeout=10,
+        connect_args={"connect_timeout": 3},
+    )
+
+
+def _sqlite(url: URL) -> Engine:
+    path = Path(str(url.database))
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Opening an existing file here would drop this process's SQLite locks when it closed.
+    if not path.exists():
+        path.touch(mode=0o600)
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 30})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.isolation_level = None
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A reader that turns writer fails at once if another has written; a writer waits its turn.
+        writes = connection.get_execution_options().get("papilla_writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine

@@ -1,0 +1,67 @@
+"""Finding exams."""
+
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import select, tuple_
+from sqlalchemy.orm import Session
+
+from app.domain.exam import Exam, ExamFilter
+from app.storage import patients
+from app.storage.tables import ExamRow, PatientEye, Result
+
+
+def get(session: Session, exam_id: UUID) -> ExamRow | None:
+    query = select(ExamRow).where(ExamRow.id == exam_id)
+    return session.scalar(query.execution_options(populate_existing=True))
+
+
+def lock(session: Session, exam_id: UUID) -> ExamRow | None:
+    """The exam as it stands once its patient is locked."""
+    patient_of_exam = select(PatientEye.patient_id).join(ExamRow).where(ExamRow.id == exam_id)
+    while patient_id := session.scalar(patient_of_exam):
+        patients.lock(session, patient_id)
+        # The exam may have moved to another patient while we waited.
+        if (exam := get(session, exam_id)) and exam.eye.patient_id == patient_id:
+            return exam
+    return None
+
+
+def newest_first(
+    session: Session, wanted: ExamFilter, before: tuple[datetime, UUID] | None, limit: int
+) -> list[ExamRow]:
+    query = select(ExamRow).order_by(ExamRow.received_at.desc(), ExamRow.id.desc()).limit(limit)
+    for name in ("kind", "status", "external_id"):
+        if (value := getattr(wanted, name)) is not None:
+            query = query.where(getattr(ExamRow, name) == value)
+    if wanted.patient_id is not None:
+        patient_id = patients.find_id(session, wanted.patient_id)
+        eyes = select(PatientEye.id).where(PatientEye.patient_id == patient_id)
+        query = query.where(ExamRow.eye_id.in_(eyes))
+    if wanted.eye:
+        query = query.where(ExamRow.eye.has(PatientEye.side == wanted.eye))
+    if wanted.category:
+        query = query.where(ExamRow.result.has(Result.category == wanted.category))
+    if before:
+        query = query.where(tuple_(ExamRow.received_at, ExamRow.id) < before)
+    return list(session.scalars(query))
+
+
+def view(row: ExamRow) -> Exam:
+    result = row.result
+    return Exam.model_validate(
+        {
+            **{name: getattr(row, name) for name in _SHOWN},
+            "patient_id": row.eye.patient.external_id,
+            "eye": row.eye.side,
+            "quality": result and result.quality,
+            "assessment": result and result.assessment,
+            "morphology": result and result.morphology,
+        }
+    )
+
+
+_SHOWN = (
+    "id", "kind", "status", "acquired_at", "received_at", "revision", "excluded", "device",
+    "external_id", "age_years", "failure",
+)  # fmt: skip

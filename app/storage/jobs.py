@@ -1,0 +1,59 @@
+"""Job rows: adding, claiming under a lease, and ending."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from app.domain.job import DEADLINE_S, Claim, JobKind, Queue, Ticket
+from app.storage.base import now
+from app.storage.tables import Job
+
+_LEASE_MARGIN_S = 10
+
+
+def add(session: Session, kind: JobKind, queue: Queue, subject_id: UUID, revision: int) -> Ticket:
+    session.add(job := Job(kind=kind, queue=queue, subject_id=subject_id, revision=revision))
+    session.flush()
+    return Ticket(job.id, kind, queue)
+
+
+def due(
+    session: Session, queues: Sequence[Queue], limit: int, overdue_s: float = 0
+) -> list[Ticket]:
+    """The longest-waiting jobs of each queue in turn."""
+    query = select(Job.id, Job.kind).where(Job.due_at <= now() - timedelta(seconds=overdue_s))
+    query = query.order_by(Job.due_at).limit(limit)
+    return [
+        Ticket(job_id, JobKind(kind), queue)
+        for queue in queues
+        for job_id, kind in session.execute(query.where(Job.queue == queue))
+    ]
+
+
+def claim(session: Session, job_id: UUID) -> Claim | None:
+    """None if the job has ended, is not due, or is leased to another runner."""
+    job = session.scalar(
+        select(Job).where(Job.id == job_id, Job.due_at <= now()).with_for_update(skip_locked=True)
+    )
+    if job is None:
+        return None
+    kind = JobKind(job.kind)
+    job.attempt += 1
+    job.due_at = now() + timedelta(seconds=DEADLINE_S[kind] + _LEASE_MARGIN_S)
+    return Claim(job.id, kind, job.attempt, job.clinic_id, job.subject_id, job.revision)
+
+
+def end(session: Session, held: Claim) -> bool:
+    """False if a later attempt has taken over; the caller must then write nothing."""
+    ended = delete(Job).filter_by(id=held.job_id, attempt=held.attempt).returning(Job.id)
+    return session.scalar(ended) is not None
+
+
+def postpone(session: Session, held: Claim, delay_s: float) -> None:
+    later = now() + timedelta(seconds=delay_s)
+    session.execute(
+        update(Job).filter_by(id=held.job_id, attempt=held.attempt).values(due_at=later)
+    )

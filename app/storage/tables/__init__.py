@@ -1,0 +1,33 @@
+"""The schema. A change here needs a migration in migrations/versions."""
+
+from app.storage.base import Base
+from app.storage.tables.clinics import ApiKey, AuditEvent, Clinic, ClinicModel, Device, TrainingRun
+from app.storage.tables.events import Delivery, Event, Webhook
+from app.storage.tables.exams import Change, ExamRow, FilePart, IdempotencyKey, Result
+from app.storage.tables.history import EyeHistory, HistoryEntry
+from app.storage.tables.jobs import Job
+from app.storage.tables.patients import Patient, PatientAlias, PatientEye
+
+__all__ = [
+    "ApiKey",
+    "AuditEvent",
+    "Base",
+    "Change",
+    "Clinic",
+    "ClinicModel",
+    "Delivery",
+    "Device",
+    "Event",
+    "ExamRow",
+    "EyeHistory",
+    "FilePart",
+    "HistoryEntry",
+    "IdempotencyKey",
+    "Job",
+    "Patient",
+    "PatientAlias",
+    "PatientEye",
+    "Result",
+    "TrainingRun",
+    "Webhook",
+]

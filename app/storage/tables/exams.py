@@ -1,0 +1,102 @@
+"""Exams, their files and their results."""
+
+from datetime import date, datetime
+from uuid import UUID
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.storage.base import Base, ClinicOwned, CreatedAt, Id, Json, owner
+from app.storage.tables.patients import PatientEye
+
+
+class ExamRow(ClinicOwned, Base):
+    """`inputs` holds how to read the file. `result_id` is the current result, if there is one."""
+
+    __tablename__ = "exams"
+    __table_args__ = (
+        Index(None, "clinic_id", "received_at", "id"),
+        Index(None, "clinic_id", "external_id"),
+        Index(None, "eye_id", "acquired_at"),
+    )
+
+    id: Mapped[Id]
+    eye_id: Mapped[UUID] = owner("eyes")
+    key_id: Mapped[UUID | None] = mapped_column(ForeignKey("api_keys.id"))
+    kind: Mapped[str]
+    status: Mapped[str]
+    revision: Mapped[int] = mapped_column(default=1)
+    acquired_at: Mapped[datetime]
+    acquired_on: Mapped[date]
+    received_at: Mapped[CreatedAt]
+    device: Mapped[str | None]
+    external_id: Mapped[str | None]
+    age_years: Mapped[float | None]
+    backfill: Mapped[bool] = mapped_column(default=False)
+    inputs: Mapped[Json]
+    file_sha256: Mapped[str | None]
+    file_bytes: Mapped[int | None]
+    excluded: Mapped[bool] = mapped_column(default=False)
+    noisy: Mapped[bool | None]
+    baseline: Mapped[bool] = mapped_column(default=False)
+    label: Mapped[str | None]
+    failure: Mapped[str | None]
+    # No foreign key: results refer to exams, and a cycle would hinder erasure and restores.
+    result_id: Mapped[UUID | None]
+    eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)
+    result: Mapped["Result | None"] = relationship(
+        primaryjoin="foreign(ExamRow.result_id) == Result.id", lazy="joined", viewonly=True
+    )
+
+
+class FilePart(ClinicOwned, Base):
+    """An uploaded file in pieces, so that the API never holds a whole one in memory."""
+
+    __tablename__ = "file_parts"
+
+    exam_id: Mapped[UUID] = owner("exams", primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
+
+
+class Result(ClinicOwned, Base):
+    """Only ever appended."""
+
+    __tablename__ = "results"
+    __table_args__ = (UniqueConstraint("exam_id", "revision", "model_version"),)
+
+    id: Mapped[Id]
+    exam_id: Mapped[UUID] = owner("exams")
+    revision: Mapped[int]
+    model_version: Mapped[str]
+    category: Mapped[str]
+    quality: Mapped[Json]
+    assessment: Mapped[Json]
+    morphology: Mapped[Json | None]
+    created_at: Mapped[CreatedAt]
+    features: Mapped[Json | None] = mapped_column(deferred=True)
+
+
+class Change(ClinicOwned, Base):
+    """Who changed an exam, when and why, with the values before and after."""
+
+    __tablename__ = "exam_changes"
+
+    id: Mapped[Id]
+    exam_id: Mapped[UUID] = owner("exams", index=True)
+    key_id: Mapped[UUID] = mapped_column(ForeignKey("api_keys.id"))
+    reason: Mapped[str]
+    before: Mapped[Json]
+    after: Mapped[Json]
+    created_at: Mapped[CreatedAt]
+
+
+class IdempotencyKey(ClinicOwned, Base):
+    __tablename__ = "idempotency_keys"
+    __table_args__ = (UniqueConstraint("key_id", "key_sha256"),)
+
+    id: Mapped[Id]
+    key_id: Mapped[UUID] = mapped_column(ForeignKey("api_keys.id"))
+    key_sha256: Mapped[str]
+    request_sha256: Mapped[str]
+    exam_id: Mapped[UUID] = owner("exams", index=True)

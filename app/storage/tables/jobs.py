@@ -1,0 +1,28 @@
+"""Background work."""
+
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.storage.base import Base, ClinicOwned, CreatedAt, Id, now
+
+
+class Job(ClinicOwned, Base):
+    """Work still to do; the row goes when it ends.
+
+    `due_at` is when it may next be claimed, so claiming moves it to the end of the lease.
+    """
+
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "queue", "due_at"),)
+
+    id: Mapped[Id]
+    kind: Mapped[str]
+    queue: Mapped[str]
+    subject_id: Mapped[UUID] = mapped_column(index=True)
+    revision: Mapped[int]
+    attempt: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[datetime] = mapped_column(default=now)
+    created_at: Mapped[CreatedAt]

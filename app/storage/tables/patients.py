@@ -1,0 +1,39 @@
+"""Patients and their eyes."""
+
+from uuid import UUID
+
+from sqlalchemy import UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.storage.base import Base, ClinicOwned, Id, owner
+
+
+class Patient(ClinicOwned, Base):
+    __tablename__ = "patients"
+
+    id: Mapped[Id]
+    external_id: Mapped[str]
+
+
+class PatientAlias(ClinicOwned, Base):
+    """Every record number that leads to a patient, the current one included."""
+
+    __tablename__ = "patient_aliases"
+    __table_args__ = (UniqueConstraint("clinic_id", "external_id"),)
+
+    id: Mapped[Id]
+    external_id: Mapped[str]
+    patient_id: Mapped[UUID] = owner("patients", index=True)
+
+
+class PatientEye(ClinicOwned, Base):
+    """`revision` rises with every change to the eye's exams."""
+
+    __tablename__ = "eyes"
+    __table_args__ = (UniqueConstraint("patient_id", "side"),)
+
+    id: Mapped[Id]
+    patient_id: Mapped[UUID] = owner("patients")
+    side: Mapped[str]
+    revision: Mapped[int] = mapped_column(default=0)
+    patient: Mapped[Patient] = relationship(lazy="joined", innerjoin=True)

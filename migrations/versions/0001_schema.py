@@ -1,0 +1,361 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "clinics",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_clinics"),
+        sa.UniqueConstraint("name", name="uq_clinics_name"),
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("prefix", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("scopes", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_api_keys_clinic_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_api_keys"),
+        sa.UniqueConstraint("prefix", name="uq_api_keys_prefix"),
+        sa.UniqueConstraint("sha256", name="uq_api_keys_sha256"),
+    )
+    op.create_table(
+        "devices",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("profile", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_devices_clinic_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_devices"),
+        sa.UniqueConstraint("clinic_id", "name", name="uq_devices_clinic_id_name"),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("subject_id", sa.Uuid(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_jobs_clinic_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+    )
+    op.create_index("ix_jobs_queue_due_at", "jobs", ["queue", "due_at"], unique=False)
+    op.create_index("ix_jobs_subject_id", "jobs", ["subject_id"], unique=False)
+    op.create_table(
+        "models",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("manifest", sa.LargeBinary(), nullable=False),
+        sa.Column("arrays", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_models_clinic_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_models"),
+        sa.UniqueConstraint(
+            "clinic_id", "name", "version", name="uq_models_clinic_id_name_version"
+        ),
+    )
+    op.create_table(
+        "patients",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_patients_clinic_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_patients"),
+    )
+    op.create_table(
+        "webhooks",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("events", sa.JSON(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=True),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_webhooks_clinic_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_webhooks"),
+    )
+    op.create_table(
+        "audit_events",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=True),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("patient_id", sa.Uuid(), nullable=True),
+        sa.Column("exam_id", sa.Uuid(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_audit_events_clinic_id"),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_audit_events_key_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_audit_events"),
+    )
+    op.create_index(
+        "ix_audit_events_clinic_id_created_at",
+        "audit_events",
+        ["clinic_id", "created_at"],
+        unique=False,
+    )
+    op.create_table(
+        "eyes",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("patient_id", sa.Uuid(), nullable=False),
+        sa.Column("side", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_eyes_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["patient_id"], ["patients.id"], name="fk_eyes_patient_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_eyes"),
+        sa.UniqueConstraint("patient_id", "side", name="uq_eyes_patient_id_side"),
+    )
+    op.create_table(
+        "patient_aliases",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=False),
+        sa.Column("patient_id", sa.Uuid(), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_patient_aliases_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["patient_id"],
+            ["patients.id"],
+            name="fk_patient_aliases_patient_id",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_patient_aliases"),
+        sa.UniqueConstraint(
+            "clinic_id", "external_id", name="uq_patient_aliases_clinic_id_external_id"
+        ),
+    )
+    op.create_index(
+        "ix_patient_aliases_patient_id", "patient_aliases", ["patient_id"], unique=False
+    )
+    op.create_table(
+        "training_runs",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("recipe", sa.Text(), nullable=False),
+        sa.Column("options", sa.JSON(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("progress", sa.JSON(), nullable=True),
+        sa.Column("model_id", sa.Uuid(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_training_runs_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name="fk_training_runs_model_id", ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_training_runs"),
+    )
+    op.create_table(
+        "exams",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("eye_id", sa.Uuid(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=True),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("acquired_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("acquired_on", sa.Date(), nullable=False),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("device", sa.Text(), nullable=True),
+        sa.Column("external_id", sa.Text(), nullable=True),
+        sa.Column("age_years", sa.Double(), nullable=True),
+        sa.Column("backfill", sa.Boolean(), nullable=False),
+        sa.Column("inputs", sa.JSON(), nullable=False),
+        sa.Column("file_sha256", sa.Text(), nullable=True),
+        sa.Column("file_bytes", sa.Integer(), nullable=True),
+        sa.Column("excluded", sa.Boolean(), nullable=False),
+        sa.Column("noisy", sa.Boolean(), nullable=True),
+        sa.Column("baseline", sa.Boolean(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=True),
+        sa.Column("failure", sa.Text(), nullable=True),
+        sa.Column("result_id", sa.Uuid(), nullable=True),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_exams_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["eye_id"], ["eyes.id"], name="fk_exams_eye_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_exams_key_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_exams"),
+    )
+    op.create_index(
+        "ix_exams_clinic_id_external_id", "exams", ["clinic_id", "external_id"], unique=False
+    )
+    op.create_index(
+        "ix_exams_clinic_id_received_at_id",
+        "exams",
+        ["clinic_id", "received_at", "id"],
+        unique=False,
+    )
+    op.create_index("ix_exams_eye_id_acquired_at", "exams", ["eye_id", "acquired_at"], unique=False)
+    op.create_table(
+        "eye_histories",
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("eye_id", sa.Uuid(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("method", sa.Text(), nullable=False),
+        sa.Column("compactness", sa.Double(), nullable=True),
+        sa.Column("progression", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_eye_histories_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["eye_id"], ["eyes.id"], name="fk_eye_histories_eye_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("eye_id", name="pk_eye_histories"),
+    )
+    op.create_table(
+        "events",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("sequence", sa.Integer(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("exam_id", sa.Uuid(), nullable=True),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_events_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name="fk_events_exam_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_events"),
+        sa.UniqueConstraint("clinic_id", "sequence", name="uq_events_clinic_id_sequence"),
+    )
+    op.create_index("ix_events_exam_id", "events", ["exam_id"], unique=False)
+    op.create_table(
+        "exam_changes",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("exam_id", sa.Uuid(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("before", sa.JSON(), nullable=False),
+        sa.Column("after", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_exam_changes_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name="fk_exam_changes_exam_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_exam_changes_key_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_exam_changes"),
+    )
+    op.create_index("ix_exam_changes_exam_id", "exam_changes", ["exam_id"], unique=False)
+    op.create_table(
+        "file_parts",
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("exam_id", sa.Uuid(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_file_parts_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name="fk_file_parts_exam_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("exam_id", "position", name="pk_file_parts"),
+    )
+    op.create_table(
+        "idempotency_keys",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=False),
+        sa.Column("key_sha256", sa.Text(), nullable=False),
+        sa.Column("request_sha256", sa.Text(), nullable=False),
+        sa.Column("exam_id", sa.Uuid(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name="fk_idempotency_keys_clinic_id"
+        ),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name="fk_idempotency_keys_exam_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_idempotency_keys_key_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_idempotency_keys"),
+        sa.UniqueConstraint("key_id", "key_sha256", name="uq_idempotency_keys_key_id_key_sha256"),
+    )
+    op.create_index("ix_idempotency_keys_exam_id", "idempotency_keys", ["exam_id"], unique=False)
+    op.create_table(
+        "patient_history",
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("eye_id", sa.Uuid(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("exam_id", sa.Uuid(), nullable=False),
+        sa.Column("map_row", sa.Integer(), nullable=True),
+        sa.Column("map_column", sa.Integer(), nullable=True),
+        sa.Column("subtype", sa.Integer(), nullable=True),
+        sa.Column("distance_to_centroid", sa.Double(), nullable=True),
+        sa.Column("noisy", sa.Boolean(), nullable=False),
+        sa.Column("noisy_reasons", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_patient_history_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name="fk_patient_history_exam_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["eye_id"], ["eyes.id"], name="fk_patient_history_eye_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("eye_id", "position", name="pk_patient_history"),
+    )
+    op.create_index("ix_patient_history_exam_id", "patient_history", ["exam_id"], unique=False)
+    op.create_table(
+        "results",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("exam_id", sa.Uuid(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("model_version", sa.Text(), nullable=False),
+        sa.Column("category", sa.Text(), nullable=False),
+        sa.Column("quality", sa.JSON(), nullable=False),
+        sa.Column("assessment", sa.JSON(), nullable=False),
+        sa.Column("morphology", sa.JSON(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("features", sa.JSON(), nullable=True),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_results_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name="fk_results_exam_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_results"),
+        sa.UniqueConstraint(
+            "exam_id", "revision", "model_version", name="uq_results_exam_id_revision_model_version"
+        ),
+    )
+    op.create_table(
+        "webhook_deliveries",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("webhook_id", sa.Uuid(), nullable=False),
+        sa.Column("event_id", sa.Uuid(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name="fk_webhook_deliveries_clinic_id"
+        ),
+        sa.ForeignKeyConstraint(
+            ["event_id"], ["events.id"], name="fk_webhook_deliveries_event_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["webhook_id"],
+            ["webhooks.id"],
+            name="fk_webhook_deliveries_webhook_id",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_webhook_deliveries"),
+    )
+    op.create_index(
+        "ix_webhook_deliveries_event_id", "webhook_deliveries", ["event_id"], unique=False
+    )
+    op.create_index(
+        "ix_webhook_deliveries_webhook_id", "webhook_deliveries", ["webhook_id"], unique=False
+    )

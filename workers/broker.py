@@ -1,0 +1,78 @@
+"""Sends job ids to Celery. The database holds the jobs, so a lost message only delays one."""
+
+import contextlib
+import logging
+import queue
+import threading
+from collections.abc import Iterator
+
+from celery import Celery
+
+from app.domain.errors import InvalidInput
+from app.domain.job import DEADLINE_S, Queue, Ticket
+
+log = logging.getLogger(__name__)
+
+TASK = "papilla.run_job"
+
+
+def celery_app(broker_url: str) -> Celery:
+    if not broker_url.startswith(("redis://", "rediss://", "redis+socket://")):
+        raise InvalidInput("invalid_setting", "PAPILLA_BROKER_URL must be redis://HOST:PORT/0.")
+    app = Celery("papilla", broker=broker_url, set_as_current=False)
+    app.conf.update(
+        task_ignore_result=True,
+        task_publish_retry=False,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_transport_options={
+            "queue_order_strategy": "sorted",
+            "socket_connect_timeout": 2,
+            "socket_timeout": 5,
+        },
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+    )
+    return app
+
+
+def queue_name(which: Queue) -> str:
+    """Workers take from the first queue that has work, in the order of these names."""
+    return f"papilla.{list(Queue).index(which)}.{which}"
+
+
+def send(app: Celery, ticket: Ticket) -> bool:
+    try:
+        app.send_task(
+            TASK,
+            [str(ticket.job_id)],
+            queue=queue_name(ticket.queue),
+            time_limit=DEADLINE_S[ticket.kind],
+        )
+    except Exception as error:
+        log.warning("Job %s waits for the sweep: %s", ticket.job_id, type(error).__name__)
+        return False
+    return True
+
+
+class Publisher:
+    """Sends from a thread of its own, so that a dead broker delays no upload."""
+
+    def __init__(self, broker_url: str) -> None:
+        self._app = celery_app(broker_url)
+        self._waiting: queue.Queue[Ticket] = queue.Queue(maxsize=1000)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """What is unsent when the process ends is left to the sweep."""
+        threading.Thread(target=self._drain, daemon=True).start()
+        yield
+
+    def notify(self, ticket: Ticket) -> None:
+        with contextlib.suppress(queue.Full):
+            self._waiting.put_nowait(ticket)
+
+    def _drain(self) -> None:
+        while True:
+            send(self._app, self._waiting.get())

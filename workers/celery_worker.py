@@ -1,0 +1,78 @@
+"""A Celery worker, with the sweep that resends what the broker lost."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from functools import cache
+from uuid import UUID
+
+from celery import Celery, signals
+
+from app.domain.errors import Unavailable
+from app.domain.job import Queue, Ticket
+from app.services import jobs, processes
+from app.services.context import Context
+from app.storage.database import Database
+from workers import broker
+
+log = logging.getLogger(__name__)
+
+_SWEEP_S = 2.0
+_SWEEP_BATCH = 100
+
+
+def run(database_url: str, broker_url: str, queues: Sequence[Queue], concurrency: int) -> None:
+    app = broker.celery_app(broker_url)
+
+    def notify(ticket: Ticket) -> None:
+        broker.send(app, ticket)
+
+    @cache
+    def context() -> Context:
+        # First called after the fork, so that no two processes share a connection.
+        return Context(Database(database_url), notify)
+
+    @app.task(name=broker.TASK)  # type: ignore[untyped-decorator]
+    def run_job(job_id: str) -> None:
+        try:
+            if held := jobs.claim(context().db, UUID(job_id)):
+                jobs.execute(context(), held)
+        except Unavailable as error:
+            log.warning("Job %s is waiting: %s", job_id, error)
+
+    def start_sweep(**_: object) -> None:
+        sweep = threading.Thread(target=_sweep, args=(app, database_url, queues), daemon=True)
+        sweep.start()
+        log.info("The worker is ready, on the queues %s", ", ".join(queues))
+
+    signals.worker_process_init.connect(lambda **_: processes.cap_memory(), weak=False)
+    signals.worker_ready.connect(start_sweep, weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    jobs.warm_up()
+    app.worker_main(
+        [
+            "--quiet",
+            "worker",
+            f"--queues={','.join(map(broker.queue_name, queues))}",
+            f"--concurrency={concurrency}",
+            "--without-gossip",
+            "--without-mingle",
+            "--without-heartbeat",
+        ]
+    )
+
+
+def _sweep(app: Celery, database_url: str, queues: Sequence[Queue]) -> None:
+    """Only the head of each queue is resent, and a second copy of a message finds nothing to do."""
+    db = Database(database_url)
+    while True:
+        try:
+            for ticket in jobs.due(db, queues, _SWEEP_BATCH, overdue_s=_SWEEP_S):
+                if not broker.send(app, ticket):
+                    break
+        except Unavailable as error:
+            log.warning("The sweep is waiting: %s", error)
+        except Exception:
+            log.exception("The sweep failed")
+        time.sleep(_SWEEP_S)

@@ -1,0 +1,96 @@
+"""Runs jobs inside `papilla serve`, in supervised child processes, with no broker."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+from pebble import ProcessExpired, ProcessPool
+
+from app.domain.errors import Unavailable
+from app.domain.job import DEADLINE_S, Claim, Queue, Ticket
+from app.services import jobs, processes
+from app.services.context import Context
+from app.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+_LANES = ((Queue.SCORING,), (Queue.SCORING, Queue.BACKFILL))
+"""One process each. The first never takes a backfill, so today's exams have it to themselves."""
+
+_POLL_S = 1.0
+
+
+class EmbeddedRunner:
+    def __init__(self, db: Database, database_url: str) -> None:
+        self._context = Context(db, self.notify)
+        self._database_url = database_url
+        self._stopping = threading.Event()
+        self._wakers = [threading.Event() for _ in _LANES]
+        self._threads = [
+            threading.Thread(target=self._supervise, args=lane, daemon=True)
+            for lane in zip(_LANES, self._wakers, strict=True)
+        ]
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """On leaving, the jobs under way finish first."""
+        for thread in self._threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            for waker in self._wakers:
+                waker.set()
+            for thread in self._threads:
+                thread.join()
+
+    def notify(self, ticket: Ticket) -> None:
+        for queues, waker in zip(_LANES, self._wakers, strict=True):
+            if ticket.queue in queues:
+                waker.set()
+
+    def _supervise(self, queues: Sequence[Queue], waker: threading.Event) -> None:
+        pool = processes.pool(1, jobs.warm_up)
+        pool.schedule(jobs.warm_up)
+        while not self._stopping.is_set():
+            waker.clear()
+            try:
+                if held := self._claim(queues):
+                    self._run(pool, held)
+                    continue
+            except Unavailable as error:
+                log.warning("Jobs are waiting: %s", error)
+            except Exception:
+                log.exception("A job could not be run")
+            waker.wait(_POLL_S)
+        pool.stop()
+        pool.join()
+
+    def _claim(self, queues: Sequence[Queue]) -> Claim | None:
+        db = self._context.db
+        claims = (jobs.claim(db, ticket.job_id) for ticket in jobs.due(db, queues, len(_LANES)))
+        return next(filter(None, claims), None)
+
+    def _run(self, pool: ProcessPool, held: Claim) -> None:
+        future = pool.schedule(_execute, [self._database_url, held], timeout=DEADLINE_S[held.kind])
+        try:
+            self._context.wake(future.result())
+        except (TimeoutError, ProcessExpired) as error:
+            cause = "ran out of time" if isinstance(error, TimeoutError) else "stopped"
+            log.error("The worker of job %s %s", held.job_id, cause)
+            jobs.report_failure(self._context, held, f"its worker {cause}")
+
+
+def _execute(database_url: str, held: Claim) -> list[Ticket]:
+    """Runs in the child, and hands the jobs that it added back to the parent."""
+    added: list[Ticket] = []
+    jobs.execute(Context(_database(database_url), added.append), held)
+    return added
+
+
+@cache
+def _database(url: str) -> Database:
+    return Database(url)
