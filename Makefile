@@ -18,7 +18,7 @@ lint: .venv/installed
 
 model: .venv/installed
 	$(BIN)/papilla train zernike $(DISCS) --out models_store/disc-zernike --replace \
-		--provenance models_store/disc-zernike.toml
+		--add-high-orders 4 --provenance models_store/disc-zernike.toml
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --require-hashes -r benchmarks/requirements.lock
@@ -37,6 +37,6 @@ lock:
 .venv/installed: requirements-dev.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Papilla needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --require-hashes -r requirements-dev.lock
+	$(BIN)/pip install --quiet --require-hashes -r requirements-dev.lock
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@

@@ -69,6 +69,16 @@ def small_field(scan, rng):
     return rescan(scan, size=128, pixel_um=rng.uniform(1200, 2200) / 128)
 
 
+def foreign_shape(scan, rng):
+    """A trench across the disc, which no eye has."""
+    down, across = axes_um(scan)
+    a, b = any_direction(1, rng)
+    width, length = a * down[:, None] + b * across, b * down[:, None] - a * across
+    return added(
+        scan, -rng.uniform(500, 800) * np.exp(-((width / 300) ** 2) - (length / 1500) ** 2)
+    )
+
+
 SPOILERS = {
     "missing rows": lambda scan, rng: _where(scan, _band(scan, rng), np.nan),
     "blinked rows": lambda scan, rng: _where(scan, _band(scan, rng), 0.0),
@@ -87,6 +97,31 @@ SPOILERS = {
     "pixels 10 times too small": lambda scan, rng: _scaled_pixels(scan, 0.1),
     "off centre": off_centre,
     "small field": small_field,
-    "heights 3 times too large": lambda scan, rng: replace(scan, heights_um=scan.heights_um * 3),
+    "heights 4 times too large": lambda scan, rng: replace(scan, heights_um=scan.heights_um * 4),
+    "foreign shape": foreign_shape,
     "wrong eye": lambda scan, rng: replace(scan, eye=scan.eye.fellow),
 }
+
+CODES = {
+    "missing rows": "missing_data",
+    "blinked rows": "missing_data",
+    "sideways jump": "motion",
+    "axial jump": "motion",
+    "pixel noise": "noisy",
+    "correlated noise": "noisy",
+    "clipped floor": "clipped",
+    "clipped top": "clipped",
+    "flat": "flat",
+    "inverted": "inverted",
+    "swollen": "swollen_disc",
+    "mm sent as um": "implausible_unit",
+    "um sent as mm": "implausible_unit",
+    "heights 4 times too large": "implausible_unit",
+    "pixels 4 times too large": "implausible_field_size",
+    "pixels 10 times too small": "implausible_field_size",
+    "off centre": "off_centre",
+    "small field": "field_too_small",
+    "foreign shape": "outside_training",
+    "wrong eye": "other_eye",
+}
+"""The finding that each fault should raise."""

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
-from pebble import ProcessExpired, ProcessPool
-
 from app.domain.errors import Unavailable
 from app.domain.job import DEADLINE_S, Claim, Queue, Ticket
-from app.services import jobs, processes
+from app.services import jobs
 from app.services.context import Context
+from app.services.processes import Child, ChildFailed
 from app.storage.database import Database
 
 log = logging.getLogger(__name__)
@@ -53,35 +52,33 @@ class EmbeddedRunner:
                 waker.set()
 
     def _supervise(self, queues: Sequence[Queue], waker: threading.Event) -> None:
-        pool = processes.pool(1, jobs.warm_up)
-        pool.schedule(jobs.warm_up)
+        child = Child(jobs.warm_up)
         while not self._stopping.is_set():
             waker.clear()
             try:
                 if held := self._claim(queues):
-                    self._run(pool, held)
+                    self._run(child, held)
                     continue
             except Unavailable as error:
                 log.warning("Jobs are waiting: %s", error)
             except Exception:
                 log.exception("A job could not be run")
             waker.wait(_POLL_S)
-        pool.stop()
-        pool.join()
+        child.stop()
 
     def _claim(self, queues: Sequence[Queue]) -> Claim | None:
         db = self._context.db
         claims = (jobs.claim(db, ticket.job_id) for ticket in jobs.due(db, queues, len(_LANES)))
         return next(filter(None, claims), None)
 
-    def _run(self, pool: ProcessPool, held: Claim) -> None:
-        future = pool.schedule(_execute, [self._database_url, held], timeout=DEADLINE_S[held.kind])
+    def _run(self, child: Child, held: Claim) -> None:
         try:
-            self._context.wake(future.result())
-        except (TimeoutError, ProcessExpired) as error:
-            cause = "ran out of time" if isinstance(error, TimeoutError) else "stopped"
-            log.error("The worker of job %s %s", held.job_id, cause)
-            jobs.report_failure(self._context, held, f"its worker {cause}")
+            added = child.call(_execute, self._database_url, held, deadline_s=DEADLINE_S[held.kind])
+        except ChildFailed as failure:
+            log.error("The worker of job %s %s", held.job_id, failure)
+            jobs.report_failure(self._context, held, f"its worker {failure}")
+        else:
+            self._context.wake(added)
 
 
 def _execute(database_url: str, held: Claim) -> list[Ticket]:

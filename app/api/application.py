@@ -23,7 +23,6 @@ def create_app(
         app.state.screener = screener = Screener()
         try:
             with alongside():
-                await screener.start()
                 yield
         finally:
             screener.stop()

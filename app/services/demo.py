@@ -23,8 +23,8 @@ def populate(context: Context, caller: Caller, folder: Path) -> None:
         ("healthy", SimulatedDisc(0.0, seed=1).scan(Eye.OD)),
         ("healthy", SimulatedDisc(0.05, seed=1).scan(Eye.OS)),
         ("glaucoma", SimulatedDisc(0.9, seed=2).scan(Eye.OD)),
-        ("glaucoma", SimulatedDisc(0.45, seed=2).scan(Eye.OS)),
-        ("wrong-eye", replace(SimulatedDisc(0.1, seed=3).scan(Eye.OD), eye=Eye.OS)),
+        ("glaucoma", SimulatedDisc(0.65, seed=2).scan(Eye.OS)),
+        ("wrong-eye", replace(SimulatedDisc(0.1, seed=6).scan(Eye.OD), eye=Eye.OS)),
         ("blink", blinked),
     ]
     for name, scan in scans:

@@ -1,4 +1,8 @@
-"""Child processes with a deadline and a cap on memory, for work that a bad file could derail."""
+"""A child process with a deadline and a cap on memory, for work that a bad file could derail.
+
+The pools of the standard library cannot kill one overdue task, and a pool whose processes share a
+queue breaks for good if one is killed while it holds the queue's lock. Each of these has a pipe.
+"""
 
 import logging
 import multiprocessing
@@ -7,19 +11,67 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
 
-from pebble import ProcessPool
+from app.domain.errors import PapillaError
+
+log = logging.getLogger(__name__)
 
 _MEMORY_CAP_BYTES = 2 * 2**30
-"""On the data segment. The largest lawful map needs about a fifth of it."""
+"""On the data segment. The largest lawful map needs a fraction of it."""
+
+_Answer = TypeVar("_Answer")
 
 
-def pool(size: int, prepare: Callable[[], object]) -> ProcessPool:
-    """A process that dies or overruns its task's timeout is replaced."""
-    # Forking a process that has threads can copy a held lock.
-    context = multiprocessing.get_context("spawn")
-    return ProcessPool(size, initializer=_start, initargs=[prepare], context=context)
+class ChildFailed(Exception):
+    """Its text completes the sentence "The process ..."."""
+
+
+class ChildDied(ChildFailed):
+    pass
+
+
+class Child:
+    """Serves one thread at a time. A process that has died or overrun is replaced."""
+
+    def __init__(self, prepare: Callable[[], object]) -> None:
+        self._prepare = prepare
+        self._start()
+
+    def call(self, task: Callable[..., _Answer], *arguments: object, deadline_s: float) -> _Answer:
+        """A `PapillaError` of the task is raised here; any other failure is `ChildFailed`."""
+        if not self._process.is_alive():
+            self._replace()
+        try:
+            self._pipe.send((task, arguments))
+            if not self._pipe.poll(deadline_s):
+                self._replace()
+                raise ChildFailed("ran out of time")
+            answer: _Answer | Exception = self._pipe.recv()
+        except (EOFError, OSError):
+            self._replace()
+            raise ChildDied("stopped") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+    def _start(self) -> None:
+        # Forking a process that has threads can copy a held lock.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(far_end, self._prepare))
+        self._process.start()
+        far_end.close()
+
+    def _replace(self) -> None:
+        self.stop()
+        self._start()
 
 
 def cap_memory() -> None:
@@ -39,13 +91,31 @@ def configure_logging() -> None:
     logging.getLogger("tifffile").disabled = True
 
 
-def _start(prepare: Callable[[], object]) -> None:
+def _serve(pipe: "Connection[Any, Any]", prepare: Callable[[], object]) -> None:
     # Ctrl-C reaches the whole process group; the parent decides when children stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     configure_logging()
     cap_memory()
     prepare()
+    while True:
+        try:
+            task, arguments = pipe.recv()
+        except EOFError:
+            return
+        pipe.send(_attempt(task, arguments))
+
+
+def _attempt(task: Callable[..., object], arguments: tuple[object, ...]) -> object:
+    try:
+        return task(*arguments)
+    except PapillaError as error:
+        return error
+    except MemoryError:
+        return ChildFailed("ran out of memory")
+    except Exception:
+        log.exception("A task failed")
+        return ChildFailed("met an internal error, which the server's log shows")
 
 
 def _exit_with_parent() -> None:

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
 from typing import TypeVar
-
-from pebble import ProcessExpired
 
 from app.domain.errors import InvalidInput
 from app.domain.fields import ScanFields
 from app.formats.height_maps import read_height_map
-from app.services import processes
+from app.services.processes import Child, ChildDied, ChildFailed
 
 _PROCESSES = 2
 _DEADLINE_S = 20
@@ -20,35 +20,36 @@ _Answer = TypeVar("_Answer")
 
 class Screener:
     def __init__(self) -> None:
-        self._pool = processes.pool(_PROCESSES, _ready)
-
-    async def start(self) -> None:
-        await asyncio.wrap_future(self._pool.schedule(_ready))
+        self._threads = ThreadPoolExecutor(_PROCESSES)
+        self._idle: SimpleQueue[Child] = SimpleQueue()
+        for _ in range(_PROCESSES):
+            self._idle.put(Child(_import_readers))
 
     def stop(self) -> None:
-        self._pool.stop()
-        self._pool.join()
+        self._threads.shutdown(cancel_futures=True)
+        for _ in range(_PROCESSES):
+            self._idle.get().stop()
 
     async def require_readable(self, path: Path, fields: ScanFields) -> None:
-        await self._run(_read, path, fields)
+        await asyncio.wrap_future(self._threads.submit(self._run, _read, path, fields))
 
-    async def _run(
-        self, task: Callable[[Path, ScanFields], _Answer], path: Path, fields: ScanFields
-    ) -> _Answer:
-        future = self._pool.schedule(task, [path, fields], timeout=_DEADLINE_S)
+    def _run(self, task: Callable[..., _Answer], path: Path, fields: ScanFields) -> _Answer:
+        child = self._idle.get()
         try:
-            answer: _Answer = await asyncio.wrap_future(future)
-        except (TimeoutError, MemoryError, ProcessExpired):
-            raise InvalidInput(
-                "unreadable_file",
-                f"Reading the file took over {_DEADLINE_S} seconds or too much memory, or stopped "
-                "its reader.",
-            ) from None
-        return answer
+            try:
+                return child.call(task, path, fields, deadline_s=_DEADLINE_S)
+            except ChildDied:
+                # A process can be killed from outside; only a second death is the file's doing.
+                return child.call(task, path, fields, deadline_s=_DEADLINE_S)
+        except ChildFailed as failure:
+            detail = f"The file could not be read: its reader {failure}."
+            raise InvalidInput("unreadable_file", detail) from None
+        finally:
+            self._idle.put(child)
 
 
-def _ready() -> None:
-    """Unpickling this function makes a new process import the readers."""
+def _import_readers() -> None:
+    """Unpickling this function does so."""
 
 
 def _read(path: Path, fields: ScanFields) -> None:

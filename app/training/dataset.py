@@ -1,6 +1,6 @@
 """Labelled eyes, and folds that never split a patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
@@ -18,6 +18,7 @@ class Dataset:
     table: Table
     positive: Bools
     patients: Ints
+    _folds: dict[int, list[tuple[Ints, Ints]]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -27,8 +28,10 @@ class Dataset:
 
     def folds(self, seed: int) -> list[tuple[Ints, Ints]]:
         """Training and held-out rows, stratified by class."""
-        splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
-        return list(splitter.split(self.positive, self.positive, self.patients))
+        if seed not in self._folds:
+            splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
+            self._folds[seed] = list(splitter.split(self.positive, self.positive, self.patients))
+        return self._folds[seed]
 
 
 def even_weights(positive: Bools) -> Floats:

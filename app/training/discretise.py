@@ -1,35 +1,43 @@
-"""Supervised discretisation by minimum description length (Fayyad and Irani, 1993)."""
+"""Supervised discretisation by minimum description length (Fayyad and Irani, 1993).
+
+We depart from it by weighing the classes equally. With three glaucoma eyes to each healthy one,
+plain counts leave the healthy end of a feature in one coarse bin.
+"""
 
 import numpy as np
 from scipy.special import xlogy
 
 from app.domain.arrays import Bools, Floats
+from app.training.dataset import even_weights
 
 
 def mdlp_cuts(values: Floats, positive: Bools) -> Floats:
     """Rising cut points. A feature that says nothing of the class gets none."""
     order = np.argsort(values, kind="stable")
-    return np.array(_split(values[order], positive[order]))
+    return np.array(_split(values[order], positive[order], even_weights(positive)[order]))
 
 
-def _split(values: Floats, positive: Bools) -> list[float]:
-    n = len(values)
-    left_sizes = np.flatnonzero(np.diff(values) > 0) + 1
-    if not left_sizes.size:
+def _split(values: Floats, positive: Bools, weights: Floats) -> list[float]:
+    places = np.flatnonzero(np.diff(values) > 0) + 1
+    if not places.size:
         return []
-    left_positives = np.cumsum(positive)[left_sizes - 1]
-    left = _entropy(left_positives / left_sizes)
-    right = _entropy((positive.sum() - left_positives) / (n - left_sizes))
-    remaining = (left_sizes * left + (n - left_sizes) * right) / n
+    mass, positives = np.cumsum(weights), np.cumsum(weights * positive)
+    left_mass, left_positives = mass[places - 1], positives[places - 1]
+    left = _entropy(left_positives / left_mass)
+    right = _entropy((positives[-1] - left_positives) / (mass[-1] - left_mass))
+    remaining = (left_mass * left + (mass[-1] - left_mass) * right) / mass[-1]
     best = int(remaining.argmin())
-    at, whole = left_sizes[best], _entropy(np.array([positive.mean()]))[0]
+    at, whole = places[best], _entropy(positives[-1:] / mass[-1])[0]
     k, k_left, k_right = (len(np.unique(part)) for part in (positive, positive[:at], positive[at:]))
     cost = np.log2(3**k - 2) - (k * whole - k_left * left[best] - k_right * right[best])
-    if whole - remaining[best] <= (np.log2(n - 1) + cost) / n:
+    if whole - remaining[best] <= (np.log2(len(values) - 1) + cost) / mass[-1]:
         return []
-    cut = float(values[at - 1] + values[at]) / 2
-    return [*_split(values[:at], positive[:at]), cut, *_split(values[at:], positive[at:])]
+    below, above = (
+        _split(values[s], positive[s], weights[s]) for s in (slice(at), slice(at, None))
+    )
+    return [*below, float(values[at - 1] + values[at]) / 2, *above]
 
 
 def _entropy(share: Floats) -> Floats:
+    share = share.clip(0, 1)
     return np.asarray(-(xlogy(share, share) + xlogy(1 - share, 1 - share)) / np.log(2))

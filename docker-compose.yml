@@ -1,0 +1,51 @@
+# Put POSTGRES_PASSWORD and REDIS_PASSWORD in .env first; see docs/operations.md.
+
+x-papilla: &papilla
+  build: .
+  init: true
+  restart: unless-stopped
+  environment:
+    PAPILLA_DATABASE_URL: postgresql://papilla:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}@postgres:5432/papilla
+    PAPILLA_BROKER_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD}@redis:6379/0
+  depends_on:
+    postgres:
+      condition: service_healthy
+    redis:
+      condition: service_started
+
+services:
+  api:
+    <<: *papilla
+    command: ["papilla", "serve", "--host", "0.0.0.0", "--port", "8000"]
+    ports:
+      - "127.0.0.1:8000:8000"
+    healthcheck:
+      test: ["CMD", "python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+      interval: 10s
+      start_period: 20s
+
+  worker:
+    <<: *papilla
+    command: ["papilla", "worker", "--concurrency", "2"]
+
+  postgres:
+    image: postgres:15
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: papilla
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
+    volumes:
+      - database:/var/lib/postgresql/data
+    healthcheck:
+      test: ["CMD", "pg_isready", "--host", "127.0.0.1", "--username", "papilla"]
+      interval: 3s
+      retries: 20
+
+  redis:
+    image: redis:7.2
+    restart: unless-stopped
+    # It carries only job ids, which the sweep resends, so it saves nothing.
+    command: ["redis-server", "--save", "", "--requirepass", "${REDIS_PASSWORD:?set REDIS_PASSWORD}"]
+
+volumes:
+  database:

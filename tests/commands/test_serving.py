@@ -1,0 +1,121 @@
+"""The `papilla` command as an operator runs it, in real processes."""
+
+import json
+import re
+import shlex
+import socket
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.conftest import require
+from tests.samples import analysed, small_scan
+from tests.servers import PAPILLA, Process, api_client, environment, eventually, papilla, upload
+
+
+@pytest.fixture
+def env(tmp_path):
+    return environment(data_dir=tmp_path / "data")
+
+
+def serve(env):
+    return Process([PAPILLA, "serve", "--port", "0"], env=env)
+
+
+def test_serve_needs_nothing_else_prints_one_key_and_keeps_its_data(env, tmp_path):
+    with serve(env) as server:
+        key = server.printed(r"papilla_\w+")
+        with api_client(server, key) as client:
+            response = upload(client, wait=60)
+    assert response.status_code == 201
+    expected = analysed(small_scan()).assessment.probability
+    assert response.json()["assessment"]["probability"] == expected
+    assert server.popen.returncode == 0
+    assert (tmp_path / "data" / "papilla.db").stat().st_mode & 0o077 == 0
+    with serve(env) as server, api_client(server, key) as client:
+        assert client.get(response.headers["location"]).json() == response.json()
+        assert "papilla_" not in server.output
+
+
+def test_killed_children_are_replaced_and_a_killed_server_leaves_none(env):
+    with serve(env) as server, api_client(server, server.printed(r"papilla_\w+")) as client:
+        assert upload(client, wait=60).status_code == 201
+        parent = psutil.Process(server.popen.pid)
+        killed = [child for child in parent.children() if "spawn_main" in str(child.cmdline())]
+        for child in killed:
+            child.kill()
+        assert len(killed) >= 3
+        assert upload(client, wait=60, patient_id="B").json()["status"] == "done"
+        children = parent.children()
+        parent.kill()
+
+        def ended(child):
+            return not child.is_running() or child.status() == psutil.STATUS_ZOMBIE
+
+        eventually(lambda: all(map(ended, children)), ignoring=[psutil.NoSuchProcess])
+
+
+def test_a_long_body_is_refused_before_it_is_sent_or_as_it_runs_over(env):
+    with serve(env) as server, api_client(server, server.printed(r"papilla_\w+")) as client:
+        with socket.create_connection(("127.0.0.1", client.base_url.port), 60) as connection:
+            connection.sendall(
+                b"POST /v1/exams HTTP/1.1\r\nHost: a\r\nContent-Length: 9000000000\r\n\r\n"
+            )
+            assert connection.recv(12) == b"HTTP/1.1 413"
+        head = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
+        response = client.post(
+            "/v1/exams",
+            content=iter([head, *[bytes(2**20)] * 70]),
+            headers={"Content-Type": "multipart/form-data; boundary=b"},
+        )
+        assert (response.status_code, response.json()["code"]) == (413, "too_large")
+
+
+def test_the_demo_is_simulated_throwaway_and_its_curl_line_works(env, tmp_path):
+    require("curl")
+    with Process([PAPILLA, "demo", "--port", "0"], env=env) as demo:
+        command = demo.printed(r"curl .*Prefer.*\n")
+        exam = json.loads(subprocess.check_output([*shlex.split(command), "--silent"]))
+        assert exam["assessment"]["category"] == "outside_normal_limits"
+        with api_client(demo, demo.printed(r"papilla_\w+")) as client:
+            eventually(lambda: not client.get("/v1/exams?status=queued").json()["items"])
+            eventually(lambda: not client.get("/v1/exams?status=running").json()["items"])
+            exams = client.get("/v1/exams", params={"limit": 200}).json()["items"]
+    assert all(
+        e["patient_id"].startswith("SIMULATED") and e["device"] == "simulated" for e in exams
+    )
+    assert {e["quality"]["verdict"] for e in exams} == {"good", "suspect", "unusable"}
+    assert not Path(re.search(r"@(\S+)", command)[1]).parent.exists()
+    assert not (tmp_path / "data").exists()
+
+
+def test_keys(env):
+    key = papilla("keys", "create", "--clinic", "North", env=env).stdout
+    assert re.fullmatch(r"papilla_\w+\n", key)
+    papilla("keys", "create", "--clinic", "North", "--scope", "review", env=env)
+    papilla("keys", "revoke", key[:16], env=env)
+    first, second = (
+        line.split("\t") for line in papilla("keys", "list", env=env).stdout.splitlines()
+    )
+    assert first[:3] == [key[:16], "North", "read,upload"]
+    assert (first[4][:7], second[2], second[4]) == ("revoked", "review", "active")
+    papilla("clinics", "set-timezone", "North", "Europe/Oslo", env=env)
+    assert papilla("clinics", "list", env=env).stdout == "North\tEurope/Oslo\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "cause"),
+    [
+        ("worker", {}, "Set PAPILLA_BROKER_URL"),
+        ("migrate", {"database_url": "mysql://u:hunter2@localhost/db"}, "must be postgresql://"),
+        ("migrate", {"database_url": "postgresql://u:hunter2@/db?host={}"}, "not answering"),
+    ],
+)
+def test_a_bad_setting_gives_one_line_without_the_password(tmp_path, command, settings, cause):
+    settings = {name: value.format(tmp_path) for name, value in settings.items()}
+    done = papilla(command, env=environment(data_dir=tmp_path, **settings), check=False)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert cause in done.stderr
+    assert "hunter2" not in done.stderr

@@ -1,0 +1,58 @@
+"""Simulated maps, and the files and fields that carry them."""
+
+import csv
+import io
+
+import numpy as np
+
+from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.topography.frame import X_MM, Y_MM, StandardDisc
+from app.analysis.topography.scoring import analyse
+from app.domain.eye import Eye
+from app.services import bundles
+
+SCAN_FIELDS = {"eye": "OD", "pixel_um": "45", "unit": "um", "positive": "anterior"}
+UPLOAD_FIELDS = {**SCAN_FIELDS, "patient_id": "A-1042", "acquired_at": "2024-03-05"}
+
+
+def small_scan(damage=0.9, seed=0, eye=Eye.OD, noise_seed=0):
+    """The scan that `SCAN_FIELDS` describes. It is not square."""
+    disc = SimulatedDisc(damage, seed)
+    return disc.scan(eye, shape=(70, 76), pixel_um=(45, 45), noise_um=5, noise_seed=noise_seed)
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def scan_file(*arguments, **options):
+    return npy(small_scan(*arguments, **options).heights_um)
+
+
+def analysed(scan):
+    bundle = bundles.shipped(bundles.TOPOGRAPHY)
+    return analyse(scan, bundle.model, bundle.info)
+
+
+def disc_of(surface):
+    """A standard disc whose heights are `surface(x_mm, y_mm)`."""
+    return StandardDisc(surface(X_MM, Y_MM))
+
+
+def write_cohort(folder, seeds):
+    """A manifest of two eyes a patient. Odd seeds have glaucoma, and the classes overlap."""
+    folder.mkdir(exist_ok=True)
+    with (folder / "manifest.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, ["file", "patient_id", "label", *SCAN_FIELDS])
+        writer.writeheader()
+        for seed in seeds:
+            rng = np.random.default_rng(seed)
+            for eye in Eye:
+                damage = rng.uniform(0.35, 1) if seed % 2 else rng.uniform(0, 0.45)
+                np.save(folder / f"{seed}{eye}.npy", small_scan(damage, seed, eye).heights_um)
+                label = "glaucoma" if seed % 2 else "healthy"
+                row = {"file": f"{seed}{eye}.npy", "patient_id": f"P{seed}", "label": label}
+                writer.writerow({**SCAN_FIELDS, **row, "eye": eye})
+    return folder / "manifest.csv"

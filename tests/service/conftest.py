@@ -1,0 +1,80 @@
+"""The API in this process, on each database. Jobs run only when a test says so."""
+
+from contextlib import closing
+from uuid import uuid4
+
+import pytest
+from fastapi.testclient import TestClient
+from sqlalchemy import delete
+
+from app.api.application import create_app
+from app.domain.access import Scope
+from app.domain.job import Queue
+from app.services import jobs, keys
+from app.services.context import Context
+from app.storage.database import Database
+from app.storage.schema import migrate
+from app.storage.tables import Job
+from tests.samples import UPLOAD_FIELDS, scan_file
+
+
+class Clinic:
+    def __init__(self, client, context, name=None, scopes=(Scope.ADMIN,)):
+        self.client, self.context, self.name = client, context, name or str(uuid4())
+        self.key = keys.create(context.db, self.name, scopes)
+        self.id = keys.authenticate(context.db, self.key).clinic_id
+
+    def with_scopes(self, *scopes):
+        return Clinic(self.client, self.context, self.name, scopes)
+
+    def neighbour(self):
+        return Clinic(self.client, self.context)
+
+    def request(self, method, path, headers=(), **options):
+        headers = {"Authorization": f"Bearer {self.key}", **dict(headers)}
+        return self.client.request(method, path, headers=headers, **options)
+
+    def get(self, path, **params):
+        return self.request("GET", path, params=params)
+
+    def upload(self, file=None, headers=(), **fields):
+        files = {"file": ("map", scan_file() if file is None else file)}
+        return self.request("POST", "/v1/exams", headers, data=UPLOAD_FIELDS | fields, files=files)
+
+    def exam(self, exam):
+        return self.get(f"/v1/exams/{exam['id']}").json()
+
+    def scored(self, *arguments, **fields):
+        response = self.upload(*arguments, **fields)
+        assert response.is_success, response.text
+        self.work()
+        return self.exam(response.json())
+
+    def claim(self, *queues):
+        due = jobs.due(self.context.db, queues or list(Queue), 1)
+        return due and jobs.claim(self.context.db, due[0].job_id)
+
+    def work(self, *queues):
+        while held := self.claim(*queues):
+            jobs.execute(self.context, held)
+
+
+@pytest.fixture(scope="session")
+def context(new_database):
+    with closing(Database(new_database())) as db:
+        migrate(db)
+        yield Context(db, lambda ticket: None)
+
+
+@pytest.fixture(scope="session")
+def client(context):
+    with TestClient(create_app(context)) as client:
+        yield client
+
+
+@pytest.fixture
+def clinic(client, context):
+    clinic = Clinic(client, context)
+    yield clinic
+    with context.db.write(None) as session:
+        session.execute(delete(Job))

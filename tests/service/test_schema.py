@@ -1,0 +1,36 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import text
+
+from app.domain.errors import Conflict
+from app.storage.database import Database
+from app.storage.schema import migrate
+from app.storage.tables import Base
+from tests.servers import environment, papilla
+
+
+def test_the_migrations_build_the_tables(context):
+    with context.db.read(None) as session:
+        assert (
+            compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
+        )
+
+
+def test_processes_that_start_together_all_migrate(new_database):
+    env = environment(database_url=new_database())
+    with ThreadPoolExecutor(3) as pool:
+        outputs = pool.map(lambda _: papilla("migrate", env=env).stdout, range(3))
+    assert set(outputs) == {"The database is up to date.\n"}
+
+
+def test_a_newer_database_is_refused(new_database):
+    with closing(Database(new_database())) as db:
+        migrate(db)
+        with db.write(None) as session:
+            session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+        with pytest.raises(Conflict, match="newer Papilla"):
+            migrate(db)
