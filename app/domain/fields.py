@@ -58,7 +58,8 @@ def _moment(value: object) -> object:
         return datetime.fromisoformat(str(value).strip().upper())
     except ValueError:
         raise ValueError(
-            "must be an ISO 8601 date or time, as in 2024-03-05 or 2024-03-05T09:30:00+01:00"
+            "must be ISO 8601, so that day and month cannot be swapped: 2024-03-05, or "
+            "2024-03-05T09:30:00+01:00"
         ) from None
 
 

@@ -40,9 +40,10 @@ def read_height_map(data: bytes, fields: ScanFields) -> HeightMap:
     _check_against_fields(grid, fields)
     with np.errstate(invalid="ignore", over="ignore"):
         missing = _missing(grid, fields.no_data)
-        values = grid.astype(float, order="C").clip(-_LARGEST_VALUE, _LARGEST_VALUE)
+        values = np.require(grid, float, ["C_CONTIGUOUS", "WRITEABLE"])
+    values.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=values)
     values[missing] = np.nan
-    if _is_grey_levels(values[~missing]):
+    if _is_grey_levels(values):
         raise picture("an 8-bit (0 to 255)")
     values *= fields.um_per_value
     return HeightMap(values, *fields.pixel_size_um, fields.eye, fields.topography_sd_um)
@@ -102,11 +103,13 @@ def _missing(grid: Grid, no_data: float | None) -> Bools:
     if no_data is not None:
         # A marker typed in decimal matches a float32 only to that type's precision.
         tolerance = 1e-6 * abs(no_data) if grid.dtype.kind == "f" else 0
-        missing |= np.abs(grid - np.float64(no_data)) <= tolerance
+        missing |= (grid >= np.float64(no_data - tolerance)) & (
+            grid <= np.float64(no_data + tolerance)
+        )
     return missing
 
 
 def _is_grey_levels(values: Grid) -> bool:
     """True for a picture that was stretched to 0..255 and then saved in a wider type."""
-    spans = values.size > 0 and values.min() == 0 and values.max() == 255
-    return bool(spans and (values == values.round()).all())
+    spans = np.fmin.reduce(values, axis=None) == 0 and np.fmax.reduce(values, axis=None) == 255
+    return bool(spans and np.array_equal(values, values.round(), equal_nan=True))

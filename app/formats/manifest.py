@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from app.domain.errors import InvalidInput
 from app.domain.fields import UploadFields
+from app.formats.dates import as_iso
 
 _MAX_BYTES = 64 * 2**20
 _COLUMNS = {"file", "label", *UploadFields.model_fields}
@@ -37,6 +38,9 @@ def read_manifest(path: Path) -> list[Entry]:
         raise _invalid(f"Row {start + 1 + reader.line_num} cannot be read: {error}.") from None
     if not entries:
         raise _invalid("The manifest lists no maps.")
+    dated = [entry.values for entry in entries if "acquired_at" in entry.values]
+    for values, date in zip(dated, as_iso([v["acquired_at"] for v in dated]), strict=True):
+        values["acquired_at"] = date
     return entries
 
 

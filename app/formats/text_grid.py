@@ -1,10 +1,11 @@
 """Height maps as text, one line a row, as programs and spreadsheets save them."""
 
 import csv
+import heapq
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -33,20 +34,24 @@ class _Row:
 
 def read_text_grid(data: bytes, shape: tuple[int, int] | None) -> Floats:
     """`shape`, if the sender gave one, settles whether an empty row is a row of missing pixels."""
-    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace")
-    lines = list(islice(text, _MAX_LINES + 1))
-    if len(lines) > _MAX_LINES or max(map(len, lines), default=0) > _MAX_LINE_CHARS:
-        raise _too_large()
-    by_length = sorted(lines, key=len)
-    typical = by_length[-min(len(lines), MIN_SIDE // 2)] if lines else ""
-    separator = _separator(typical)
-    decimal = _decimal_mark([_cells(line, separator) for line in by_length[-MIN_SIDE:]])
+    # The longest lines are rows of the grid, whatever stands above or below it.
+    longest = heapq.nlargest(MIN_SIDE, _lines(data), key=len)
+    separator = _separator(longest[len(longest) // 2] if longest else "")
+    decimal = _decimal_mark([_cells(line, separator) for line in longest])
     rows = [
         _parse(number, _cells(line, separator), decimal)
-        for number, line in enumerate(lines, 1)
+        for number, line in enumerate(_lines(data), 1)
         if line.strip(" \n")
     ]
     return _without_indices(_without_empty_lines(_grid(rows), shape))
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace")
+    for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_CHARS), "")):
+        if number >= _MAX_LINES or len(line) >= _MAX_LINE_CHARS:
+            raise _too_large()
+        yield line
 
 
 def _too_large() -> InvalidInput:

@@ -24,10 +24,9 @@ def run(context: Context, held: Claim) -> None:
             return
         exam.status = Status.RUNNING
         fields = ScanFields.model_validate({**exam.inputs, "eye": exam.eye.side})
-    with context.db.read(held.clinic_id) as session:
-        data = files.whole(session, held.subject_id)
+    scan = read_height_map(_file(context, held), fields)
     bundle = bundles.shipped(bundles.TOPOGRAPHY)
-    analysis = analyse(read_height_map(data, fields), bundle.model, bundle.info)
+    analysis = analyse(scan, bundle.model, bundle.info)
     with context.db.write(held.clinic_id) as session:
         exam = _current(session, held)
         if jobs.end(session, held) and exam is not None:
@@ -40,6 +39,11 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
         if jobs.end(session, held) and exam is not None:
             exam.status, exam.failure = Status.FAILED, reason
             exam.eye.revision += 1
+
+
+def _file(context: Context, held: Claim) -> bytes:
+    with context.db.read(held.clinic_id) as session:
+        return files.whole(session, held.subject_id)
 
 
 def _current(session: Session, held: Claim) -> ExamRow | None:

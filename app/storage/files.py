@@ -1,5 +1,6 @@
 """Uploaded bytes."""
 
+import io
 from itertools import count
 from typing import BinaryIO
 from uuid import UUID
@@ -28,5 +29,8 @@ def part(session: Session, exam_id: UUID, position: int) -> bytes:
 
 
 def whole(session: Session, exam_id: UUID) -> bytes:
-    parts = select(FilePart.data).filter_by(exam_id=exam_id).order_by(FilePart.position)
-    return b"".join(session.scalars(parts))
+    positions = select(FilePart.position).filter_by(exam_id=exam_id).order_by(FilePart.position)
+    joined = io.BytesIO()
+    for position in session.scalars(positions).all():
+        joined.write(part(session, exam_id, position))
+    return joined.getvalue()

@@ -48,12 +48,12 @@ def fit_gate(data: Dataset, copies: Copies, seed: int) -> AnatomyGate:
     inverted = _Contrast(Svm(shape, 3, 0.5), sound, [copies["inverted"]])
     swollen = _Contrast(Svm(shape, 3, 0.4), sound, [copies["swollen"]])
     other_eye = _Contrast(Svm(asymmetry, 3, 0.7), [data.table], [copies["mirrored"]])
-    unfamiliar = _Contrast(Mahalanobis(shape), [data.table], [])
+    unfamiliar = _Contrast(Mahalanobis(signed_names(10)), [data.table], [])
     return AnatomyGate(
         inverted=inverted.check(data, seed, suspect=0.01, unusable=0.003),
         swollen=swollen.check(data, seed, suspect=0.025, unusable=0.003),
         other_eye=other_eye.check(data, seed, suspect=0.018, unusable=None),
-        unfamiliar=unfamiliar.check(data, seed, suspect=0.02, unusable=0.003),
+        unfamiliar=unfamiliar.check(data, seed, suspect=0.02, unusable=0.005),
     )
 
 

@@ -39,3 +39,22 @@ def test_a_manifest_as_people_save_it(tmp_path, content):
 def test_a_bad_manifest_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(InvalidInput, match=cause):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["05.03.2024", "25.03.2024"], "2024-03-05T00:00:00"),
+        (["3/5/2024 2:30 PM", "3/25/2024"], "2024-03-05T14:30:00"),
+        (["2024/03/05"], "2024-03-05T00:00:00"),
+        (["5 March 2024"], "2024-03-05T00:00:00"),
+        (["2024-03-05T09:30+01:00"], "2024-03-05T09:30+01:00"),
+        (["05/03/2024", "06/03/2024"], "05/03/2024"),
+        (["05/03/2024", "25/03/2024", "03/25/2024"], "05/03/2024"),
+        (["March 2024"], "March 2024"),
+        (["25/03/24"], "25/03/24"),
+    ],
+)
+def test_a_date_is_respelt_only_if_it_has_one_reading(tmp_path, cells, expected):
+    entries = read(tmp_path, "file,acquired_at\n" + "".join(f"a,{cell}\n" for cell in cells))
+    assert entries[0].values["acquired_at"] == expected

@@ -13,6 +13,7 @@ BLUR_MM = 0.06
 """Sigma of the anti-aliasing Gaussian. It is fixed in millimetres, so scans of any pitch agree."""
 
 _COARSE_PIXEL_MM = 0.1
+_BAND_ROWS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ def surface_of(scan: HeightMap, measured: Bools) -> Surface:
     x_mm = (np.arange(n_columns) - (n_columns - 1) / 2) * scan.pixel_x_um / 1000
     y_mm = ((n_rows - 1) / 2 - np.arange(n_rows)) * scan.pixel_y_um / 1000
     rows, columns = _span(measured, axis=1), _span(measured, axis=0)
-    heights, measured = np.ascontiguousarray(heights[rows, columns]), measured[rows, columns]
+    heights, measured = heights[rows, columns], measured[rows, columns]
     return Surface(_bridge(heights, measured), measured, x_mm[columns], y_mm[rows])
 
 
@@ -84,32 +85,34 @@ def _span(measured: Bools, axis: int) -> slice:
 def _bridge(heights: Floats, measured: Bools) -> Floats:
     """Fill each gap along its row and its column, trusting the shorter bridge more."""
     if measured.all():
-        return heights
-    across, weight_across = _bridge_rows(heights, measured)
-    down, weight_down = (part.T for part in _bridge_rows(heights.T, measured.T))
-    weight = weight_across + weight_down
-    filled = np.where(measured, heights, np.nan)
-    reached = ~measured & (weight > 0)
-    np.divide(across * weight_across + down * weight_down, weight, out=filled, where=reached)
-    unreached = np.isnan(filled)
+        return np.ascontiguousarray(heights)
+    total, weight = np.where(measured, heights, 0), measured.astype(float)
+    for arrays in ((heights, measured, total, weight), (heights.T, measured.T, total.T, weight.T)):
+        # A band at a time, so that a large map with many gaps needs little memory.
+        for start in range(0, len(arrays[0]), _BAND_ROWS):
+            _add_bridges(*(array[start : start + _BAND_ROWS] for array in arrays))
+    unreached = weight == 0
+    np.divide(total, weight, out=total, where=~unreached)
     if unreached.any():
+        # Corners have no bridge either way, and take the nearest height.
         nearest = ndimage.distance_transform_edt(
             unreached, return_distances=False, return_indices=True
         )
-        filled = filled[tuple(nearest)]
-    return filled
+        total[unreached] = total[tuple(nearest[:, unreached])]
+    return total
 
 
-def _bridge_rows(heights: Floats, measured: Bools) -> tuple[Floats, Floats]:
-    """Linear bridges along rows and their weights; the weight is 0 where a gap has an open end."""
-    values, weights = np.zeros(heights.shape), np.zeros(heights.shape)
-    for row in np.flatnonzero(~measured.all(axis=1) & measured.any(axis=1)):
-        known, gaps = np.flatnonzero(measured[row]), np.flatnonzero(~measured[row])
-        gaps = gaps[(gaps > known[0]) & (gaps < known[-1])]
-        after = np.searchsorted(known, gaps)
-        values[row, gaps] = np.interp(gaps, known, heights[row, known])
-        weights[row, gaps] = 1.0 / (known[after] - known[after - 1]) ** 2
-    return values, weights
+def _add_bridges(heights: Floats, measured: Bools, total: Floats, weight: Floats) -> None:
+    """Add a weighted linear bridge along the row at each gap that is closed at both ends."""
+    width = heights.shape[1]
+    place = np.arange(width, dtype=np.int16)
+    left = np.maximum.accumulate(np.where(measured, place, -1), axis=1)
+    right = np.minimum.accumulate(np.where(measured, place, width)[:, ::-1], axis=1)[:, ::-1]
+    rows, columns = gaps = np.nonzero(~measured & (left >= 0) & (right < width))
+    span = (right[gaps] - left[gaps]).astype(float)
+    start, end = heights[rows, left[gaps]], heights[rows, right[gaps]]
+    total[gaps] += (start + (end - start) * (columns - left[gaps]) / span) / span**2
+    weight[gaps] += 1 / span**2
 
 
 def _kernel(pixels_mm: Floats, targets_mm: Floats) -> Floats:
