@@ -47,7 +47,7 @@ async def upload_exam(
     async with forms.upload_form(request, UploadFields) as (fields, path):
         await screener.require_readable(path, fields)
         receipt = await run_in_threadpool(
-            uploads.accept, context, caller, fields, path, idempotency_key
+            uploads.accept, context, caller, fields, path, (idempotency_key or "").strip('"')
         )
     wait_s = waiting.preferred_wait_s(prefer or [])
     exam = await waiting.until_ended(

@@ -29,7 +29,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 
 
 class Problem(BaseModel):
-    type: str = "about:blank"
+    type: str = Field(description="urn:papilla:problem: followed by the code.")
     title: str
     status: int
     code: str = Field(description="A stable name for the cause.")
@@ -45,7 +45,8 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 def problem(
     status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    kind, title = f"urn:papilla:problem:{code}", HTTPStatus(status).phrase
+    body = Problem(type=kind, title=title, status=status, code=code, detail=detail)
     return JSONResponse(body.model_dump(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
 
 
