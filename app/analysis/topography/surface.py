@@ -87,10 +87,11 @@ def _bridge(heights: Floats, measured: Bools) -> Floats:
     if measured.all():
         return np.ascontiguousarray(heights)
     total, weight = np.where(measured, heights, 0), measured.astype(float)
-    for arrays in ((heights, measured, total, weight), (heights.T, measured.T, total.T, weight.T)):
-        # A band at a time, so that a large map with many gaps needs little memory.
-        for start in range(0, len(arrays[0]), _BAND_ROWS):
-            _add_bridges(*(array[start : start + _BAND_ROWS] for array in arrays))
+    # A band at a time, so that a large map with many gaps needs little memory.
+    for start in range(0, max(heights.shape), _BAND_ROWS):
+        band = slice(start, start + _BAND_ROWS)
+        _add_bridges(heights[band], measured[band], total[band], weight[band])
+        _add_bridges(heights.T[band], measured.T[band], total.T[band], weight.T[band])
     unreached = weight == 0
     np.divide(total, weight, out=total, where=~unreached)
     if unreached.any():
