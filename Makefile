@@ -18,7 +18,9 @@ lint: .venv/installed
 
 model: .venv/installed
 	$(BIN)/papilla train zernike $(DISCS) --out models_store/disc-zernike --replace \
-		--add-high-orders 4 --provenance models_store/disc-zernike.toml
+		--add-high-orders 4 --provenance models_store/discs.toml
+	$(BIN)/papilla train subtypes $(DISCS) --out models_store/disc-subtypes --replace \
+		--provenance models_store/discs.toml
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --require-hashes -r benchmarks/requirements.lock
@@ -26,6 +28,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.stability $(DISCS)
 	$(BIN)/python -m benchmarks.gate $(DISCS)
+	$(BIN)/python -m benchmarks.progression $(DISCS)
 
 # Needs uv. Unlike uv.lock, these files hold hashes and no download addresses.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

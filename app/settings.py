@@ -1,10 +1,11 @@
 """Settings, read from PAPILLA_* environment variables."""
 
 from pathlib import Path
+from typing import Annotated
 
 from platformdirs import user_data_path
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, IPvAnyNetwork
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
 class Settings(BaseSettings):
@@ -13,6 +14,11 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: user_data_path("papilla", appauthor=False))
     database_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False)
+    webhook_allowed_networks: Annotated[
+        tuple[IPvAnyNetwork, ...],
+        NoDecode,
+        BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v),
+    ] = ()
 
     @property
     def database(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from benchmarks.rescans import added, any_direction, axes_um, noisy, rescan
+from benchmarks.rescans import added, any_direction, axes_um, noisy, rescan, tilted
 
 
 def _band(scan, rng):
@@ -50,6 +50,19 @@ def clipped_floor(scan, rng):
     return replace(scan, heights_um=np.maximum(scan.heights_um, level))
 
 
+def clipped_then_levelled(scan, rng):
+    """The deepest 50 to 70% of the cup is lost, and the device then tilts and rounds the map."""
+    inner = scan.heights_um[_radius_um(scan) < 1200]
+    level = inner.min() + rng.uniform(0.5, 0.7) * (np.median(inner) - inner.min())
+    scan = tilted(replace(scan, heights_um=np.maximum(scan.heights_um, level)), rng, 0.03)
+    return replace(scan, heights_um=scan.heights_um.round())
+
+
+def fovea(scan, rng):
+    pit = -rng.uniform(110, 190) * np.exp(-((_radius_um(scan) / rng.uniform(400, 700)) ** 2))
+    return noisy(tilted(replace(scan, heights_um=pit), rng), rng, 10)
+
+
 def clipped_top(scan, rng):
     level = np.percentile(scan.heights_um[_radius_um(scan) < 1200], rng.uniform(60, 85))
     return replace(scan, heights_um=np.minimum(scan.heights_um, level))
@@ -87,7 +100,9 @@ SPOILERS = {
     "pixel noise": lambda scan, rng: noisy(scan, rng, rng.uniform(80, 150)),
     "correlated noise": correlated_noise,
     "clipped floor": clipped_floor,
+    "clipped floor, then levelled": clipped_then_levelled,
     "clipped top": clipped_top,
+    "the fovea": fovea,
     "flat": lambda scan, rng: noisy(replace(scan, heights_um=scan.heights_um * 0.02), rng, 10),
     "inverted": lambda scan, rng: replace(scan, heights_um=-scan.heights_um),
     "swollen": swollen,
@@ -110,7 +125,9 @@ CODES = {
     "pixel noise": "noisy",
     "correlated noise": "noisy",
     "clipped floor": "clipped",
+    "clipped floor, then levelled": "clipped",
     "clipped top": "clipped",
+    "the fovea": "flat",
     "flat": "flat",
     "inverted": "inverted",
     "swollen": "swollen_disc",

@@ -32,7 +32,7 @@ def scan_file(*arguments, **options):
 
 
 def analysed(scan):
-    bundle = bundles.shipped(bundles.TOPOGRAPHY)
+    bundle = bundles.topography()
     return analyse(scan, bundle.model, bundle.info)
 
 

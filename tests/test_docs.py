@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from app.reports.card import model_card
+from app.reports.card import topography_card
 from app.reports.evaluation import training_report
 from app.services import bundles
 
@@ -11,9 +11,9 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_published_figures_are_the_shipped_models():
-    bundle = bundles.shipped(bundles.TOPOGRAPHY)
+    bundle = bundles.topography()
     assert training_report(bundle.metrics) in (ROOT / "docs/accuracy.md").read_text()
-    assert model_card(bundle) == (ROOT / "models_store" / bundle.name / "CARD.md").read_text()
+    assert topography_card(bundle) == (ROOT / "models_store" / bundle.name / "CARD.md").read_text()
     auroc = bundle.metrics.evaluation.scores["headline"].auroc.value
     assert f"AUROC is {auroc:.3f}" in (ROOT / "README.md").read_text()
 

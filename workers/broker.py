@@ -43,6 +43,9 @@ def queue_name(which: Queue) -> str:
 
 
 def send(app: Celery, ticket: Ticket) -> bool:
+    """False if the broker is not answering. Webhooks are not sent: workers poll for those."""
+    if ticket.queue is Queue.WEBHOOKS:
+        return True
     try:
         app.send_task(
             TASK,

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
 from uuid import UUID
 
@@ -13,8 +14,10 @@ from app.domain.errors import Unavailable
 from app.domain.job import Queue, Ticket
 from app.services import jobs, processes
 from app.services.context import Context
+from app.settings import Settings
 from app.storage.database import Database
 from workers import broker
+from workers.embedded import WEBHOOK_LANES, EmbeddedRunner
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +25,11 @@ _SWEEP_S = 2.0
 _SWEEP_BATCH = 100
 
 
-def run(database_url: str, broker_url: str, queues: Sequence[Queue], concurrency: int) -> None:
-    app = broker.celery_app(broker_url)
+def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
+    """Webhooks go out from a process beside Celery's, so a slow receiver holds none of those."""
+    app, database_url = broker.celery_app(settings.broker_url or ""), settings.database
+    lanes = WEBHOOK_LANES if Queue.WEBHOOKS in queues else ()
+    beside = ExitStack()
 
     def notify(ticket: Ticket) -> None:
         broker.send(app, ticket)
@@ -31,7 +37,7 @@ def run(database_url: str, broker_url: str, queues: Sequence[Queue], concurrency
     @cache
     def context() -> Context:
         # First called after the fork, so that no two processes share a connection.
-        return Context(Database(database_url), notify)
+        return Context.of(settings, Database(database_url), notify)
 
     @app.task(name=broker.TASK)  # type: ignore[untyped-decorator]
     def run_job(job_id: str) -> None:
@@ -41,13 +47,15 @@ def run(database_url: str, broker_url: str, queues: Sequence[Queue], concurrency
         except Unavailable as error:
             log.warning("Job %s is waiting: %s", job_id, error)
 
-    def start_sweep(**_: object) -> None:
+    def on_ready(**_: object) -> None:
         sweep = threading.Thread(target=_sweep, args=(app, database_url, queues), daemon=True)
         sweep.start()
+        beside.enter_context(EmbeddedRunner(Database(database_url), settings, lanes).running())
         log.info("The worker is ready, on the queues %s", ", ".join(queues))
 
     signals.worker_process_init.connect(lambda **_: processes.cap_memory(), weak=False)
-    signals.worker_ready.connect(start_sweep, weak=False)
+    signals.worker_ready.connect(on_ready, weak=False)
+    signals.worker_shutdown.connect(lambda **_: beside.close(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
     jobs.warm_up()
     app.worker_main(

@@ -1,4 +1,4 @@
-"""Runs jobs inside `papilla serve`, in supervised child processes, with no broker."""
+"""Runs jobs in supervised child processes, with no broker."""
 
 import logging
 import threading
@@ -11,25 +11,34 @@ from app.domain.job import DEADLINE_S, Claim, Queue, Ticket
 from app.services import jobs
 from app.services.context import Context
 from app.services.processes import Child, ChildFailed
+from app.settings import Settings
 from app.storage.database import Database
 
 log = logging.getLogger(__name__)
 
-_LANES = ((Queue.SCORING,), (Queue.SCORING, Queue.BACKFILL))
-"""One process each. The first never takes a backfill, so today's exams have it to themselves."""
+Lanes = Sequence[Sequence[Queue]]
+"""One process each, which takes from its queues in order."""
+
+WEBHOOK_LANES: Lanes = ((Queue.WEBHOOKS,),)
+ALL_LANES: Lanes = (
+    (Queue.SCORING,),
+    (Queue.SCORING, Queue.HISTORY, Queue.BACKFILL),
+    *WEBHOOK_LANES,
+)
+"""Today's exams have the first to themselves, and a slow receiver holds up only the last."""
 
 _POLL_S = 1.0
 
 
 class EmbeddedRunner:
-    def __init__(self, db: Database, database_url: str) -> None:
-        self._context = Context(db, self.notify)
-        self._database_url = database_url
+    def __init__(self, db: Database, settings: Settings, lanes: Lanes = ALL_LANES) -> None:
+        self._context = Context.of(settings, db, self.notify)
+        self._settings, self._lanes = settings, lanes
         self._stopping = threading.Event()
-        self._wakers = [threading.Event() for _ in _LANES]
+        self._wakers = [threading.Event() for _ in lanes]
         self._threads = [
             threading.Thread(target=self._supervise, args=lane, daemon=True)
-            for lane in zip(_LANES, self._wakers, strict=True)
+            for lane in zip(lanes, self._wakers, strict=True)
         ]
 
     @contextmanager
@@ -47,7 +56,7 @@ class EmbeddedRunner:
                 thread.join()
 
     def notify(self, ticket: Ticket) -> None:
-        for queues, waker in zip(_LANES, self._wakers, strict=True):
+        for queues, waker in zip(self._lanes, self._wakers, strict=True):
             if ticket.queue in queues:
                 waker.set()
 
@@ -68,23 +77,26 @@ class EmbeddedRunner:
 
     def _claim(self, queues: Sequence[Queue]) -> Claim | None:
         db = self._context.db
-        claims = (jobs.claim(db, ticket.job_id) for ticket in jobs.due(db, queues, len(_LANES)))
+        claims = (
+            jobs.claim(db, ticket.job_id) for ticket in jobs.due(db, queues, len(self._lanes))
+        )
         return next(filter(None, claims), None)
 
     def _run(self, child: Child, held: Claim) -> None:
         try:
-            added = child.call(_execute, self._database_url, held, deadline_s=DEADLINE_S[held.kind])
+            added = child.call(_execute, self._settings, held, deadline_s=DEADLINE_S[held.kind])
         except ChildFailed as failure:
             log.error("The worker of job %s %s", held.job_id, failure)
             jobs.report_failure(self._context, held, f"its worker {failure}")
         else:
-            self._context.wake(added)
+            for ticket in added:
+                self.notify(ticket)
 
 
-def _execute(database_url: str, held: Claim) -> list[Ticket]:
+def _execute(settings: Settings, held: Claim) -> list[Ticket]:
     """Runs in the child, and hands the jobs that it added back to the parent."""
     added: list[Ticket] = []
-    jobs.execute(Context(_database(database_url), added.append), held)
+    jobs.execute(Context.of(settings, _database(settings.database), added.append), held)
     return added
 
 

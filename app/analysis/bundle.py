@@ -1,10 +1,15 @@
 """A model with all that must be known about it."""
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
+from app.analysis.progression.subtypes import SubtypeModel
 from app.analysis.topography.scoring import TopographyModel
-from app.domain.performance import TrainingRecord
+from app.domain.performance import SubtypeRecord, TrainingRecord
 from app.domain.results import ModelInfo
+
+Model = TypeVar("Model")
+Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class Provenance:
 
 
 @dataclass(frozen=True, eq=False)
-class Bundle:
+class Bundle(Generic[Model, Record]):
     """`version` is a digest of the model. `training_maps` holds the fingerprint of each."""
 
     name: str
@@ -26,10 +31,15 @@ class Bundle:
     frame: str
     seed: int
     provenance: Provenance
-    metrics: TrainingRecord
+    metrics: Record
     training_maps: tuple[str, ...]
-    model: TopographyModel
+    model: Model
 
     @property
     def info(self) -> ModelInfo:
         return ModelInfo(self.name, self.version, self.provenance.trained_on)
+
+
+TopographyBundle = Bundle[TopographyModel, TrainingRecord]
+SubtypeBundle = Bundle[SubtypeModel, SubtypeRecord]
+AnyBundle = TopographyBundle | SubtypeBundle

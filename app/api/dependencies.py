@@ -45,3 +45,5 @@ def _with(*any_of: Scope) -> Callable[[Caller], Awaitable[Caller]]:
 Uploader = Annotated[Caller, Depends(_with(Scope.UPLOAD))]
 Reader = Annotated[Caller, Depends(_with(Scope.READ))]
 ReaderOrUploader = Annotated[Caller, Depends(_with(Scope.READ, Scope.UPLOAD))]
+Reviewer = Annotated[Caller, Depends(_with(Scope.REVIEW))]
+Admin = Annotated[Caller, Depends(_with(Scope.ADMIN))]

@@ -1,4 +1,4 @@
-"""/v1/exams"""
+"""Uploading, checking and reading exams."""
 
 from typing import Annotated, Any
 from uuid import UUID
@@ -11,7 +11,8 @@ from pydantic import ConfigDict, Field
 from app.api import forms, waiting
 from app.api.dependencies import Reader, ReaderOrUploader, Screening, Uploader, Wired
 from app.domain.exam import Exam, ExamFilter, Page
-from app.domain.fields import UploadFields
+from app.domain.fields import CheckFields, UploadFields
+from app.domain.results import Quality
 from app.services import exams, uploads
 
 router = APIRouter(tags=["exams"])
@@ -56,6 +57,13 @@ async def upload_exam(
     response.status_code = 200 if receipt.is_repeat else 201 if exam.status.ended else 202
     response.headers["Location"] = f"/v1/exams/{exam.id}"
     return exam
+
+
+@router.post("/v1/quality-checks", openapi_extra=forms.documented(CheckFields))
+async def check_quality(request: Request, _: Uploader, screener: Screening) -> Quality:
+    """Judge a scan while the patient is still at the device. Nothing is stored."""
+    async with forms.upload_form(request, CheckFields) as (fields, path):
+        return await screener.quality(path, fields)
 
 
 @router.get("/v1/exams")

@@ -3,10 +3,9 @@
 Routes read it themselves, because FastAPI would read a declared form before it checked the key.
 """
 
-import shutil
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,10 +29,18 @@ async def upload_form(
     async with request.form(max_files=1, max_fields=64) as form:
         file = _file(form)
         fields = parse_fields(model, {name: form[name] for name in form if name != "file"})
-        with tempfile.TemporaryDirectory(prefix="papilla-") as folder:
-            path = Path(folder, "upload")
-            await run_in_threadpool(_copy, file, path)
+        async with on_disk(iter(lambda: file.file.read(2**20), b"")) as path:
             yield fields, path
+
+
+@asynccontextmanager
+async def on_disk(parts: Iterable[bytes]) -> AsyncIterator[Path]:
+    """Child processes are handed a path, so that no whole file is ever in the API's memory."""
+    with tempfile.TemporaryDirectory(prefix="papilla-") as folder:
+        path = Path(folder, "upload")
+        with path.open("wb") as target:
+            await run_in_threadpool(target.writelines, parts)
+        yield path
 
 
 def documented(model: type[ScanFields]) -> dict[str, Any]:
@@ -61,8 +68,3 @@ def _file(form: FormData) -> UploadFile:
     if (file.size or 0) > MAX_FILE_BYTES:
         raise file_too_large()
     return file
-
-
-def _copy(file: UploadFile, path: Path) -> None:
-    with path.open("wb") as target:
-        shutil.copyfileobj(file.file, target)

@@ -7,12 +7,18 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.problems import problem
+from app.domain.errors import TooLarge
 from app.domain.limits import MAX_FILE_BYTES, file_too_large
 
 log = logging.getLogger("app.api")
 
-_MAX_BODY_BYTES = MAX_FILE_BYTES + 2**20
+_FORMS = ("/v1/exams", "/v1/quality-checks")
+_MAX_FORM_BYTES = MAX_FILE_BYTES + 2**20
 """The file, and room for the fields beside it."""
+
+
+def _body_too_large() -> TooLarge:
+    return TooLarge("too_large", "The body is over the limit of 1 MB.")
 
 
 class BodyLimit:
@@ -22,9 +28,12 @@ class BodyLimit:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        stated = Headers(scope=scope).get("content-length", "") if scope["type"] == "http" else ""
-        if stated.isdecimal() and int(stated) > _MAX_BODY_BYTES:
-            error = file_too_large()
+        headers = Headers(raw=scope.get("headers", []))
+        is_form = scope.get("path") in _FORMS
+        limit, error = (
+            (_MAX_FORM_BYTES, file_too_large()) if is_form else (2**20, _body_too_large())
+        )
+        if (stated := headers.get("content-length", "")).isdecimal() and int(stated) > limit:
             await problem(413, error.code, error.detail)(scope, receive, send)
             return
         received = 0
@@ -33,8 +42,8 @@ class BodyLimit:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > _MAX_BODY_BYTES:
-                raise file_too_large()
+            if received > limit:
+                raise error
             return message
 
         await self.app(scope, counted, send)

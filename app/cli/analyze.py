@@ -35,6 +35,7 @@ def analyze(
     model: Annotated[
         Text, typer.Option(help="A bundle's folder. Default: the shipped one.")
     ] = None,
+    subtypes: Annotated[Text, typer.Option(help="The same, for the map of subtypes.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print an exam object a line.")] = False,
 ) -> None:
     """Score height maps with no server. Exits with 1 if any file could not be read."""
@@ -54,11 +55,11 @@ def analyze(
         work = [(str(path), path, options) for path in files]
     else:
         raise typer.BadParameter("Give either files with their options, or --manifest alone.")
-    bundle = bundles.find(model) if model else bundles.shipped(bundles.TOPOGRAPHY)
-    refused = 0
+    bundle = bundles.topography(model)
+    subtype_map, refused = bundles.subtypes(subtypes), 0
     for name, path, values in work:
         try:
-            exam = analyse_file(path, values, bundle)
+            exam = analyse_file(path, values, bundle, subtype_map)
         except PapillaError as error:
             refused += 1
             typer.echo(f"Error: {name}: {error}", err=True)
@@ -77,6 +78,6 @@ def _in_words(path: Path, exam: Exam) -> str:
     assert exam.quality
     line = f"{path} ({exam.eye}): {exam.assessment.category.replace('_', ' ')}"
     if exam.assessment.probability is not None:
-        line += f", probability {exam.assessment.probability:.3f}"
+        line += f", probability {exam.assessment.probability:.3f}, subtype {exam.subtype}"
     findings = (f"\n  {f.code} ({f.action}): {f.detail}" for f in exam.quality.findings)
     return f"{line}; quality {exam.quality.verdict}{''.join(findings)}"

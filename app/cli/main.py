@@ -3,9 +3,11 @@
 import sys
 
 import typer
+from pydantic import ValidationError
 
 from app.cli import access, analyze, models, serving
 from app.domain.errors import PapillaError
+from app.domain.fields import describe_fault
 
 cli = typer.Typer(
     help="Glaucoma decision support from optic-disc topographies.",
@@ -25,6 +27,11 @@ cli.add_typer(access.clinics, name="clinics")
 def main() -> None:
     try:
         cli()
+    except ValidationError as error:
+        if error.title != "Settings":
+            raise
+        typer.echo(f"Error: the setting {describe_fault(error.errors()[0])}", err=True)
+        sys.exit(1)
     except (PapillaError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)

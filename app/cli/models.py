@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -20,12 +20,19 @@ train = typer.Typer(help="Train a bundle from labelled data.", no_args_is_help=T
 Manifest = Annotated[
     Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file of labelled maps.")
 ]
+Out = Annotated[Path, typer.Option(file_okay=False, help="The bundle's folder and name.")]
+Source = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, help="TOML: trained_on, credit, terms, limits."),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**31)]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a bundle in OUT.")]
 
 
 @train.command()
 def zernike(
     manifest: Manifest,
-    out: Annotated[Path, typer.Option(file_okay=False, help="The bundle's folder and name.")],
+    out: Out,
     stop_at_accuracy: Annotated[
         float | None,
         typer.Option(min=0.5, max=1, help="Stop the wrapper at this balanced accuracy."),
@@ -33,31 +40,41 @@ def zernike(
     add_high_orders: Annotated[
         int, typer.Option(min=0, max=20, help="Add up to N higher moments by forward selection.")
     ] = 0,
-    provenance: Annotated[
-        Path | None,
-        typer.Option(exists=True, dir_okay=False, help="TOML: trained_on, credit, terms, limits."),
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a bundle in OUT.")] = False,
+    provenance: Source = None,
+    seed: Seed = 0,
+    replace: Replace = False,
 ) -> None:
     """Train the topography classifiers and quality checks, and evaluate them by nested folds."""
     from app.reports.evaluation import training_report
     from app.services import training
     from app.training.magnitude_route import RouteOptions
 
-    source = _provenance(provenance) if provenance else None
-    training.prepare_folder(out, replace)
     with _progress() as progress:
-        bundle = training.train_zernike(
-            manifest,
-            RouteOptions(stop_at_accuracy, add_high_orders),
-            name=out.resolve().name,
-            provenance=source,
-            seed=seed,
-            progress=progress,
-        )
-    bundle = training.save(bundle, out)
+        run = training.Run(manifest, out, replace, _provenance(provenance), seed, progress)
+        bundle = training.train_zernike(run, RouteOptions(stop_at_accuracy, add_high_orders))
     typer.echo(training_report(bundle.metrics))
+    typer.echo(f"Wrote {bundle.name} {bundle.version} to {out}", err=True)
+
+
+@train.command()
+def subtypes(
+    manifest: Manifest,
+    out: Out,
+    features: Annotated[
+        Literal["morphology", "zernike"], typer.Option(help="zernike: the magnitudes to order 12.")
+    ] = "morphology",
+    provenance: Source = None,
+    seed: Seed = 0,
+    replace: Replace = False,
+) -> None:
+    """Train a self-organising map of discs, and divide it into subtypes."""
+    from app.reports.subtypes import subtypes_report
+    from app.services import training
+
+    with _progress() as progress:
+        run = training.Run(manifest, out, replace, _provenance(provenance), seed, progress)
+        bundle = training.train_subtypes(run, on_zernike=features == "zernike")
+    typer.echo(subtypes_report(bundle))
     typer.echo(f"Wrote {bundle.name} {bundle.version} to {out}", err=True)
 
 
@@ -70,7 +87,7 @@ def evaluate(
     from app.reports.evaluation import evaluation_report, training_report
     from app.services import bundles, evaluation
 
-    found = bundles.find(bundle)
+    found = bundles.topography(bundle)
     outcome = evaluation.evaluate(found, table)
     if outcome.evaluation is None:
         note = (
@@ -83,11 +100,13 @@ def evaluate(
     typer.echo(json.dumps({"note": note, **asdict(figures)}) if as_json else f"{note}\n\n{report}")
 
 
-def _provenance(path: Path) -> "Provenance":
+def _provenance(path: Path | None) -> "Provenance | None":
     from pydantic import TypeAdapter
 
     from app.analysis.bundle import Provenance
 
+    if path is None:
+        return None
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return TypeAdapter(Provenance).validate_python(values, extra="forbid")

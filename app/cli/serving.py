@@ -50,7 +50,9 @@ def demo(port: Port = 8000) -> None:
             "Every patient in this demo is SIMULATED. All is deleted when you press Ctrl-C.\n\n"
             f"Key:      {key}\nService:  {url}\nAPI docs: {url}/docs\n\n"
             f"Score a simulated disc:\n{curl} -H 'Prefer: wait=30' {form} {url}/v1/exams\n\n"
-            f"List the exams:\n{curl} {url}/v1/exams\n"
+            f"List the exams:\n{curl} {url}/v1/exams\n\n"
+            "Follow an eye (also SIMULATED-stable and SIMULATED-noisy):\n"
+            f"{curl} {url}/v1/patients/SIMULATED-progressing/eyes/OD/history\n"
         )
 
     with tempfile.TemporaryDirectory(prefix="papilla-demo-") as name:
@@ -75,7 +77,7 @@ def worker(
     processes.configure_logging()
     with migrated_database(settings):
         pass
-    celery_worker.run(settings.database, settings.broker_url, queue or list(Queue), concurrency)
+    celery_worker.run(settings, queue or list(Queue), concurrency)
 
 
 def migrate() -> None:
@@ -90,6 +92,7 @@ def _serve(
     import uvicorn
 
     from app.api.application import create_app
+    from app.services import histories
     from workers.broker import Publisher
     from workers.embedded import EmbeddedRunner
 
@@ -98,11 +101,10 @@ def _serve(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _listening(host, port) as (listener, url), migrated_database(settings) as db:
         runner = (
-            Publisher(settings.broker_url)
-            if settings.broker_url
-            else EmbeddedRunner(db, settings.database)
+            Publisher(settings.broker_url) if settings.broker_url else EmbeddedRunner(db, settings)
         )
-        context = Context(db, runner.notify)
+        context = Context.of(settings, db, runner.notify)
+        histories.queue_outdated(context)
         announce(context, url)
         config = uvicorn.Config(
             create_app(context, runner.running),

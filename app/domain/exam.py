@@ -43,12 +43,16 @@ class Exam(BaseModel):
     received_at: datetime
     revision: int = 1
     excluded: bool = False
+    baseline: bool = False
+    label: str | None = None
     device: str | None = None
     external_id: str | None = None
     age_years: float | None = None
     quality: Quality | None = None
     assessment: Assessment | None = None
     morphology: dict[str, float | None] | None = None
+    subtype: int | None = Field(None, description="Described under /v1/models.")
+    map_unit: tuple[int, int] | None = None
     failure: str | None = Field(None, description="Why the status is failed.")
 
 

@@ -45,7 +45,7 @@ def _json(value: object) -> object:
         raise ValueError("must be a JSON list of [column, row] pairs") from None
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     if not text.strip() or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text):
         raise ValueError("must be text that is not blank and has no control characters")
     return text
@@ -54,8 +54,11 @@ def _plain(text: str) -> str:
 def _moment(value: object) -> object:
     if isinstance(value, date):
         return value
+    text = str(value).strip().upper()
     try:
-        return datetime.fromisoformat(str(value).strip().upper())
+        # Python takes any character after the date as the start of a time, even the + of a zone.
+        date.fromisoformat(re.split("[T ]", text)[0])
+        return datetime.fromisoformat(text)
     except ValueError:
         raise ValueError(
             "must be ISO 8601, so that day and month cannot be swapped: 2024-03-05, or "
@@ -63,7 +66,7 @@ def _moment(value: object) -> object:
         ) from None
 
 
-Name = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(_plain)]
+Name = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(plain_text)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 Size = Annotated[float, Field(gt=0, le=1e6)]
 Unit = Annotated[Literal["um", "mm", "um_per_count"], BeforeValidator(_folded)]
@@ -129,13 +132,18 @@ class ScanFields(BaseModel):
         return {name: value for name, value in values.items() if value is not None}
 
 
-class UploadFields(ScanFields):
-    patient_id: Name = Field(description="The clinic's own id, kept exactly as sent.")
-    acquired_at: Moment = Field(description="ISO 8601; with no zone, the clinic's.")
+class CheckFields(ScanFields):
+    """An upload's fields, without its patient and date."""
+
     device: Name | None = None
     external_id: Name | None = Field(None, description="The sender's own id for this exam.")
     age_years: float | None = Field(None, ge=0, le=120)
     backfill: bool = Field(False, description="An archived exam, which waits for today's.")
+
+
+class UploadFields(CheckFields):
+    patient_id: Name = Field(description="The clinic's own id, kept exactly as sent.")
+    acquired_at: Moment = Field(description="ISO 8601; with no zone, the clinic's.")
 
 
 _Fields = TypeVar("_Fields", bound=BaseModel)

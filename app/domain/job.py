@@ -8,16 +8,20 @@ from uuid import UUID
 
 class JobKind(StrEnum):
     SCORE = "score"
+    HISTORY = "history"
+    DELIVER = "deliver"
 
 
 class Queue(StrEnum):
     """In order of urgency."""
 
     SCORING = "scoring"
+    HISTORY = "history"
     BACKFILL = "backfill"
+    WEBHOOKS = "webhooks"
 
 
-DEADLINE_S = {JobKind.SCORE: 30}
+DEADLINE_S = {JobKind.SCORE: 30, JobKind.HISTORY: 60, JobKind.DELIVER: 15}
 """After this long, the job's process is killed."""
 
 MAX_ATTEMPTS = 5

@@ -72,3 +72,13 @@ class TrainingRecord:
     order: int
     moments: tuple[str, ...]
     options: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class SubtypeRecord:
+    """The quantisation error of each map, and by how much each K's BIC falls short of the best."""
+
+    eyes: int
+    patients: int
+    quantisation_errors: tuple[float, ...]
+    bic_shortfall: dict[int, float]

@@ -11,7 +11,7 @@ from app.domain.errors import InvalidInput
 from app.domain.limits import MIN_SIDE
 from app.formats.grids import Grid, check_dtype, check_shape, picture, unreadable
 
-_MAT_NUMBERS = ("double", "single", "int", "uint", "logical")
+_MAT_NUMBERS = ("double", "single", "int", "uint")
 
 
 def read_npy(data: bytes) -> Grid:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from app.analysis.bundle import Bundle
+from app.analysis.bundle import AnyBundle, Bundle, Model, Record
 from app.analysis.topography.frame import FRAME
 from app.domain.arrays import Floats
 from app.domain.errors import InvalidInput
@@ -22,10 +22,10 @@ _MAX_ARRAY_BYTES = 256 * 2**20
 
 class _Checked(BaseModel):
     model_config = ConfigDict(arbitrary_types_allowed=True)
-    bundle: Bundle
+    bundle: AnyBundle
 
 
-def write_bundle(bundle: Bundle) -> tuple[Bundle, dict[str, bytes]]:
+def write_bundle(bundle: Bundle[Model, Record]) -> tuple[Bundle[Model, Record], dict[str, bytes]]:
     """The bundle with its version set, and its files by name."""
     arrays: dict[str, Any] = {}
 
@@ -43,7 +43,7 @@ def write_bundle(bundle: Bundle) -> tuple[Bundle, dict[str, bytes]]:
     return replace(bundle, version=document["version"]), files
 
 
-def read_bundle(manifest: bytes, packed: bytes) -> Bundle:
+def read_bundle(manifest: bytes, packed: bytes) -> AnyBundle:
     try:
         header = json.loads(manifest)
         _check_header(header, packed)

@@ -44,7 +44,7 @@ def read_height_map(data: bytes, fields: ScanFields) -> HeightMap:
     values.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=values)
     values[missing] = np.nan
     if _is_grey_levels(values):
-        raise picture("an 8-bit (0 to 255)")
+        raise picture("in effect an 8-bit")
     values *= fields.um_per_value
     return HeightMap(values, *fields.pixel_size_um, fields.eye, fields.topography_sd_um)
 
@@ -110,6 +110,12 @@ def _missing(grid: Grid, no_data: float | None) -> Bools:
 
 
 def _is_grey_levels(values: Grid) -> bool:
-    """True for a picture that was stretched to 0..255 and then saved in a wider type."""
-    spans = np.fmin.reduce(values, axis=None) == 0 and np.fmax.reduce(values, axis=None) == 255
-    return bool(spans and np.array_equal(values, values.round(), equal_nan=True))
+    """True for 256 grey levels saved in a wider type, as they are or stretched to 16 bits."""
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    return any(
+        low >= 0
+        and 127 * step < high - low
+        and high <= 255 * step
+        and not (values % step > 0).any()
+        for step in (1, 256, 257)
+    )

@@ -43,7 +43,7 @@ def read_text_grid(data: bytes, shape: tuple[int, int] | None) -> Floats:
         for number, line in enumerate(_lines(data), 1)
         if line.strip(" \n")
     ]
-    return _without_indices(_without_empty_lines(_grid(rows), shape))
+    return _without_axes(_without_empty_lines(_grid(rows), shape))
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -76,7 +76,7 @@ def _cells(line: str, separator: str | None) -> list[str]:
     if separator and '"' in line:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     else:
-        cells = line.split(separator, _MAX_CELLS)
+        cells = line.replace('"', "").split(separator, _MAX_CELLS)
     if len(cells) > _MAX_CELLS:
         raise _too_large()
     return cells
@@ -107,7 +107,7 @@ def _parse(line: int, cells: list[str], decimal: str) -> _Row:
     if None not in values:
         return _Row(line, np.array(values, dtype=float), filled[:1] + filled[-1:])
     numbers = sum(values[column] is not None for column in filled)
-    if numbers >= MIN_SIDE // 2 and not _counts_up(np.array(values[1:], dtype=float)):
+    if numbers >= MIN_SIDE // 2 and not _rises_evenly(np.array(values[1:], dtype=float)):
         raise unreadable(f"Line {line}, column {values.index(None) + 1} is not a number.")
     return _Row(line, None, [])
 
@@ -129,10 +129,15 @@ def _grid(rows: list[_Row]) -> list[_Row]:
     wide = [i for i, row in enumerate(rows) if row.filled and row.filled[-1] >= MIN_SIDE // 4]
     if not wide:
         raise unreadable(
-            f"The file holds no grid of numbers with at least {MIN_SIDE} columns. Papilla reads "
+            f"The file holds no grid of numbers with at least {MIN_SIDE} columns, one row of "
+            "the map a line. Papilla reads "
             ".npy, text grids, TIFF, 16-bit PNG and .mat, and raw files with shape and dtype."
         )
     first, last = wide[0], wide[-1]
+    # A line of column numbers has no cell above the row numbers, if spaces separate them.
+    if last > first and rows[first].filled[-1] + 1 == rows[last].filled[-1]:
+        head = rows[first].values
+        first += head is not None and _rises_evenly(head)
     while first > 0 and _is_empty(rows[first - 1]):
         first -= 1
     while last + 1 < len(rows) and _is_empty(rows[last + 1]):
@@ -179,12 +184,22 @@ def _values(row: _Row, like: _Row) -> Floats:
     return row.values
 
 
-def _without_indices(grid: Floats) -> Floats:
-    """Drop the row and column numbers that data frames write."""
-    if _counts_up(grid[0]) or _counts_up(grid[0, 1:]):
+def _without_axes(grid: Floats) -> Floats:
+    """Drop the row and column numbers, or positions, that data frames write."""
+    if min(grid.shape) > 3 and _is_axis(grid[0, 1:], beside=grid[1, 1:]):
         grid = grid[1:]
-    return grid[:, 1:] if _counts_up(grid[:, 0]) else grid
+    if min(grid.shape) > 3 and _is_axis(grid[:, 0], beside=grid[:, 1]):
+        grid = grid[:, 1:]
+    return grid
 
 
-def _counts_up(values: Floats) -> bool:
-    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+def _is_axis(line: Floats, beside: Floats) -> bool:
+    """The edge of a tilted plane rises evenly too, but then so does the line beside it."""
+    return _rises_evenly(line) and not _rises_evenly(beside)
+
+
+def _rises_evenly(values: Floats) -> bool:
+    if len(values) < 3 or not (np.abs(values) < 1e9).all():
+        return False
+    even, step = np.linspace(values[0], values[-1], len(values), retstep=True)
+    return bool(np.abs(values - even).max() < 0.12 * abs(step))

@@ -1,9 +1,16 @@
 """What a use case is handed."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from uuid import UUID
 
-from app.domain.job import Notify, Ticket
+from sqlalchemy.orm import Session
+
+from app.domain.job import Notify
+from app.services.egress import Egress
+from app.settings import Settings
+from app.storage import jobs
 from app.storage.database import Database
 
 
@@ -11,8 +18,16 @@ from app.storage.database import Database
 class Context:
     db: Database
     notify: Notify
+    egress: Egress = field(default_factory=Egress)
 
-    def wake(self, tickets: Iterable[Ticket]) -> None:
-        """Call this after the transaction that added the jobs has committed."""
-        for ticket in tickets:
+    @classmethod
+    def of(cls, settings: Settings, db: Database, notify: Notify) -> "Context":
+        return cls(db, notify, Egress(settings.webhook_allowed_networks))
+
+    @contextmanager
+    def write(self, clinic_id: UUID) -> Iterator[Session]:
+        """A transaction that, once committed, wakes runners for the jobs that it added."""
+        with self.db.write(clinic_id) as session:
+            yield session
+        for ticket in jobs.added(session):
             self.notify(ticket)

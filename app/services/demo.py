@@ -1,11 +1,13 @@
 """Fills a database with simulated patients, through the same path as real uploads."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.simulation.visits import Notch, rescanned
 from app.domain.access import Caller
 from app.domain.eye import Eye
 from app.domain.fields import UploadFields, parse_fields
@@ -27,10 +29,28 @@ def populate(context: Context, caller: Caller, folder: Path) -> None:
         ("wrong-eye", replace(SimulatedDisc(0.1, seed=6).scan(Eye.OD), eye=Eye.OS)),
         ("blink", blinked),
     ]
-    for name, scan in scans:
+    for name, scan, day in [*((*each, "2024-03-05") for each in scans), *_followed_eyes()]:
         path = folder / "upload.npy"
-        fields = save(scan, path, name, "2024-03-05")
+        fields = save(scan, path, name, day)
         uploads.accept(context, caller, parse_fields(UploadFields, fields), path)
+
+
+def _followed_eyes() -> Iterator[tuple[str, HeightMap, str]]:
+    """Eight visits each. The noisy patient's fifth scan is a stranger's, misfiled."""
+    rng = np.random.default_rng(0)
+
+    def disc(damage: float, seed: int) -> HeightMap:
+        scan = SimulatedDisc(damage, seed).scan
+        return scan(Eye.OD, shape=(128, 128), pixel_um=(34, 34), noise_um=0)
+
+    for visit in range(8):
+        day = f"{2021 + visit // 2}-{3 + 6 * (visit % 2):02}-05"
+        eyes = {
+            "stable": disc(0.2, 7),
+            "progressing": Notch(290, 0.62).cut(disc(0.4 + 0.02 * visit, 8), 30 * visit),
+            "noisy": disc(0.85, 2) if visit == 4 else disc(0.15, 9),
+        }
+        yield from ((name, rescanned(scan, rng, noise=0.7), day) for name, scan in eyes.items())
 
 
 def sample_upload(path: Path) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import logit
 
-from app.analysis.bundle import Bundle
+from app.analysis.bundle import TopographyBundle
 from app.analysis.topography.scoring import analyse
 from app.domain.errors import InvalidInput
 from app.domain.performance import Evaluation
@@ -24,7 +24,7 @@ class Outcome:
     maps_left_out: int
 
 
-def evaluate(bundle: Bundle, manifest: Path) -> Outcome:
+def evaluate(bundle: TopographyBundle, manifest: Path) -> Outcome:
     """A patient with any map in the model's training data is left out whole."""
     training_maps, seen, cases = set(bundle.training_maps), set(), []
     for case in labelled_scans(read_manifest(manifest)):

@@ -1,16 +1,15 @@
 """Reading exams."""
 
-import base64
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
 from sqlalchemy.orm import Session
 
 from app.domain.access import Caller, Scope
-from app.domain.errors import Conflict, InvalidInput, NotFound
+from app.domain.errors import Conflict, NotFound
 from app.domain.exam import Exam, ExamFilter, Page, Status
+from app.services import bundles, cursors
 from app.storage import exams, files
 from app.storage.database import Database
 from app.storage.tables import ExamRow
@@ -19,30 +18,32 @@ from app.storage.tables import ExamRow
 def get(db: Database, caller: Caller, exam_id: UUID) -> Exam:
     """A key without the read scope sees only what it uploaded itself."""
     with db.read(caller.clinic_id) as session:
-        row = _find(session, exam_id)
-        if not caller.may(Scope.READ) and row.key_id != caller.key_id:
+        row = find(session, exam_id)
+        if not caller.may(Scope.READ) and not exams.was_sent_by(session, row, caller.key_id):
             raise no_such_exam()
-        return exams.view(row)
+        return view(row)
 
 
 def follow(db: Database, caller: Caller, exam_id: UUID) -> Exam:
     """The exam that the caller's upload has just led to, whichever key sent it first."""
     with db.read(caller.clinic_id) as session:
-        return exams.view(_find(session, exam_id))
+        return view(find(session, exam_id))
 
 
 def search(
     db: Database, caller: Caller, wanted: ExamFilter, cursor: str | None, limit: int
 ) -> Page[Exam]:
     with db.read(caller.clinic_id) as session:
-        rows = exams.newest_first(session, wanted, _place(cursor) if cursor else None, limit + 1)
-        more = _cursor(rows[limit - 1]) if len(rows) > limit else None
-        return Page(items=[exams.view(row) for row in rows[:limit]], next=more)
+        rows = exams.newest_first(
+            session, wanted, cursors.place(cursor) if cursor else None, limit + 1
+        )
+        more = cursors.at(rows[limit - 1].received_at, rows[limit - 1].id) if rows[limit:] else None
+        return Page(items=[view(row) for row in rows[:limit]], next=more)
 
 
 def features(db: Database, caller: Caller, exam_id: UUID) -> dict[str, Any]:
     with db.read(caller.clinic_id) as session:
-        row = _find(session, exam_id)
+        row = find(session, exam_id)
         if row.result and row.result.features:
             return row.result.features
         if Status(row.status).ended:
@@ -53,7 +54,7 @@ def features(db: Database, caller: Caller, exam_id: UUID) -> dict[str, Any]:
 def file(db: Database, caller: Caller, exam_id: UUID) -> tuple[int, Iterator[bytes]]:
     """The upload's length and bytes. A slow reader holds no connection between parts."""
     with db.read(caller.clinic_id) as session:
-        length = _find(session, exam_id).file_bytes or 0
+        length = find(session, exam_id).file_bytes or 0
 
     def parts() -> Iterator[bytes]:
         for position in range(-(-length // files.PART_BYTES)):
@@ -64,24 +65,20 @@ def file(db: Database, caller: Caller, exam_id: UUID) -> tuple[int, Iterator[byt
     return length, parts()
 
 
+def view(row: ExamRow) -> Exam:
+    """The subtype is found on reading, so it is always that of the current map."""
+    exam = exams.view(row)
+    if exam.morphology:
+        placement = bundles.subtypes().model.place(exam.morphology)
+        exam.subtype, exam.map_unit = placement.subtype, placement.unit
+    return exam
+
+
 def no_such_exam() -> NotFound:
     return NotFound("no_such_exam", "There is no such exam.")
 
 
-def _find(session: Session, exam_id: UUID) -> ExamRow:
+def find(session: Session, exam_id: UUID) -> ExamRow:
     if (row := exams.get(session, exam_id)) is None:
         raise no_such_exam()
     return row
-
-
-def _cursor(row: ExamRow) -> str:
-    place = f"{row.received_at.isoformat()} {row.id}"
-    return base64.urlsafe_b64encode(place.encode()).decode().rstrip("=")
-
-
-def _place(cursor: str) -> tuple[datetime, UUID]:
-    try:
-        received_at, exam_id = base64.urlsafe_b64decode(cursor + "==").decode().split()
-        return datetime.fromisoformat(received_at).astimezone(UTC), UUID(exam_id)
-    except (ValueError, OverflowError):
-        raise InvalidInput("invalid_cursor", "cursor must be a `next` that Papilla gave.") from None

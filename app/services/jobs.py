@@ -7,7 +7,7 @@ from uuid import UUID
 
 from app.domain.errors import Unavailable
 from app.domain.job import MAX_ATTEMPTS, Claim, JobKind, Queue, Ticket
-from app.services import bundles, scoring
+from app.services import bundles, deliveries, history_refresh, scoring
 from app.services.context import Context
 from app.storage import jobs
 from app.storage.database import EVERY_CLINIC, Database
@@ -23,7 +23,11 @@ class _Handler:
     give_up: Callable[[Context, Claim, str], None]
 
 
-_HANDLERS = {JobKind.SCORE: _Handler(scoring.run, scoring.give_up)}
+_HANDLERS = {
+    JobKind.SCORE: _Handler(scoring.run, scoring.give_up),
+    JobKind.HISTORY: _Handler(history_refresh.run, history_refresh.give_up),
+    JobKind.DELIVER: _Handler(deliveries.run, deliveries.give_up),
+}
 
 
 def due(db: Database, queues: Sequence[Queue], limit: int, overdue_s: float = 0) -> list[Ticket]:
@@ -61,5 +65,6 @@ def report_failure(context: Context, held: Claim, cause: str) -> None:
 
 
 def warm_up() -> None:
-    """Load the model before the first job needs it."""
-    bundles.shipped(bundles.TOPOGRAPHY)
+    """Load the models before the first job needs them."""
+    bundles.topography()
+    bundles.subtypes()

@@ -1,5 +1,6 @@
 """Scoring a file with no server and no database."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,7 +8,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 
-from app.analysis.bundle import Bundle
+from app.analysis.bundle import SubtypeBundle, TopographyBundle
 from app.analysis.topography.scoring import analyse
 from app.domain.exam import Exam, Kind, Status
 from app.domain.fields import Moment, Name, parse_fields
@@ -21,11 +22,15 @@ class _Description(BaseModel):
     external_id: Name | None = None
 
 
-def analyse_file(path: Path, values: Mapping[str, object], bundle: Bundle) -> Exam:
+def analyse_file(
+    path: Path, values: Mapping[str, object], bundle: TopographyBundle, subtypes: SubtypeBundle
+) -> Exam:
     """The exam's `external_id` is the file's path, unless `values` gives one."""
     description = parse_fields(_Description, values)
     scan = read_scan(path, values)
     analysis = analyse(scan, bundle.model, bundle.info)
+    report = analysis.features.report() if analysis.features else {}
+    placement = subtypes.model.place(ChainMap(*report.values())) if report else None
     return Exam(
         id=uuid4(),
         kind=Kind.TOPOGRAPHY,
@@ -38,5 +43,7 @@ def analyse_file(path: Path, values: Mapping[str, object], bundle: Bundle) -> Ex
         external_id=description.external_id or str(path),
         quality=analysis.quality,
         assessment=analysis.assessment,
-        morphology=analysis.features.report()["morphology"] if analysis.features else None,
+        morphology=report.get("morphology"),
+        subtype=placement.subtype if placement else None,
+        map_unit=placement.unit if placement else None,
     )

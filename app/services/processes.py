@@ -65,7 +65,7 @@ class Child:
         # Forking a process that has threads can copy a held lock.
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end, self._prepare))
+        self._process = context.Process(target=_serve, args=(far_end, self._prepare), daemon=True)
         self._process.start()
         far_end.close()
 

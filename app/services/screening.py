@@ -1,4 +1,4 @@
-"""Reading an upload before it is accepted, outside the API's own process."""
+"""Reading an upload, or judging its quality, outside the API's own process."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,9 +7,12 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import TypeVar
 
+from app.analysis.topography.scoring import analyse
 from app.domain.errors import InvalidInput
 from app.domain.fields import ScanFields
+from app.domain.results import Quality
 from app.formats.height_maps import read_height_map
+from app.services import bundles
 from app.services.processes import Child, ChildDied, ChildFailed
 
 _PROCESSES = 2
@@ -23,7 +26,7 @@ class Screener:
         self._threads = ThreadPoolExecutor(_PROCESSES)
         self._idle: SimpleQueue[Child] = SimpleQueue()
         for _ in range(_PROCESSES):
-            self._idle.put(Child(_import_readers))
+            self._idle.put(Child(bundles.topography))
 
     def stop(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -32,6 +35,9 @@ class Screener:
 
     async def require_readable(self, path: Path, fields: ScanFields) -> None:
         await asyncio.wrap_future(self._threads.submit(self._run, _read, path, fields))
+
+    async def quality(self, path: Path, fields: ScanFields) -> Quality:
+        return await asyncio.wrap_future(self._threads.submit(self._run, _quality, path, fields))
 
     def _run(self, task: Callable[..., _Answer], path: Path, fields: ScanFields) -> _Answer:
         child = self._idle.get()
@@ -48,8 +54,9 @@ class Screener:
             self._idle.put(child)
 
 
-def _import_readers() -> None:
-    """Unpickling this function does so."""
+def _quality(path: Path, fields: ScanFields) -> Quality:
+    bundle = bundles.topography()
+    return analyse(read_height_map(path.read_bytes(), fields), bundle.model, bundle.info).quality
 
 
 def _read(path: Path, fields: ScanFields) -> None:

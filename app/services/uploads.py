@@ -14,8 +14,9 @@ from app.domain.acquisition import acquisition_time
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.exam import Exam, Kind, Status
 from app.domain.fields import UploadFields
-from app.domain.job import JobKind, Queue, Ticket
+from app.domain.job import JobKind, Queue
 from app.services.context import Context
+from app.services.exams import view
 from app.storage import exams, files, jobs, patients
 from app.storage.base import now
 from app.storage.tables import Change, ExamRow, IdempotencyKey
@@ -41,10 +42,10 @@ def accept(
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     request_sha256 = _sha256(sha256 + fields.model_dump_json())
-    with context.db.write(caller.clinic_id) as session:
+    with context.write(caller.clinic_id) as session:
         patient = patients.lock_or_create(session, fields.patient_id)
         if idempotency_key and (seen := _replay(session, caller, idempotency_key, request_sha256)):
-            return Receipt(exams.view(seen), is_repeat=True)
+            return Receipt(view(seen), is_repeat=True)
         eye = patients.eye_of(session, patient, fields.eye)
         acquired_at = acquisition_time(fields.acquired_at, caller.timezone, now())
         exam = session.scalar(
@@ -62,41 +63,38 @@ def accept(
                 file_bytes=path.stat().st_size,
                 **_stated(fields, earlier=None),
             )
-            tickets = [_add(session, exam, path)]
+            _add(session, exam, path)
+            is_repeat = False
         else:
-            tickets = _revise(session, caller, exam, fields)
+            is_repeat = not _revise(session, caller, exam, fields)
         if idempotency_key:
             _remember(session, caller, idempotency_key, request_sha256, exam)
         session.flush()
         session.refresh(exam)
-        receipt = Receipt(exams.view(exam), is_repeat=not tickets)
-    context.wake(tickets)
-    return receipt
+        return Receipt(view(exam), is_repeat)
 
 
-def queue_scoring(session: Session, exam: ExamRow, *, backfill: bool) -> Ticket:
+def queue_scoring(session: Session, exam: ExamRow, *, backfill: bool) -> None:
     """The old result is withdrawn at once, since it no longer describes the exam."""
     exam.status, exam.result_id, exam.failure = Status.QUEUED, None, None
-    exam.eye.revision += 1
     session.flush()
     queue = Queue.BACKFILL if backfill else Queue.SCORING
-    return jobs.add(session, JobKind.SCORE, queue, exam.id, exam.revision)
+    jobs.add(session, JobKind.SCORE, queue, exam.id, exam.revision)
 
 
-def _add(session: Session, exam: ExamRow, path: Path) -> Ticket:
+def _add(session: Session, exam: ExamRow, path: Path) -> None:
     session.add(exam)
-    ticket = queue_scoring(session, exam, backfill=exam.backfill)
+    queue_scoring(session, exam, backfill=exam.backfill)
     with path.open("rb") as file:
         files.store(session, exam.id, file)
-    return ticket
 
 
-def _revise(session: Session, caller: Caller, exam: ExamRow, fields: UploadFields) -> list[Ticket]:
-    """Nothing, for a plain repeat. A failed exam is tried again."""
+def _revise(session: Session, caller: Caller, exam: ExamRow, fields: UploadFields) -> bool:
+    """False for a plain repeat. A failed exam is tried again."""
     after = _stated(fields, earlier=exam)
     before = {name: getattr(exam, name) for name in after}
     if after == before and exam.status != Status.FAILED:
-        return []
+        return False
     session.add(
         Change(
             exam_id=exam.id, key_id=caller.key_id, reason="Sent again.", before=before, after=after
@@ -105,7 +103,9 @@ def _revise(session: Session, caller: Caller, exam: ExamRow, fields: UploadField
     for name, value in after.items():
         setattr(exam, name, value)
     exam.revision += 1
-    return [queue_scoring(session, exam, backfill=fields.backfill)]
+    exam.eye.revision += 1
+    queue_scoring(session, exam, backfill=fields.backfill)
+    return True
 
 
 def _stated(fields: UploadFields, earlier: ExamRow | None) -> dict[str, Any]:
@@ -114,7 +114,8 @@ def _stated(fields: UploadFields, earlier: ExamRow | None) -> dict[str, Any]:
     inputs = fields.stored()
     if earlier is not None:
         columns = {k: getattr(earlier, k) if v is None else v for k, v in columns.items()}
-        inputs = {k: v for k, v in earlier.inputs.items() if k in _KEPT_IF_OMITTED} | inputs
+        omitted = set(_KEPT_IF_OMITTED) - fields.model_fields_set
+        inputs = {k: v for k, v in earlier.inputs.items() if k in omitted} | inputs
     return {**columns, "inputs": inputs}
 
 

@@ -40,6 +40,7 @@ class Base(DeclarativeBase):
         str: Text,
         datetime: UtcDateTime,
         Json: JSON(none_as_null=True),
+        list[Json]: JSON(none_as_null=True),
         list[str]: JSON(none_as_null=True),
     }
 

@@ -30,6 +30,14 @@ class Database:
             yield session
 
     @contextmanager
+    def snapshot(self, clinic_id: UUID) -> Iterator[Session]:
+        """A read whose queries all see one moment. Every read on SQLite does."""
+        with self.read(clinic_id) as session:
+            if self.engine.dialect.name == "postgresql":
+                session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+            yield session
+
+    @contextmanager
     def write(self, clinic_id: UUID | None) -> Iterator[Session]:
         """One transaction, committed unless the block raises."""
         with _session(self._writer, clinic_id) as session, session.begin():

@@ -4,11 +4,11 @@ from datetime import datetime
 from uuid import UUID
 
 from sqlalchemy import select, tuple_
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, joinedload
 
 from app.domain.exam import Exam, ExamFilter
 from app.storage import patients
-from app.storage.tables import ExamRow, PatientEye, Result
+from app.storage.tables import Change, ExamRow, PatientEye, Result
 
 
 def get(session: Session, exam_id: UUID) -> ExamRow | None:
@@ -25,6 +25,19 @@ def lock(session: Session, exam_id: UUID) -> ExamRow | None:
         if (exam := get(session, exam_id)) and exam.eye.patient_id == patient_id:
             return exam
     return None
+
+
+def was_sent_by(session: Session, exam: ExamRow, key_id: UUID) -> bool:
+    revised = select(Change.id).filter_by(exam_id=exam.id, key_id=key_id).limit(1)
+    return exam.key_id == key_id or session.scalar(revised) is not None
+
+
+def of_eye(session: Session, eye_id: UUID, *, with_fields: bool = False) -> list[ExamRow]:
+    """In order of acquisition. Ties do not depend on the order of arrival."""
+    query = select(ExamRow).filter_by(eye_id=eye_id)
+    if with_fields:
+        query = query.options(joinedload(ExamRow.result).undefer(Result.wide_field))
+    return list(session.scalars(query.order_by(ExamRow.acquired_at, ExamRow.file_sha256)))
 
 
 def newest_first(
@@ -62,6 +75,6 @@ def view(row: ExamRow) -> Exam:
 
 
 _SHOWN = (
-    "id", "kind", "status", "acquired_at", "received_at", "revision", "excluded", "device",
-    "external_id", "age_years", "failure",
+    "id", "kind", "status", "acquired_at", "received_at", "revision", "excluded", "baseline",
+    "label", "device", "external_id", "age_years", "failure",
 )  # fmt: skip

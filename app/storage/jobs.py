@@ -1,7 +1,7 @@
 """Job rows: adding, claiming under a lease, and ending."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from sqlalchemy import delete, select, update
@@ -14,10 +14,32 @@ from app.storage.tables import Job
 _LEASE_MARGIN_S = 10
 
 
-def add(session: Session, kind: JobKind, queue: Queue, subject_id: UUID, revision: int) -> Ticket:
-    session.add(job := Job(kind=kind, queue=queue, subject_id=subject_id, revision=revision))
+def add(
+    session: Session,
+    kind: JobKind,
+    queue: Queue,
+    subject_id: UUID,
+    revision: int = 0,
+    due_at: datetime | None = None,
+) -> None:
+    """The job is listed in `added`, so that a runner can be woken once it is committed."""
+    job = Job(kind=kind, queue=queue, subject_id=subject_id, revision=revision, due_at=due_at)
+    session.add(job)
     session.flush()
-    return Ticket(job.id, kind, queue)
+    if due_at is None:
+        added(session).append(Ticket(job.id, kind, queue))
+
+
+def added(session: Session) -> list[Ticket]:
+    tickets: list[Ticket] = session.info.setdefault("tickets", [])
+    return tickets
+
+
+def exists(session: Session, subject_id: UUID, *, unclaimed_in: Queue | None = None) -> bool:
+    query = select(Job.id).filter_by(subject_id=subject_id).limit(1)
+    if unclaimed_in:
+        query = query.filter_by(queue=unclaimed_in, attempt=0)
+    return session.scalar(query) is not None
 
 
 def due(

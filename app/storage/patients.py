@@ -43,8 +43,20 @@ def lock_or_create(session: Session, external_id: str) -> Patient:
 
 def eye_of(session: Session, patient: Patient, side: Eye) -> PatientEye:
     """The patient must be locked."""
-    eye = session.scalar(select(PatientEye).filter_by(patient_id=patient.id, side=side))
+    eye = find_eye(session, patient.id, side)
     if eye is None:
         session.add(eye := PatientEye(patient=patient, side=side))
         session.flush()
     return eye
+
+
+def find_eye(session: Session, patient_id: UUID, side: Eye) -> PatientEye | None:
+    return session.scalar(select(PatientEye).filter_by(patient_id=patient_id, side=side))
+
+
+def lock_eye(session: Session, eye_id: UUID) -> PatientEye | None:
+    """The eye as it stands once its patient is locked."""
+    query = select(PatientEye).filter_by(id=eye_id).execution_options(populate_existing=True)
+    if eye := session.scalar(query):
+        lock(session, eye.patient_id)
+    return session.scalar(query)

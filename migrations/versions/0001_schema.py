@@ -13,6 +13,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("last_event", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_clinics"),
         sa.UniqueConstraint("name", name="uq_clinics_name"),
@@ -91,6 +92,9 @@ def upgrade() -> None:
         sa.Column("events", sa.JSON(), nullable=False),
         sa.Column("device", sa.Text(), nullable=True),
         sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("old_secret", sa.Text(), nullable=True),
+        sa.Column("old_secret_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("paused_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_webhooks_clinic_id"),
         sa.PrimaryKeyConstraint("id", name="pk_webhooks"),
@@ -121,6 +125,7 @@ def upgrade() -> None:
         sa.Column("patient_id", sa.Uuid(), nullable=False),
         sa.Column("side", sa.Text(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("alerts", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_eyes_clinic_id"),
         sa.ForeignKeyConstraint(
             ["patient_id"], ["patients.id"], name="fk_eyes_patient_id", ondelete="CASCADE"
@@ -186,6 +191,7 @@ def upgrade() -> None:
         sa.Column("file_bytes", sa.Integer(), nullable=True),
         sa.Column("excluded", sa.Boolean(), nullable=False),
         sa.Column("noisy", sa.Boolean(), nullable=True),
+        sa.Column("told_noisy", sa.Boolean(), nullable=False),
         sa.Column("baseline", sa.Boolean(), nullable=False),
         sa.Column("label", sa.Text(), nullable=True),
         sa.Column("failure", sa.Text(), nullable=True),
@@ -214,7 +220,8 @@ def upgrade() -> None:
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("method", sa.Text(), nullable=False),
         sa.Column("compactness", sa.Double(), nullable=True),
-        sa.Column("progression", sa.JSON(), nullable=False),
+        sa.Column("series", sa.JSON(), nullable=False),
+        sa.Column("change_maps", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_eye_histories_clinic_id"),
         sa.ForeignKeyConstraint(
             ["eye_id"], ["eyes.id"], name="fk_eye_histories_eye_id", ondelete="CASCADE"
@@ -298,6 +305,7 @@ def upgrade() -> None:
         sa.Column("subtype", sa.Integer(), nullable=True),
         sa.Column("distance_to_centroid", sa.Double(), nullable=True),
         sa.Column("noisy", sa.Boolean(), nullable=False),
+        sa.Column("unconfirmed", sa.Boolean(), nullable=False),
         sa.Column("noisy_reasons", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_patient_history_clinic_id"),
         sa.ForeignKeyConstraint(
@@ -319,9 +327,12 @@ def upgrade() -> None:
         sa.Column("category", sa.Text(), nullable=False),
         sa.Column("quality", sa.JSON(), nullable=False),
         sa.Column("assessment", sa.JSON(), nullable=False),
+        sa.Column("rows", sa.Integer(), nullable=False),
+        sa.Column("columns", sa.Integer(), nullable=False),
         sa.Column("morphology", sa.JSON(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("features", sa.JSON(), nullable=True),
+        sa.Column("wide_field", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_results_clinic_id"),
         sa.ForeignKeyConstraint(
             ["exam_id"], ["exams.id"], name="fk_results_exam_id", ondelete="CASCADE"
@@ -338,6 +349,8 @@ def upgrade() -> None:
         sa.Column("webhook_id", sa.Uuid(), nullable=False),
         sa.Column("event_id", sa.Uuid(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.JSON(), nullable=False),
+        sa.Column("next_attempt_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["clinic_id"], ["clinics.id"], name="fk_webhook_deliveries_clinic_id"

@@ -14,7 +14,7 @@ from tests.samples import analysed, small_scan
 
 @pytest.fixture(scope="module")
 def files():
-    return write_bundle(bundles.shipped(bundles.TOPOGRAPHY))[1]
+    return write_bundle(bundles.topography())[1]
 
 
 def edited(files, **changes):

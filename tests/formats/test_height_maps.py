@@ -47,7 +47,9 @@ FILES = {
     "tiff by Pillow": picture(COUNTS, "TIFF"),
     "tiff of doubles": tiff(COUNTS.astype(float), byteorder=">"),
     "tiff with LZW": tiff(COUNTS.astype(np.int16), compression="lzw", predictor=True),
-    "mat": mat(pixel=11.3, note="scan", axis=np.arange(52), heights=COUNTS.astype(float)),
+    "mat": mat(
+        pixel=11.3, note="scan", mask=COUNTS > 999, axis=np.arange(52), heights=COUNTS.astype(float)
+    ),
     "csv": saved(lambda file: np.savetxt(file, COUNTS, "%d", ",")),
 }
 
@@ -107,11 +109,12 @@ COLOUR = np.dstack([GREY] * 3)
         tiff(np.dstack([COUNTS] * 3)),
         npy(GREY),
         npy(COLOUR.astype(float)),
-        npy(COUNTS % 256),
+        npy(COUNTS % 250 + 3),
+        picture(GREY.astype(np.uint16) * 257, "PNG"),
         mat(image=GREY),
         mat(image=COLOUR),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_colour_or_8_bit_picture_is_refused_as_one(data):
     with pytest.raises(InvalidInput, match="picture, not a height map"):

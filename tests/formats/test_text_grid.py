@@ -50,6 +50,13 @@ SAVED_AS = {
     "blank lines": text().replace("\n", "\n\n"),
     "a data frame": pd.DataFrame(GRID).to_csv(),
     "a data frame without its index": pd.DataFrame(GRID).to_csv(index=False),
+    "a data frame with spaces": pd.DataFrame(GRID).to_csv(sep=" "),
+    "positions in mm": pd.DataFrame(
+        GRID, *((np.arange(n) * 0.094).round(2) for n in GRID.shape)
+    ).to_csv(),
+    "R's write.table": " ".join(f'"V{i}"' for i in range(44))
+    + "\n"
+    + "".join(f'"{i}" {line}\n' for i, line in enumerate(text(" ").splitlines(), 1)),
     "a data frame with a named index": pd.DataFrame(GRID).to_csv(index_label="row"),
 }
 

@@ -52,6 +52,7 @@ def test_an_upload_key_follows_only_its_own_uploads(clinic):
     device = clinic.with_scopes(Scope.UPLOAD)
     assert device.scored()["status"] == "done"
     assert device.get(f"/v1/exams/{clinic.scored(patient_id='B')['id']}").status_code == 404
+    assert device.scored(patient_id="B", pixel_um="44")["revision"] == 2
 
 
 def test_a_key_is_stored_only_as_a_hash(clinic):

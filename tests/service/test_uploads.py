@@ -58,6 +58,7 @@ def test_an_unusable_map_is_stored_and_cannot_be_assessed(clinic):
         ({"unit": "mm", "um_per_count": "2"}, "contradicts um_per_count"),
         ({"positive": "up"}, "'anterior' or 'posterior'"),
         ({"acquired_at": "03/05/2024"}, "ISO 8601"),
+        ({"acquired_at": "2024-03-05+01:00"}, "ISO 8601"),
         ({"acquired_at": "2999-01-01"}, "in the future"),
         ({"acquired_at": "9999-12-31T23:59:59-23:00"}, "in the future"),
         ({"acquired_at": "0001-01-01"}, "before 1980"),
@@ -129,6 +130,12 @@ def test_another_unit_revises_the_exam_and_keeps_what_it_was(clinic):
         categories = session.scalars(select(Result.category).order_by(Result.revision)).all()
         assert categories == ["cannot_assess", "outside_normal_limits"]
         assert session.scalars(select(Change)).one().before["inputs"]["unit"] == "mm"
+
+
+def test_a_mistaken_no_data_is_kept_until_a_repeat_names_another(clinic):
+    clinic.upload(no_data="0")
+    assert clinic.upload().status_code == 200
+    assert clinic.upload(no_data="nan").json()["revision"] == 2
 
 
 def test_another_file_patient_eye_or_time_is_another_exam(clinic):

@@ -13,6 +13,16 @@ SECTORS = {"t": (315, 45), "ts": (45, 90), "ns": (90, 135), "n": (135, 225), "ni
            "ti": (270, 315)}  # fmt: skip
 """From and to, in degrees: 0 is temporal and 90 superior in both eyes."""
 
+NAMES = (
+    "curvature_x_per_mm",
+    "curvature_y_per_mm",
+    "cup_depth_um",
+    "cup_radius_um",
+    *(f"cup_radius_{sector}_um" for sector in SECTORS),
+    "cup_steepness",
+    *(f"cup_steepness_{sector}" for sector in SECTORS),
+)
+
 _DEEPEST_MM2 = 0.064  # Swindale's 500 deepest pixels, at the HRT's 11.3 um.
 _SECTOR_PRIOR_SD = 0.7
 _SECTOR_STEPS = 12
@@ -35,15 +45,10 @@ class Morphology:
     has_cup: bool
 
     def named(self) -> dict[str, float]:
-        return {
-            "curvature_x_per_mm": self.curvature_x_per_mm,
-            "curvature_y_per_mm": self.curvature_y_per_mm,
-            "cup_depth_um": self.cup_depth_um,
-            "cup_radius_um": self.cup_radius_um,
-            **{f"cup_radius_{name}_um": r for name, r in self.sector_radius_um.items()},
-            "cup_steepness": self.cup_steepness,
-            **{f"cup_steepness_{name}": s for name, s in self.sector_steepness.items()},
-        }
+        whole = self.curvature_x_per_mm, self.curvature_y_per_mm, self.cup_depth_um
+        radii = self.cup_radius_um, *self.sector_radius_um.values()
+        steepnesses = self.cup_steepness, *self.sector_steepness.values()
+        return dict(zip(NAMES, (*whole, *radii, *steepnesses), strict=True))
 
     def reported(self) -> dict[str, float | None]:
         """`named`, with None for the radius and steepness of a cup that is not there."""

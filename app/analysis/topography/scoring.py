@@ -8,6 +8,7 @@ from app.analysis.predictors.forms import Predictor
 from app.analysis.topography.features import Features, extract
 from app.analysis.topography.inspection import inspect
 from app.analysis.topography.quality.anatomy import AnatomyGate
+from app.analysis.topography.wide_field import WideField
 from app.domain.height_map import HeightMap
 from app.domain.results import Assessment, Category, ModelInfo, Quality, Verdict
 from app.domain.table import Table
@@ -46,7 +47,8 @@ class Analysis:
 
     quality: Quality
     assessment: Assessment
-    features: Features | None
+    features: Features | None = None
+    field: WideField | None = None
 
 
 def analyse(scan: HeightMap, model: TopographyModel, info: ModelInfo) -> Analysis:
@@ -57,7 +59,7 @@ def analyse(scan: HeightMap, model: TopographyModel, info: ModelInfo) -> Analysi
     quality = Quality.of(inspection.findings + model.gate.check(features.row))
     if not quality.usable:
         return _refusal(quality, info)
-    return Analysis(quality, _assess(features.row, model, info), features)
+    return Analysis(quality, _assess(features.row, model, info), features, inspection.field)
 
 
 def probability(log_odds: float) -> float:
@@ -84,6 +86,4 @@ def _assess(row: Table, model: TopographyModel, info: ModelInfo) -> Assessment:
 
 def _refusal(quality: Quality, info: ModelInfo) -> Analysis:
     reasons = tuple(f.detail for f in quality.findings if f.severity is Verdict.UNUSABLE)
-    return Analysis(
-        quality, Assessment(Category.CANNOT_ASSESS, None, None, {}, reasons, info), None
-    )
+    return Analysis(quality, Assessment(Category.CANNOT_ASSESS, None, None, {}, reasons, info))

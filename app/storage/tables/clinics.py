@@ -15,6 +15,7 @@ class Clinic(Base):
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(unique=True)
     timezone: Mapped[str] = mapped_column(default="UTC")
+    last_event: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[CreatedAt]
 
 

@@ -1,9 +1,10 @@
 """Events, and the webhooks that carry them."""
 
+from datetime import datetime
 from uuid import UUID
 
 from sqlalchemy import UniqueConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, CreatedAt, Id, Json, owner
 
@@ -28,6 +29,9 @@ class Webhook(ClinicOwned, Base):
     events: Mapped[list[str]]
     device: Mapped[str | None]
     secret: Mapped[str]
+    old_secret: Mapped[str | None]
+    old_secret_until: Mapped[datetime | None]
+    paused_until: Mapped[datetime | None]
     created_at: Mapped[CreatedAt]
 
 
@@ -38,4 +42,7 @@ class Delivery(ClinicOwned, Base):
     webhook_id: Mapped[UUID] = owner("webhooks", index=True)
     event_id: Mapped[UUID] = owner("events", index=True)
     status: Mapped[str]
+    attempts: Mapped[list[Json]] = mapped_column(default=list)
+    next_attempt_at: Mapped[datetime | None]
     created_at: Mapped[CreatedAt]
+    event: Mapped[Event] = relationship(lazy="joined", innerjoin=True)

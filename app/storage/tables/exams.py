@@ -11,7 +11,10 @@ from app.storage.tables.patients import PatientEye
 
 
 class ExamRow(ClinicOwned, Base):
-    """`inputs` holds how to read the file. `result_id` is the current result, if there is one."""
+    """`inputs` holds how to read the file. `result_id` is the current result, if there is one.
+
+    `noisy` is a clinician's word; `told_noisy` is what subscribers last heard.
+    """
 
     __tablename__ = "exams"
     __table_args__ = (
@@ -38,6 +41,7 @@ class ExamRow(ClinicOwned, Base):
     file_bytes: Mapped[int | None]
     excluded: Mapped[bool] = mapped_column(default=False)
     noisy: Mapped[bool | None]
+    told_noisy: Mapped[bool] = mapped_column(default=False)
     baseline: Mapped[bool] = mapped_column(default=False)
     label: Mapped[str | None]
     failure: Mapped[str | None]
@@ -72,9 +76,12 @@ class Result(ClinicOwned, Base):
     category: Mapped[str]
     quality: Mapped[Json]
     assessment: Mapped[Json]
+    rows: Mapped[int]
+    columns: Mapped[int]
     morphology: Mapped[Json | None]
     created_at: Mapped[CreatedAt]
     features: Mapped[Json | None] = mapped_column(deferred=True)
+    wide_field: Mapped[bytes | None] = mapped_column(deferred=True)
 
 
 class Change(ClinicOwned, Base):

@@ -16,7 +16,8 @@ class EyeHistory(ClinicOwned, Base):
     revision: Mapped[int]
     method: Mapped[str]
     compactness: Mapped[float | None]
-    progression: Mapped[Json]
+    series: Mapped[list[Json]]
+    change_maps: Mapped[list[Json]] = mapped_column(deferred=True)
 
 
 class HistoryEntry(ClinicOwned, Base):
@@ -32,4 +33,5 @@ class HistoryEntry(ClinicOwned, Base):
     subtype: Mapped[int | None]
     distance_to_centroid: Mapped[float | None]
     noisy: Mapped[bool]
+    unconfirmed: Mapped[bool]
     noisy_reasons: Mapped[list[str]]

@@ -5,7 +5,7 @@ from uuid import UUID
 from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.storage.base import Base, ClinicOwned, Id, owner
+from app.storage.base import Base, ClinicOwned, Id, Json, owner
 
 
 class Patient(ClinicOwned, Base):
@@ -27,7 +27,10 @@ class PatientAlias(ClinicOwned, Base):
 
 
 class PatientEye(ClinicOwned, Base):
-    """`revision` rises with every change to the eye's exams."""
+    """`revision` rises with every change to the eye's exams.
+
+    `alerts` are the findings of progression that subscribers were told of, and that still stand.
+    """
 
     __tablename__ = "eyes"
     __table_args__ = (UniqueConstraint("patient_id", "side"),)
@@ -36,4 +39,5 @@ class PatientEye(ClinicOwned, Base):
     patient_id: Mapped[UUID] = owner("patients")
     side: Mapped[str]
     revision: Mapped[int] = mapped_column(default=0)
+    alerts: Mapped[list[Json]] = mapped_column(default=list)
     patient: Mapped[Patient] = relationship(lazy="joined", innerjoin=True)

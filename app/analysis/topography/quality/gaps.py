@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from app.analysis.topography.frame import R_MM, STEP_MM, StandardDisc
 from app.analysis.topography.quality.rule import Rule
 from app.analysis.topography.surface import Surface
 from app.domain.arrays import Bools
@@ -36,6 +37,12 @@ _FLOOR = Rule(
     "{limit:.2f} mm2. Scan with more depth.",
     suspect=0.1, unusable=0.25,
 )  # fmt: skip
+_PLANE_FLOOR = Rule(
+    "clipped", Action.RETAKE,
+    "{value:.2f} mm2 of the cup's floor is a plane, as when it is cut off; the limit is "
+    "{limit:.2f} mm2. Scan with more depth.",
+    suspect=0.035, unusable=0.15,
+)  # fmt: skip
 _CEILING = Rule(
     "clipped", Action.RETAKE,
     "{value:.2f} mm2 of the disc lies at the scan's highest value, so its rim is cut off; the "
@@ -50,6 +57,8 @@ _FIELD_CEILING = Rule(
     "clipped", Action.RETAKE,
     "{value:.0f}% of the scan lies at its highest value; the limit is {limit:.0f}%.", suspect=18,
 )  # fmt: skip
+
+_PLANE_UM_PER_MM2 = 130.0
 
 
 def check_missing(surface: Surface, on_disc: Bools, measured: Bools) -> list[Finding]:
@@ -75,18 +84,28 @@ def check_zeros(surface: Surface) -> list[Finding]:
     )
 
 
-def check_clipping(surface: Surface, on_disc: Bools) -> list[Finding]:
+def check_clipping(surface: Surface, on_disc: Bools, disc: StandardDisc) -> list[Finding]:
     field = surface.heights_um[surface.measured]
-    disc = surface.heights_um[surface.measured & on_disc]
+    circle = surface.heights_um[surface.measured & on_disc]
     lowest, highest = field.min(), field.max()
     pixel_mm2 = surface.pixel_x_mm * surface.pixel_y_mm
-    findings = _FLOOR.check(float((disc == lowest).sum() * pixel_mm2))
-    findings += _CEILING.check(float((disc == highest).sum() * pixel_mm2))
+    findings = _FLOOR.check(float((circle == lowest).sum() * pixel_mm2))
+    findings += _CEILING.check(float((circle == highest).sum() * pixel_mm2))
+    findings += _PLANE_FLOOR.check(_plane_floor_mm2(disc))
     return (
         findings
         or _FIELD_FLOOR.check(100 * float((field == lowest).mean()))
         or _FIELD_CEILING.check(100 * float((field == highest).mean()))
     )
+
+
+def _plane_floor_mm2(disc: StandardDisc) -> float:
+    """A clipped floor stays a plane after the device has levelled the map, but not one value."""
+    z = disc.heights_um
+    slopes = np.array(np.gradient(z, STEP_MM))
+    bend = np.sqrt((np.array(np.gradient(slopes, STEP_MM, axis=(1, 2))) ** 2).sum(axis=(0, 1)))
+    floor = (R_MM < 0.8) & (z < min(0.6 * z[R_MM < 0.8].min(), -40))
+    return float((floor & (bend < _PLANE_UM_PER_MM2)).sum() * STEP_MM**2)
 
 
 def _widest_gap_um(surface: Surface, on_disc: Bools) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.analysis.topography.frame import INSIDE, StandardDisc
+from app.analysis.topography.frame import INSIDE, R_MM, StandardDisc
 from app.analysis.topography.quality.rule import Rule
 from app.analysis.topography.surface import Surface
 from app.domain.results import Action, Finding
@@ -12,6 +12,12 @@ _FLAT = Rule(
     "The levelled map has {value:.0f} um of relief, and a disc has at least {limit:.0f} um. "
     "Check that the scan shows the disc, and check unit or um_per_count.",
     unusable=120, floor=True,
+)  # fmt: skip
+_SHALLOW_PIT = Rule(
+    "flat", Action.RETAKE,
+    "The map shows a pit with {value:.0f} um of relief, and a cupped disc has at least "
+    "{limit:.0f} um. Check that the scan is not of the fovea, and check unit or um_per_count.",
+    suspect=270, unusable=200, floor=True,
 )  # fmt: skip
 _TOO_DEEP = Rule(
     "implausible_unit", Action.FIX_METADATA,
@@ -41,7 +47,9 @@ _MOUND = Rule(
 
 def check_relief(disc: StandardDisc) -> list[Finding]:
     relief_um = float(np.ptp(disc.heights_um[INSIDE]))
-    return _FLAT.check(relief_um) + _TOO_DEEP.check(relief_um)
+    # A disc with little relief has no cup, and so stands above the retina.
+    pit = _SHALLOW_PIT.check(relief_um) if disc.heights_um[R_MM < 0.5].mean() < 0 else []
+    return _FLAT.check(relief_um) or pit or _TOO_DEEP.check(relief_um)
 
 
 def check_centring(surface: Surface, disc: StandardDisc) -> list[Finding]:

@@ -1,0 +1,1 @@
+"""From an eye's exams to its subtypes, noisy visits and progression."""

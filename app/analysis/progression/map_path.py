@@ -1,0 +1,51 @@
+"""An eye's path on the map, and the two grounds on which Abidi et al. call an image noisy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.analysis.progression.subtypes import Placement
+from app.domain.arrays import Bools, Floats, Ints
+from app.domain.history import NoisyReason
+
+_LEAST_JUMP = 0.3
+_JUMP_RATIO = 4.0
+_FAR_RATIO = 2.0
+
+
+def distances_to_centroid(placements: Sequence[Placement], counted: Bools) -> Floats:
+    """From each unit to the centroid of the `counted` ones. Their mean is the compactness."""
+    prototypes = np.array([placement.prototype for placement in placements])
+    return np.asarray(np.linalg.norm(prototypes - prototypes[counted].mean(axis=0), axis=1))
+
+
+def strays(placements: Sequence[Placement], visit: Ints, used: Bools) -> list[list[NoisyReason]]:
+    """Each scan's grounds. It must have jumped from both neighbours, by far more than is usual.
+
+    Wobble across a border is a small step, and real progression leaves a visit close to the next.
+    """
+    found: list[list[NoisyReason]] = [[] for _ in placements]
+    days = np.unique(visit[used])
+    if len(days) < 3:
+        return found
+    features = np.array([placement.features for placement in placements])
+    subtype = np.array([placement.subtype for placement in placements])
+    from_centroid = distances_to_centroid(placements, used)
+    sides = {
+        i: [used & (visit == day) for day in (*days[days < v][-1:], *days[days > v][:1])]
+        for i, v in zip(np.flatnonzero(used), visit[used], strict=True)
+    }
+    jumps = {
+        i: min(np.linalg.norm(features[side] - features[i], axis=1).min() for side in beside)
+        for i, beside in sides.items()
+    }
+    limit = max(_LEAST_JUMP, _JUMP_RATIO * float(np.median(list(jumps.values()))))
+    for i, beside in sides.items():
+        around = [set(subtype[side]) for side in beside]
+        if jumps[i] <= limit or any(subtype[i] in each for each in around):
+            continue
+        if from_centroid[i] > _FAR_RATIO * np.median(from_centroid[used]):
+            found[i].append(NoisyReason.FAR_FROM_CENTROID)
+        if len(around) == 2 and around[0] & around[1]:
+            found[i].append(NoisyReason.SUBTYPE_REVERTS)
+    return found

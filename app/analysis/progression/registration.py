@@ -1,0 +1,109 @@
+"""Bringing the scans of a series into one position, whatever their order.
+
+Every scan is fitted to the median of all, and the median of the fitted movements is held at zero,
+so no scan is the reference. That symmetry is what makes a permutation test on the result valid.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from app.analysis.topography.wide_field import AXIS_MM, R_MM, STEP_MM, X_MM, Y_MM, WideField
+from app.domain.arrays import Bools, Floats
+
+MAGNIFICATION = 3
+
+_ROUNDS = 6
+_OUTLIER_UM = 50.0
+
+# Shift in x and y (mm), rotation (radians), magnification; then datum and tilt, which are free.
+_PRIOR_SD = np.array([0.2, 0.2, 0.05, 0.015, 1e4, 1e4, 1e4])
+_NOISE_UM = 40.0
+"""Twice a pixel's real noise, because neighbouring pixels are not independent."""
+
+
+@dataclass(frozen=True, eq=False)
+class Registered:
+    """One layer a scan, on the grid of `WideField`."""
+
+    heights_um: Floats
+    known: Bools
+    template_um: Floats
+    movements: Floats
+
+    def noise_weights(self) -> Floats:
+        return _noise_weights(slope_of(self.template_um))
+
+
+def register(fields: Sequence[WideField]) -> Registered:
+    splines = [ndimage.spline_filter(field.heights_um, mode="mirror") for field in fields]
+    heights = np.array([field.heights_um for field in fields])
+    known = np.array([field.known for field in fields])
+    movements = np.zeros((len(fields), len(_PRIOR_SD)))
+    for _ in range(_ROUNDS if len(fields) > 1 else 0):
+        movements += _step(heights, known, movements)
+        movements -= np.median(movements, axis=0)
+        for i, (field, spline) in enumerate(zip(fields, splines, strict=True)):
+            heights[i], known[i] = _moved(spline, field.known, movements[i])
+    return Registered(heights, known, _template(heights, known), movements)
+
+
+def slope_of(heights_um: Floats) -> Floats:
+    """In um per um."""
+    return np.asarray(np.hypot(*_gradient(heights_um)) / 1000)
+
+
+def effects_of_movement(template_um: Floats) -> Floats:
+    """A layer for each part of a movement: how the heights change with it."""
+    gx, gy = _gradient(template_um)
+    turn, grow = gy * X_MM - gx * Y_MM, gx * X_MM + gy * Y_MM
+    return np.array([gx, gy, turn, grow, np.ones_like(gx), X_MM, Y_MM])
+
+
+def _template(heights: Floats, known: Bools) -> Floats:
+    """The median of the scans that know each pixel, or of all where none does."""
+    used = known | ~known.any(axis=0)
+    ordered, count = np.sort(np.where(used, heights, np.inf), axis=0), used.sum(axis=0)
+    middle = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0)
+    return np.asarray(middle.mean(axis=0))
+
+
+def _gradient(heights: Floats) -> tuple[Floats, Floats]:
+    """In um per mm, along x and y."""
+    down, across = np.array(np.gradient(heights, STEP_MM))
+    return across, -down
+
+
+def _noise_weights(slope: Floats) -> Floats:
+    """A steep wall is measured up to 2.5 times worse than flat retina."""
+    return np.asarray(1 / (1 + 1.5 * np.minimum(slope, 1)) ** 2)
+
+
+def _step(heights: Floats, known: Bools, movements: Floats) -> Floats:
+    """One robust Gauss-Newton step for every scan."""
+    template = _template(heights, known)
+    effects = effects_of_movement(template)
+    # A cup that widens looks magnified, so only the retina around the disc may vote on that.
+    votes = effects.copy()
+    votes[MAGNIFICATION] *= np.clip((R_MM - 0.9) / 0.3, 0, 1)
+    effects, votes = effects.reshape(7, -1), votes.reshape(7, -1)
+    noise = _noise_weights(slope_of(template))
+    residual = template - heights
+    weights = known * noise / (1 + noise * (residual / _OUTLIER_UM) ** 2) / _NOISE_UM**2
+    weights, residual = weights.reshape(len(heights), -1), residual.reshape(len(heights), -1)
+    products = (votes[:, None] * effects).reshape(49, -1)
+    normal = (weights @ products.T).reshape(-1, 7, 7) + np.diag(1 / _PRIOR_SD**2)
+    pull = (weights * residual) @ votes.T - movements / _PRIOR_SD**2
+    return np.asarray(np.linalg.solve(normal, pull[..., None])[..., 0])
+
+
+def _moved(spline: Floats, known: Bools, movement: Floats) -> tuple[Floats, Bools]:
+    dx, dy, turn, grow, datum, tilt_x, tilt_y = movement
+    x = dx + (1 + grow) * (np.cos(turn) * X_MM - np.sin(turn) * Y_MM)
+    y = dy + (1 + grow) * (np.sin(turn) * X_MM + np.cos(turn) * Y_MM)
+    places = np.array([AXIS_MM[-1] - y, x - AXIS_MM[0]]) / STEP_MM
+    heights = ndimage.map_coordinates(spline, places, mode="mirror", prefilter=False)
+    still_known = ndimage.map_coordinates(known, places, order=0, mode="constant", cval=False)
+    return heights + datum + tilt_x * X_MM + tilt_y * Y_MM, still_known

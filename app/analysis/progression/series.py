@@ -1,0 +1,108 @@
+"""One series: which of its scans are noisy, and whether the rest show progression."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median_low
+from uuid import UUID
+
+import numpy as np
+
+from app.analysis.progression import map_path, mismatch
+from app.analysis.progression.patches import patches
+from app.analysis.progression.permutation import ALPHA, MIN_VISITS, recent_start, trend
+from app.analysis.progression.rates import pattern_of, rates
+from app.analysis.progression.registration import Registered, register
+from app.analysis.progression.scans import Scan, visits_of
+from app.analysis.progression.status import status_of
+from app.analysis.progression.subtypes import Placement
+from app.analysis.progression.surface_change import SurfaceChange, surface_change
+from app.domain.arrays import Floats
+from app.domain.exam import Kind
+from app.domain.history import ChangeMap, NoisyReason, Progression, Series, Standing
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesAnalysis:
+    series: Series
+    change_map: ChangeMap | None
+    flags: dict[UUID, Standing]
+
+
+def analyse_series(scans: Sequence[Scan], placements: Sequence[Placement]) -> SeriesAnalysis:
+    """`scans` are in order and usable, and no clinician has set them aside."""
+    registered = _register(scans)
+    flags = _flags(scans, placements, registered)
+    kept = [i for i, flag in enumerate(flags) if not (flag.noisy or flag.unconfirmed)]
+    used = [scans[i] for i in kept]
+    visits = visits_of(used)
+    years = np.array([(used[visit[0]].day - used[0].day).days / 365.25 for visit in visits])
+    path = tuple(median_low(placements[kept[i]].subtype for i in visit) for visit in visits)
+    series = Series(
+        kind=Kind.TOPOGRAPHY,
+        device=scans[0].device,
+        first_visit=scans[0].day,
+        last_visit=scans[-1].day,
+        visits=len(visits),
+        exam_ids=tuple(scan.exam_id for scan in used),
+        status=Progression.TOO_FEW_EXAMS,
+        as_of=used[-1].acquired_at,
+        path=path,
+        pattern=pattern_of(path) if len(path) > 1 else None,
+    )
+    by_exam = {scan.exam_id: flag for scan, flag in zip(scans, flags, strict=True)}
+    if len(visits) < MIN_VISITS:
+        return SeriesAnalysis(series, None, by_exam)
+
+    # Registered again without the flagged scans, so that they have no say in the result.
+    change = _change(years, visits, registered if len(used) == len(scans) else _register(used))
+    measures, weights, recent = change.measures, patches().weights, recent_start(years)
+    found = trend(years, measures, weights)
+    lately = trend(years[recent:], measures[recent:], weights) if recent else None
+    since = used[visits[found.start][0]].day
+    change_map, loss = change.locate(found, since, significant=found.p_value <= ALPHA)
+    series = replace(
+        series,
+        status=status_of(years, measures, weights, found.p_value),
+        p_value=float(f"{found.p_value:.3g}"),
+        recent_p_value=float(f"{lately.p_value:.3g}") if lately else None,
+        smallest_detectable_um_per_year=round(change.smallest_detectable_um_per_year(), 1),
+        loss=loss,
+        rates=rates(years, [[used[i].morphology or {} for i in visit] for visit in visits]),
+    )
+    return SeriesAnalysis(series, change_map, by_exam)
+
+
+def _register(scans: Sequence[Scan]) -> Registered:
+    return register([scan.field for scan in scans if scan.field])
+
+
+def _flags(
+    scans: Sequence[Scan], placements: Sequence[Placement], registered: Registered
+) -> list[Standing]:
+    visit = np.unique([scan.day.toordinal() for scan in scans], return_inverse=True)[1]
+    trusted = np.array([scan.overruled is False for scan in scans])
+    foreign = mismatch.other_eyes(registered, visit, trusted)
+    unlike = mismatch.unlike_neighbours(registered, visit, ~foreign)
+    on_map = map_path.strays(placements, visit, np.ones_like(foreign))
+    # A scan that only a misfiled neighbour makes look odd is sound.
+    among_own = map_path.strays(placements, visit, ~foreign) if foreign.any() else on_map
+    latest, flags = visit[~foreign].max(), []
+    for i in range(len(scans)):
+        if foreign[i]:
+            flags.append(Standing(True, (NoisyReason.ANOTHER_EYE, *on_map[i])))
+            continue
+        reasons = (
+            () if trusted[i] else (*[NoisyReason.UNLIKE_NEIGHBOURS] * int(unlike[i]), *among_own[i])
+        )
+        if reasons and visit[i] == latest:
+            flags.append(Standing(unconfirmed=True))
+        else:
+            flags.append(Standing(bool(reasons), reasons))
+    return flags
+
+
+def _change(years: Floats, visits: list[list[int]], registered: Registered) -> SurfaceChange:
+    """The scans of one day are averaged: they share that day's errors, and count once."""
+    counts = np.array([registered.known[visit].sum(axis=0) for visit in visits])
+    sums = np.array([(registered.heights_um[v] * registered.known[v]).sum(axis=0) for v in visits])
+    return surface_change(years, sums / np.maximum(counts, 1), counts > 0, registered.template_um)

@@ -1,0 +1,48 @@
+"""/v1/patients. A patient's id may hold slashes, so it is matched as a path."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api.dependencies import Reader, Reviewer, Wired
+from app.domain.correction import Reason
+from app.domain.eye import SpelledEye
+from app.domain.fields import Name
+from app.domain.history import ChangeMap, History
+from app.services import histories, merging
+
+router = APIRouter(tags=["patients"])
+
+
+class Merge(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    into: Name = Field(description="The record number that stays.")
+    reason: Reason
+
+
+@router.get("/v1/patients/{patient_id:path}/eyes/{eye}/history")
+def read_history(patient_id: Name, eye: SpelledEye, caller: Reader, context: Wired) -> History:
+    """One eye over time: its exams, their flags, and progression."""
+    return histories.get(context, caller, patient_id, eye)
+
+
+@router.get("/v1/patients/{patient_id:path}/eyes/{eye}/change-map")
+def read_change_map(
+    patient_id: Name,
+    eye: SpelledEye,
+    caller: Reader,
+    context: Wired,
+    series: Annotated[int, Query(description="Its place in the history's `series`.")] = -1,
+) -> ChangeMap:
+    """How fast each part of the disc is changing, and where that is significant."""
+    return histories.change_map(context, caller, patient_id, eye, series)
+
+
+@router.post("/v1/patients/{patient_id:path}/merge")
+def merge_patient(
+    patient_id: Name, merge: Merge, caller: Reviewer, context: Wired
+) -> merging.Merged:
+    """Move this patient's exams to another record number. This one stays as an alias."""
+    return merging.merge(context, caller, patient_id, merge.into, merge.reason)

@@ -1,0 +1,38 @@
+"""Reviewing an exam."""
+
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from fastapi import APIRouter
+from fastapi.concurrency import run_in_threadpool
+
+from app.api import forms
+from app.api.dependencies import Reader, Reviewer, Screening, Wired
+from app.domain.exam import Exam, Page
+from app.services import exams, review
+
+if TYPE_CHECKING:
+    from app.domain.correction import Review as ExamPatch
+else:
+    from app.domain.correction import ExamPatch
+
+router = APIRouter(tags=["review"])
+
+
+@router.patch("/v1/exams/{exam_id}")
+async def review_exam(
+    exam_id: UUID, patch: ExamPatch, caller: Reviewer, context: Wired, screener: Screening
+) -> Exam:
+    """Exclude, flag, label or baseline an exam, or correct an upload field and score it again."""
+    if patch.corrections():
+        fields = await run_in_threadpool(review.corrected_fields, context, caller, exam_id, patch)
+        _, parts = await run_in_threadpool(exams.file, context.db, caller, exam_id)
+        async with forms.on_disk(parts) as path:
+            await screener.require_readable(path, fields)
+    return await run_in_threadpool(review.apply, context, caller, exam_id, patch)
+
+
+@router.get("/v1/exams/{exam_id}/changes")
+def list_changes(exam_id: UUID, caller: Reader, context: Wired) -> Page[review.Changed]:
+    """Who changed the exam, when and why, oldest first."""
+    return review.changes(context, caller, exam_id)

@@ -1,0 +1,118 @@
+"""Posting to a subscriber's URL, without becoming a way into the operator's network."""
+
+import socket
+import ssl
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+import httpx
+
+from app.domain.errors import InvalidInput
+
+Address = IPv4Address | IPv6Address
+
+_TIMEOUT_S = 5.0
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
+_SPECIAL = IPv4Network("192.0.0.0/24")
+
+
+class Unreachable(Exception):
+    """Its text is a code for the delivery log."""
+
+
+def _resolve(host: str) -> list[str]:
+    return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
+
+
+@cache
+def _system_trust() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+@dataclass(frozen=True)
+class Egress:
+    allowed: Sequence[IPv4Network | IPv6Network] = ()
+    resolve: Callable[[str], Sequence[str]] = _resolve
+
+    def permits(self, address: Address) -> bool:
+        if isinstance(address, IPv6Address) and address.ipv4_mapped:
+            address = address.ipv4_mapped
+        return _is_public(address) or any(address in network for network in self.allowed)
+
+    def check(self, url: str) -> None:
+        """Refuse a URL that cannot work. A name that does not resolve yet may still come to."""
+        try:
+            self._addresses(_parse(url))
+        except Unreachable as error:
+            if str(error) == "address_not_allowed":
+                raise InvalidInput(
+                    "address_not_allowed",
+                    "url leads to a private or loopback address. The operator can allow its "
+                    "network in PAPILLA_WEBHOOK_ALLOWED_NETWORKS.",
+                ) from None
+
+    def post(self, url: str, headers: Mapping[str, str], body: bytes) -> int:
+        """The status. It connects to the very address that it checked, and follows no redirect."""
+        target = _parse(url)
+        headers = {**headers, "Host": target.netloc.decode()}
+        name = {"sni_hostname": target.raw_host.decode()}
+        with httpx.Client(verify=_system_trust(), trust_env=False, timeout=_TIMEOUT_S) as client:
+            for address in self._addresses(target)[:2]:
+                pinned = target.copy_with(host=str(address))
+                try:
+                    with client.stream(
+                        "POST", pinned, content=body, headers=headers, extensions=name
+                    ) as response:
+                        return response.status_code
+                except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+                    failure: httpx.HTTPError = error
+                except httpx.HTTPError as error:
+                    failure = error
+                    break
+        raise Unreachable(_code(failure))
+
+    def _addresses(self, target: httpx.URL) -> list[Address]:
+        try:
+            found = [ip_address(text) for text in self.resolve(target.raw_host.decode())]
+        except (OSError, UnicodeError):
+            found = []
+        if not found:
+            raise Unreachable("name_not_found")
+        if not all(map(self.permits, found)):
+            raise Unreachable("address_not_allowed")
+        # Many hosts have no route for IPv6.
+        return sorted(found, key=lambda address: address.version)
+
+
+def _code(failure: httpx.HTTPError) -> str:
+    if isinstance(failure, httpx.TimeoutException):
+        return "timeout"
+    return "bad_certificate" if "CERTIFICATE" in str(failure).upper() else "connection_failed"
+
+
+def _is_public(address: Address) -> bool:
+    """`is_global` alone passes multicast, and IPv6 addresses that wrap a private IPv4 one."""
+    if isinstance(address, IPv6Address):
+        wrapped = address.sixtofour or address.teredo
+        return address in _GLOBAL_UNICAST and address.is_global and not wrapped
+    return address.is_global and not address.is_multicast and address not in _SPECIAL
+
+
+def _parse(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url)
+        port_is_valid = 0 < (parsed.port or 1) < 2**16
+        if (
+            parsed.scheme in ("http", "https")
+            and parsed.host
+            and port_is_valid
+            and not parsed.userinfo
+        ):
+            return parsed
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise InvalidInput(
+        "invalid_fields", "url must be http or https, with no user name or password."
+    )

@@ -1,0 +1,129 @@
+"""Reading an eye's history, and asking for it to be refreshed."""
+
+from dataclasses import replace
+from uuid import UUID
+
+from pydantic import TypeAdapter
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.analysis.progression.history import METHOD
+from app.domain.access import Caller
+from app.domain.errors import NotFound
+from app.domain.exam import Kind, Status
+from app.domain.eye import Eye
+from app.domain.history import ChangeMap, EyeStatus, History, HistoryExam, NoisyReason, Series
+from app.domain.job import JobKind, Queue
+from app.services import bundles
+from app.services.context import Context
+from app.storage import exams, jobs, patients
+from app.storage.database import EVERY_CLINIC
+from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, Job, PatientEye
+
+SERIES = TypeAdapter(list[Series])
+CHANGE_MAPS = TypeAdapter(list[ChangeMap | None])
+
+
+def method() -> str:
+    return f"{METHOD} {bundles.subtypes().version}"
+
+
+def mark_changed(session: Session, eye: PatientEye, *, backfill: bool = False) -> None:
+    """The eye's patient must be locked."""
+    eye.revision += 1
+    queue_refresh(session, eye.id, Queue.BACKFILL if backfill else Queue.HISTORY)
+
+
+def queue_refresh(session: Session, eye_id: UUID, queue: Queue) -> None:
+    """One waiting job is enough, since it reads the eye as it is by then."""
+    if not jobs.exists(session, eye_id, unclaimed_in=queue):
+        jobs.add(session, JobKind.HISTORY, queue, eye_id)
+
+
+def queue_outdated(context: Context) -> None:
+    """After an upgrade, refresh every history that another method or map made."""
+    outdated = select(EyeHistory.clinic_id, EyeHistory.eye_id).where(
+        EyeHistory.method != method(), EyeHistory.eye_id.not_in(select(Job.subject_id))
+    )
+    with context.db.write(EVERY_CLINIC) as session:
+        session.add_all(
+            Job(
+                clinic_id=clinic,
+                kind=JobKind.HISTORY,
+                queue=Queue.BACKFILL,
+                subject_id=eye,
+                revision=0,
+            )
+            for clinic, eye in session.execute(outdated).all()
+        )
+
+
+def get(context: Context, caller: Caller, patient_id: str, side: Eye) -> History:
+    """A stale history that no job is mending, as after one gave up, gets a job here."""
+    with context.db.snapshot(caller.clinic_id) as session:
+        eye = _find_eye(session, patient_id, side)
+        rows = exams.of_eye(session, eye.id)
+        stored = session.scalar(select(EyeHistory).filter_by(eye_id=eye.id))
+        entries = {
+            entry.exam_id: entry
+            for entry in session.scalars(select(HistoryEntry).filter_by(eye_id=eye.id))
+        }
+        settled = all(Status(row.status).ended for row in rows)
+        fresh = stored is not None and (stored.revision, stored.method) == (eye.revision, method())
+        neglected = (
+            settled and not fresh and not jobs.exists(session, eye.id, unclaimed_in=Queue.HISTORY)
+        )
+    if neglected:
+        with context.write(caller.clinic_id) as session:
+            queue_refresh(session, eye.id, Queue.HISTORY)
+    series = SERIES.validate_python(stored.series) if stored else []
+    return History(
+        patient_id=eye.patient.external_id,
+        eye=side,
+        up_to_date=settled and fresh,
+        compactness=stored.compactness if stored else None,
+        exams=[_exam(row, entries.get(row.id)) for row in rows],
+        progression=EyeStatus.of(series),
+        series=series,
+    )
+
+
+def change_map(
+    context: Context, caller: Caller, patient_id: str, side: Eye, series: int
+) -> ChangeMap:
+    with context.db.read(caller.clinic_id) as session:
+        eye = _find_eye(session, patient_id, side)
+        maps = session.scalar(select(EyeHistory.change_maps).filter_by(eye_id=eye.id)) or []
+    if -len(maps) <= series < len(maps) and (found := CHANGE_MAPS.validate_python(maps)[series]):
+        return found
+    raise NotFound("no_change_map", "There is no such series with at least four usable visits.")
+
+
+def _find_eye(session: Session, patient_id: str, side: Eye) -> PatientEye:
+    found = patients.find_id(session, patient_id)
+    if found is None or (eye := patients.find_eye(session, found, side)) is None:
+        raise NotFound("no_such_eye", "There is no exam of that patient's eye.")
+    return eye
+
+
+def _exam(row: ExamRow, entry: HistoryEntry | None) -> HistoryExam:
+    exam = HistoryExam(
+        id=row.id,
+        kind=Kind(row.kind),
+        status=Status(row.status),
+        acquired_at=row.acquired_at,
+        device=row.device,
+        excluded=row.excluded,
+        baseline=row.baseline,
+    )
+    if entry is None:
+        return exam
+    return replace(
+        exam,
+        noisy=entry.noisy,
+        noisy_reasons=tuple(map(NoisyReason, entry.noisy_reasons)),
+        unconfirmed=entry.unconfirmed,
+        subtype=entry.subtype,
+        map_unit=None if entry.map_row is None else (entry.map_row, entry.map_column or 0),
+        distance_to_centroid=entry.distance_to_centroid,
+    )

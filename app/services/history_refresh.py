@@ -1,0 +1,133 @@
+"""The job that recomputes an eye's history, and tells subscribers what has changed."""
+
+import logging
+from collections.abc import Sequence
+from uuid import UUID
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from app.analysis.progression.history import EyeAnalysis, analyse_eye
+from app.analysis.progression.scans import Scan
+from app.domain.events import EventType
+from app.domain.exam import Status
+from app.domain.history import Progression, Standing
+from app.domain.job import Claim
+from app.formats.wide_fields import unpack_field
+from app.services import bundles, events, histories
+from app.services.context import Context
+from app.storage import exams, jobs, patients
+from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye, Result
+
+log = logging.getLogger(__name__)
+
+
+def run(context: Context, held: Claim) -> None:
+    """It writes only if the eye is unchanged. Whatever changed it brings another refresh."""
+    with context.db.snapshot(held.clinic_id) as session:
+        revision = session.scalar(select(PatientEye.revision).filter_by(id=held.subject_id))
+        rows = exams.of_eye(session, held.subject_id, with_fields=True)
+    # An exam that is being scored again would drop out for a moment, and take an alert with it.
+    rescoring = any(row.revision > 1 and not Status(row.status).ended for row in rows)
+    analysis = None if rescoring else _analyse(rows)
+    with context.write(held.clinic_id) as session:
+        eye = patients.lock_eye(session, held.subject_id)
+        if jobs.end(session, held) and analysis and eye and eye.revision == revision:
+            rows = exams.of_eye(session, eye.id)
+            _store(session, eye, rows, analysis)
+            _tell_of_noise(session, rows, analysis)
+            _tell_of_progression(session, eye, rows, analysis)
+
+
+def give_up(context: Context, held: Claim, reason: str) -> None:
+    """The history stays marked as not up to date, and reading it asks for another try."""
+    log.error("The history of eye %s was not refreshed. %s", held.subject_id, reason)
+    with context.write(held.clinic_id) as session:
+        jobs.end(session, held)
+
+
+def _analyse(rows: Sequence[ExamRow]) -> EyeAnalysis:
+    scans = [_scan(row, row.result) for row in rows if row.result]
+    baselines = [row.acquired_on for row in rows if row.baseline]
+    return analyse_eye(scans, baselines, bundles.subtypes().model)
+
+
+def _scan(row: ExamRow, result: Result) -> Scan:
+    return Scan(
+        exam_id=row.id,
+        acquired_at=row.acquired_at,
+        day=row.acquired_on,
+        device=row.device,
+        shape=(result.rows, result.columns),
+        pixel_um=(row.inputs["pixel_x_um"], row.inputs["pixel_y_um"]),
+        field=unpack_field(result.wide_field) if result.wide_field else None,
+        morphology=result.morphology,
+        excluded=row.excluded,
+        overruled=row.noisy,
+    )
+
+
+def _store(session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:
+    for table in (HistoryEntry, EyeHistory):
+        session.execute(delete(table).filter_by(eye_id=eye.id))
+    series, maps = [s.series for s in found.series], [s.change_map for s in found.series]
+    session.add(
+        EyeHistory(
+            eye_id=eye.id,
+            revision=eye.revision,
+            method=histories.method(),
+            compactness=found.compactness,
+            series=histories.SERIES.dump_python(series, mode="json"),
+            change_maps=histories.CHANGE_MAPS.dump_python(maps, mode="json"),
+        )
+    )
+    for position, row in enumerate(rows):
+        standing = found.standings.get(row.id, Standing())
+        map_row, map_column = standing.map_unit or (None, None)
+        session.add(
+            HistoryEntry(
+                eye_id=eye.id,
+                position=position,
+                exam_id=row.id,
+                map_row=map_row,
+                map_column=map_column,
+                subtype=standing.subtype,
+                distance_to_centroid=standing.distance_to_centroid,
+                noisy=standing.noisy,
+                unconfirmed=standing.unconfirmed,
+                noisy_reasons=list(standing.noisy_reasons),
+            )
+        )
+
+
+def _tell_of_noise(session: Session, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:
+    """An excluded exam is not judged, which is not the same as being cleared."""
+    for row in rows:
+        standing = found.standings.get(row.id)
+        if standing and not row.excluded and not row.backfill and standing.noisy != row.told_noisy:
+            row.told_noisy = standing.noisy
+            kind = EventType.EXAM_NOISY if standing.noisy else EventType.EXAM_NOISY_CLEARED
+            events.about_exam(session, kind, row, standing.noisy_reasons)
+
+
+def _tell_of_progression(
+    session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis
+) -> None:
+    """An alert stands while a series that shares two of its visits' exams is still likely."""
+    by_id, untold, standing = {row.id: row for row in rows}, list(eye.alerts), []
+    for series in (s.series for s in found.series if s.series.status is Progression.LIKELY):
+        exam_ids, latest = list(map(str, series.exam_ids)), by_id[series.exam_ids[-1]]
+        days = {str(exam_id): by_id[exam_id].acquired_on for exam_id in series.exam_ids}
+        told = [a for a in untold if len({days[i] for i in a["exam_ids"] if i in days}) >= 2]
+        untold = [alert for alert in untold if alert not in told]
+        if told:
+            standing.append({**told[0], "exam_ids": exam_ids})
+        elif not latest.backfill:
+            standing.append(
+                {"exam_id": str(latest.id), "device": latest.device, "exam_ids": exam_ids}
+            )
+            events.about_exam(session, EventType.PROGRESSION_DETECTED, latest, [series.kind])
+    for alert in untold:
+        kind = EventType.PROGRESSION_WITHDRAWN
+        events.publish(session, kind, UUID(alert["exam_id"]), alert["device"])
+    eye.alerts = standing

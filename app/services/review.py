@@ -1,0 +1,145 @@
+"""A reviewer's changes to an exam. Each is kept, with who made it, when and why."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.domain.access import Caller
+from app.domain.acquisition import acquisition_time
+from app.domain.correction import Review
+from app.domain.errors import Conflict, InvalidInput
+from app.domain.events import EventType
+from app.domain.exam import Exam, Page
+from app.domain.fields import UploadFields, parse_fields
+from app.services import events, histories
+from app.services.context import Context
+from app.services.exams import find, no_such_exam, view
+from app.services.uploads import queue_scoring
+from app.storage import exams, patients
+from app.storage.base import now
+from app.storage.tables import ApiKey, Change, ExamRow
+
+_DESCRIPTIVE = ("device", "external_id", "age_years", "backfill")
+
+# Sending a field on the left withdraws those on the right, which say the same another way.
+_REPLACES = {
+    "pixel_um": ("pixel_x_um", "pixel_y_um"),
+    "unit": ("um_per_count",),
+    "um_per_count": ("unit",),
+}
+
+
+@dataclass(frozen=True)
+class Changed:
+    """`key` is the start of the API key, as `papilla keys list` shows it."""
+
+    at: datetime
+    key: str
+    reason: str
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
+def corrected_fields(
+    context: Context, caller: Caller, exam_id: UUID, review: Review
+) -> UploadFields:
+    """The fields that the exam would have, so that its file can be tried with them first."""
+    with context.db.read(caller.clinic_id) as session:
+        return _corrected(find(session, exam_id), review)
+
+
+def apply(context: Context, caller: Caller, exam_id: UUID, review: Review) -> Exam:
+    with context.write(caller.clinic_id) as session:
+        if (exam := exams.lock(session, exam_id)) is None:
+            raise no_such_exam()
+        if not review.judgements() and not review.corrections():
+            raise InvalidInput("invalid_fields", "Send something to change, beside the reason.")
+        before, fields_before, eye_before = _state(exam), _fields(exam), exam.eye
+        if review.corrections():
+            _correct(session, caller, exam, _corrected(exam, review))
+        for name, value in review.judgements().items():
+            setattr(exam, name, value)
+        after = _state(exam)
+        if changed := [name for name in before | after if before.get(name) != after.get(name)]:
+            was, now_is = ({name: state.get(name) for name in changed} for state in (before, after))
+            record_change(session, caller, exam, review.reason, was, now_is)
+            if _fields(exam) != fields_before:
+                exam.revision += 1
+                queue_scoring(session, exam, backfill=False)
+            else:
+                events.about_exam(session, EventType.EXAM_AMENDED, exam, changed)
+            for eye in dict.fromkeys([eye_before, exam.eye]):
+                histories.mark_changed(session, eye)
+        session.flush()
+        session.refresh(exam)
+        return view(exam)
+
+
+def record_change(
+    session: Session,
+    caller: Caller,
+    exam: ExamRow,
+    reason: str,
+    before: dict[str, Any],
+    after: dict[str, Any],
+) -> None:
+    session.add(
+        Change(exam_id=exam.id, key_id=caller.key_id, reason=reason, before=before, after=after)
+    )
+
+
+def changes(context: Context, caller: Caller, exam_id: UUID) -> Page[Changed]:
+    with context.db.read(caller.clinic_id) as session:
+        query = select(Change, ApiKey.prefix).join(ApiKey).order_by(Change.created_at)
+        rows = session.execute(query.where(Change.exam_id == find(session, exam_id).id))
+        return Page(
+            items=[Changed(c.created_at, key, c.reason, c.before, c.after) for c, key in rows]
+        )
+
+
+def _fields(exam: ExamRow) -> dict[str, Any]:
+    return {
+        **exam.inputs,
+        **{name: getattr(exam, name) for name in _DESCRIPTIVE},
+        "patient_id": exam.eye.patient.external_id,
+        "eye": exam.eye.side,
+        "acquired_at": exam.acquired_at,
+    }
+
+
+def _state(exam: ExamRow) -> dict[str, Any]:
+    judged = {name: getattr(exam, name) for name in Review.model_fields if name != "reason"}
+    return dict(to_jsonable_python(_fields(exam) | judged))
+
+
+def _corrected(exam: ExamRow, review: Review) -> UploadFields:
+    sent = review.corrections()
+    withdrawn = {other for name in sent if sent[name] for other in _REPLACES.get(name, ())}
+    kept = {name: value for name, value in _fields(exam).items() if name not in withdrawn}
+    return parse_fields(UploadFields, kept | sent)
+
+
+def _correct(session: Session, caller: Caller, exam: ExamRow, fields: UploadFields) -> None:
+    eye = patients.eye_of(session, patients.lock_or_create(session, fields.patient_id), fields.eye)
+    acquired_at = acquisition_time(fields.acquired_at, caller.timezone, now())
+    if (eye.id, acquired_at) != (exam.eye_id, exam.acquired_at):
+        twin = select(ExamRow.id).filter_by(
+            eye_id=eye.id, acquired_at=acquired_at, file_sha256=exam.file_sha256
+        )
+        if twin_id := session.scalar(twin):
+            raise Conflict(
+                "duplicate_exam",
+                f"Exam {twin_id} is already this file, eye and time. Exclude this one instead.",
+            )
+        exam.acquired_at, exam.acquired_on = acquired_at.astimezone(UTC), acquired_at.date()
+    if eye is not exam.eye:
+        # They were judgements about its place in another eye's history.
+        exam.eye, exam.noisy, exam.baseline = eye, None, False
+    exam.inputs = fields.stored()
+    for name in _DESCRIPTIVE:
+        setattr(exam, name, getattr(fields, name))
