@@ -6,6 +6,7 @@ import io
 import numpy as np
 
 from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.simulation.visits import Notch, rescanned
 from app.analysis.topography.frame import X_MM, Y_MM, StandardDisc
 from app.analysis.topography.scoring import analyse
 from app.domain.eye import Eye
@@ -56,3 +57,9 @@ def write_cohort(folder, seeds):
                 row = {"file": f"{seed}{eye}.npy", "patient_id": f"P{seed}", "label": label}
                 writer.writerow({**SCAN_FIELDS, **row, "eye": eye})
     return folder / "manifest.csv"
+
+
+def visit_maps(notches_um, seed=0, eye=Eye.OD, degrees=290, damage=0.3):
+    """Repeat scans of one disc, with a rim notch of each depth in turn."""
+    rng, disc = np.random.default_rng(seed), small_scan(damage, seed, eye)
+    return [rescanned(Notch(degrees, 0.8).cut(disc, depth), rng, 0.7) for depth in notches_um]

@@ -46,6 +46,8 @@ def accept(
         patient = patients.lock_or_create(session, fields.patient_id)
         if idempotency_key and (seen := _replay(session, caller, idempotency_key, request_sha256)):
             return Receipt(view(seen), is_repeat=True)
+        if sent_before := _corrected_since(session, request_sha256):
+            return Receipt(view(sent_before), is_repeat=True)
         eye = patients.eye_of(session, patient, fields.eye)
         acquired_at = acquisition_time(fields.acquired_at, caller.timezone, now())
         exam = session.scalar(
@@ -59,6 +61,7 @@ def accept(
                 acquired_at=acquired_at,
                 acquired_on=acquired_at.date(),
                 backfill=fields.backfill,
+                request_sha256=request_sha256,
                 file_sha256=sha256,
                 file_bytes=path.stat().st_size,
                 **_stated(fields, earlier=None),
@@ -67,6 +70,8 @@ def accept(
             is_repeat = False
         else:
             is_repeat = not _revise(session, caller, exam, fields)
+            if not is_repeat:
+                exam.request_sha256 = request_sha256
         if idempotency_key:
             _remember(session, caller, idempotency_key, request_sha256, exam)
         session.flush()
@@ -80,6 +85,12 @@ def queue_scoring(session: Session, exam: ExamRow, *, backfill: bool) -> None:
     session.flush()
     queue = Queue.BACKFILL if backfill else Queue.SCORING
     jobs.add(session, JobKind.SCORE, queue, exam.id, exam.revision)
+
+
+def _corrected_since(session: Session, request_sha256: str) -> ExamRow | None:
+    """A device that sends its upload again must not undo a reviewer's correction of it."""
+    same = select(ExamRow).filter_by(request_sha256=request_sha256).where(ExamRow.revision > 1)
+    return session.scalar(same.where(ExamRow.status != Status.FAILED).limit(1))
 
 
 def _add(session: Session, exam: ExamRow, path: Path) -> None:

@@ -15,8 +15,8 @@ def upgrade() -> None:
         sa.Column("timezone", sa.Text(), nullable=False),
         sa.Column("last_event", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_clinics"),
-        sa.UniqueConstraint("name", name="uq_clinics_name"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_clinics")),
+        sa.UniqueConstraint("name", name=op.f("uq_clinics_name")),
     )
     op.create_table(
         "api_keys",
@@ -27,10 +27,10 @@ def upgrade() -> None:
         sa.Column("scopes", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_api_keys_clinic_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_api_keys"),
-        sa.UniqueConstraint("prefix", name="uq_api_keys_prefix"),
-        sa.UniqueConstraint("sha256", name="uq_api_keys_sha256"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_api_keys_clinic_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_api_keys")),
+        sa.UniqueConstraint("prefix", name=op.f("uq_api_keys_prefix")),
+        sa.UniqueConstraint("sha256", name=op.f("uq_api_keys_sha256")),
     )
     op.create_table(
         "devices",
@@ -39,9 +39,9 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("profile", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_devices_clinic_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_devices"),
-        sa.UniqueConstraint("clinic_id", "name", name="uq_devices_clinic_id_name"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_devices_clinic_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_devices")),
+        sa.UniqueConstraint("clinic_id", "name", name=op.f("uq_devices_clinic_id_name")),
     )
     op.create_table(
         "jobs",
@@ -54,11 +54,11 @@ def upgrade() -> None:
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_jobs_clinic_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_jobs_clinic_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
     )
-    op.create_index("ix_jobs_queue_due_at", "jobs", ["queue", "due_at"], unique=False)
-    op.create_index("ix_jobs_subject_id", "jobs", ["subject_id"], unique=False)
+    op.create_index(op.f("ix_jobs_queue_due_at"), "jobs", ["queue", "due_at"], unique=False)
+    op.create_index(op.f("ix_jobs_subject_id"), "jobs", ["subject_id"], unique=False)
     op.create_table(
         "models",
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -70,10 +70,10 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("manifest", sa.LargeBinary(), nullable=False),
         sa.Column("arrays", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_models_clinic_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_models"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_models_clinic_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_models")),
         sa.UniqueConstraint(
-            "clinic_id", "name", "version", name="uq_models_clinic_id_name_version"
+            "clinic_id", "name", "version", name=op.f("uq_models_clinic_id_name_version")
         ),
     )
     op.create_table(
@@ -81,8 +81,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
         sa.Column("external_id", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_patients_clinic_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_patients"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_patients_clinic_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_patients")),
     )
     op.create_table(
         "webhooks",
@@ -96,8 +96,8 @@ def upgrade() -> None:
         sa.Column("old_secret_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("paused_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_webhooks_clinic_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_webhooks"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_webhooks_clinic_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_webhooks")),
     )
     op.create_table(
         "audit_events",
@@ -108,12 +108,14 @@ def upgrade() -> None:
         sa.Column("patient_id", sa.Uuid(), nullable=True),
         sa.Column("exam_id", sa.Uuid(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_audit_events_clinic_id"),
-        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_audit_events_key_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_audit_events"),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_audit_events_clinic_id")
+        ),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name=op.f("fk_audit_events_key_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_events")),
     )
     op.create_index(
-        "ix_audit_events_clinic_id_created_at",
+        op.f("ix_audit_events_clinic_id_created_at"),
         "audit_events",
         ["clinic_id", "created_at"],
         unique=False,
@@ -126,12 +128,12 @@ def upgrade() -> None:
         sa.Column("side", sa.Text(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("alerts", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_eyes_clinic_id"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_eyes_clinic_id")),
         sa.ForeignKeyConstraint(
-            ["patient_id"], ["patients.id"], name="fk_eyes_patient_id", ondelete="CASCADE"
+            ["patient_id"], ["patients.id"], name=op.f("fk_eyes_patient_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_eyes"),
-        sa.UniqueConstraint("patient_id", "side", name="uq_eyes_patient_id_side"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_eyes")),
+        sa.UniqueConstraint("patient_id", "side", name=op.f("uq_eyes_patient_id_side")),
     )
     op.create_table(
         "patient_aliases",
@@ -139,20 +141,22 @@ def upgrade() -> None:
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
         sa.Column("external_id", sa.Text(), nullable=False),
         sa.Column("patient_id", sa.Uuid(), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_patient_aliases_clinic_id"),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_patient_aliases_clinic_id")
+        ),
         sa.ForeignKeyConstraint(
             ["patient_id"],
             ["patients.id"],
-            name="fk_patient_aliases_patient_id",
+            name=op.f("fk_patient_aliases_patient_id"),
             ondelete="CASCADE",
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_patient_aliases"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_patient_aliases")),
         sa.UniqueConstraint(
-            "clinic_id", "external_id", name="uq_patient_aliases_clinic_id_external_id"
+            "clinic_id", "external_id", name=op.f("uq_patient_aliases_clinic_id_external_id")
         ),
     )
     op.create_index(
-        "ix_patient_aliases_patient_id", "patient_aliases", ["patient_id"], unique=False
+        op.f("ix_patient_aliases_patient_id"), "patient_aliases", ["patient_id"], unique=False
     )
     op.create_table(
         "training_runs",
@@ -164,11 +168,13 @@ def upgrade() -> None:
         sa.Column("progress", sa.JSON(), nullable=True),
         sa.Column("model_id", sa.Uuid(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_training_runs_clinic_id"),
         sa.ForeignKeyConstraint(
-            ["model_id"], ["models.id"], name="fk_training_runs_model_id", ondelete="SET NULL"
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_training_runs_clinic_id")
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_training_runs"),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_training_runs_model_id"), ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_training_runs")),
     )
     op.create_table(
         "exams",
@@ -187,6 +193,7 @@ def upgrade() -> None:
         sa.Column("age_years", sa.Double(), nullable=True),
         sa.Column("backfill", sa.Boolean(), nullable=False),
         sa.Column("inputs", sa.JSON(), nullable=False),
+        sa.Column("request_sha256", sa.Text(), nullable=False),
         sa.Column("file_sha256", sa.Text(), nullable=True),
         sa.Column("file_bytes", sa.Integer(), nullable=True),
         sa.Column("excluded", sa.Boolean(), nullable=False),
@@ -196,23 +203,26 @@ def upgrade() -> None:
         sa.Column("label", sa.Text(), nullable=True),
         sa.Column("failure", sa.Text(), nullable=True),
         sa.Column("result_id", sa.Uuid(), nullable=True),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_exams_clinic_id"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_exams_clinic_id")),
         sa.ForeignKeyConstraint(
-            ["eye_id"], ["eyes.id"], name="fk_exams_eye_id", ondelete="CASCADE"
+            ["eye_id"], ["eyes.id"], name=op.f("fk_exams_eye_id"), ondelete="CASCADE"
         ),
-        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_exams_key_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_exams"),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name=op.f("fk_exams_key_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_exams")),
     )
     op.create_index(
-        "ix_exams_clinic_id_external_id", "exams", ["clinic_id", "external_id"], unique=False
+        op.f("ix_exams_clinic_id_external_id"), "exams", ["clinic_id", "external_id"], unique=False
     )
     op.create_index(
-        "ix_exams_clinic_id_received_at_id",
+        op.f("ix_exams_clinic_id_received_at_id"),
         "exams",
         ["clinic_id", "received_at", "id"],
         unique=False,
     )
-    op.create_index("ix_exams_eye_id_acquired_at", "exams", ["eye_id", "acquired_at"], unique=False)
+    op.create_index(
+        op.f("ix_exams_eye_id_acquired_at"), "exams", ["eye_id", "acquired_at"], unique=False
+    )
+    op.create_index(op.f("ix_exams_request_sha256"), "exams", ["request_sha256"], unique=False)
     op.create_table(
         "eye_histories",
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
@@ -222,11 +232,13 @@ def upgrade() -> None:
         sa.Column("compactness", sa.Double(), nullable=True),
         sa.Column("series", sa.JSON(), nullable=False),
         sa.Column("change_maps", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_eye_histories_clinic_id"),
         sa.ForeignKeyConstraint(
-            ["eye_id"], ["eyes.id"], name="fk_eye_histories_eye_id", ondelete="CASCADE"
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_eye_histories_clinic_id")
         ),
-        sa.PrimaryKeyConstraint("eye_id", name="pk_eye_histories"),
+        sa.ForeignKeyConstraint(
+            ["eye_id"], ["eyes.id"], name=op.f("fk_eye_histories_eye_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("eye_id", name=op.f("pk_eye_histories")),
     )
     op.create_table(
         "events",
@@ -237,14 +249,14 @@ def upgrade() -> None:
         sa.Column("exam_id", sa.Uuid(), nullable=True),
         sa.Column("data", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_events_clinic_id"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_events_clinic_id")),
         sa.ForeignKeyConstraint(
-            ["exam_id"], ["exams.id"], name="fk_events_exam_id", ondelete="CASCADE"
+            ["exam_id"], ["exams.id"], name=op.f("fk_events_exam_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_events"),
-        sa.UniqueConstraint("clinic_id", "sequence", name="uq_events_clinic_id_sequence"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_events")),
+        sa.UniqueConstraint("clinic_id", "sequence", name=op.f("uq_events_clinic_id_sequence")),
     )
-    op.create_index("ix_events_exam_id", "events", ["exam_id"], unique=False)
+    op.create_index(op.f("ix_events_exam_id"), "events", ["exam_id"], unique=False)
     op.create_table(
         "exam_changes",
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -255,25 +267,29 @@ def upgrade() -> None:
         sa.Column("before", sa.JSON(), nullable=False),
         sa.Column("after", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_exam_changes_clinic_id"),
         sa.ForeignKeyConstraint(
-            ["exam_id"], ["exams.id"], name="fk_exam_changes_exam_id", ondelete="CASCADE"
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_exam_changes_clinic_id")
         ),
-        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_exam_changes_key_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_exam_changes"),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name=op.f("fk_exam_changes_exam_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name=op.f("fk_exam_changes_key_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_exam_changes")),
     )
-    op.create_index("ix_exam_changes_exam_id", "exam_changes", ["exam_id"], unique=False)
+    op.create_index(op.f("ix_exam_changes_exam_id"), "exam_changes", ["exam_id"], unique=False)
     op.create_table(
         "file_parts",
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
         sa.Column("exam_id", sa.Uuid(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_file_parts_clinic_id"),
         sa.ForeignKeyConstraint(
-            ["exam_id"], ["exams.id"], name="fk_file_parts_exam_id", ondelete="CASCADE"
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_file_parts_clinic_id")
         ),
-        sa.PrimaryKeyConstraint("exam_id", "position", name="pk_file_parts"),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name=op.f("fk_file_parts_exam_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("exam_id", "position", name=op.f("pk_file_parts")),
     )
     op.create_table(
         "idempotency_keys",
@@ -284,16 +300,22 @@ def upgrade() -> None:
         sa.Column("request_sha256", sa.Text(), nullable=False),
         sa.Column("exam_id", sa.Uuid(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["clinic_id"], ["clinics.id"], name="fk_idempotency_keys_clinic_id"
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_idempotency_keys_clinic_id")
         ),
         sa.ForeignKeyConstraint(
-            ["exam_id"], ["exams.id"], name="fk_idempotency_keys_exam_id", ondelete="CASCADE"
+            ["exam_id"], ["exams.id"], name=op.f("fk_idempotency_keys_exam_id"), ondelete="CASCADE"
         ),
-        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_idempotency_keys_key_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_idempotency_keys"),
-        sa.UniqueConstraint("key_id", "key_sha256", name="uq_idempotency_keys_key_id_key_sha256"),
+        sa.ForeignKeyConstraint(
+            ["key_id"], ["api_keys.id"], name=op.f("fk_idempotency_keys_key_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_idempotency_keys")),
+        sa.UniqueConstraint(
+            "key_id", "key_sha256", name=op.f("uq_idempotency_keys_key_id_key_sha256")
+        ),
     )
-    op.create_index("ix_idempotency_keys_exam_id", "idempotency_keys", ["exam_id"], unique=False)
+    op.create_index(
+        op.f("ix_idempotency_keys_exam_id"), "idempotency_keys", ["exam_id"], unique=False
+    )
     op.create_table(
         "patient_history",
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
@@ -307,16 +329,20 @@ def upgrade() -> None:
         sa.Column("noisy", sa.Boolean(), nullable=False),
         sa.Column("unconfirmed", sa.Boolean(), nullable=False),
         sa.Column("noisy_reasons", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_patient_history_clinic_id"),
         sa.ForeignKeyConstraint(
-            ["exam_id"], ["exams.id"], name="fk_patient_history_exam_id", ondelete="CASCADE"
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_patient_history_clinic_id")
         ),
         sa.ForeignKeyConstraint(
-            ["eye_id"], ["eyes.id"], name="fk_patient_history_eye_id", ondelete="CASCADE"
+            ["exam_id"], ["exams.id"], name=op.f("fk_patient_history_exam_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("eye_id", "position", name="pk_patient_history"),
+        sa.ForeignKeyConstraint(
+            ["eye_id"], ["eyes.id"], name=op.f("fk_patient_history_eye_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("eye_id", "position", name=op.f("pk_patient_history")),
     )
-    op.create_index("ix_patient_history_exam_id", "patient_history", ["exam_id"], unique=False)
+    op.create_index(
+        op.f("ix_patient_history_exam_id"), "patient_history", ["exam_id"], unique=False
+    )
     op.create_table(
         "results",
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -333,13 +359,16 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("features", sa.JSON(), nullable=True),
         sa.Column("wide_field", sa.LargeBinary(), nullable=True),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name="fk_results_clinic_id"),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_results_clinic_id")),
         sa.ForeignKeyConstraint(
-            ["exam_id"], ["exams.id"], name="fk_results_exam_id", ondelete="CASCADE"
+            ["exam_id"], ["exams.id"], name=op.f("fk_results_exam_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_results"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_results")),
         sa.UniqueConstraint(
-            "exam_id", "revision", "model_version", name="uq_results_exam_id_revision_model_version"
+            "exam_id",
+            "revision",
+            "model_version",
+            name=op.f("uq_results_exam_id_revision_model_version"),
         ),
     )
     op.create_table(
@@ -353,22 +382,25 @@ def upgrade() -> None:
         sa.Column("next_attempt_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
-            ["clinic_id"], ["clinics.id"], name="fk_webhook_deliveries_clinic_id"
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_webhook_deliveries_clinic_id")
         ),
         sa.ForeignKeyConstraint(
-            ["event_id"], ["events.id"], name="fk_webhook_deliveries_event_id", ondelete="CASCADE"
+            ["event_id"],
+            ["events.id"],
+            name=op.f("fk_webhook_deliveries_event_id"),
+            ondelete="CASCADE",
         ),
         sa.ForeignKeyConstraint(
             ["webhook_id"],
             ["webhooks.id"],
-            name="fk_webhook_deliveries_webhook_id",
+            name=op.f("fk_webhook_deliveries_webhook_id"),
             ondelete="CASCADE",
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_webhook_deliveries"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_webhook_deliveries")),
     )
     op.create_index(
-        "ix_webhook_deliveries_event_id", "webhook_deliveries", ["event_id"], unique=False
+        op.f("ix_webhook_deliveries_event_id"), "webhook_deliveries", ["event_id"], unique=False
     )
     op.create_index(
-        "ix_webhook_deliveries_webhook_id", "webhook_deliveries", ["webhook_id"], unique=False
+        op.f("ix_webhook_deliveries_webhook_id"), "webhook_deliveries", ["webhook_id"], unique=False
     )

@@ -90,3 +90,15 @@ def test_training_refuses_a_manifest_by_its_cause(tmp_path, old, new, cause):
     done = papilla("train", "zernike", manifest, "--out", tmp_path / "out", check=False)
     assert done.returncode == 1
     assert cause in done.stderr
+
+
+def test_a_map_of_subtypes_is_trained_on_zernike_features_and_used(trained, tmp_path):
+    out = tmp_path / "map"
+    done = papilla("train", "subtypes", trained[0], "--out", out, "--features", "zernike")
+    assert "| M10 |" in done.stdout
+    assert "over 47 features" in (out / "CARD.md").read_text()
+    lines = papilla("analyze", "--manifest", trained[0], "--subtypes", out, "--json").stdout
+    subtypes = np.array([json.loads(line)["subtype"] for line in lines.splitlines()], float)
+    healthy, glaucoma = np.nanmean(subtypes.reshape(-1, 2, 2), axis=(0, 2))
+    assert healthy < glaucoma
+    assert "not a topography model" in papilla("evaluate", out, trained[0], check=False).stderr

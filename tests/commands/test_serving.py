@@ -82,6 +82,15 @@ def test_the_demo_is_simulated_throwaway_and_its_curl_line_works(env, tmp_path):
         with api_client(demo, demo.printed(r"papilla_\w+")) as client:
             eventually(lambda: not client.get("/v1/exams?status=queued").json()["items"])
             eventually(lambda: not client.get("/v1/exams?status=running").json()["items"])
+
+            def history(name):
+                found = client.get(f"/v1/patients/SIMULATED-{name}/eyes/OD/history").json()
+                noisy = [n for n, exam in enumerate(found["exams"]) if exam["noisy"]]
+                return found["up_to_date"] and (found["progression"]["status"], noisy)
+
+            assert eventually(lambda: history("stable")) == ("no_change_detected", [])
+            assert eventually(lambda: history("progressing")) == ("likely", [])
+            assert eventually(lambda: history("noisy")) == ("no_change_detected", [4])
             exams = client.get("/v1/exams", params={"limit": 200}).json()["items"]
     assert all(
         e["patient_id"].startswith("SIMULATED") and e["device"] == "simulated" for e in exams
@@ -109,6 +118,7 @@ def test_keys(env):
     ("command", "settings", "cause"),
     [
         ("worker", {}, "Set PAPILLA_BROKER_URL"),
+        ("migrate", {"webhook_allowed_networks": "10.0.0.0/8, lan"}, "webhook_allowed_networks"),
         ("migrate", {"database_url": "mysql://u:hunter2@localhost/db"}, "must be postgresql://"),
         ("migrate", {"database_url": "postgresql://u:hunter2@/db?host={}"}, "not answering"),
     ],

@@ -1,21 +1,33 @@
 """The API in this process, on each database. Jobs run only when a test says so."""
 
 from contextlib import closing
+from datetime import date, timedelta
+from ipaddress import ip_network
+from itertools import count
+from urllib.parse import quote
 from uuid import uuid4
 
 import pytest
 from fastapi.testclient import TestClient
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 
 from app.api.application import create_app
 from app.domain.access import Scope
 from app.domain.job import Queue
 from app.services import jobs, keys
 from app.services.context import Context
+from app.services.egress import Egress
+from app.storage.base import now
 from app.storage.database import Database
 from app.storage.schema import migrate
-from app.storage.tables import Job
-from tests.samples import UPLOAD_FIELDS, scan_file
+from app.storage.tables import Job, Webhook
+from tests.samples import UPLOAD_FIELDS, npy, scan_file
+
+NAMES = {"receiver.test": ["127.0.0.1"]}
+
+
+def fake_resolver(host):
+    return NAMES.get(host, [])
 
 
 class Clinic:
@@ -50,6 +62,37 @@ class Clinic:
         self.work()
         return self.exam(response.json())
 
+    def follow(self, maps, first=0, **fields):
+        """Upload a visit every six months, and run the jobs."""
+        days = (date(2015, 1, 1) + timedelta(182 * n) for n in count(first))
+        exams = [
+            self.upload(npy(scan.heights_um), acquired_at=str(day), **fields).json()
+            for scan, day in zip(maps, days, strict=False)
+        ]
+        self.work()
+        return exams
+
+    def history(self, patient_id="A-1042", eye="OD"):
+        return self.get(f"/v1/patients/{quote(patient_id)}/eyes/{eye}/history").json()
+
+    def patch(self, exam, **changes):
+        response = self.request("PATCH", f"/v1/exams/{exam['id']}", json={"reason": "r", **changes})
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def post(self, path, **body):
+        return self.request("POST", path, json=body)
+
+    def events(self, *prefixes):
+        listed = self.get("/v1/events", limit=200).json()["items"]
+        return [(e["type"], e["data"]["exam_id"]) for e in listed if e["type"].startswith(prefixes)]
+
+    def let_time_pass(self):
+        """Every lease, delay and pause runs out."""
+        with self.context.db.write(self.id) as session:
+            session.execute(update(Job).values(due_at=now()))
+            session.execute(update(Webhook).values(paused_until=None))
+
     def claim(self, *queues):
         due = jobs.due(self.context.db, queues or list(Queue), 1)
         return due and jobs.claim(self.context.db, due[0].job_id)
@@ -63,7 +106,7 @@ class Clinic:
 def context(new_database):
     with closing(Database(new_database())) as db:
         migrate(db)
-        yield Context(db, lambda ticket: None)
+        yield Context(db, lambda ticket: None, Egress([ip_network("127.0.0.1/32")], fake_resolver))
 
 
 @pytest.fixture(scope="session")

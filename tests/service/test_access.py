@@ -6,6 +6,7 @@ from sqlalchemy import select
 from app.domain.access import Scope
 from app.services import keys
 from app.storage.tables import ApiKey
+from tests.samples import visit_maps
 
 OPEN = {("GET", "/healthz"), ("GET", "/readyz")}
 NEEDS = {
@@ -15,6 +16,27 @@ NEEDS = {
     ("GET", "/v1/exams/{exam_id}/features"): {Scope.READ},
     ("GET", "/v1/exams/{exam_id}/file"): {Scope.READ},
     ("GET", "/v1/models"): {Scope.READ},
+    ("POST", "/v1/quality-checks"): {Scope.UPLOAD},
+    ("PATCH", "/v1/exams/{exam_id}"): {Scope.REVIEW},
+    ("GET", "/v1/exams/{exam_id}/changes"): {Scope.READ},
+    ("GET", "/v1/patients/{patient_id}/eyes/{eye}/history"): {Scope.READ},
+    ("GET", "/v1/patients/{patient_id}/eyes/{eye}/change-map"): {Scope.READ},
+    ("POST", "/v1/patients/{patient_id}/merge"): {Scope.REVIEW},
+    ("GET", "/v1/events"): {Scope.READ},
+    ("POST", "/v1/webhooks"): set(),
+    ("GET", "/v1/webhooks"): set(),
+    ("GET", "/v1/webhooks/{webhook_id}"): set(),
+    ("DELETE", "/v1/webhooks/{webhook_id}"): set(),
+    ("POST", "/v1/webhooks/{webhook_id}/rotate-secret"): set(),
+    ("POST", "/v1/webhooks/{webhook_id}/test"): set(),
+    ("GET", "/v1/webhooks/{webhook_id}/deliveries"): set(),
+    ("POST", "/v1/webhooks/{webhook_id}/deliveries/{delivery_id}/replay"): set(),
+}
+SUBSCRIPTION = {"url": "http://receiver.test/", "events": ["exam.noisy"]}
+BODIES = {
+    "/v1/exams/{exam_id}": {"reason": "r", "excluded": True},
+    "/v1/patients/{patient_id}/merge": {"reason": "r", "into": "A-1042"},
+    "/v1/webhooks": SUBSCRIPTION,
 }
 
 
@@ -27,16 +49,26 @@ def test_every_route_is_in_the_table(client):
 
 @pytest.mark.parametrize(("method", "route"), NEEDS)
 def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, method, route):
-    path = route.format(exam_id=clinic.scored()["id"])
-    anonymous = clinic.client.request(method, path)
+    exam, *_ = clinic.follow(visit_maps([0] * (4 if "change-map" in route else 1)))
+    ids = {"exam_id": exam["id"], "patient_id": "A-1042", "eye": "OD"}
+    ids["webhook_id"] = clinic.post("/v1/webhooks", **SUBSCRIPTION).json()["id"]
+    ids["delivery_id"] = clinic.post(f"/v1/webhooks/{ids['webhook_id']}/test").json()["id"]
+
+    def ask(who):
+        return who.request(method, route.format(**ids), json=BODIES.get(route))
+
+    anonymous = ask(clinic.client)
     assert (anonymous.status_code, anonymous.headers["www-authenticate"]) == (401, "Bearer")
     others = set(Scope) - NEEDS[method, route] - {Scope.ADMIN}
-    assert clinic.with_scopes(*others).request(method, path).status_code == 403
+    assert ask(clinic.with_scopes(*others)).status_code == 403
     if "{" in route:
-        assert clinic.neighbour().request(method, path).status_code == 404
-    assert clinic.request(method, path).status_code in (200, 204, 422)
+        assert ask(clinic.neighbour()).status_code == 404
+    elif method == "GET" and route != "/v1/models":
+        assert ask(clinic.neighbour()).json()["items"] == []
+    allowed = ask(clinic)
+    assert allowed.is_success or "file is missing" in allowed.text
     keys.revoke(clinic.context.db, clinic.key)
-    assert clinic.request(method, path).status_code == 401
+    assert ask(clinic).status_code == 401
 
 
 def test_two_clinics_with_the_same_patient_id_and_file_share_nothing(clinic):

@@ -1,17 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 
 from app.domain.job import MAX_ATTEMPTS, Queue
 from app.services import jobs, scoring
-from app.storage.base import now
 from app.storage.tables import Job, Result
-
-
-def let_time_pass(clinic):
-    """Every lease and every delay runs out."""
-    with clinic.context.db.write(clinic.id) as session:
-        session.execute(update(Job).values(due_at=now()))
 
 
 def count(clinic, table):
@@ -40,7 +33,9 @@ def test_only_one_of_many_runners_claims_a_job(clinic):
 
 def test_a_runner_that_has_lost_its_lease_writes_nothing(clinic, monkeypatch):
     exam, successors = clinic.upload().json(), []
-    during_analysis(monkeypatch, lambda: (let_time_pass(clinic), successors.append(clinic.claim())))
+    during_analysis(
+        monkeypatch, lambda: (clinic.let_time_pass(), successors.append(clinic.claim()))
+    )
     jobs.execute(clinic.context, clinic.claim())
     assert (clinic.exam(exam)["status"], count(clinic, Result)) == ("running", 0)
     jobs.execute(clinic.context, successors[0])
@@ -68,7 +63,7 @@ def test_a_job_that_keeps_failing_ends_as_failed_and_can_be_sent_again(clinic, m
     exam = clinic.upload().json()
     for _ in range(MAX_ATTEMPTS + 2):
         clinic.work()
-        let_time_pass(clinic)
+        clinic.let_time_pass()
     failed = clinic.exam(exam)
     assert (failed["status"], failed["assessment"], len(calls)) == ("failed", None, MAX_ATTEMPTS)
     assert "internal error" in failed["failure"]
@@ -82,10 +77,10 @@ def test_a_job_that_keeps_killing_its_worker_ends_as_failed(clinic):
     exam = clinic.upload().json()
     for _ in range(MAX_ATTEMPTS):
         assert clinic.claim()
-        let_time_pass(clinic)
+        clinic.let_time_pass()
     clinic.work()
     assert "worker stopped" in clinic.exam(exam)["failure"]
-    assert count(clinic, Job) == 0
+    assert (count(clinic, Job), clinic.events("exam")) == (0, [("exam.failed", exam["id"])])
 
 
 def test_todays_exam_goes_before_an_earlier_backfill(clinic):

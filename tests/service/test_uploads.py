@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from app.services import keys
 from app.storage.tables import Base, Change, Result
-from tests.samples import UPLOAD_FIELDS, analysed, npy, scan_file, small_scan
+from tests.samples import SCAN_FIELDS, UPLOAD_FIELDS, analysed, npy, scan_file, small_scan
 
 
 def stored_rows(clinic):
@@ -161,3 +161,14 @@ def test_a_late_retry_with_an_idempotency_key_does_not_undo_a_correction(clinic)
 def test_a_wait_that_runs_out_answers_202(clinic):
     response = clinic.upload(headers={"Prefer": "respond-async, wait=1"})
     assert (response.status_code, response.json()["status"]) == (202, "queued")
+
+
+@pytest.mark.parametrize(("unit", "verdict"), [("um", "good"), ("mm", "unusable")])
+def test_a_quality_check_answers_at_once_and_stores_nothing(clinic, unit, verdict):
+    before, fields = stored_rows(clinic), SCAN_FIELDS | {"unit": unit, "device": "HRT"}
+    response = clinic.request(
+        "POST", "/v1/quality-checks", data=fields, files={"file": scan_file()}
+    )
+    assert (response.status_code, response.json()["verdict"]) == (200, verdict)
+    assert stored_rows(clinic) == before
+    assert response.json() == clinic.scored(unit=unit)["quality"]

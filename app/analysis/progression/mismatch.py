@@ -5,27 +5,28 @@ from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
 from app.analysis.progression.registration import Registered
-from app.analysis.topography.wide_field import R_MM
+from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM
 from app.domain.arrays import Bools, Floats, Ints
 
-_RETINA = R_MM > 0.9
+_HOURS = [(R_MM > 0.7) & (np.arctan2(Y_MM, X_MM) // (np.pi / 6) % 12 == h) for h in range(12)]
 _DISC = R_MM < 1.5
-_ALL = np.ones_like(_DISC)
+_TREND_VISITS = 6
+_HOURS_KEPT = 8
 
 # The least difference that counts, in um, and how many times the series' usual one it must be.
-_ANOTHER_EYE = 28.0, 1.4
+_ANOTHER_EYE = 20.0, 1.33
 _UNLIKE = 15.0, 1.25
-_UNLIKE_LOCALLY = 30.0, 1.55
-_PLAINLY_UM = 32.0
+_UNLIKE_LOCALLY = 30.0, 1.5
+_PLAINLY_UM = 30.0
 
 
 def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
-    """Scans whose retina, which glaucoma hardly moves, is not that of most visits.
+    """Scans whose surface, all round the cup, is not that of most visits.
 
     Scans that match are linked, and the eye is the linked group with the most visits. So a slow
     drift stays one eye, and a stranger filed twice does not vouch for himself.
     """
-    distance = _distances(registered, _RETINA)
+    distance = _distances(registered)
     # Two visits cannot show what is usual.
     limit = _limit(_to_nearest(distance, visit), *_ANOTHER_EYE) if visit.max() >= 2 else _PLAINLY_UM
     _, group = connected_components(distance <= limit, directed=False)
@@ -35,27 +36,47 @@ def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
     return np.asarray((group != own) & ~np.isin(group, group[trusted]))
 
 
-def unlike_neighbours(registered: Registered, visit: Ints, used: Bools) -> Bools:
-    """Scans far from the visits on both sides. After a real change, the next visit agrees."""
+def unlike_neighbours(registered: Registered, visit: Ints, years: Floats, used: Bools) -> Bools:
+    """Scans far from the visits on both sides, and from the trend through them.
+
+    After a sudden real change, the next visit agrees. A steady one keeps to the trend.
+    """
     odd = np.zeros_like(used)
-    days = np.unique(visit[used])
+    days, rank = np.unique(visit[used], return_inverse=True)
     if len(days) < 3:
         return odd
-    rank = np.searchsorted(days, visit[used])
-    apart = np.abs(rank - rank[:, None])
-    beside = (apart > 0) & (apart <= 2)
-    overall = np.where(beside, _distances(registered, _ALL)[np.ix_(used, used)], np.inf).min(axis=1)
-    departures = (registered.heights_um - registered.template_um) * registered.known
-    weighted = departures[used] * np.sqrt(registered.noise_weights())
+    known = registered.known[used]
+    weighted = (registered.heights_um[used] - registered.template_um) * known
+    weighted *= np.sqrt(registered.noise_weights())
     patchy = ndimage.gaussian_filter(weighted, (0, 2, 2))[:, _DISC]
-    local = np.array(
-        [
-            np.abs(patchy[near] - own).max(axis=1).min()
-            for own, near in zip(patchy, beside, strict=True)
-        ]
+    overall, local = np.zeros((2, len(rank)))
+    for i in range(len(rank)):
+        near, contrasts = _contrasts(i, rank, years[used])
+        overall[i] = np.sqrt(((contrasts @ weighted[near][:, known[i]]) ** 2).mean(axis=1).min())
+        local[i] = np.abs(contrasts @ patchy[near]).max(axis=1).min()
+    # New walls are noisy, so two scans after a change agree only roughly on it.
+    change = np.sqrt((weighted**2).sum(axis=(1, 2)) / known.sum(axis=(1, 2)))
+    local_change = np.abs(patchy).max(axis=1)
+    odd[used] = (overall > np.maximum(_limit(overall, *_UNLIKE), 0.75 * change)) | (
+        local > np.maximum(_limit(local, *_UNLIKE_LOCALLY), 0.65 * local_change)
     )
-    odd[used] = (overall > _limit(overall, *_UNLIKE)) | (local > _limit(local, *_UNLIKE_LOCALLY))
     return odd
+
+
+def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
+    """The scan with those near it, and a row of weights for each comparison among them.
+
+    The trend's row is scaled to have the noise of the others, unless it reaches very far.
+    """
+    apart = np.abs(rank - rank[scan])
+    first = np.clip(rank[scan] - _TREND_VISITS // 2, 0, max(rank.max() - _TREND_VISITS, 0))
+    others = np.flatnonzero((apart > 0) & (rank >= first) & (rank <= first + _TREND_VISITS))
+    rows = np.eye(len(others))[apart[others] <= 2]
+    rows = np.column_stack([-np.ones(len(rows)), rows])
+    if len(set(rank[others])) >= 3:
+        line = np.linalg.pinv(np.vander(years[others] - years[scan], 2))[1]
+        rows = np.vstack([rows, np.append(-1, line) * np.sqrt(2 / (1 + min(line @ line, 2)))])
+    return np.append(scan, others), rows
 
 
 def _limit(distances: Floats, least_um: float, ratio: float) -> float:
@@ -64,14 +85,20 @@ def _limit(distances: Floats, least_um: float, ratio: float) -> float:
     return max(least_um, ratio * usual, usual + 4 * float(np.median(np.abs(distances - usual))))
 
 
-def _distances(registered: Registered, region: Bools) -> Floats:
-    """The RMS difference of every two scans where both are known; steep walls count for less."""
-    known = registered.known[:, region].astype(float)
-    weighted = known * registered.noise_weights()[region]
-    heights = (registered.heights_um - registered.template_um)[:, region]
-    squares = (weighted * heights**2) @ known.T
-    total = squares + squares.T - 2 * (weighted * heights) @ (known * heights).T
-    return np.asarray(np.sqrt(np.maximum(total, 0) / np.maximum(known @ known.T, 1)))
+def _distances(registered: Registered) -> Floats:
+    """The RMS difference of every two scans outside the cup; steep walls count for less.
+
+    The third of the clock that differs most is left out, since a notch may lie there.
+    """
+    noise, departures = registered.noise_weights(), registered.heights_um - registered.template_um
+    by_hour = []
+    for hour in _HOURS:
+        known, heights = registered.known[:, hour].astype(float), departures[:, hour]
+        weighted = known * noise[hour]
+        squares = (weighted * heights**2) @ known.T
+        total = squares + squares.T - 2 * (weighted * heights) @ (known * heights).T
+        by_hour.append(np.maximum(total, 0) / np.maximum(known @ known.T, 1))
+    return np.asarray(np.sqrt(np.sort(by_hour, axis=0)[:_HOURS_KEPT].mean(axis=0)))
 
 
 def _to_nearest(distance: Floats, visit: Ints) -> Floats:

@@ -79,10 +79,11 @@ def _register(scans: Sequence[Scan]) -> Registered:
 def _flags(
     scans: Sequence[Scan], placements: Sequence[Placement], registered: Registered
 ) -> list[Standing]:
-    visit = np.unique([scan.day.toordinal() for scan in scans], return_inverse=True)[1]
+    years = np.array([scan.day.toordinal() / 365.25 for scan in scans])
+    visit = np.unique(years, return_inverse=True)[1]
     trusted = np.array([scan.overruled is False for scan in scans])
     foreign = mismatch.other_eyes(registered, visit, trusted)
-    unlike = mismatch.unlike_neighbours(registered, visit, ~foreign)
+    unlike = mismatch.unlike_neighbours(registered, visit, years, ~foreign)
     on_map = map_path.strays(placements, visit, np.ones_like(foreign))
     # A scan that only a misfiled neighbour makes look odd is sound.
     among_own = map_path.strays(placements, visit, ~foreign) if foreign.any() else on_map

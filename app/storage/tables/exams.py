@@ -13,6 +13,7 @@ from app.storage.tables.patients import PatientEye
 class ExamRow(ClinicOwned, Base):
     """`inputs` holds how to read the file. `result_id` is the current result, if there is one.
 
+    `request_sha256` stands for the last upload, whatever a reviewer has corrected since.
     `noisy` is a clinician's word; `told_noisy` is what subscribers last heard.
     """
 
@@ -37,6 +38,7 @@ class ExamRow(ClinicOwned, Base):
     age_years: Mapped[float | None]
     backfill: Mapped[bool] = mapped_column(default=False)
     inputs: Mapped[Json]
+    request_sha256: Mapped[str] = mapped_column(index=True)
     file_sha256: Mapped[str | None]
     file_bytes: Mapped[int | None]
     excluded: Mapped[bool] = mapped_column(default=False)
