@@ -65,9 +65,7 @@ def time_refreshes(m):
             times[visit] = median_seconds(lambda: run_next(Queue.HISTORY), 1)
     for visits in (10, 20, 40):
         seconds = np.median([times[visits + k] for k in (-1, 0, 1)])
-        print(
-            f"Refreshing a history of {visits} visits: {1000 * seconds:.0f} ms = M/{m / seconds:.1f}"
-        )
+        print(f"Refreshing {visits} visits: {1000 * seconds:.0f} ms = M/{m / seconds:.1f}")
 
 
 def main():

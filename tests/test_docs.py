@@ -5,6 +5,7 @@ import pytest
 
 from app.reports.card import topography_card
 from app.reports.evaluation import training_report
+from app.reports.subtypes import subtypes_report
 from app.services import bundles
 
 ROOT = Path(__file__).parents[1]
@@ -16,6 +17,10 @@ def test_the_published_figures_are_the_shipped_models():
     assert topography_card(bundle) == (ROOT / "models_store" / bundle.name / "CARD.md").read_text()
     auroc = bundle.metrics.evaluation.scores["headline"].auroc.value
     assert f"AUROC is {auroc:.3f}" in (ROOT / "README.md").read_text()
+
+
+def test_the_published_subtypes_are_the_shipped_maps():
+    assert subtypes_report(bundles.subtypes()) in (ROOT / "docs/history.md").read_text()
 
 
 def test_every_finding_is_documented():
