@@ -1,8 +1,9 @@
 PYTHON ?= python3
-DISCS ?= ../shared/data/discs/manifest.csv
+DATA ?= ../shared/data
+DISCS ?= $(DATA)/discs/manifest.csv
 BIN := .venv/bin
 
-.PHONY: run test lint model bench lock
+.PHONY: run test lint model disc-models table-models bench lock
 
 run: .venv/installed
 	$(BIN)/papilla demo $(ARGS)
@@ -16,11 +17,22 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-model: .venv/installed
-	$(BIN)/papilla train zernike $(DISCS) --out models_store/disc-zernike --replace \
-		--add-high-orders 4 --provenance models_store/discs.toml
-	$(BIN)/papilla train subtypes $(DISCS) --out models_store/disc-subtypes --replace \
-		--provenance models_store/discs.toml
+model: disc-models table-models
+
+TRAIN = $(BIN)/papilla train $(1) $(2) --replace --out models_store/$(3) --provenance models_store/$(4).toml
+OCT = $(call TRAIN,$(1),$(DATA)/oct/eyes.csv,$(2),oct) --manufacturer 'Heidelberg Engineering'
+
+disc-models: .venv/installed
+	$(call TRAIN,zernike,$(DISCS),disc-zernike,discs) --add-high-orders 4
+	$(call TRAIN,subtypes,$(DISCS),disc-subtypes,discs)
+
+table-models: .venv/installed
+	$(call TRAIN,hrt,$(DATA)/hrt/eyes.csv,hrt-parameters,hrt)
+	$(call TRAIN,rim,$(DATA)/hrt/eyes.csv,disc-rim,hrt)
+	$(call OCT,oct,oct-rnfl) --inputs rnfl
+	$(call OCT,oct,oct-rnfl-mrw) --inputs rnfl,mrw
+	$(call OCT,oct,oct-rnfl-mrw-bmo) --inputs rnfl,mrw,bmo
+	$(call OCT,severity,oct-severity) --inputs rnfl
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --require-hashes -r benchmarks/requirements.lock
@@ -29,6 +41,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.stability $(DISCS)
 	$(BIN)/python -m benchmarks.gate $(DISCS)
 	$(BIN)/python -m benchmarks.progression $(DISCS)
+	$(BIN)/python -m benchmarks.papers $(DATA)
 
 # Needs uv. Unlike uv.lock, these files hold hashes and no download addresses.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

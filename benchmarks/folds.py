@@ -1,28 +1,48 @@
 """Real scans, each with a model that has never seen its patient."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from joblib import Parallel, delayed
 
-from app.analysis.topography.scoring import TopographyModel, analyse
+from app.analysis.topography.scoring import analyse
+from app.domain.height_map import HeightMap
 from app.domain.results import ModelInfo
 from app.formats.manifest import read_manifest
-from app.services.local_scans import labelled_scans
-from app.training.cohort import measure_cohort
-from app.training.gate import fit_gate
-from app.training.headline import fit_headline
+from app.services import bundles
+from app.services.local_files import read_cases, read_scan
+from app.training.cohort import Cohort
+from app.training.gate import copies_of, fit_gate
+from app.training.zernike_recipe import disc_headline
 
 INFO = ModelInfo("fold", "", "the other folds")
 
 
+@dataclass(eq=False)
+class Labelled:
+    scan: HeightMap
+    patient_id: str
+    glaucoma: bool
+
+
+def labelled_scans(manifest):
+    return [
+        Labelled(
+            read_scan(e.path, e.values)[0], e.values["patient_id"], e.values["label"] == "glaucoma"
+        )
+        for e in read_manifest(manifest)
+    ]
+
+
 def out_of_fold(manifest, trial):
     """The labelled scans, and for each the result of `trial(scan, analyse_scan, rng)`."""
-    cases = list(labelled_scans(read_manifest(manifest)))
-    cohort = measure_cohort(cases, seed=0)
-    folds = cohort.data.folds(seed=0)
+    cases = labelled_scans(manifest)
+    cohort = Cohort.of_discs(read_cases(manifest, None, lambda *_: None))
+    folds, copies = cohort.data.folds(seed=0), copies_of([c.disc for c in cohort.cases], seed=0)
     fold_of = {
-        cases[place].patient_id: fold
+        cohort.cases[row].patient_id: fold
         for fold, (_, held_out) in enumerate(folds)
-        for place in cohort.kept[held_out]
+        for row in held_out
     }
     # A patient whose every map is unusable trained no fold's model, so any will do.
     places = [
@@ -30,17 +50,19 @@ def out_of_fold(manifest, trial):
         for fold in range(len(folds))
     ]
     by_fold = Parallel(n_jobs=-1)(
-        delayed(_try)(cohort, training, {place: cases[place].scan for place in tested}, trial)
+        delayed(_try)(cohort.data, copies, training, {p: cases[p].scan for p in tested}, trial)
         for (training, _), tested in zip(folds, places, strict=True)
     )
     results = {place: result for fold in by_fold for place, result in fold.items()}
     return cases, [results[place] for place in range(len(cases))]
 
 
-def _try(cohort, training, scans, trial):
-    data = cohort.data.rows(training)
-    gate = fit_gate(data, cohort.copies_in(training), seed=0)
-    model = TopographyModel(fit_headline(data, seed=0), {}, gate)
+def _try(data, copies, training, scans, trial):
+    """Only the headline and the gate are measured, so only they are trained again."""
+    data, shipped = data.rows(training), bundles.topography().model
+    gate = fit_gate(data, {kind: table.rows(training) for kind, table in copies.items()}, seed=0)
+    scorer = replace(shipped.scorer, headline=disc_headline(data, seed=0), classifiers={})
+    model = replace(shipped, scorer=scorer, gate=gate)
     return {
         place: trial(scan, lambda s: analyse(s, model, INFO), np.random.default_rng(place))
         for place, scan in scans.items()

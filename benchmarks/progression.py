@@ -20,9 +20,8 @@ from app.analysis.progression.registration import register
 from app.analysis.simulation.visits import Notch, rescanned
 from app.analysis.topography.frame import INSIDE, STEP_MM
 from app.analysis.topography.inspection import inspect
-from app.formats.manifest import read_manifest
 from app.reports.evaluation import markdown_table
-from app.services.local_scans import labelled_scans
+from benchmarks.folds import labelled_scans
 from benchmarks.rescans import added, any_direction, as_fellow_eye, axes_um, rescan
 from benchmarks.series import history, scan_at
 from benchmarks.spoilers import SPOILERS
@@ -148,7 +147,7 @@ def one_bad_visit_notched(disc, others, rng):
 TRIALS = {
     "Stable, 8 visits": (eight_visits, 1000),
     "Stable, 8 visits of 3 scans": (three_scans, 500),
-    "Stable, 20 visits": (twenty_visits, 200),
+    "Stable, 20 visits": (twenty_visits, 500),
     "Rim notch, 8 visits": (notched, 500),
     "Notch at the cup wall, 8 visits": (notched_on_wall, 300),
     "Stable, one bad visit": (one_bad_visit, 200),
@@ -180,9 +179,7 @@ def in_field(trial, scans, narrow, seed):
 
 
 def main(manifest, share):
-    cases = [
-        case for case in labelled_scans(read_manifest(manifest)) if scan_at(case.scan, 0).field
-    ]
+    cases = [case for case in labelled_scans(manifest) if scan_at(case.scan, 0).field]
     rows = []
     for seed, (title, (trial, count)) in enumerate(TRIALS.items()):
         for name, (wide, narrow) in run(cases, trial, round(count * share), seed).items():

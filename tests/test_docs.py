@@ -3,24 +3,27 @@ from pathlib import Path
 
 import pytest
 
-from app.reports.card import topography_card
+from app.reports.card import model_card
 from app.reports.evaluation import training_report
-from app.reports.subtypes import subtypes_report
 from app.services import bundles
+from benchmarks import papers
 
 ROOT = Path(__file__).parents[1]
 
 
 def test_the_published_figures_are_the_shipped_models():
-    bundle = bundles.topography()
-    assert training_report(bundle.metrics) in (ROOT / "docs/accuracy.md").read_text()
-    assert topography_card(bundle) == (ROOT / "models_store" / bundle.name / "CARD.md").read_text()
-    auroc = bundle.metrics.evaluation.scores["headline"].auroc.value
+    for tables in (papers.shipped_table(), papers.topography_tables()):
+        assert tables in (ROOT / "docs/accuracy.md").read_text()
+    assert training_report(bundles.subtypes()) in (ROOT / "docs/history.md").read_text()
+    auroc = bundles.topography().metrics.evaluation.scores["headline"].auroc.value
     assert f"AUROC is {auroc:.3f}" in (ROOT / "README.md").read_text()
 
 
-def test_the_published_subtypes_are_the_shipped_maps():
-    assert subtypes_report(bundles.subtypes()) in (ROOT / "docs/history.md").read_text()
+@pytest.mark.parametrize("name", bundles.SHIPPED)
+def test_a_shipped_model_has_its_card_and_kind(name):
+    bundle = bundles.shipped(name)
+    assert model_card(bundle) == (ROOT / "models_store" / name / "CARD.md").read_text()
+    assert bundle.model.kind == bundles.SHIPPED[name]
 
 
 def test_every_finding_is_documented():

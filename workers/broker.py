@@ -43,8 +43,8 @@ def queue_name(which: Queue) -> str:
 
 
 def send(app: Celery, ticket: Ticket) -> bool:
-    """False if the broker is not answering. Webhooks are not sent: workers poll for those."""
-    if ticket.queue is Queue.WEBHOOKS:
+    """False if the broker is not answering. Workers poll for webhooks and training."""
+    if ticket.queue in (Queue.WEBHOOKS, Queue.TRAINING):
         return True
     try:
         app.send_task(

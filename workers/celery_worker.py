@@ -17,7 +17,7 @@ from app.services.context import Context
 from app.settings import Settings
 from app.storage.database import Database
 from workers import broker
-from workers.embedded import WEBHOOK_LANES, EmbeddedRunner
+from workers.embedded import SLOW_LANES, EmbeddedRunner
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +26,9 @@ _SWEEP_BATCH = 100
 
 
 def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
-    """Webhooks go out from a process beside Celery's, so a slow receiver holds none of those."""
+    """Webhooks and training run in processes beside Celery's, so that they hold none of those."""
     app, database_url = broker.celery_app(settings.broker_url or ""), settings.database
-    lanes = WEBHOOK_LANES if Queue.WEBHOOKS in queues else ()
+    lanes = [lane for lane in SLOW_LANES if lane[0] in queues]
     beside = ExitStack()
 
     def notify(ticket: Ticket) -> None:

@@ -1,13 +1,14 @@
 """Runs jobs in supervised child processes, with no broker."""
 
 import logging
+import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 from app.domain.errors import Unavailable
-from app.domain.job import DEADLINE_S, Claim, Queue, Ticket
+from app.domain.job import DEADLINE_S, Claim, JobKind, Queue, Ticket
 from app.services import jobs
 from app.services.context import Context
 from app.services.processes import Child, ChildFailed
@@ -19,13 +20,13 @@ log = logging.getLogger(__name__)
 Lanes = Sequence[Sequence[Queue]]
 """One process each, which takes from its queues in order."""
 
-WEBHOOK_LANES: Lanes = ((Queue.WEBHOOKS,),)
+SLOW_LANES: Lanes = ((Queue.WEBHOOKS,), (Queue.TRAINING,))
 ALL_LANES: Lanes = (
     (Queue.SCORING,),
     (Queue.SCORING, Queue.HISTORY, Queue.BACKFILL),
-    *WEBHOOK_LANES,
+    *SLOW_LANES,
 )
-"""Today's exams have the first to themselves, and a slow receiver holds up only the last."""
+"""Today's exams have the first to themselves, and a slow job holds up only its own kind."""
 
 _POLL_S = 1.0
 
@@ -61,19 +62,22 @@ class EmbeddedRunner:
                 waker.set()
 
     def _supervise(self, queues: Sequence[Queue], waker: threading.Event) -> None:
-        child = Child(jobs.warm_up)
+        # Training is rare and takes much memory, so each run gets a process of its own.
+        resident = None if Queue.TRAINING in queues else Child(jobs.warm_up)
         while not self._stopping.is_set():
             waker.clear()
             try:
                 if held := self._claim(queues):
-                    self._run(child, held)
+                    with nullcontext(resident) if resident else _unhurried_child() as child:
+                        self._run(child, held)
                     continue
             except Unavailable as error:
                 log.warning("Jobs are waiting: %s", error)
             except Exception:
                 log.exception("A job could not be run")
             waker.wait(_POLL_S)
-        child.stop()
+        if resident:
+            resident.stop()
 
     def _claim(self, queues: Sequence[Queue]) -> Claim | None:
         db = self._context.db
@@ -84,13 +88,36 @@ class EmbeddedRunner:
 
     def _run(self, child: Child, held: Claim) -> None:
         try:
-            added = child.call(_execute, self._settings, held, deadline_s=DEADLINE_S[held.kind])
+            added = child.call(
+                _execute, self._settings, held,
+                deadline_s=DEADLINE_S[held.kind], still_wanted=lambda: self._still_wanted(held),
+            )  # fmt: skip
         except ChildFailed as failure:
             log.error("The worker of job %s %s", held.job_id, failure)
             jobs.report_failure(self._context, held, f"its worker {failure}")
         else:
             for ticket in added:
                 self.notify(ticket)
+
+    def _still_wanted(self, held: Claim) -> bool:
+        """A run that is cut short by a shutdown starts again afterwards."""
+        if held.kind is not JobKind.TRAIN:
+            return True
+        return not self._stopping.is_set() and jobs.renew(self._context.db, held)
+
+
+@contextmanager
+def _unhurried_child() -> Iterator[Child]:
+    child = Child(_give_way)
+    try:
+        yield child
+    finally:
+        child.stop()
+
+
+def _give_way() -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)
 
 
 def _execute(settings: Settings, held: Claim) -> list[Ticket]:

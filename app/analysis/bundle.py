@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
-from app.domain.performance import SubtypeRecord, TrainingRecord
+from app.domain.fields import Name
+from app.domain.performance import TrainingRecord
+from app.domain.recipes import Options, Recipe
 from app.domain.results import ModelInfo
 
-Model = TypeVar("Model")
-Record = TypeVar("Record")
+AnyModel = TopographyModel | SubtypeModel | MeasurementModel | RimModel
+Model = TypeVar("Model", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -23,16 +27,17 @@ class Provenance:
 
 
 @dataclass(frozen=True, eq=False)
-class Bundle(Generic[Model, Record]):
-    """`version` is a digest of the model. `training_maps` holds the fingerprint of each."""
+class Bundle(Generic[Model]):
+    """`version` is a digest of the model. `training_cases` holds the fingerprint of each."""
 
-    name: str
+    name: Name
     version: str
     frame: str
-    seed: int
+    recipe: Recipe
+    options: Options
     provenance: Provenance
-    metrics: Record
-    training_maps: tuple[str, ...]
+    metrics: TrainingRecord
+    training_cases: tuple[str, ...]
     model: Model
 
     @property
@@ -40,6 +45,4 @@ class Bundle(Generic[Model, Record]):
         return ModelInfo(self.name, self.version, self.provenance.trained_on)
 
 
-TopographyBundle = Bundle[TopographyModel, TrainingRecord]
-SubtypeBundle = Bundle[SubtypeModel, SubtypeRecord]
-AnyBundle = TopographyBundle | SubtypeBundle
+AnyBundle = Bundle[AnyModel]

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from app.api import exams, health, models, patients, problems, review, webhooks
+from app.api import exams, health, models, patients, problems, review, uploads, webhooks
 from app.api.middleware import BodyLimit, Discreet
 from app.domain.notice import NOTICE
 from app.services.context import Context
@@ -39,6 +39,6 @@ def create_app(
     problems.install(app)
     app.add_middleware(BodyLimit)
     app.add_middleware(Discreet)
-    for routes in (exams, review, patients, webhooks, models, health):
+    for routes in (uploads, exams, review, patients, webhooks, models, health):
         app.include_router(routes.router, responses=problems.DOCUMENTED)
     return app

@@ -12,13 +12,14 @@ from typing import Any, TypeVar
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
 from starlette.datastructures import FormData, UploadFile
 
 from app.domain.errors import InvalidInput
-from app.domain.fields import ScanFields, parse_fields
+from app.domain.fields import parse_fields
 from app.domain.limits import MAX_FILE_BYTES, file_too_large
 
-_Fields = TypeVar("_Fields", bound=ScanFields)
+_Fields = TypeVar("_Fields", bound=BaseModel)
 
 
 @asynccontextmanager
@@ -43,7 +44,7 @@ async def on_disk(parts: Iterable[bytes]) -> AsyncIterator[Path]:
         yield path
 
 
-def documented(model: type[ScanFields]) -> dict[str, Any]:
+def documented(model: type[BaseModel]) -> dict[str, Any]:
     """The form's part of the OpenAPI document. In a form, every value is text."""
     properties: dict[str, Any] = {"file": {"type": "string", "format": "binary"}}
     for name, field in model.model_fields.items():
@@ -63,7 +64,7 @@ def _file(form: FormData) -> UploadFile:
     if not isinstance(file, UploadFile):
         raise InvalidInput(
             "invalid_fields",
-            "file is missing. Send multipart/form-data with the map as a file: -F file=@map.npy.",
+            "file is missing. Send multipart/form-data with a file, as in -F file=@NAME.",
         )
     if (file.size or 0) > MAX_FILE_BYTES:
         raise file_too_large()

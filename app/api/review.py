@@ -9,7 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 from app.api import forms
 from app.api.dependencies import Reader, Reviewer, Screening, Wired
 from app.domain.exam import Exam, Page
-from app.services import exams, review
+from app.domain.fields import UploadFields
+from app.services import exams, review, screening
 
 if TYPE_CHECKING:
     from app.domain.correction import Review as ExamPatch
@@ -26,9 +27,10 @@ async def review_exam(
     """Exclude, flag, label or baseline an exam, or correct an upload field and score it again."""
     if patch.corrections():
         fields = await run_in_threadpool(review.corrected_fields, context, caller, exam_id, patch)
-        _, parts = await run_in_threadpool(exams.file, context.db, caller, exam_id)
-        async with forms.on_disk(parts) as path:
-            await screener.require_readable(path, fields)
+        if isinstance(fields, UploadFields):
+            _, parts = await run_in_threadpool(exams.file, context.db, caller, exam_id)
+            async with forms.on_disk(parts) as path:
+                await screener.run(screening.require_readable, path, fields)
     return await run_in_threadpool(review.apply, context, caller, exam_id, patch)
 
 

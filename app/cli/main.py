@@ -19,7 +19,7 @@ for command in (serving.serve, serving.demo, serving.worker, serving.migrate):
     cli.command()(command)
 cli.command()(analyze.analyze)
 cli.command()(models.evaluate)
-cli.add_typer(models.train, name="train")
+cli.command()(models.train)
 cli.add_typer(access.keys, name="keys")
 cli.add_typer(access.clinics, name="clinics")
 

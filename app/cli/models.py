@@ -2,102 +2,97 @@
 
 import json
 import tomllib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TaskID
+
+from app.cli.progress import progress_bars
+from app.domain.fields import parse_fields
+from app.domain.recipes import Options, Recipe
 
 if TYPE_CHECKING:
     from app.analysis.bundle import Provenance
 
-train = typer.Typer(help="Train a bundle from labelled data.", no_args_is_help=True)
-
-Manifest = Annotated[
-    Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file of labelled maps.")
+TableFile = Annotated[
+    Path,
+    typer.Argument(exists=True, dir_okay=False, help="A manifest of maps, or measurements."),
 ]
-Out = Annotated[Path, typer.Option(file_okay=False, help="The bundle's folder and name.")]
-Source = Annotated[
-    Path | None,
-    typer.Option(exists=True, dir_okay=False, help="TOML: trained_on, credit, terms, limits."),
-]
-Seed = Annotated[int, typer.Option(min=0, max=2**31)]
-Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a bundle in OUT.")]
+Text = str | None
 
 
-@train.command()
-def zernike(
-    manifest: Manifest,
-    out: Out,
-    stop_at_accuracy: Annotated[
-        float | None,
-        typer.Option(min=0.5, max=1, help="Stop the wrapper at this balanced accuracy."),
+def train(
+    recipe: Recipe,
+    table: TableFile,
+    out: Annotated[Path, typer.Option(file_okay=False, help="The bundle's folder and name.")],
+    provenance: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="TOML: trained_on, credit, terms, limits."),
     ] = None,
-    add_high_orders: Annotated[
-        int, typer.Option(min=0, max=20, help="Add up to N higher moments by forward selection.")
-    ] = 0,
-    provenance: Source = None,
-    seed: Seed = 0,
-    replace: Replace = False,
-) -> None:
-    """Train the topography classifiers and quality checks, and evaluate them by nested folds."""
-    from app.reports.evaluation import training_report
-    from app.services import training
-    from app.training.magnitude_route import RouteOptions
-
-    with _progress() as progress:
-        run = training.Run(manifest, out, replace, _provenance(provenance), seed, progress)
-        bundle = training.train_zernike(run, RouteOptions(stop_at_accuracy, add_high_orders))
-    typer.echo(training_report(bundle.metrics))
-    typer.echo(f"Wrote {bundle.name} {bundle.version} to {out}", err=True)
-
-
-@train.command()
-def subtypes(
-    manifest: Manifest,
-    out: Out,
+    folds: Annotated[str, typer.Option(help="Outer folds, or loo for one patient each.")] = "5",
+    seed: int = 0,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a bundle in OUT.")] = False,
+    inputs: Annotated[Text, typer.Option(help="Values, or their first words: rnfl,mrw.")] = None,
+    manufacturer: Annotated[Text, typer.Option(help="For rows that name none.")] = None,
+    kind: Annotated[Text, typer.Option(help="Run the recipe on another kind of exam.")] = None,
+    stop_at_accuracy: Annotated[
+        float | None, typer.Option(help="zernike: stop the wrapper at this balanced accuracy.")
+    ] = None,
+    add_high_orders: Annotated[int, typer.Option(help="zernike: add up to N higher moments.")] = 0,
     features: Annotated[
-        Literal["morphology", "zernike"], typer.Option(help="zernike: the magnitudes to order 12.")
+        Literal["morphology", "zernike"], typer.Option(help="subtypes: what the map reads.")
     ] = "morphology",
-    provenance: Source = None,
-    seed: Seed = 0,
-    replace: Replace = False,
 ) -> None:
-    """Train a self-organising map of discs, and divide it into subtypes."""
-    from app.reports.subtypes import subtypes_report
-    from app.services import training
+    """Train a bundle from labelled data, and evaluate it by nested folds."""
+    from app.reports.evaluation import training_report
+    from app.services import local_files, training
 
-    with _progress() as progress:
-        run = training.Run(manifest, out, replace, _provenance(provenance), seed, progress)
-        bundle = training.train_subtypes(run, on_zernike=features == "zernike")
-    typer.echo(subtypes_report(bundle))
+    stated = {
+        "seed": seed, "folds": folds, "kind": kind, "features": features,
+        "inputs": inputs and inputs.lower().replace(",", " ").split(),
+        "stop_at_accuracy": stop_at_accuracy, "add_high_orders": add_high_orders,
+    }  # fmt: skip
+    options, source = parse_fields(Options, stated), _provenance(provenance)
+    training.prepare_folder(out, replace)
+    with progress_bars() as progress, _all_cores():
+        cases = local_files.read_cases(table, manufacturer, progress)
+        bundle, files = training.train(out.resolve().name, recipe, options, cases, source, progress)
+    training.save(out, bundle, files)
+    typer.echo(training_report(bundle))
     typer.echo(f"Wrote {bundle.name} {bundle.version} to {out}", err=True)
 
 
 def evaluate(
     bundle: Annotated[str, typer.Argument(help="A shipped model's name, or a bundle's folder.")],
-    table: Manifest,
+    table: TableFile,
+    out: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Default: evaluation-NAME, here.")
+    ] = None,
+    folds: Annotated[
+        Text, typer.Option(help="N or loo: cross-validate the bundle's recipe on the table.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    """Measure a bundle on labelled maps, leaving out the patients that it was trained on."""
-    from app.reports.evaluation import evaluation_report, training_report
-    from app.services import bundles, evaluation
+    """Measure a bundle on patients that it has not seen, and write a report with plots."""
+    from app.services import bundles, evaluation, local_files
 
-    found = bundles.topography(bundle)
-    outcome = evaluation.evaluate(found, table)
-    if outcome.evaluation is None:
-        note = (
-            "The model was trained on all of these patients. This is its nested cross-validation."
-        )
-        figures, report = found.metrics.evaluation, training_report(found.metrics)
-    else:
-        note = f"Left out {outcome.maps_left_out} maps of patients that the model was trained on."
-        figures, report = outcome.evaluation, evaluation_report(outcome.evaluation)
-    typer.echo(json.dumps({"note": note, **asdict(figures)}) if as_json else f"{note}\n\n{report}")
+    found, count = bundles.find(bundle), parse_fields(Options, {"folds": folds}).folds
+    with progress_bars() as progress, _all_cores():
+        cases = local_files.read_cases(table, None, progress)
+        outcome = evaluation.evaluate(found, cases, count if folds else None, progress)
+    figures = {"note": outcome.note, **asdict(outcome.evaluation)}
+    typer.echo(json.dumps(figures) if as_json else f"{outcome.note}\n\n{outcome.report}")
+    out = out or Path(f"evaluation-{Path(bundle).resolve().name}")
+    evaluation.write_report(out, found, outcome, cases)
+    typer.echo(f"Wrote {out / 'report.md'}", err=True)
+
+
+def _all_cores() -> AbstractContextManager[object]:
+    from joblib import parallel_config
+
+    return parallel_config("loky", n_jobs=-1, inner_max_num_threads=1)  # type: ignore[no-any-return]
 
 
 def _provenance(path: Path | None) -> "Provenance | None":
@@ -112,21 +107,3 @@ def _provenance(path: Path | None) -> "Provenance | None":
         return TypeAdapter(Provenance).validate_python(values, extra="forbid")
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--provenance") from None
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on a terminal; elsewhere, a line for each tenth."""
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-    stages: dict[str, TaskID] = {}
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
-
-        def show(stage: str, done: int, total: int) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(stage, total=total)
-            bars.update(stages[stage], completed=done)
-            if not console.is_terminal and done * 10 // total != (done - 1) * 10 // total:
-                typer.echo(f"{stage}: {done}/{total}", err=True)
-
-        yield show

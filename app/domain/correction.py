@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, create_model
 
 from app.domain.fields import UploadFields, plain_text
+from app.domain.measurement import MeasurementFields
 
 Reason = Annotated[
     str,
@@ -34,6 +35,7 @@ class Review(BaseModel):
 
 _CORRECTABLE: dict[str, Any] = {
     name: (Any, Field(None, description=field.description))
-    for name, field in UploadFields.model_fields.items()
+    for name, field in (MeasurementFields.model_fields | UploadFields.model_fields).items()
+    if name not in ("kind", "label")
 }
 ExamPatch: type[Review] = create_model("ExamPatch", __base__=Review, **_CORRECTABLE)

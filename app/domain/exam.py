@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from app.domain.eye import Eye, SpelledEye
 from app.domain.fields import Name
-from app.domain.results import Assessment, Category, Quality
+from app.domain.results import Assessment, Category, Quality, RimComparison, Stereometry
 
 
 class Kind(StrEnum):
@@ -48,9 +48,13 @@ class Exam(BaseModel):
     device: str | None = None
     external_id: str | None = None
     age_years: float | None = None
+    manufacturer: str | None = None
+    values: dict[str, float] | None = Field(None, description="A measurement's, as sent.")
     quality: Quality | None = None
     assessment: Assessment | None = None
     morphology: dict[str, float | None] | None = None
+    stereometry: Stereometry | None = None
+    rim: RimComparison | None = None
     subtype: int | None = Field(None, description="Described under /v1/models.")
     map_unit: tuple[int, int] | None = None
     failure: str | None = Field(None, description="Why the status is failed.")

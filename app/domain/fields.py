@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import date, datetime
 from math import isfinite
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -22,7 +22,7 @@ from app.domain.errors import InvalidInput
 from app.domain.eye import SpelledEye
 
 
-def _folded(value: object) -> object:
+def folded(value: object) -> object:
     if not isinstance(value, str):
         return value
     # Case folding turns the micro sign into the Greek letter.
@@ -69,8 +69,9 @@ def _moment(value: object) -> object:
 Name = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(plain_text)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
 Size = Annotated[float, Field(gt=0, le=1e6)]
-Unit = Annotated[Literal["um", "mm", "um_per_count"], BeforeValidator(_folded)]
-Sign = Annotated[Literal["anterior", "posterior"], BeforeValidator(_folded)]
+Unit = Annotated[Literal["um", "mm", "um_per_count"], BeforeValidator(folded)]
+Sign = Annotated[Literal["anterior", "posterior"], BeforeValidator(folded)]
+Label = Annotated[Literal["healthy", "glaucoma"], BeforeValidator(folded)]
 Shape = Annotated[tuple[int, int], BeforeValidator(_shape)]
 # NaN and infinity always mark a missing pixel, so naming one says nothing.
 Marker = Annotated[float | None, AfterValidator(lambda v: v if v is None or isfinite(v) else None)]
@@ -132,18 +133,30 @@ class ScanFields(BaseModel):
         return {name: value for name, value in values.items() if value is not None}
 
 
-class CheckFields(ScanFields):
-    """An upload's fields, without its patient and date."""
+class Remarks(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     device: Name | None = None
     external_id: Name | None = Field(None, description="The sender's own id for this exam.")
     age_years: float | None = Field(None, ge=0, le=120)
     backfill: bool = Field(False, description="An archived exam, which waits for today's.")
+    label: Label | None = Field(None, description="The clinic's diagnosis, for training.")
 
 
-class UploadFields(CheckFields):
+class Filing(Remarks):
+    """Where an exam of any kind belongs."""
+
     patient_id: Name = Field(description="The clinic's own id, kept exactly as sent.")
+    eye: SpelledEye = Field(description="OD or OS; also R, L, right, left.")
     acquired_at: Moment = Field(description="ISO 8601; with no zone, the clinic's.")
+
+
+class CheckFields(ScanFields, Remarks):
+    """An upload's fields, without its patient and date."""
+
+
+class UploadFields(ScanFields, Filing):
+    KEPT_IF_OMITTED: ClassVar = ("contour", "topography_sd_um", "no_data")
 
 
 _Fields = TypeVar("_Fields", bound=BaseModel)
@@ -160,7 +173,7 @@ def parse_fields(model: type[_Fields], values: Mapping[str, object]) -> _Fields:
 
 def describe_fault(fault: Mapping[str, object]) -> str:
     place = fault["loc"]
-    name = str(place[0])[:40] if isinstance(place, tuple | list) and place else ""
+    name = ".".join(str(part)[:40] for part in place[:3]) if isinstance(place, tuple | list) else ""
     message = str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "must")
     match fault["type"]:
         case "missing":

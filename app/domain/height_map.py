@@ -35,13 +35,3 @@ class HeightMap:
         """Tells whether a model has seen this map, and reveals nothing of it."""
         whole_um = np.nan_to_num(self.heights_um).round().astype("<i8")
         return hashlib.sha256(whole_um.tobytes()).hexdigest()[:12]
-
-
-@dataclass(frozen=True, eq=False)
-class LabelledScan:
-    """`row` is its line in the manifest."""
-
-    scan: HeightMap
-    patient_id: str
-    glaucoma: bool
-    row: int

@@ -8,8 +8,10 @@ from uuid import UUID
 
 class JobKind(StrEnum):
     SCORE = "score"
+    RESCORE = "rescore"
     HISTORY = "history"
     DELIVER = "deliver"
+    TRAIN = "train"
 
 
 class Queue(StrEnum):
@@ -19,10 +21,20 @@ class Queue(StrEnum):
     HISTORY = "history"
     BACKFILL = "backfill"
     WEBHOOKS = "webhooks"
+    TRAINING = "training"
 
 
-DEADLINE_S = {JobKind.SCORE: 30, JobKind.HISTORY: 60, JobKind.DELIVER: 15}
+DEADLINE_S = {
+    JobKind.SCORE: 30,
+    JobKind.RESCORE: 30,
+    JobKind.HISTORY: 60,
+    JobKind.DELIVER: 15,
+    JobKind.TRAIN: 12 * 3600,
+}
 """After this long, the job's process is killed."""
+
+LEASE_S = {kind: seconds + 10 for kind, seconds in DEADLINE_S.items()} | {JobKind.TRAIN: 60}
+"""The runner of a training job renews its lease."""
 
 MAX_ATTEMPTS = 5
 

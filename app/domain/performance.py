@@ -1,11 +1,13 @@
-"""How well a model did. Glaucoma is the positive class."""
+"""How well a model did. Glaucoma, or advanced glaucoma, is the positive class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+SPECIFICITIES = (75, 80, 90, 95)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure with its 95% interval, from a bootstrap over patients."""
+    """A figure with its 95% interval, from a bootstrap over patients unless it is named."""
 
     value: float
     low: float
@@ -16,17 +18,28 @@ class Estimate:
 class Performance:
     """Rates are at a probability of 0.5. Calibration weighs the two classes equally.
 
-    Perfect calibration has a slope of 1, an intercept of 0 and no error.
+    Perfect calibration has a slope of 1, an intercept of 0 and no error. `roc` is the sensitivity
+    at each percent of false alarms, and `reliability` pairs stated with observed probabilities.
     """
 
     auroc: Estimate
+    auroc_delong: Estimate
+    auroc_hanley: Estimate
+    p_against_headline: float
+    auprc: float
+    sensitivity_at: dict[int, float]
     sensitivity: Estimate
     specificity: Estimate
     accuracy: Estimate
+    kappa: float
+    f_measure: float
+    mcc: float
     brier: float
     calibration_slope: float
     calibration_intercept: float
     calibration_error: float
+    roc: tuple[float, ...]
+    reliability: tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
@@ -37,14 +50,19 @@ class CutOff:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`cut_offs` counts a category, or any worse one, as positive."""
+    """`eyes` counts the negative class and then the positive.
 
-    healthy: int
-    glaucoma: int
+    `cut_offs` counts a category, or any worse one, as positive. The last two figures are the
+    headline's, where the data have ages or mean deviations.
+    """
+
+    eyes: dict[str, int]
     patients: int
     unusable: int
     scores: dict[str, Performance]
     cut_offs: dict[str, CutOff]
+    auroc_from_age_50: Estimate | None = None
+    correlation_with_md: float | None = None
 
 
 @dataclass(frozen=True)
@@ -64,21 +82,12 @@ class OrderAccuracy:
 
 @dataclass(frozen=True)
 class TrainingRecord:
-    """`evaluation` and `unordered_network` are nested; the rest describes the final fit."""
+    """`evaluation` is nested. `selected` names the inputs that each final classifier reads.
 
-    evaluation: Evaluation
-    unordered_network: Performance
-    by_order: tuple[OrderAccuracy, ...]
-    order: int
-    moments: tuple[str, ...]
-    options: dict[str, float | None]
+    `figures` holds a recipe's own small tables, by title.
+    """
 
-
-@dataclass(frozen=True)
-class SubtypeRecord:
-    """The quantisation error of each map, and by how much each K's BIC falls short of the best."""
-
-    eyes: int
-    patients: int
-    quantisation_errors: tuple[float, ...]
-    bic_shortfall: dict[int, float]
+    evaluation: Evaluation | None
+    selected: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    by_order: tuple[OrderAccuracy, ...] = ()
+    figures: dict[str, dict[str, float]] = field(default_factory=dict)

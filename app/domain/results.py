@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from uuid import UUID
 
 
 class Verdict(StrEnum):
@@ -53,6 +54,10 @@ class Quality:
     def usable(self) -> bool:
         return self.verdict is not Verdict.UNUSABLE
 
+    @property
+    def refusals(self) -> tuple[str, ...]:
+        return tuple(f.detail for f in self.findings if f.severity is Verdict.UNUSABLE)
+
 
 @dataclass(frozen=True)
 class ModelInfo:
@@ -63,10 +68,53 @@ class ModelInfo:
 
 
 @dataclass(frozen=True)
+class Severity:
+    """If the eye has glaucoma. `index` is the log odds, at even prior odds, of MD below -6 dB."""
+
+    grade: str
+    index: float
+    probability_advanced: float
+    model: ModelInfo
+
+
+@dataclass(frozen=True)
+class RimRegion:
+    category: Category
+    area_mm2: float
+    expected_mm2: float
+    limit_95_mm2: float
+    limit_99_9_mm2: float
+
+
+@dataclass(frozen=True)
+class RimComparison:
+    """Rim area against the lower prediction limits of healthy discs. It is not in `probability`."""
+
+    category: Category
+    regions: dict[str, RimRegion]
+    reasons: tuple[str, ...]
+    model: ModelInfo
+
+
+@dataclass(frozen=True)
+class Stereometry:
+    """`contour_from` is the exam whose contour was carried over. With no values, read `reasons`.
+
+    `outline_mm` is x and y about the disc's centre, in right-eye layout.
+    """
+
+    values: dict[str, float]
+    outline_mm: list[tuple[float, float]]
+    contour_from: UUID | None = None
+    reasons: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Assessment:
     """`probability` and `scores` are calibrated to even prior odds of glaucoma.
 
-    `posttest_probability` is set only for a reader who gives a pretest probability.
+    `posttest_probability` is set only for a reader who gives a pretest probability. `rules` is
+    the C4.5 tree's path. `model` is None if there is no model for the exam.
     """
 
     category: Category
@@ -74,8 +122,14 @@ class Assessment:
     likelihood_ratio: float | None
     scores: dict[str, float]
     reasons: tuple[str, ...]
-    model: ModelInfo
+    model: ModelInfo | None
     posttest_probability: float | None = None
+    rules: tuple[str, ...] = ()
+    severity: Severity | None = None
+
+    @classmethod
+    def refused(cls, reasons: tuple[str, ...], model: ModelInfo | None) -> "Assessment":
+        return cls(Category.CANNOT_ASSESS, None, None, {}, reasons, model)
 
     def given(self, pretest_probability: float) -> "Assessment":
         if self.likelihood_ratio is None:

@@ -4,73 +4,120 @@ import hashlib
 import io
 import json
 import zipfile
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from typing import Any, Generic, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from app.analysis.bundle import AnyBundle, Bundle, Model, Record
+from app.analysis.bundle import AnyBundle, AnyModel, Bundle, Model
 from app.analysis.topography.frame import FRAME
 from app.domain.arrays import Floats
 from app.domain.errors import InvalidInput
 
 FORMAT = 1
-MANIFEST, ARRAYS = "manifest.json", "arrays.npz"
-_MAX_ARRAY_BYTES = 256 * 2**20
+MANIFEST, ARRAYS, CARD = "manifest.json", "arrays.npz", "CARD.md"
+_MAX_BYTES = 64 * 2**20
+_DAMAGED = ValueError, KeyError, TypeError, RecursionError, RuntimeError, zipfile.BadZipFile
 
 
-class _Checked(BaseModel):
-    model_config = ConfigDict(arbitrary_types_allowed=True)
-    bundle: AnyBundle
+@dataclass(frozen=True)
+class BundleFiles:
+    manifest: bytes
+    arrays: bytes
+
+    def zipped(self, card: str) -> bytes:
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, data in {MANIFEST: self.manifest, ARRAYS: self.arrays, CARD: card}.items():
+                archive.writestr(name, data)  # type: ignore[arg-type]
+        return packed.getvalue()
+
+    @classmethod
+    def unzipped(cls, data: bytes) -> "BundleFiles":
+        """The files may lie in a folder, as when the bundle's folder itself was zipped."""
+        try:
+            with _bounded(data) as archive:
+                paths = {path.rpartition("/")[2]: path for path in archive.namelist()}
+                return cls(archive.read(paths[MANIFEST]), archive.read(paths[ARRAYS]))
+        except _DAMAGED:
+            raise _invalid(f"Send a zip file that holds {MANIFEST} and {ARRAYS}.") from None
 
 
-def write_bundle(bundle: Bundle[Model, Record]) -> tuple[Bundle[Model, Record], dict[str, bytes]]:
-    """The bundle with its version set, and its files by name."""
+class _Checked(BaseModel, Generic[Model]):
+    model_config = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, defer_build=True)
+    bundle: Bundle[Model]
+
+
+def write_bundle(bundle: Bundle[Model]) -> tuple[Bundle[Model], BundleFiles]:
+    """The bundle with its version set, and its files."""
     arrays: dict[str, Any] = {}
 
-    def set_aside(array: Floats) -> dict[str, str]:
-        arrays[key := f"a{len(arrays)}"] = array
+    def set_aside(value: Floats | BaseModel) -> dict[str, Any]:
+        if isinstance(value, BaseModel):
+            return value.model_dump(mode="json")
+        arrays[key := f"a{len(arrays)}"] = value
         return {"$array": key}
 
     document = json.loads(json.dumps(asdict(bundle), default=set_aside))
     packed = io.BytesIO()
     np.savez_compressed(packed, allow_pickle=False, **arrays)
     checksums = _checksums(document["model"], packed.getvalue())
-    document["version"] = _sha256("".join(checksums.values()).encode())[:12]
+    document["version"] = _version(checksums)
     manifest = json.dumps({"format": FORMAT, "checksums": checksums, **document}, allow_nan=False)
-    files = {MANIFEST: manifest.encode() + b"\n", ARRAYS: packed.getvalue()}
+    files = BundleFiles(manifest.encode() + b"\n", packed.getvalue())
     return replace(bundle, version=document["version"]), files
 
 
-def read_bundle(manifest: bytes, packed: bytes) -> AnyBundle:
+def read_bundle(files: BundleFiles) -> AnyBundle:
     try:
-        header = json.loads(manifest)
-        _check_header(header, packed)
-        with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
+        header = json.loads(files.manifest)
+        _check_header(header, files.arrays)
+        with _bounded(files.arrays), np.load(io.BytesIO(files.arrays), allow_pickle=False) as npz:
+            unused = set(npz.files)
 
             def take_back(node: dict[str, Any]) -> object:
-                return arrays[node["$array"]].astype(float) if "$array" in node else node
+                if "$array" not in node:
+                    return node
+                # Each is taken once, so a small file cannot ask for one array many times over.
+                unused.remove(node["$array"])
+                return np.asarray_chkfinite(npz[node["$array"]].astype(float, casting="equiv"))
 
-            return _Checked(bundle=json.loads(manifest, object_hook=take_back)).bundle
-    except (ValueError, KeyError, TypeError, RecursionError, zipfile.BadZipFile) as error:
+            document = json.loads(files.manifest, object_hook=take_back)
+        return _checker(header["model"]["kind"])(bundle=document).bundle
+    except (*_DAMAGED, MemoryError, EOFError, OSError) as error:
         raise _invalid("The bundle's files are not a model that Papilla wrote.") from error
+
+
+@cache
+def _checker(kind: str) -> type[_Checked[AnyModel]]:
+    kinds = {k: m for m in get_args(AnyModel) for k in get_args(m.__annotations__["kind"])}
+    return _Checked[kinds[kind]]  # type: ignore[valid-type]
 
 
 def _check_header(header: dict[str, Any], packed: bytes) -> None:
     if header["format"] != FORMAT:
         raise _invalid(f"The bundle is in a newer format than {FORMAT}. Upgrade Papilla.")
-    if header["checksums"] != _checksums(header["model"], packed):
+    checksums = _checksums(header["model"], packed)
+    if (header["checksums"], header["version"]) != (checksums, _version(checksums)):
         raise _invalid("The bundle does not match its checksums: it is damaged or was edited.")
     if header["frame"] != FRAME:
         raise _invalid(f"The bundle was trained in another frame than {FRAME}. Train it again.")
-    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MAX_ARRAY_BYTES:
-            raise _invalid("The bundle's arrays expand to over 256 MB.")
+
+
+def _bounded(data: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
+        raise _invalid("The bundle unpacks to over 64 MB.")
+    return archive
 
 
 def _checksums(model: object, packed: bytes) -> dict[str, str]:
     return {"model": _sha256(json.dumps(model).encode()), ARRAYS: _sha256(packed)}
+
+
+def _version(checksums: dict[str, str]) -> str:
+    return _sha256("".join(checksums.values()).encode())[:12]
 
 
 def _sha256(data: bytes) -> str:

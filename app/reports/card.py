@@ -1,54 +1,52 @@
 """The model card that lies beside a bundle."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from app.analysis.bundle import Bundle, SubtypeBundle, TopographyBundle
+from app.analysis.bundle import AnyBundle
+from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.predictors.scorer import HEADLINE
+from app.analysis.progression.subtypes import SubtypeModel
 from app.domain.notice import NOTICE
-from app.reports.evaluation import interval
+from app.reports.evaluation import counted, interval
 
-
-def topography_card(bundle: TopographyBundle) -> str:
-    evaluation = bundle.metrics.evaluation
-    return _card(
-        bundle,
+_LIKE_ITS_DATA = "Its figures hold only for eyes and devices like those it was trained on."
+_ABOUT = {
+    "topography": (
         "It gives the probability, at even prior odds, that an optic disc is glaucomatous.",
-        f"{evaluation.healthy} healthy and {evaluation.glaucoma} glaucoma maps of "
-        f"{evaluation.patients} patients were usable. By nested cross-validation, the headline "
-        f"AUROC is {interval(evaluation.scores['headline'].auroc)}. The other figures are under "
-        "`metrics` in manifest.json.",
-        (
-            "Its figures hold only for eyes and devices like those it was trained on.",
-            "Its checks for swelling, inversion and the wrong eye learnt from simulated faults.",
-        ),
-    )
+        _LIKE_ITS_DATA,
+        "Its checks for swelling, inversion and the wrong eye learnt from simulated faults.",
+    ),
+    "subtypes": (
+        "It places a disc on a self-organising map of subtypes.",
+        "The subtypes and their descriptions are computed. No expert has reviewed them.",
+        "A subtype's share of glaucoma reflects the training data's mix, and is not a risk.",
+        "A subtype's number means nothing under another version of the model.",
+    ),
+    "diagnosis": (
+        "It gives the probability, at even prior odds, that a measurement is of a glaucoma eye.",
+        _LIKE_ITS_DATA,
+        "Age is not an input, so the thinning of normal ageing raises the score.",
+    ),
+    "severity": (
+        "It grades a glaucoma eye as early or advanced: a mean deviation below -6 dB.",
+        _LIKE_ITS_DATA,
+    ),
+    "rim": (
+        "It gives the lower 95% and 99.9% limits of rim area in healthy discs of a given size.",
+        _LIKE_ITS_DATA,
+        "The limits depend on how the disc's contour is drawn.",
+    ),
+}
 
 
-def subtypes_card(bundle: SubtypeBundle) -> str:
-    rows, columns, features = bundle.model.codebook.shape
-    return _card(
-        bundle,
-        f"It places a disc on a self-organising map of {len(bundle.model.subtypes)} subtypes.",
-        f"{bundle.metrics.eyes} maps of {bundle.metrics.patients} patients were usable. The map "
-        f"has {rows} x {columns} units over {features} features.",
-        (
-            "The subtypes and their descriptions are computed. No expert has reviewed them.",
-            "A subtype's share of glaucoma reflects the training data's mix, and is not a risk.",
-            "A subtype's number means nothing under another version of the model.",
-        ),
-    )
-
-
-def _card(bundle: Bundle[Any, Any], purpose: str, figures: str, limits: Sequence[str]) -> str:
-    provenance = bundle.provenance
+def model_card(bundle: AnyBundle) -> str:
+    provenance, (purpose, *limits) = bundle.provenance, _ABOUT[bundle.model.kind]
     return "\n\n".join(
         [
             f"# {bundle.name}",
-            f"Version {bundle.version}, frame {bundle.frame}, seed {bundle.seed}. {purpose}",
+            f"Version {bundle.version}, of the recipe `{bundle.recipe}`. {purpose}",
             NOTICE,
             "## Trained on",
             provenance.trained_on,
-            figures,
+            _figures(bundle),
             "## Limits",
             "\n".join(f"- {limit}" for limit in (*provenance.limits, *limits)),
             "## Credit",
@@ -56,4 +54,19 @@ def _card(bundle: Bundle[Any, Any], purpose: str, figures: str, limits: Sequence
             "## Terms",
             provenance.terms + "\n",
         ]
+    )
+
+
+def _figures(bundle: AnyBundle) -> str:
+    model, evaluation = bundle.model, bundle.metrics.evaluation
+    if isinstance(model, SubtypeModel):
+        rows, columns, features = model.codebook.shape
+        eyes = sum(subtype.eyes for subtype in model.subtypes)
+        return f"From {eyes} usable maps, it has {rows} x {columns} units over {features} features."
+    assert evaluation
+    reads = f" It reads {', '.join(model.inputs)}." if isinstance(model, MeasurementModel) else ""
+    return (
+        f"{counted(evaluation)} By nested cross-validation, the headline AUROC is "
+        f"{interval(evaluation.scores[HEADLINE].auroc)}. The other figures are under `metrics` in "
+        f"manifest.json.{reads}"
     )

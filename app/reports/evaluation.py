@@ -1,27 +1,10 @@
 """A model's measured performance as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from app.domain.performance import Estimate, Evaluation, Performance, TrainingRecord
-
-_TITLES = {
-    "headline": "Headline",
-    "bayesian_network": "Bayesian network",
-    "svm": "SVM",
-    "mlp": "MLP",
-}
-
-# Abidi et al., tables 2 and 1: AUROC, sensitivity, specificity and accuracy on their images.
-_PAPER = {
-    "bayesian_network": ("0.913", "0.86", "0.80", "0.838"),
-    "svm": ("0.853", "0.85", "0.71", "0.803"),
-    "mlp": ("0.804", "0.86", "0.61", "0.728"),
-}
-_PAPER_ORDERING = {
-    "Original": ("", "0.80", "0.73", "0.772"),
-    "Chi-squared": ("", "0.80", "0.82", "0.809"),
-}
-_RATES = ("AUROC", "Sensitivity", "Specificity", "Accuracy")
+from app.analysis.bundle import AnyBundle
+from app.analysis.progression.subtypes import SubtypeModel
+from app.domain.performance import SPECIFICITIES, Estimate, Evaluation, Performance, TrainingRecord
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -33,70 +16,89 @@ def interval(estimate: Estimate) -> str:
     return f"{estimate.value:.3f} ({estimate.low:.3f}-{estimate.high:.3f})"
 
 
+def counted(evaluation: Evaluation) -> str:
+    eyes = " and ".join(f"{count} {name}" for name, count in evaluation.eyes.items())
+    return (
+        f"{eyes} exams of {evaluation.patients} patients were used; {evaluation.unusable} more "
+        "were unusable or lacked an input."
+    )
+
+
 def evaluation_report(evaluation: Evaluation) -> str:
-    discrimination: list[Sequence[str]] = []
-    for name, performance in evaluation.scores.items():
-        discrimination.append((_TITLES.get(name, name), *_rates(performance)))
-        if name in _PAPER:
-            discrimination.append(("- in the paper, on its data", *_PAPER[name]))
+    def table(header: Sequence[str], cells: Callable[[Performance], Sequence[object]]) -> str:
+        rows = ((name, *map(_shown, cells(p))) for name, p in evaluation.scores.items())
+        return markdown_table(("Score", *header), rows)
+
     return "\n\n".join(
         [
-            f"{evaluation.healthy} healthy and {evaluation.glaucoma} glaucoma maps of "
-            f"{evaluation.patients} patients; {evaluation.unusable} more were unusable. Brackets "
-            "are 95% intervals from a bootstrap over patients.",
-            "### Discrimination, at a probability of 0.5",
-            markdown_table(("Score", *_RATES), discrimination),
-            "### Categories",
-            markdown_table(
-                ("Positive from", "Sensitivity", "Specificity"),
-                (
-                    (f"`{name}`", interval(rates.sensitivity), interval(rates.specificity))
-                    for name, rates in evaluation.cut_offs.items()
-                ),
+            f"{counted(evaluation)} Brackets are 95% intervals that allow for a patient's two "
+            "eyes; unless they are named, they are from a bootstrap over patients.",
+            "### Discrimination",
+            table(
+                ("AUROC", "DeLong", "Hanley", "DeLong's p against the headline", "AUPRC"),
+                lambda p: (p.auroc, p.auroc_delong, p.auroc_hanley, p.p_against_headline, p.auprc),
+            ),
+            *_of_the_headline(evaluation),
+            "### Sensitivity at a specificity of",
+            table([f"{each}%" for each in SPECIFICITIES], lambda p: [*p.sensitivity_at.values()]),
+            "### At a probability of 0.5",
+            table(
+                ("Sensitivity", "Specificity", "Accuracy", "Kappa", "F-measure", "MCC"),
+                lambda p: (p.sensitivity, p.specificity, p.accuracy, p.kappa, p.f_measure, p.mcc),
             ),
             "### Calibration, with the classes weighed equally",
-            markdown_table(
-                ("Score", "Brier score", "Slope", "Intercept", "Mean error by tenths"),
-                (_calibration(name, p) for name, p in evaluation.scores.items()),
-            ),
-        ]
-    )
-
-
-def training_report(record: TrainingRecord) -> str:
-    networks = (record.unordered_network, record.evaluation.scores["bayesian_network"])
-    ordering: list[Sequence[str]] = []
-    for (name, published), ours in zip(_PAPER_ORDERING.items(), networks, strict=True):
-        ordering += [(name, *_rates(ours)), ("- in the paper, on its data", *published)]
-    return "\n\n".join(
-        [
-            evaluation_report(record.evaluation),
-            "### The order of features in K2",
-            markdown_table(("Order", *_RATES), ordering),
-            "### Balanced accuracy by Zernike order",
-            "These are the wrapper's own folds, which chose the order, so the peak is optimistic. "
-            f"It chose order {record.order}. The SVM and MLP read {', '.join(record.moments)}. "
-            "The paper's peaks are 0.713 (SLP) and 0.740 (MLP) at order 9, and 0.870 (SVM) at 12.",
-            markdown_table(
-                ("Up to order", "SLP", "MLP", "SVM"),
-                (
-                    (o.order, f"{o.slp:.3f}", f"{o.mlp:.3f}", f"{o.svm:.3f}")
-                    for o in record.by_order
+            table(
+                ("Brier score", "Slope", "Intercept", "Mean error by tenths"),
+                lambda p: (
+                    p.brier,
+                    p.calibration_slope,
+                    p.calibration_intercept,
+                    p.calibration_error,
                 ),
             ),
         ]
     )
 
 
-def _rates(p: Performance) -> list[str]:
-    return [interval(rate) for rate in (p.auroc, p.sensitivity, p.specificity, p.accuracy)]
+def training_report(bundle: AnyBundle) -> str:
+    record = bundle.metrics
+    parts = [evaluation_report(record.evaluation)] if record.evaluation else []
+    if record.selected:
+        rows = ((name, ", ".join(inputs)) for name, inputs in record.selected.items())
+        parts += ["### Selected inputs", markdown_table(("Score", "Reads"), rows)]
+    if record.by_order:
+        parts += ["### Balanced accuracy by Zernike order", by_order_table(record)]
+    for title, figures in record.figures.items():
+        values = [f"{value:.4g}" for value in figures.values()]
+        parts += [f"### {title}", markdown_table(list(figures), [values])]
+    if isinstance(bundle.model, SubtypeModel):
+        described = ((each.number, each.description) for each in bundle.model.subtypes)
+        parts += [
+            "### Descriptions",
+            markdown_table(("Subtype", "Computed from its eyes"), described),
+        ]
+    return "\n\n".join(parts)
 
 
-def _calibration(name: str, p: Performance) -> Sequence[str]:
-    return (
-        _TITLES.get(name, name),
-        f"{p.brier:.3f}",
-        f"{p.calibration_slope:.2f}",
-        f"{p.calibration_intercept:+.2f}",
-        f"{p.calibration_error:.3f}",
-    )
+def by_order_table(record: TrainingRecord) -> str:
+    rows = ((o.order, *map(_shown, (o.slp, o.mlp, o.svm))) for o in record.by_order)
+    return markdown_table(("Up to order", "SLP", "MLP", "SVM"), rows)
+
+
+def _of_the_headline(evaluation: Evaluation) -> Iterator[str]:
+    if evaluation.auroc_from_age_50:
+        yield f"At ages of 50 and over, the headline's is {interval(evaluation.auroc_from_age_50)}."
+    if evaluation.correlation_with_md is not None:
+        yield f"The severity index correlates with MD at {evaluation.correlation_with_md:.2f}."
+    if evaluation.cut_offs:
+        yield markdown_table(
+            ("Positive from", "Sensitivity", "Specificity"),
+            (
+                (f"`{name}`", interval(rates.sensitivity), interval(rates.specificity))
+                for name, rates in evaluation.cut_offs.items()
+            ),
+        )
+
+
+def _shown(value: object) -> str:
+    return interval(value) if isinstance(value, Estimate) else f"{value:.3f}"

@@ -1,67 +1,63 @@
 """Finding bundles: the shipped ones by name, others by folder."""
 
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import cast
 
-from app.analysis.bundle import AnyBundle, Provenance, SubtypeBundle, TopographyBundle
-from app.analysis.progression.subtypes import Subtype
+from app.analysis.bundle import AnyBundle, Bundle
+from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput, NotFound
-from app.domain.performance import Evaluation
-from app.formats.bundles import ARRAYS, MANIFEST, read_bundle
+from app.formats.bundles import ARRAYS, MANIFEST, BundleFiles, read_bundle
 
-_SHIPPED = {"topography": "disc-zernike", "subtypes": "disc-subtypes"}
-
-
-@dataclass(frozen=True)
-class ModelSummary:
-    name: str
-    version: str
-    provenance: Provenance
-    evaluation: Evaluation | None = None
-    subtypes: tuple[Subtype, ...] | None = None
-
-
-def summaries() -> list[ModelSummary]:
-    scorer, mapper = topography(), subtypes()
-    return [
-        ModelSummary(scorer.name, scorer.version, scorer.provenance, scorer.metrics.evaluation),
-        ModelSummary(mapper.name, mapper.version, mapper.provenance, None, mapper.model.subtypes),
-    ]
+SHIPPED = {
+    "disc-zernike": "topography",
+    "disc-subtypes": "subtypes",
+    "disc-rim": "rim",
+    "hrt-parameters": "diagnosis",
+    "oct-rnfl-mrw-bmo": "diagnosis",
+    "oct-rnfl-mrw": "diagnosis",
+    "oct-rnfl": "diagnosis",
+    "oct-severity": "severity",
+}
+"""Each one's kind. Those of one kind are listed best first."""
 
 
-def topography(name_or_folder: str | None = None) -> TopographyBundle:
-    return cast(TopographyBundle, _find("topography", name_or_folder))
+def topography(name_or_folder: str | None = None) -> Bundle[TopographyModel]:
+    return cast(Bundle[TopographyModel], find(name_or_folder or "disc-zernike", "topography"))
 
 
-def subtypes(name_or_folder: str | None = None) -> SubtypeBundle:
-    return cast(SubtypeBundle, _find("subtypes", name_or_folder))
+def subtypes(name_or_folder: str | None = None) -> Bundle[SubtypeModel]:
+    return cast(Bundle[SubtypeModel], find(name_or_folder or "disc-subtypes", "subtypes"))
 
 
-def _find(kind: str, name_or_folder: str | None) -> AnyBundle:
-    if name_or_folder is None:
-        return _shipped(_SHIPPED[kind])
-    if (Path(name_or_folder) / MANIFEST).is_file():
-        bundle = _read(Path(name_or_folder))
-    elif name_or_folder in _SHIPPED.values():
-        bundle = _shipped(name_or_folder)
+def find(name_or_folder: str, kind: str | None = None) -> AnyBundle:
+    """A shipped name comes first; write ./NAME for a folder that has one."""
+    if name_or_folder in SHIPPED:
+        bundle = shipped(name_or_folder)
+    elif (Path(name_or_folder) / MANIFEST).is_file():
+        bundle = read_bundle(_files(Path(name_or_folder)))
     else:
         raise NotFound(
             "no_such_model",
-            f"{name_or_folder} is neither a folder with a {MANIFEST} nor {_SHIPPED[kind]}.",
+            f"{name_or_folder} is neither a folder with a {MANIFEST} nor one of "
+            f"{', '.join(SHIPPED)}.",
         )
-    if bundle.model.kind != kind:
+    if kind not in (None, bundle.model.kind):
         raise InvalidInput("wrong_model", f"{name_or_folder} is not a {kind} model.")
     return bundle
 
 
 @cache
-def _shipped(name: str) -> AnyBundle:
-    return _read(files("models_store") / name)
+def shipped(name: str) -> AnyBundle:
+    return read_bundle(shipped_files(name))
 
 
-def _read(folder: Traversable) -> AnyBundle:
-    return read_bundle((folder / MANIFEST).read_bytes(), (folder / ARRAYS).read_bytes())
+def shipped_files(name: str) -> BundleFiles:
+    return _files(files("models_store") / name)
+
+
+def _files(folder: Traversable) -> BundleFiles:
+    return BundleFiles((folder / MANIFEST).read_bytes(), (folder / ARRAYS).read_bytes())

@@ -1,53 +1,78 @@
-"""Measuring a bundle on labelled maps that it has not seen."""
+"""Measuring a bundle on labelled cases that it has not seen."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-from scipy.special import logit
-
-from app.analysis.bundle import TopographyBundle
-from app.analysis.topography.scoring import analyse
+from app.analysis.bundle import AnyBundle
+from app.analysis.case import Case
+from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput
 from app.domain.performance import Evaluation
-from app.formats.manifest import read_manifest
-from app.services.local_scans import labelled_scans
-from app.training.dataset import number_patients
-from app.training.metrics import Judge
+from app.domain.recipes import MAX_CASES, Folds
+from app.reports import evaluation_plots as plots
+from app.reports.canvas import png
+from app.reports.evaluation import evaluation_report, training_report
+from app.services import training
+from app.training import recipes
+from app.training.cohort import without_repeats
+from app.training.metrics import evaluation_of
+from app.training.nested import Progress
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`evaluation` is None when the model was trained on every patient."""
+    note: str
+    evaluation: Evaluation
+    report: str
 
-    evaluation: Evaluation | None
-    maps_left_out: int
+
+def evaluate(
+    bundle: AnyBundle, cases: Sequence[Case], folds: Folds | None, progress: Progress
+) -> Outcome:
+    """With `folds`, it is the bundle's recipe that is measured, trained afresh in each."""
+    if bundle.metrics.evaluation is None:
+        raise InvalidInput("wrong_model", "A map of subtypes gives no score to evaluate.")
+    if folds:
+        options = bundle.options.model_copy(update={"folds": folds})
+        bundle, _ = training.train(bundle.name, bundle.recipe, options, cases, None, progress)
+        note = f"The {bundle.recipe} recipe was cross-validated on this table (folds: {folds})."
+    elif new := unseen(bundle, cases):
+        found = measure(bundle, new)
+        note = f"Left out {len(cases) - len(new)} exams of patients that the model was trained on."
+        return Outcome(note, found, evaluation_report(found))
+    else:
+        note = "The model was trained on all these patients. This is its nested cross-validation."
+    assert bundle.metrics.evaluation
+    return Outcome(note, bundle.metrics.evaluation, training_report(bundle))
 
 
-def evaluate(bundle: TopographyBundle, manifest: Path) -> Outcome:
-    """A patient with any map in the model's training data is left out whole."""
-    training_maps, seen, cases = set(bundle.training_maps), set(), []
-    for case in labelled_scans(read_manifest(manifest)):
-        if case.scan.fingerprint() in training_maps:
-            seen.add(case.patient_id)
-        assessment = analyse(case.scan, bundle.model, bundle.info).assessment
-        cases.append((case.patient_id, case.glaucoma, assessment))
-    new = [case for case in cases if case[0] not in seen]
-    if not new:
-        return Outcome(None, len(cases))
-    scored = [case for case in new if case[2].probability is not None]
-    if len({glaucoma for _, glaucoma, _ in scored}) < 2:
-        raise InvalidInput(
-            "one_class",
-            f"Evaluation needs both healthy and glaucoma maps. Of {len(cases)} maps, "
-            f"{len(cases) - len(new)} are of patients that the model was trained on and "
-            f"{len(new) - len(scored)} are unusable.",
-        )
-    patient_ids, positive, assessments = zip(*scored, strict=True)
-    scores = [{"headline": a.probability, **a.scores} for a in assessments]
-    evaluation = Judge(np.array(positive), number_patients(list(patient_ids))).evaluation(
-        {name: logit([row[name] for row in scores]) for name in scores[0]},
-        [assessment.category for assessment in assessments],
-        unusable=len(new) - len(scored),
-    )
-    return Outcome(evaluation, len(cases) - len(new))
+def unseen(bundle: AnyBundle, cases: Sequence[Case], also_seen: Collection[str] = ()) -> list[Case]:
+    """A patient with any exam in the model's training data is left out whole."""
+    known = set(bundle.training_cases)
+    seen = {case.patient_id for case in cases if case.fingerprint in known} | set(also_seen)
+    return [case for case in cases if case.patient_id not in seen]
+
+
+def measure(bundle: AnyBundle, cases: Sequence[Case]) -> Evaluation:
+    if len(cases) > MAX_CASES:
+        raise InvalidInput("too_many_cases", f"Evaluation takes up to {MAX_CASES:,} exams.")
+    cohort = recipes.scorable(bundle.model, without_repeats(cases))
+    cohort.data.require(2, "Evaluation", cohort.unusable)
+    return evaluation_of(cohort.data, recipes.judge(bundle.model, cohort), cohort.unusable)
+
+
+def write_report(folder: Path, bundle: AnyBundle, outcome: Outcome, cases: Sequence[Case]) -> None:
+    model, found = bundle.model, outcome.evaluation
+    figures = {"roc": plots.roc(found), "calibration": plots.calibration(found)}
+    if isinstance(model, TopographyModel):
+        figures["median-surfaces"] = plots.median_surfaces(model.medians)
+    if isinstance(model, MeasurementModel) and (shown := recipes.scorable(model, cases).cases)[1:]:
+        figures["cases"] = plots.map_of_cases(shown, model.inputs)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, drawn in figures.items():
+        (folder / f"{name}.png").write_bytes(png(drawn))
+    parts = [f"# {bundle.name} {bundle.version}", outcome.note, outcome.report]
+    parts += [f"![{name}]({name}.png)" for name in figures]
+    (folder / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")

@@ -1,18 +1,37 @@
 """Reading exams."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 from uuid import UUID
 
+import numpy as np
 from sqlalchemy.orm import Session
 
+from app.analysis.topography import pseudo_zernike
+from app.analysis.topography.frame import STEP_MM
 from app.domain.access import Caller, Scope
 from app.domain.errors import Conflict, NotFound
 from app.domain.exam import Exam, ExamFilter, Page, Status
-from app.services import bundles, cursors
+from app.domain.results import Assessment, RimComparison, Severity
+from app.formats.stored_grids import unpack_disc
+from app.services import cursors
+from app.services.catalog import Catalog
 from app.storage import exams, files
 from app.storage.database import Database
 from app.storage.tables import ExamRow
+
+_Modelled = TypeVar("_Modelled", Assessment, Severity, RimComparison)
+
+
+@dataclass(frozen=True)
+class CentralFit:
+    """Terms run by order n, and from repetition -n (sines) to n. Rows are in right-eye layout."""
+
+    coefficients_um: list[float]
+    rms_error_um: float
+    pixel_um: float
+    residual_um: list[list[float | None]]
 
 
 def get(db: Database, caller: Caller, exam_id: UUID) -> Exam:
@@ -21,13 +40,13 @@ def get(db: Database, caller: Caller, exam_id: UUID) -> Exam:
         row = find(session, exam_id)
         if not caller.may(Scope.READ) and not exams.was_sent_by(session, row, caller.key_id):
             raise no_such_exam()
-        return view(row)
+        return view(row, Catalog(session))
 
 
 def follow(db: Database, caller: Caller, exam_id: UUID) -> Exam:
     """The exam that the caller's upload has just led to, whichever key sent it first."""
     with db.read(caller.clinic_id) as session:
-        return view(find(session, exam_id))
+        return view(find(session, exam_id), Catalog(session))
 
 
 def search(
@@ -38,7 +57,8 @@ def search(
             session, wanted, cursors.place(cursor) if cursor else None, limit + 1
         )
         more = cursors.at(rows[limit - 1].received_at, rows[limit - 1].id) if rows[limit:] else None
-        return Page(items=[view(row) for row in rows[:limit]], next=more)
+        catalog = Catalog(session)
+        return Page(items=[view(row, catalog) for row in rows[:limit]], next=more)
 
 
 def features(db: Database, caller: Caller, exam_id: UUID) -> dict[str, Any]:
@@ -55,6 +75,8 @@ def file(db: Database, caller: Caller, exam_id: UUID) -> tuple[int, Iterator[byt
     """The upload's length and bytes. A slow reader holds no connection between parts."""
     with db.read(caller.clinic_id) as session:
         length = find(session, exam_id).file_bytes or 0
+    if not length:
+        raise NotFound("no_file", "The exam arrived as numbers, and has no file.")
 
     def parts() -> Iterator[bytes]:
         for position in range(-(-length // files.PART_BYTES)):
@@ -65,11 +87,32 @@ def file(db: Database, caller: Caller, exam_id: UUID) -> tuple[int, Iterator[byt
     return length, parts()
 
 
-def view(row: ExamRow) -> Exam:
-    """The subtype is found on reading, so it is always that of the current map."""
-    exam = exams.view(row)
+def pseudo_zernike_fit(db: Database, caller: Caller, exam_id: UUID, terms: int) -> CentralFit:
+    with db.read(caller.clinic_id) as session:
+        result = find(session, exam_id).result
+        if not (result and result.morphology and result.disc):
+            raise Conflict("no_features", "The exam is not a topography that has been scored.")
+        found = pseudo_zernike.fit(unpack_disc(result.disc), terms)
+    residual = np.where(pseudo_zernike.CENTRAL, found.residual_um.round(1), None)  # type: ignore[call-overload]
+    coefficients = found.coefficients_um.round(3).tolist()
+    return CentralFit(coefficients, round(found.rms_error_um, 2), 1000 * STEP_MM, residual.tolist())
+
+
+def view(row: ExamRow, catalog: Catalog) -> Exam:
+    """The subtype and the validation are found on reading, so they are always current."""
+    exam, site = exams.view(row), exams.site_of(row)
+
+    def marked(part: _Modelled) -> _Modelled:
+        if part.model is None or (part.model.version, site) not in catalog.validated:
+            return part
+        return replace(part, model=replace(part.model, validated_on_this_device=True))
+
+    if assessment := exam.assessment:
+        severity = assessment.severity and marked(assessment.severity)
+        exam.assessment = replace(marked(assessment), severity=severity)
+        exam.rim = exam.rim and marked(exam.rim)
     if exam.morphology:
-        placement = bundles.subtypes().model.place(exam.morphology)
+        placement = catalog.subtypes().model.place(exam.morphology)
         exam.subtype, exam.map_unit = placement.subtype, placement.unit
     return exam
 

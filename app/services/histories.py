@@ -4,7 +4,7 @@ from dataclasses import replace
 from uuid import UUID
 
 from pydantic import TypeAdapter
-from sqlalchemy import select
+from sqlalchemy import literal, select
 from sqlalchemy.orm import Session
 
 from app.analysis.progression.history import METHOD
@@ -14,18 +14,18 @@ from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
 from app.domain.history import ChangeMap, EyeStatus, History, HistoryExam, NoisyReason, Series
 from app.domain.job import JobKind, Queue
-from app.services import bundles
+from app.services.catalog import Catalog
 from app.services.context import Context
 from app.storage import exams, jobs, patients
 from app.storage.database import EVERY_CLINIC
-from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, Job, PatientEye
+from app.storage.tables import Clinic, ExamRow, EyeHistory, HistoryEntry, Job, PatientEye
 
 SERIES = TypeAdapter(list[Series])
 CHANGE_MAPS = TypeAdapter(list[ChangeMap | None])
 
 
-def method() -> str:
-    return f"{METHOD} {bundles.subtypes().version}"
+def method(session: Session) -> str:
+    return f"{METHOD} {Catalog(session).subtypes().version}"
 
 
 def mark_changed(session: Session, eye: PatientEye, *, backfill: bool = False) -> None:
@@ -42,20 +42,19 @@ def queue_refresh(session: Session, eye_id: UUID, queue: Queue) -> None:
 
 def queue_outdated(context: Context) -> None:
     """After an upgrade, refresh every history that another method or map made."""
-    outdated = select(EyeHistory.clinic_id, EyeHistory.eye_id).where(
-        EyeHistory.method != method(), EyeHistory.eye_id.not_in(select(Job.subject_id))
+    with context.db.read(EVERY_CLINIC) as session:
+        clinics = session.scalars(select(Clinic.id)).all()
+    for clinic_id in clinics:
+        with context.write(clinic_id) as session:
+            queue_outdated_of_clinic(session)
+
+
+def queue_outdated_of_clinic(session: Session) -> None:
+    waiting = select(Job.subject_id).filter_by(attempt=0)
+    outdated = select(EyeHistory.eye_id, literal(0)).where(
+        EyeHistory.method != method(session), EyeHistory.eye_id.not_in(waiting)
     )
-    with context.db.write(EVERY_CLINIC) as session:
-        session.add_all(
-            Job(
-                clinic_id=clinic,
-                kind=JobKind.HISTORY,
-                queue=Queue.BACKFILL,
-                subject_id=eye,
-                revision=0,
-            )
-            for clinic, eye in session.execute(outdated).all()
-        )
+    jobs.add_many(session, JobKind.HISTORY, Queue.BACKFILL, session.execute(outdated).all())
 
 
 def get(context: Context, caller: Caller, patient_id: str, side: Eye) -> History:
@@ -69,7 +68,10 @@ def get(context: Context, caller: Caller, patient_id: str, side: Eye) -> History
             for entry in session.scalars(select(HistoryEntry).filter_by(eye_id=eye.id))
         }
         settled = all(Status(row.status).ended for row in rows)
-        fresh = stored is not None and (stored.revision, stored.method) == (eye.revision, method())
+        fresh = stored is not None and (stored.revision, stored.method) == (
+            eye.revision,
+            method(session),
+        )
         neglected = (
             settled and not fresh and not jobs.exists(session, eye.id, unclaimed_in=Queue.HISTORY)
         )

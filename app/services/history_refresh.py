@@ -9,12 +9,14 @@ from sqlalchemy.orm import Session
 
 from app.analysis.progression.history import EyeAnalysis, analyse_eye
 from app.analysis.progression.scans import Scan
+from app.analysis.progression.subtypes import SubtypeModel
 from app.domain.events import EventType
-from app.domain.exam import Status
+from app.domain.exam import Kind, Status
 from app.domain.history import Progression, Standing
-from app.domain.job import Claim
-from app.formats.wide_fields import unpack_field
-from app.services import bundles, events, histories
+from app.domain.job import Claim, JobKind, Queue
+from app.formats.stored_grids import unpack_field
+from app.services import assessing, events, histories
+from app.services.catalog import Catalog
 from app.services.context import Context
 from app.storage import exams, jobs, patients
 from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye, Result
@@ -27,14 +29,16 @@ def run(context: Context, held: Claim) -> None:
     with context.db.snapshot(held.clinic_id) as session:
         revision = session.scalar(select(PatientEye.revision).filter_by(id=held.subject_id))
         rows = exams.of_eye(session, held.subject_id, with_fields=True)
+        model, method = Catalog(session).subtypes().model, histories.method(session)
     # An exam that is being scored again would drop out for a moment, and take an alert with it.
     rescoring = any(row.revision > 1 and not Status(row.status).ended for row in rows)
-    analysis = None if rescoring else _analyse(rows)
+    analysis = None if rescoring else _analyse(rows, model)
     with context.write(held.clinic_id) as session:
         eye = patients.lock_eye(session, held.subject_id)
         if jobs.end(session, held) and analysis and eye and eye.revision == revision:
             rows = exams.of_eye(session, eye.id)
-            _store(session, eye, rows, analysis)
+            _store(session, eye, rows, analysis, method)
+            _carry_contours(session, rows)
             _tell_of_noise(session, rows, analysis)
             _tell_of_progression(session, eye, rows, analysis)
 
@@ -46,10 +50,10 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
         jobs.end(session, held)
 
 
-def _analyse(rows: Sequence[ExamRow]) -> EyeAnalysis:
-    scans = [_scan(row, row.result) for row in rows if row.result]
+def _analyse(rows: Sequence[ExamRow], model: SubtypeModel) -> EyeAnalysis:
+    scans = [_scan(row, row.result) for row in rows if row.result and row.kind == Kind.TOPOGRAPHY]
     baselines = [row.acquired_on for row in rows if row.baseline]
-    return analyse_eye(scans, baselines, bundles.subtypes().model)
+    return analyse_eye(scans, baselines, model)
 
 
 def _scan(row: ExamRow, result: Result) -> Scan:
@@ -58,7 +62,7 @@ def _scan(row: ExamRow, result: Result) -> Scan:
         acquired_at=row.acquired_at,
         day=row.acquired_on,
         device=row.device,
-        shape=(result.rows, result.columns),
+        shape=(result.rows or 0, result.columns or 0),
         pixel_um=(row.inputs["pixel_x_um"], row.inputs["pixel_y_um"]),
         field=unpack_field(result.wide_field) if result.wide_field else None,
         morphology=result.morphology,
@@ -67,7 +71,9 @@ def _scan(row: ExamRow, result: Result) -> Scan:
     )
 
 
-def _store(session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:
+def _store(
+    session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis, method: str
+) -> None:
     for table in (HistoryEntry, EyeHistory):
         session.execute(delete(table).filter_by(eye_id=eye.id))
     series, maps = [s.series for s in found.series], [s.change_map for s in found.series]
@@ -75,7 +81,7 @@ def _store(session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: Ey
         EyeHistory(
             eye_id=eye.id,
             revision=eye.revision,
-            method=histories.method(),
+            method=method,
             compactness=found.compactness,
             series=histories.SERIES.dump_python(series, mode="json"),
             change_maps=histories.CHANGE_MAPS.dump_python(maps, mode="json"),
@@ -98,6 +104,15 @@ def _store(session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: Ey
                 noisy_reasons=list(standing.noisy_reasons),
             )
         )
+
+
+def _carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
+    """A contour may arrive, change or go after the scans that borrow it."""
+    for row in rows:
+        if row.result and row.kind == Kind.TOPOGRAPHY:
+            wanted = assessing.key_of(assessing.contour_source(rows, row))
+            if wanted != row.result.contour_source and not jobs.exists(session, row.id):
+                jobs.add(session, JobKind.RESCORE, Queue.BACKFILL, row.id, row.revision)
 
 
 def _tell_of_noise(session: Session, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from app.domain.errors import Unavailable
 from app.domain.job import MAX_ATTEMPTS, Claim, JobKind, Queue, Ticket
-from app.services import bundles, deliveries, history_refresh, scoring
+from app.services import bundles, deliveries, history_refresh, runs, scoring
 from app.services.context import Context
 from app.storage import jobs
 from app.storage.database import EVERY_CLINIC, Database
@@ -23,7 +23,16 @@ class _Handler:
     give_up: Callable[[Context, Claim, str], None]
 
 
+def _train(context: Context, held: Claim) -> None:
+    # Only the process that trains pays for the learning libraries.
+    from app.services import run_job
+
+    run_job.run(context, held)
+
+
 _HANDLERS = {
+    JobKind.TRAIN: _Handler(_train, runs.give_up),
+    JobKind.RESCORE: _Handler(scoring.run, scoring.give_up),
     JobKind.SCORE: _Handler(scoring.run, scoring.give_up),
     JobKind.HISTORY: _Handler(history_refresh.run, history_refresh.give_up),
     JobKind.DELIVER: _Handler(deliveries.run, deliveries.give_up),
@@ -38,6 +47,12 @@ def due(db: Database, queues: Sequence[Queue], limit: int, overdue_s: float = 0)
 def claim(db: Database, job_id: UUID) -> Claim | None:
     with db.write(EVERY_CLINIC) as session:
         return jobs.claim(session, job_id)
+
+
+def renew(db: Database, held: Claim) -> bool:
+    """False once the job is cancelled, or another runner has it."""
+    with db.write(held.clinic_id) as session:
+        return jobs.renew(session, held)
 
 
 def execute(context: Context, held: Claim) -> None:

@@ -8,11 +8,13 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 
-from app.analysis.bundle import SubtypeBundle, TopographyBundle
-from app.analysis.topography.scoring import analyse
+from app.analysis.bundle import Bundle
+from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.topography.outlines import stereometry_of
+from app.analysis.topography.scoring import TopographyModel, analyse
 from app.domain.exam import Exam, Kind, Status
 from app.domain.fields import Moment, Name, parse_fields
-from app.services.local_scans import read_scan
+from app.services.local_files import read_scan
 
 
 class _Description(BaseModel):
@@ -23,11 +25,14 @@ class _Description(BaseModel):
 
 
 def analyse_file(
-    path: Path, values: Mapping[str, object], bundle: TopographyBundle, subtypes: SubtypeBundle
+    path: Path,
+    values: Mapping[str, object],
+    bundle: Bundle[TopographyModel],
+    subtypes: Bundle[SubtypeModel],
 ) -> Exam:
     """The exam's `external_id` is the file's path, unless `values` gives one."""
     description = parse_fields(_Description, values)
-    scan = read_scan(path, values)
+    scan, fields = read_scan(path, values)
     analysis = analyse(scan, bundle.model, bundle.info)
     report = analysis.features.report() if analysis.features else {}
     placement = subtypes.model.place(ChainMap(*report.values())) if report else None
@@ -44,6 +49,7 @@ def analyse_file(
         quality=analysis.quality,
         assessment=analysis.assessment,
         morphology=report.get("morphology"),
+        stereometry=stereometry_of(scan, analysis.inspection, fields.contour) if report else None,
         subtype=placement.subtype if placement else None,
         map_unit=placement.unit if placement else None,
     )

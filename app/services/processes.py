@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
@@ -39,15 +40,23 @@ class Child:
         self._prepare = prepare
         self._start()
 
-    def call(self, task: Callable[..., _Answer], *arguments: object, deadline_s: float) -> _Answer:
+    def call(
+        self,
+        task: Callable[..., _Answer],
+        *arguments: object,
+        deadline_s: float,
+        still_wanted: Callable[[], bool] = lambda: True,
+    ) -> _Answer:
         """A `PapillaError` of the task is raised here; any other failure is `ChildFailed`."""
         if not self._process.is_alive():
             self._replace()
         try:
             self._pipe.send((task, arguments))
-            if not self._pipe.poll(deadline_s):
-                self._replace()
-                raise ChildFailed("ran out of time")
+            deadline = time.monotonic() + deadline_s
+            while not self._pipe.poll(min(deadline_s, 1)):
+                if (late := time.monotonic() > deadline) or not still_wanted():
+                    self._replace()
+                    raise ChildFailed("ran out of time" if late else "was stopped")
             answer: _Answer | Exception = self._pipe.recv()
         except (EOFError, OSError):
             self._replace()

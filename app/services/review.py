@@ -15,11 +15,11 @@ from app.domain.correction import Review
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.events import EventType
 from app.domain.exam import Exam, Page
-from app.domain.fields import UploadFields, parse_fields
 from app.services import events, histories
+from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import find, no_such_exam, view
-from app.services.uploads import queue_scoring
+from app.services.uploads import Arrival, queue_scoring
 from app.storage import exams, patients
 from app.storage.base import now
 from app.storage.tables import ApiKey, Change, ExamRow
@@ -47,7 +47,7 @@ class Changed:
 
 def corrected_fields(
     context: Context, caller: Caller, exam_id: UUID, review: Review
-) -> UploadFields:
+) -> exams.Fields:
     """The fields that the exam would have, so that its file can be tried with them first."""
     with context.db.read(caller.clinic_id) as session:
         return _corrected(find(session, exam_id), review)
@@ -77,7 +77,7 @@ def apply(context: Context, caller: Caller, exam_id: UUID, review: Review) -> Ex
                 histories.mark_changed(session, eye)
         session.flush()
         session.refresh(exam)
-        return view(exam)
+        return view(exam, Catalog(session))
 
 
 def record_change(
@@ -103,13 +103,8 @@ def changes(context: Context, caller: Caller, exam_id: UUID) -> Page[Changed]:
 
 
 def _fields(exam: ExamRow) -> dict[str, Any]:
-    return {
-        **exam.inputs,
-        **{name: getattr(exam, name) for name in _DESCRIPTIVE},
-        "patient_id": exam.eye.patient.external_id,
-        "eye": exam.eye.side,
-        "acquired_at": exam.acquired_at,
-    }
+    """Those that its score rests on, or that say whose it is."""
+    return {name: value for name, value in exams.stated(exam).items() if name != "label"}
 
 
 def _state(exam: ExamRow) -> dict[str, Any]:
@@ -117,26 +112,31 @@ def _state(exam: ExamRow) -> dict[str, Any]:
     return dict(to_jsonable_python(_fields(exam) | judged))
 
 
-def _corrected(exam: ExamRow, review: Review) -> UploadFields:
+def _corrected(exam: ExamRow, review: Review) -> exams.Fields:
     sent = review.corrections()
     withdrawn = {other for name in sent if sent[name] for other in _REPLACES.get(name, ())}
     kept = {name: value for name, value in _fields(exam).items() if name not in withdrawn}
-    return parse_fields(UploadFields, kept | sent)
+    if isinstance(sent.get("values"), dict):
+        sent["values"] = kept.get("values", {}) | sent["values"]
+    return exams.fields_of(exam, kept | sent)
 
 
-def _correct(session: Session, caller: Caller, exam: ExamRow, fields: UploadFields) -> None:
+def _correct(session: Session, caller: Caller, exam: ExamRow, fields: exams.Fields) -> None:
     eye = patients.eye_of(session, patients.lock_or_create(session, fields.patient_id), fields.eye)
     acquired_at = acquisition_time(fields.acquired_at, caller.timezone, now())
-    if (eye.id, acquired_at) != (exam.eye_id, exam.acquired_at):
+    sha256 = exam.content_sha256 if exam.file_bytes else Arrival.of(fields).sha256
+    if (eye.id, acquired_at, sha256) != (exam.eye_id, exam.acquired_at, exam.content_sha256):
         twin = select(ExamRow.id).filter_by(
-            eye_id=eye.id, acquired_at=acquired_at, file_sha256=exam.file_sha256
+            eye_id=eye.id, acquired_at=acquired_at, content_sha256=sha256
         )
         if twin_id := session.scalar(twin):
             raise Conflict(
                 "duplicate_exam",
-                f"Exam {twin_id} is already this file, eye and time. Exclude this one instead.",
+                f"Exam {twin_id} is already these data, eye and time. Exclude this one instead.",
             )
-        exam.acquired_at, exam.acquired_on = acquired_at.astimezone(UTC), acquired_at.date()
+        if acquired_at != exam.acquired_at:
+            exam.acquired_at, exam.acquired_on = acquired_at.astimezone(UTC), acquired_at.date()
+        exam.content_sha256 = sha256
     if eye is not exam.eye:
         # They were judgements about its place in another eye's history.
         exam.eye, exam.noisy, exam.baseline = eye, None, False

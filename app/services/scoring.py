@@ -1,84 +1,86 @@
-"""The job that scores a topography."""
+"""The jobs that score an exam, and that score it again with other models or another contour."""
 
-from dataclasses import asdict
+import logging
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.analysis.topography.frame import FRAME
-from app.analysis.topography.scoring import Analysis, analyse
 from app.domain.events import EventType
 from app.domain.exam import Status
-from app.domain.fields import ScanFields
-from app.domain.job import Claim
-from app.formats.height_maps import read_height_map
-from app.formats.wide_fields import pack_field
-from app.services import bundles, events, histories
+from app.domain.job import Claim, JobKind, Queue
+from app.services import assessing, events, histories
 from app.services.context import Context
 from app.storage import exams, files, jobs
 from app.storage.tables import ExamRow, Result
+
+log = logging.getLogger(__name__)
 
 
 def run(context: Context, held: Claim) -> None:
     """No transaction is open while the analysis runs."""
     with context.write(held.clinic_id) as session:
-        if (exam := _current(session, held)) is None:
+        exam = _current(session, held)
+        task = assessing.task_for(session, exam) if exam else None
+        if exam is None or task is None or (exam.result and exam.result.basis == task.basis):
             jobs.end(session, held)
             return
-        exam.status = Status.RUNNING
-        fields = ScanFields.model_validate({**exam.inputs, "eye": exam.eye.side})
-    scan = read_height_map(_file(context, held), fields)
-    bundle = bundles.topography()
-    analysis = analyse(scan, bundle.model, bundle.info)
+        if held.kind is JobKind.SCORE:
+            exam.status = Status.RUNNING
+    with context.db.read(held.clinic_id) as session:
+        file = files.whole(session, held.subject_id)
+    columns = task.run(file)
     with context.write(held.clinic_id) as session:
         exam = _current(session, held)
         if jobs.end(session, held) and exam is not None:
-            _record(session, exam, analysis, scan.heights_um.shape)
+            _record(session, exam, task.basis, columns)
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
+    """An exam that cannot be scored again keeps the result that it has."""
+    log.error("Exam %s was not scored. %s", held.subject_id, reason)
     with context.write(held.clinic_id) as session:
         exam = _current(session, held)
-        if jobs.end(session, held) and exam is not None:
+        if jobs.end(session, held) and exam is not None and held.kind is JobKind.SCORE:
             exam.status, exam.failure = Status.FAILED, reason
             histories.mark_changed(session, exam.eye, backfill=exam.backfill)
             events.about_exam(session, EventType.EXAM_FAILED, exam)
 
 
-def _file(context: Context, held: Claim) -> bytes:
-    with context.db.read(held.clinic_id) as session:
-        return files.whole(session, held.subject_id)
-
-
 def _current(session: Session, held: Claim) -> ExamRow | None:
-    """The locked exam, unless it has since been revised, erased or finished."""
+    """The locked exam, unless it has since been revised or erased, or needs no such job."""
     exam = exams.lock(session, held.subject_id)
-    waiting = exam and exam.revision == held.revision and not Status(exam.status).ended
-    return exam if waiting else None
-
-
-def _record(session: Session, exam: ExamRow, analysis: Analysis, shape: tuple[int, ...]) -> None:
-    report = analysis.features.report() if analysis.features else None
-    had_result = session.scalar(select(Result.id).filter_by(exam_id=exam.id).limit(1))
-    result = Result(
-        exam_id=exam.id,
-        revision=exam.revision,
-        model_version=analysis.assessment.model.version,
-        category=analysis.assessment.category,
-        quality=asdict(analysis.quality),
-        assessment=asdict(analysis.assessment),
-        rows=shape[0],
-        columns=shape[1],
-        wide_field=pack_field(analysis.field) if analysis.field else None,
-        morphology=report and report["morphology"],
-        features=report and {"frame": FRAME, **report},
+    if exam is None or exam.revision != held.revision:
+        return None
+    again = held.kind is JobKind.RESCORE
+    return (
+        exam if (exam.status == Status.DONE if again else not Status(exam.status).ended) else None
     )
-    session.add(result)
-    session.flush()
-    exam.status, exam.result_id = Status.DONE, result.id
-    histories.mark_changed(session, exam.eye, backfill=exam.backfill)
-    codes = [finding.code for finding in analysis.quality.findings]
-    ended = EventType.EXAM_AMENDED if had_result else EventType.EXAM_COMPLETED
-    events.about_exam(session, ended, exam, codes)
-    if codes:
-        events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, exam, codes)
+
+
+def _record(session: Session, exam: ExamRow, basis: str, columns: assessing.Columns) -> None:
+    replaced, own = exam.result, select(Result.id).filter_by(exam_id=exam.id).limit(1)
+    had_result = exam.revision > 1 and session.scalar(own)
+    # Going back to an earlier model goes back to its result.
+    exam.result_id = (
+        session.scalar(own.filter_by(revision=exam.revision, basis=basis)) if replaced else None
+    )
+    if exam.result_id is None:
+        session.add(
+            result := Result(exam_id=exam.id, revision=exam.revision, basis=basis, **columns)
+        )
+        session.flush()
+        exam.result_id = result.id
+    exam.status = Status.DONE
+    histories.mark_changed(session, exam.eye, backfill=exam.backfill or replaced is not None)
+    codes = [finding["code"] for finding in columns["quality"]["findings"]]
+    if replaced is None:
+        ended = EventType.EXAM_AMENDED if had_result else EventType.EXAM_COMPLETED
+        events.about_exam(session, ended, exam, codes)
+        if codes:
+            events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, exam, codes)
+    elif replaced.category != columns["category"]:
+        events.about_exam(session, EventType.EXAM_AMENDED, exam, codes)
+    # A model that was rolled back during the analysis must not have the last word.
+    events.take_turn(session, 0)
+    if assessing.task_for(session, exam).basis != basis:
+        jobs.add(session, JobKind.RESCORE, Queue.SCORING, exam.id, exam.revision)

@@ -1,6 +1,7 @@
-"""Taking in a topography: a new exam, a repeat of one, or a revision of one."""
+"""Taking in a topography or a measurement: a new exam, a repeat of one, or a revision of one."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,18 @@ from app.domain.access import Caller
 from app.domain.acquisition import acquisition_time
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.exam import Exam, Kind, Status
-from app.domain.fields import UploadFields
+from app.domain.imports import Outcome
 from app.domain.job import JobKind, Queue
+from app.domain.measurement import MeasurementFields
+from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import view
 from app.storage import exams, files, jobs, patients
 from app.storage.base import now
-from app.storage.tables import Change, ExamRow, IdempotencyKey
+from app.storage.exams import Fields
+from app.storage.tables import Change, ExamRow, IdempotencyKey, Patient
 
-_DESCRIPTIVE = ("device", "external_id", "age_years")
-_KEPT_IF_OMITTED = ("contour", "topography_sd_um", "no_data")
+_DESCRIPTIVE = ("device", "external_id", "age_years", "label")
 
 
 @dataclass(frozen=True)
@@ -31,52 +34,83 @@ class Receipt:
     is_repeat: bool
 
 
+@dataclass(frozen=True)
+class Arrival:
+    """`sha256` is that of the file at `path`, or of a measurement's values."""
+
+    fields: Fields
+    path: Path | None
+    sha256: str
+
+    @classmethod
+    def of(cls, fields: Fields, path: Path | None = None) -> "Arrival":
+        if isinstance(fields, MeasurementFields):
+            return cls(fields, None, _sha256(json.dumps(fields.content())))
+        assert path
+        with path.open("rb") as file:
+            return cls(fields, path, hashlib.file_digest(file, "sha256").hexdigest())
+
+    @property
+    def request_sha256(self) -> str:
+        sent = self.fields.model_dump(mode="json", exclude_unset=True, exclude={"backfill"})
+        return _sha256(self.sha256 + json.dumps(sent, sort_keys=True))
+
+
 def accept(
     context: Context,
     caller: Caller,
-    fields: UploadFields,
-    path: Path,
+    fields: Fields,
+    path: Path | None = None,
     idempotency_key: str | None = None,
 ) -> Receipt:
-    """Commit the bytes, the exam and its job together. The file must be known to be readable."""
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    request_sha256 = _sha256(sha256 + fields.model_dump_json())
+    """Commit the bytes, the exam and its job together. A file must be known to be readable."""
+    arrival = Arrival.of(fields, path)
     with context.write(caller.clinic_id) as session:
         patient = patients.lock_or_create(session, fields.patient_id)
-        if idempotency_key and (seen := _replay(session, caller, idempotency_key, request_sha256)):
-            return Receipt(view(seen), is_repeat=True)
-        if sent_before := _corrected_since(session, request_sha256):
-            return Receipt(view(sent_before), is_repeat=True)
-        eye = patients.eye_of(session, patient, fields.eye)
-        acquired_at = acquisition_time(fields.acquired_at, caller.timezone, now())
-        exam = session.scalar(
-            select(ExamRow).filter_by(eye_id=eye.id, acquired_at=acquired_at, file_sha256=sha256)
-        )
-        if exam is None:
-            exam = ExamRow(
-                eye=eye,
-                key_id=caller.key_id,
-                kind=Kind.TOPOGRAPHY,
-                acquired_at=acquired_at,
-                acquired_on=acquired_at.date(),
-                backfill=fields.backfill,
-                request_sha256=request_sha256,
-                file_sha256=sha256,
-                file_bytes=path.stat().st_size,
-                **_stated(fields, earlier=None),
-            )
-            _add(session, exam, path)
-            is_repeat = False
-        else:
-            is_repeat = not _revise(session, caller, exam, fields)
-            if not is_repeat:
-                exam.request_sha256 = request_sha256
+        if idempotency_key and (seen := _replay(session, caller, idempotency_key, arrival)):
+            return Receipt(view(seen, Catalog(session)), is_repeat=True)
+        exam, outcome = take_in(session, caller, patient, arrival, later=fields.backfill)
         if idempotency_key:
-            _remember(session, caller, idempotency_key, request_sha256, exam)
+            _remember(session, caller, idempotency_key, arrival, exam)
         session.flush()
         session.refresh(exam)
-        return Receipt(view(exam), is_repeat)
+        return Receipt(view(exam, Catalog(session)), outcome is Outcome.UNCHANGED)
+
+
+def take_in(
+    session: Session, caller: Caller, patient: Patient, arrival: Arrival, *, later: bool
+) -> tuple[ExamRow, Outcome]:
+    """The patient must be locked. An exam that is to be scored `later` waits for today's."""
+    fields, request_sha256 = arrival.fields, arrival.request_sha256
+    acquired_at = acquisition_time(fields.acquired_at, caller.timezone, now())
+    # A device that sends its upload again must not undo a reviewer's correction of it.
+    same = select(ExamRow).filter_by(request_sha256=request_sha256)
+    if exam := session.scalar(same.where(ExamRow.status != Status.FAILED).limit(1)):
+        return exam, Outcome.UNCHANGED
+    eye = patients.eye_of(session, patient, fields.eye)
+    identity = {"eye_id": eye.id, "acquired_at": acquired_at, "content_sha256": arrival.sha256}
+    if exam := session.scalar(select(ExamRow).filter_by(**identity)):
+        if not _revise(session, caller, exam, fields):
+            return exam, Outcome.UNCHANGED
+        exam.request_sha256 = request_sha256
+        queue_scoring(session, exam, backfill=later)
+        return exam, Outcome.REVISED
+    exam = ExamRow(
+        **identity,
+        **_stated(fields, earlier=None),
+        key_id=caller.key_id,
+        kind=fields.kind if isinstance(fields, MeasurementFields) else Kind.TOPOGRAPHY,
+        acquired_on=acquired_at.date(),
+        backfill=fields.backfill,
+        request_sha256=request_sha256,
+        file_bytes=arrival.path and arrival.path.stat().st_size,
+    )
+    session.add(exam)
+    queue_scoring(session, exam, backfill=later)
+    if arrival.path:
+        with arrival.path.open("rb") as file:
+            files.store(session, exam.id, file)
+    return exam, Outcome.CREATED
 
 
 def queue_scoring(session: Session, exam: ExamRow, *, backfill: bool) -> None:
@@ -87,20 +121,7 @@ def queue_scoring(session: Session, exam: ExamRow, *, backfill: bool) -> None:
     jobs.add(session, JobKind.SCORE, queue, exam.id, exam.revision)
 
 
-def _corrected_since(session: Session, request_sha256: str) -> ExamRow | None:
-    """A device that sends its upload again must not undo a reviewer's correction of it."""
-    same = select(ExamRow).filter_by(request_sha256=request_sha256).where(ExamRow.revision > 1)
-    return session.scalar(same.where(ExamRow.status != Status.FAILED).limit(1))
-
-
-def _add(session: Session, exam: ExamRow, path: Path) -> None:
-    session.add(exam)
-    queue_scoring(session, exam, backfill=exam.backfill)
-    with path.open("rb") as file:
-        files.store(session, exam.id, file)
-
-
-def _revise(session: Session, caller: Caller, exam: ExamRow, fields: UploadFields) -> bool:
+def _revise(session: Session, caller: Caller, exam: ExamRow, fields: Fields) -> bool:
     """False for a plain repeat. A failed exam is tried again."""
     after = _stated(fields, earlier=exam)
     before = {name: getattr(exam, name) for name in after}
@@ -115,40 +136,39 @@ def _revise(session: Session, caller: Caller, exam: ExamRow, fields: UploadField
         setattr(exam, name, value)
     exam.revision += 1
     exam.eye.revision += 1
-    queue_scoring(session, exam, backfill=fields.backfill)
     return True
 
 
-def _stated(fields: UploadFields, earlier: ExamRow | None) -> dict[str, Any]:
+def _stated(fields: Fields, earlier: ExamRow | None) -> dict[str, Any]:
     """The exam's columns. An optional field that a repeat omits keeps its value."""
     columns = {name: getattr(fields, name) for name in _DESCRIPTIVE}
     inputs = fields.stored()
     if earlier is not None:
         columns = {k: getattr(earlier, k) if v is None else v for k, v in columns.items()}
-        omitted = set(_KEPT_IF_OMITTED) - fields.model_fields_set
+        omitted = set(fields.KEPT_IF_OMITTED) - fields.model_fields_set
         inputs = {k: v for k, v in earlier.inputs.items() if k in omitted} | inputs
+        if "values" in inputs:
+            inputs["values"] = earlier.inputs["values"] | inputs["values"]
     return {**columns, "inputs": inputs}
 
 
-def _replay(session: Session, caller: Caller, key: str, request_sha256: str) -> ExamRow | None:
+def _replay(session: Session, caller: Caller, key: str, arrival: Arrival) -> ExamRow | None:
     seen = session.scalar(
         select(IdempotencyKey).filter_by(key_id=caller.key_id, key_sha256=_sha256(key))
     )
-    if seen and seen.request_sha256 != request_sha256:
+    if seen and seen.request_sha256 != arrival.request_sha256:
         raise InvalidInput(
             "idempotency_key_reused", "This Idempotency-Key was used for a different upload."
         )
     return exams.get(session, seen.exam_id) if seen else None
 
 
-def _remember(
-    session: Session, caller: Caller, key: str, request_sha256: str, exam: ExamRow
-) -> None:
+def _remember(session: Session, caller: Caller, key: str, arrival: Arrival, exam: ExamRow) -> None:
     session.add(
         IdempotencyKey(
             key_id=caller.key_id,
             key_sha256=_sha256(key),
-            request_sha256=request_sha256,
+            request_sha256=arrival.request_sha256,
             exam_id=exam.id,
         )
     )

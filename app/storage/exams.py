@@ -1,14 +1,20 @@
 """Finding exams."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import select, tuple_
 from sqlalchemy.orm import Session, joinedload
 
-from app.domain.exam import Exam, ExamFilter
+from app.domain.exam import Exam, ExamFilter, Kind
+from app.domain.fields import Remarks, UploadFields, parse_fields
+from app.domain.measurement import MeasurementFields
 from app.storage import patients
 from app.storage.tables import Change, ExamRow, PatientEye, Result
+
+Fields = UploadFields | MeasurementFields
 
 
 def get(session: Session, exam_id: UUID) -> ExamRow | None:
@@ -37,7 +43,12 @@ def of_eye(session: Session, eye_id: UUID, *, with_fields: bool = False) -> list
     query = select(ExamRow).filter_by(eye_id=eye_id)
     if with_fields:
         query = query.options(joinedload(ExamRow.result).undefer(Result.wide_field))
-    return list(session.scalars(query.order_by(ExamRow.acquired_at, ExamRow.file_sha256)))
+    return list(session.scalars(query.order_by(ExamRow.acquired_at, ExamRow.content_sha256)))
+
+
+def outlined(session: Session, eye_id: UUID) -> list[ExamRow]:
+    query = select(ExamRow).filter_by(eye_id=eye_id).where(ExamRow.result.has(Result.outlined))
+    return list(session.scalars(query.order_by(ExamRow.acquired_at, ExamRow.content_sha256)))
 
 
 def newest_first(
@@ -60,6 +71,25 @@ def newest_first(
     return list(session.scalars(query))
 
 
+def stated(row: ExamRow) -> dict[str, Any]:
+    """What its sender said, with any corrections."""
+    filed = {"patient_id": row.eye.patient.external_id, "eye": row.eye.side}
+    remarks = {name: getattr(row, name) for name in ("acquired_at", *Remarks.model_fields)}
+    return row.inputs | remarks | filed
+
+
+def fields_of(row: ExamRow, values: Mapping[str, Any] | None = None) -> Fields:
+    values = stated(row) if values is None else values
+    if row.kind == Kind.TOPOGRAPHY:
+        return parse_fields(UploadFields, values)
+    return parse_fields(MeasurementFields, values)
+
+
+def site_of(row: ExamRow) -> str:
+    """What a model is validated on: the device, or for want of one its maker."""
+    return row.device or row.inputs.get("manufacturer") or ""
+
+
 def view(row: ExamRow) -> Exam:
     result = row.result
     return Exam.model_validate(
@@ -67,6 +97,8 @@ def view(row: ExamRow) -> Exam:
             **{name: getattr(row, name) for name in _SHOWN},
             "patient_id": row.eye.patient.external_id,
             "eye": row.eye.side,
+            **{name: row.inputs.get(name) for name in ("manufacturer", "values")},
+            **(result.details if result else {}),
             "quality": result and result.quality,
             "assessment": result and result.assessment,
             "morphology": result and result.morphology,

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import Select, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from app.domain.job import DEADLINE_S, Claim, JobKind, Queue, Ticket
+from app.domain.job import LEASE_S, Claim, JobKind, Queue, Ticket
 from app.storage.base import now
-from app.storage.tables import Job
-
-_LEASE_MARGIN_S = 10
+from app.storage.tables import ExamRow, Job
 
 
 def add(
@@ -28,6 +26,24 @@ def add(
     session.flush()
     if due_at is None:
         added(session).append(Ticket(job.id, kind, queue))
+
+
+def add_for_exams(session: Session, kind: JobKind, queue: Queue, exams: Select[ExamRow]) -> int:
+    """Nobody is woken: runners poll, and sweep."""
+    waiting = select(Job.subject_id).filter_by(kind=kind, attempt=0)
+    query = exams.with_only_columns(ExamRow.id, ExamRow.revision).where(ExamRow.id.not_in(waiting))
+    return add_many(session, kind, queue, session.execute(query).all())
+
+
+def add_many(
+    session: Session, kind: JobKind, queue: Queue, subjects: Sequence[Sequence[object]]
+) -> int:
+    """Each subject is an id and a revision."""
+    shared = {"clinic_id": session.info["clinic"], "kind": kind, "queue": queue}
+    for start in range(0, len(subjects), 1000):
+        batch = subjects[start : start + 1000]
+        session.execute(insert(Job), [shared | {"subject_id": i, "revision": r} for i, r in batch])
+    return len(subjects)
 
 
 def added(session: Session) -> list[Ticket]:
@@ -64,7 +80,7 @@ def claim(session: Session, job_id: UUID) -> Claim | None:
         return None
     kind = JobKind(job.kind)
     job.attempt += 1
-    job.due_at = now() + timedelta(seconds=DEADLINE_S[kind] + _LEASE_MARGIN_S)
+    job.due_at = now() + timedelta(seconds=LEASE_S[kind])
     return Claim(job.id, kind, job.attempt, job.clinic_id, job.subject_id, job.revision)
 
 
@@ -74,8 +90,11 @@ def end(session: Session, held: Claim) -> bool:
     return session.scalar(ended) is not None
 
 
-def postpone(session: Session, held: Claim, delay_s: float) -> None:
-    later = now() + timedelta(seconds=delay_s)
-    session.execute(
-        update(Job).filter_by(id=held.job_id, attempt=held.attempt).values(due_at=later)
-    )
+def postpone(session: Session, held: Claim, delay_s: float) -> bool:
+    """False if the job is no longer the caller's."""
+    moved = update(Job).filter_by(id=held.job_id, attempt=held.attempt).returning(Job.id)
+    return session.scalar(moved.values(due_at=now() + timedelta(seconds=delay_s))) is not None
+
+
+def renew(session: Session, held: Claim) -> bool:
+    return postpone(session, held, LEASE_S[held.kind])

@@ -1,72 +1,79 @@
-"""Labelled scans, measured once for training."""
+"""Labelled cases as a dataset."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from app.analysis.case import Case
+from app.analysis.measurements.scoring import ADVANCED_BELOW_DB
 from app.analysis.topography.features import extract
-from app.analysis.topography.inspection import inspect
-from app.domain.arrays import Ints
+from app.analysis.topography.rim import AGE
 from app.domain.errors import InvalidInput
-from app.domain.height_map import LabelledScan
+from app.domain.parameters import MD
 from app.domain.table import Table
-from app.training.dataset import Dataset, number_patients
-from app.training.gate import Copies, copies_of
+from app.training.dataset import DIAGNOSES, GRADES, Dataset, number_patients
 
-MIN_PATIENTS_PER_CLASS = 20
+_MOST = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """`kept` gives each row's place among the scans; the others were unusable."""
+    """`cases` are the rows of `data`. The `unusable` ones were left out."""
 
     data: Dataset
-    copies: Copies
-    kept: Ints
-    fingerprints: tuple[str, ...]
+    cases: list[Case]
+    unusable: int
 
-    @property
-    def unusable(self) -> int:
-        return len(self.fingerprints) - len(self.kept)
+    @classmethod
+    def of_discs(cls, cases: Sequence[Case]) -> "Cohort":
+        kept = [case for case in cases if case.disc]
+        rows = [extract(case.disc).row for case in kept if case.disc] or [
+            Table((), np.empty((0, 0)))
+        ]
+        return cls._of(Table.stacked(rows), kept, len(cases), graded=False)
 
-    def copies_in(self, rows: Ints) -> Copies:
-        return {kind: table.rows(rows) for kind, table in self.copies.items()}
+    @classmethod
+    def of_values(cls, cases: Sequence[Case], names: Sequence[str], *, graded: bool) -> "Cohort":
+        """Graded cases are the glaucoma eyes that have a mean deviation."""
+        cases = [case for case in cases if not graded or (case.glaucoma and MD in case.values)]
+        kept = [case for case in cases if case.usable and all(n in case.values for n in names)]
+        values = np.array([[case.values[name] for name in names] for case in kept], dtype=float)
+        table = Table(tuple(names), values.reshape(len(kept), len(names)))
+        return cls._of(table, kept, len(cases), graded=graded)
+
+    @classmethod
+    def _of(cls, table: Table, kept: list[Case], total: int, *, graded: bool) -> "Cohort":
+        """The age and the mean deviation go beside the inputs, for selecting and reporting."""
+        beside = [name for name in (AGE, MD) if name not in table.names]
+        columns = ([case.values.get(name, np.nan) for case in kept] for name in beside)
+        table = Table((*table.names, *beside), np.column_stack([table.values, *columns]))
+        positive = [c.values[MD] < ADVANCED_BELOW_DB if graded else c.glaucoma for c in kept]
+        patients = number_patients([case.patient_id for case in kept])
+        classes = GRADES if graded else DIAGNOSES
+        data = Dataset(table, np.array(positive, dtype=bool), patients, classes)
+        return cls(data, kept, total - len(kept))
 
 
-def measure_cohort(scans: Iterable[LabelledScan], seed: int) -> Cohort:
-    rng = np.random.default_rng(seed)
-    kept, features, copies, positive, patient_ids = [], [], [], [], []
-    seen: dict[str, int] = {}
-    for place, labelled in enumerate(scans):
-        if (first := seen.setdefault(labelled.scan.fingerprint(), labelled.row)) != labelled.row:
+def held_by_most(cases: Sequence[Case], names: Sequence[str]) -> list[str]:
+    usable = [case for case in cases if case.usable]
+    counts = Counter(name for case in usable for name in case.values)
+    return [name for name in names if counts[name] >= max(_MOST * len(usable), 1)]
+
+
+def without_repeats(cases: Sequence[Case]) -> list[Case]:
+    """One disc under two patients could be in both the training and the test data.
+
+    A few whole numbers can be the same by chance, so that holds for discs only.
+    """
+    seen: dict[tuple[str, str], Case] = {}
+    for case in cases:
+        first = seen.setdefault((case.fingerprint, "" if case.disc else case.patient_id), case)
+        if (first.patient_id, first.glaucoma) != (case.patient_id, case.glaucoma):
             raise InvalidInput(
-                "repeated_map",
-                f"Rows {first} and {labelled.row} hold the same map, which could then be in both "
-                "the training and the test data. List it once.",
+                "repeated_case",
+                f"{first.place} and {case.place} hold the same data under another patient or "
+                "label. Remove or exclude one.",
             )
-        if (disc := inspect(labelled.scan).disc) is not None:
-            kept.append(place)
-            features.append(extract(disc).row)
-            copies.append(copies_of(disc, rng))
-            positive.append(labelled.glaucoma)
-            patient_ids.append(labelled.patient_id)
-    _require_both_classes(positive, patient_ids, unusable=len(seen) - len(kept))
-    return Cohort(
-        Dataset(Table.stacked(features), np.array(positive), number_patients(patient_ids)),
-        {kind: Table.stacked([copy[kind] for copy in copies]) for kind in copies[0]},
-        np.array(kept),
-        tuple(sorted(seen)),
-    )
-
-
-def _require_both_classes(positive: list[bool], patient_ids: list[str], unusable: int) -> None:
-    patients = set(zip(positive, patient_ids, strict=True))
-    glaucoma = sum(is_glaucoma for is_glaucoma, _ in patients)
-    if min(glaucoma, len(patients) - glaucoma) < MIN_PATIENTS_PER_CLASS:
-        raise InvalidInput(
-            "too_few_patients",
-            f"Training needs usable maps of at least {MIN_PATIENTS_PER_CLASS} patients in each "
-            f"class. There are {len(patients) - glaucoma} healthy and {glaucoma} with glaucoma, "
-            f"and {unusable} maps were unusable.",
-        )
+    return list(seen.values())

@@ -1,37 +1,68 @@
 """Labelled eyes, and folds that never split a patient."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold
 
 from app.domain.arrays import Bools, Floats, Ints
+from app.domain.errors import InvalidInput
+from app.domain.recipes import Folds
 from app.domain.table import Table
 
-FOLDS = 5
+DIAGNOSES, GRADES = ("healthy", "glaucoma"), ("early", "advanced")
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`positive` is true for glaucoma. `patients` numbers each row's patient."""
+    """`positive` is true for the second of `classes`. `patients` numbers each row's patient."""
 
     table: Table
     positive: Bools
     patients: Ints
-    _folds: dict[int, list[tuple[Ints, Ints]]] = field(default_factory=dict, init=False)
+    classes: tuple[str, str] = DIAGNOSES
+    _folds: dict[object, list[tuple[Ints, Ints]]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.table)
 
     def rows(self, which: Ints | Bools) -> "Dataset":
-        return Dataset(self.table.rows(which), self.positive[which], self.patients[which])
+        table, positive = self.table.rows(which), self.positive[which]
+        return replace(self, table=table, positive=positive, patients=self.patients[which])
 
-    def folds(self, seed: int) -> list[tuple[Ints, Ints]]:
+    def column(self, name: str) -> Floats:
+        """NaN where it is not known."""
+        if name not in self.table.names:
+            return np.full(len(self), np.nan)
+        return self.table.columns([name])[:, 0]
+
+    def folds(self, seed: int, count: Folds = 5) -> list[tuple[Ints, Ints]]:
         """Training and held-out rows, stratified by class."""
-        if seed not in self._folds:
-            splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
-            self._folds[seed] = list(splitter.split(self.positive, self.positive, self.patients))
-        return self._folds[seed]
+        if (seed, count) not in self._folds:
+            splitter = (
+                LeaveOneGroupOut()
+                if count == "loo"
+                else StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+            )
+            split = splitter.split(self.positive, self.positive, self.patients)
+            self._folds[seed, count] = list(split)
+        return self._folds[seed, count]
+
+    def patients_by_class(self) -> tuple[int, int]:
+        return len(set(self.patients[~self.positive])), len(set(self.patients[self.positive]))
+
+    def require(self, least: int, purpose: str, unusable: int) -> None:
+        counts = self.patients_by_class()
+        if min(counts) < least:
+            found = " and ".join(
+                f"{n} {name}" for n, name in zip(counts, self.classes, strict=True)
+            )
+            raise InvalidInput(
+                "too_few_patients" if min(counts) else "one_class",
+                f"{purpose} needs usable exams of at least {least} patients in each class. There "
+                f"are {found}; {unusable} more exams were unusable or lacked an input.",
+            )
 
 
 def even_weights(positive: Bools) -> Floats:
@@ -40,5 +71,5 @@ def even_weights(positive: Bools) -> Floats:
     return np.where(positive, 0.5 / share, 0.5 / (1 - share))
 
 
-def number_patients(patient_ids: list[str]) -> Ints:
+def number_patients(patient_ids: Sequence[str]) -> Ints:
     return np.unique(patient_ids, return_inverse=True)[1]

@@ -23,11 +23,11 @@ def _split(values: Floats, positive: Bools, weights: Floats) -> list[float]:
         return []
     mass, positives = np.cumsum(weights), np.cumsum(weights * positive)
     left_mass, left_positives = mass[places - 1], positives[places - 1]
-    left = _entropy(left_positives / left_mass)
-    right = _entropy((positives[-1] - left_positives) / (mass[-1] - left_mass))
+    left = entropy(left_positives / left_mass)
+    right = entropy((positives[-1] - left_positives) / (mass[-1] - left_mass))
     remaining = (left_mass * left + (mass[-1] - left_mass) * right) / mass[-1]
     best = int(remaining.argmin())
-    at, whole = places[best], _entropy(positives[-1:] / mass[-1])[0]
+    at, whole = places[best], entropy(positives[-1:] / mass[-1])[0]
     k, k_left, k_right = (len(np.unique(part)) for part in (positive, positive[:at], positive[at:]))
     cost = np.log2(3**k - 2) - (k * whole - k_left * left[best] - k_right * right[best])
     if whole - remaining[best] <= (np.log2(len(values) - 1) + cost) / mass[-1]:
@@ -38,6 +38,6 @@ def _split(values: Floats, positive: Bools, weights: Floats) -> list[float]:
     return [*below, float(values[at - 1] + values[at]) / 2, *above]
 
 
-def _entropy(share: Floats) -> Floats:
+def entropy(share: Floats) -> Floats:
     share = share.clip(0, 1)
     return np.asarray(-(xlogy(share, share) + xlogy(1 - share, 1 - share)) / np.log(2))

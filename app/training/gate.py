@@ -6,21 +6,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from app.analysis.predictors.forms import Predictor
-from app.analysis.topography.features import extract
+from app.analysis.topography.features import extract, shape_names
 from app.analysis.topography.frame import R_MM, SURROUND, StandardDisc
 from app.analysis.topography.quality.anatomy import AnatomyGate, LearnedCheck
 from app.analysis.topography.zernike import signed_names
 from app.domain.arrays import Floats, Ints
 from app.domain.table import Table
 from app.training.dataset import Dataset
-from app.training.headline import shape_names
 from app.training.learners import Learner, Mahalanobis, Svm
 
 Copies = dict[str, Table]
 """Features of altered copies of each real disc, row for row, by the kind of copy."""
 
 
-def copies_of(disc: StandardDisc, rng: np.random.Generator) -> dict[str, Table]:
+def copies_of(discs: Sequence[StandardDisc], seed: int) -> Copies:
+    rng = np.random.default_rng(seed)
+    copies = [_copies(disc, rng) for disc in discs]
+    return {kind: Table.stacked([copy[kind] for copy in copies]) for kind in copies[0]}
+
+
+def _copies(disc: StandardDisc, rng: np.random.Generator) -> dict[str, Table]:
     """Swelling and the filling of a cup are simulated.
 
     Copies face either way at random, so that the wrong eye is not mistaken for another fault.
@@ -42,7 +47,8 @@ def copies_of(disc: StandardDisc, rng: np.random.Generator) -> dict[str, Table]:
 
 def fit_gate(data: Dataset, copies: Copies, seed: int) -> AnatomyGate:
     """Each limit is set by the share of real discs, out of fold, that it may question."""
-    shape = shape_names(data.table.names)
+    names = copies["mirrored"].names
+    data, shape = replace(data, table=Table(names, data.table.columns(names))), shape_names(names)
     asymmetry = [*signed_names(10), *(name for name in shape if not name.startswith("z_"))]
     sound = [data.table, copies["mirrored"], copies["cupless"]]
     inverted = _Contrast(Svm(shape, 3, 0.5), sound, [copies["inverted"]])

@@ -1,43 +1,43 @@
-"""The headline score: a linear and a kernel model of the disc's whole shape, averaged."""
+"""The headline score, its cut-offs, and what is stored beside them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from app.analysis.predictors.forms import Mix
-from app.analysis.topography.scoring import Headline
-from app.analysis.topography.zernike import magnitude_names, signed_names
+from app.analysis.predictors.forms import Mix, Predictor
+from app.analysis.predictors.scorer import Headline, Scorer
 from app.training.dataset import Dataset
-from app.training.learners import Logistic, Svm
+from app.training.learners import BestSingle, Learner
 from app.training.validation import best_of, calibrated, out_of_fold
 
 BORDERLINE_SPECIFICITY = 0.80
 OUTSIDE_SPECIFICITY = 0.95
-
-_ORDER = 6
-"""Higher orders add little but noise, and differ between devices of different sharpness."""
+HEALTHY_PERCENTILES = (2.5, 50, 97.5)
 
 _REPEATS = 3
 
 
-def shape_names(all_names: Sequence[str]) -> list[str]:
-    """Low-order moments with the cup model, the morphology and the profile."""
-    others = [name for name in all_names if not name.startswith("z_")]
-    return [*magnitude_names(_ORDER), *signed_names(_ORDER), *others]
+def fit_headline(grids: Sequence[Sequence[Learner]], data: Dataset, seed: int) -> Headline:
+    """The calibrated average of the best learner of each grid."""
+    best = [best_of(grid, data, seed) for grid in grids]
+    weights = tuple(1 / len(best) / (float(scores.std()) or 1.0) for _, scores in best)
 
-
-def fit_headline(data: Dataset, seed: int) -> Headline:
-    names = shape_names(data.table.names)
-    linear, linear_scores = best_of([Logistic(names, c) for c in (0.02, 0.04)], data, seed)
-    kernel, kernel_scores = best_of([Svm(names, c, 0.15) for c in (1.5, 3.0)], data, seed)
-    weights = tuple(0.5 / (float(s.std()) or 1.0) for s in (linear_scores, kernel_scores))
-
-    def both(part: Dataset) -> Mix:
-        return Mix((linear(part), kernel(part)), weights)
+    def averaged(part: Dataset) -> Mix:
+        return Mix(tuple(learner(part) for learner, _ in best), weights)
 
     # Fresh folds, and several sets of them: the 95% point of a few hundred eyes is unsteady.
-    repeats = np.array([out_of_fold(both, data, seed + 1 + k) for k in range(_REPEATS)])
-    predictor = calibrated(both, data, repeats.mean(axis=0))
+    repeats = np.array([out_of_fold(averaged, data, seed + 1 + k) for k in range(_REPEATS)])
+    predictor = calibrated(averaged, data, repeats.mean(axis=0))
     healthy = predictor.weights[0] * repeats[:, ~data.positive] + predictor.bias
     borderline, outside = np.quantile(healthy, [BORDERLINE_SPECIFICITY, OUTSIDE_SPECIFICITY])
     return Headline(predictor, float(borderline), float(outside))
+
+
+def scorer_of(
+    headline: Headline, classifiers: dict[str, Predictor], names: Sequence[str], data: Dataset
+) -> tuple[Scorer, str]:
+    """`names` are the parameters that a clinician would read. The best of them is returned too."""
+    baseline = BestSingle(names)(data)
+    ranges = np.percentile(data.table.columns(names)[~data.positive], HEALTHY_PERCENTILES, axis=0)
+    healthy = dict(zip(names, zip(*ranges.round(4).tolist(), strict=True), strict=True))
+    return Scorer(headline, classifiers, baseline, healthy), baseline.inputs.names[0]

@@ -3,13 +3,16 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.covariance import LedoitWolf
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 from app.analysis.predictors.forms import (
     Distance,
@@ -53,6 +56,42 @@ class Logistic:
         model = LogisticRegression(C=self.c, class_weight="balanced", max_iter=1000)
         model.fit(inputs.read(data.table), data.positive)
         return Linear(inputs, model.coef_[0], float(model.intercept_[0]))
+
+
+@dataclass(frozen=True)
+class Lda:
+    names: Sequence[str]
+
+    def __call__(self, data: Dataset) -> Linear:
+        inputs = standardised(data.table, self.names)
+        model = LinearDiscriminantAnalysis(priors=[0.5, 0.5])
+        model.fit(inputs.read(data.table), data.positive)
+        return Linear(inputs, model.coef_[0], float(model.intercept_[0]))
+
+
+@dataclass(frozen=True)
+class LinearSvm:
+    names: Sequence[str]
+    c: float
+
+    def __call__(self, data: Dataset) -> Linear:
+        inputs = standardised(data.table, self.names)
+        model = LinearSVC(C=self.c, class_weight="balanced", dual=False)
+        model.fit(inputs.read(data.table), data.positive)
+        return Linear(inputs, model.coef_[0], float(model.intercept_[0]))
+
+
+@dataclass(frozen=True)
+class BestSingle:
+    """The one input that separates the classes best: what a clinician has without a model."""
+
+    names: Sequence[str]
+
+    def __call__(self, data: Dataset) -> Linear:
+        ranks = rankdata(data.table.columns(self.names), axis=0)
+        lead = ranks[data.positive].mean(axis=0) - ranks[~data.positive].mean(axis=0)
+        name = self.names[int(np.abs(lead).argmax())]
+        return Logistic([name], 1.0, partial(standardised, bound=1e6))(data)
 
 
 @dataclass(frozen=True)

@@ -5,19 +5,12 @@ from dataclasses import dataclass
 from app.analysis.predictors.forms import Predictor
 from app.analysis.topography.zernike import MAX_ORDER, magnitude_names
 from app.domain.performance import OrderAccuracy
+from app.domain.recipes import Options
 from app.training import selection
 from app.training.dataset import Dataset
-from app.training.learners import Learner, Logistic, Mlp
+from app.training.learners import Logistic, Mlp
 from app.training.network import BayesianNetwork
-from app.training.validation import best_of, calibrated
-
-
-@dataclass(frozen=True)
-class RouteOptions:
-    """The two improvements that the paper suggests; both are off by default."""
-
-    stop_at_accuracy: float | None = None
-    add_high_orders: int = 0
+from app.training.validation import tuned
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +20,11 @@ class Route:
     classifiers: dict[str, Predictor]
     unordered_network: Predictor
     by_order: list[OrderAccuracy]
-    order: int
     moments: list[str]
 
 
-def fit_route(data: Dataset, options: RouteOptions, seed: int) -> Route:
+def fit_route(data: Dataset, options: Options) -> Route:
+    seed = options.seed
     by_order = selection.accuracy_by_order(data, seed, options.stop_at_accuracy)
     order = selection.best_order(by_order)
     subset = magnitude_names(order)
@@ -45,14 +38,11 @@ def fit_route(data: Dataset, options: RouteOptions, seed: int) -> Route:
         )  # fmt: skip
     moments = [*blanket, *added]
 
-    def tuned(*learners: Learner) -> Predictor:
-        learner, scores = best_of(learners, data, seed)
-        return calibrated(learner, data, scores)
-
-    classifiers = {
-        "bayesian_network": tuned(BayesianNetwork([*subset, *added])),
-        "svm": tuned(*selection.svm_grid(moments)),
-        "mlp": tuned(*(Mlp(moments, seed, decay) for decay in (0.1, 0.3, 1.0, 3.0))),
+    networks = (BayesianNetwork([*subset, *added], ordered) for ordered in (True, False))
+    network, unordered = (tuned([each], data, seed) for each in networks)
+    classifiers: dict[str, Predictor] = {
+        "bayesian_network": network,
+        "svm": tuned(selection.svm_grid(moments), data, seed),
+        "mlp": tuned([Mlp(moments, seed, decay) for decay in (0.1, 0.3, 1.0, 3.0)], data, seed),
     }
-    unordered = tuned(BayesianNetwork([*subset, *added], chi_squared_order=False))
-    return Route(classifiers, unordered, by_order, order, moments)
+    return Route(classifiers, unordered, by_order, moments)

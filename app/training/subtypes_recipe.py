@@ -1,40 +1,51 @@
 """The `subtypes` recipe: the best of ten maps, clustered by EM and described from its eyes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed, parallel_config
 from sklearn.mixture import GaussianMixture
 
+from app.analysis.case import Case
 from app.analysis.progression.hexagons import u_matrix
 from app.analysis.progression.subtypes import Subtype, SubtypeModel
+from app.analysis.topography.morphology import NAMES
+from app.analysis.topography.zernike import magnitude_names
 from app.domain.arrays import Floats, Ints
-from app.domain.performance import SubtypeRecord
+from app.domain.performance import TrainingRecord
+from app.domain.recipes import MIN_PATIENTS_PER_CLASS, Options
 from app.training import som
+from app.training.cohort import Cohort
 from app.training.dataset import Dataset
+from app.training.nested import Progress, in_parallel
 
 _RESTARTS = 10
+_PAPERS_ORDER = 12
 
 
 def train(
+    cases: Sequence[Case], options: Options, progress: Progress
+) -> tuple[SubtypeModel, TrainingRecord]:
+    cohort = Cohort.of_discs(cases)
+    cohort.data.require(MIN_PATIENTS_PER_CLASS, "Training", cohort.unusable)
+    names = magnitude_names(_PAPERS_ORDER) if options.features == "zernike" else NAMES
+    return fit_subtypes(cohort.data, names, options.seed, progress)
+
+
+def fit_subtypes(
     data: Dataset,
     names: Sequence[str],
     seed: int,
-    progress: Callable[[int, int], None],
+    progress: Progress,
     plans: Sequence[som.Plan] = som.PLANS,
-) -> tuple[SubtypeModel, SubtypeRecord]:
+) -> tuple[SubtypeModel, TrainingRecord]:
     """The labels shape neither the map nor its clusters. They only describe and order them."""
     values = data.table.columns(names)
     low, span = values.min(axis=0), np.ptp(values, axis=0)
     span[span == 0] = 1
     scaled = (values - low) / span
-    maps: list[Floats] = []
-    progress(0, len(plans))
-    with parallel_config("loky", inner_max_num_threads=1):
-        jobs = (delayed(som.train_map)(scaled, plan, seed + k) for k, plan in enumerate(plans))
-        for codebook in Parallel(n_jobs=-1, return_as="generator")(jobs):
-            maps.append(codebook)
-            progress(len(maps), len(plans))
+    tasks = [partial(som.train_map, scaled, plan, seed + k) for k, plan in enumerate(plans)]
+    maps = list(in_parallel(tasks, "Training maps", progress))
     errors = [som.quantisation_error(scaled, codebook) for codebook in maps]
     codebook = maps[int(np.argmin(errors))]
     units = codebook.reshape(-1, len(names))
@@ -45,7 +56,11 @@ def train(
         tuple(names), low, span, codebook, u_matrix(codebook),
         numbers.reshape(codebook.shape[:2]).astype(float), subtypes,
     )  # fmt: skip
-    return model, SubtypeRecord(len(data), len(set(data.patients)), tuple(errors), bic)
+    figures = {
+        "Quantisation error by map": {f"M{k}": error for k, error in enumerate(errors, 1)},
+        "BIC short of the best, by K": {str(k): float(round(v)) for k, v in bic.items()},
+    }
+    return model, TrainingRecord(None, figures=figures)
 
 
 def cluster_units(units: Floats, seed: int) -> tuple[Ints, dict[int, float]]:

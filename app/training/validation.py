@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 from app.analysis.predictors.forms import Mix
 from app.domain.arrays import Bools, Floats
@@ -20,7 +19,10 @@ def out_of_fold(learner: Learner, data: Dataset, seed: int) -> Floats:
 
 
 def auroc(positive: Bools, scores: Floats) -> float:
-    return float(roc_auc_score(positive, scores))
+    """By ranks, which in a wrapper's inner loop is many times quicker than scikit-learn's."""
+    healthy, cases = np.sort(scores[~positive]), scores[positive]
+    beaten = np.searchsorted(healthy, cases, "left") + np.searchsorted(healthy, cases, "right")
+    return float(beaten.mean() / (2 * len(healthy)))
 
 
 def balanced_accuracy(positive: Bools, scores: Floats) -> float:
@@ -48,3 +50,9 @@ def calibrated(learner: Learner, data: Dataset, held_out_scores: Floats) -> Mix:
     if slope <= 0:
         slope = intercept = 0.0
     return Mix((learner(data),), (slope,), intercept)
+
+
+def tuned(learners: Sequence[Learner], data: Dataset, seed: int) -> Mix:
+    """The best of `learners`, calibrated."""
+    learner, scores = best_of(learners, data, seed)
+    return calibrated(learner, data, scores)

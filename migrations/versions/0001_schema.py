@@ -63,18 +63,17 @@ def upgrade() -> None:
         "models",
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
         sa.Column("version", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("slot", sa.Text(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("activated_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("manifest", sa.LargeBinary(), nullable=False),
         sa.Column("arrays", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_models_clinic_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_models")),
-        sa.UniqueConstraint(
-            "clinic_id", "name", "version", name=op.f("uq_models_clinic_id_name_version")
-        ),
+        sa.UniqueConstraint("clinic_id", "version", name=op.f("uq_models_clinic_id_version")),
     )
     op.create_table(
         "patients",
@@ -83,6 +82,39 @@ def upgrade() -> None:
         sa.Column("external_id", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_patients_clinic_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_patients")),
+    )
+    op.create_table(
+        "training_runs",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("progress", sa.JSON(), nullable=True),
+        sa.Column("version", sa.Text(), nullable=True),
+        sa.Column("comparison", sa.JSON(), nullable=True),
+        sa.Column("failure", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_training_runs_clinic_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_training_runs")),
+    )
+    op.create_table(
+        "validations",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("passed", sa.Boolean(), nullable=False),
+        sa.Column("figures", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_validations_clinic_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_validations")),
+        sa.UniqueConstraint(
+            "clinic_id", "version", "device", name=op.f("uq_validations_clinic_id_version_device")
+        ),
     )
     op.create_table(
         "webhooks",
@@ -159,24 +191,6 @@ def upgrade() -> None:
         op.f("ix_patient_aliases_patient_id"), "patient_aliases", ["patient_id"], unique=False
     )
     op.create_table(
-        "training_runs",
-        sa.Column("id", sa.Uuid(), nullable=False),
-        sa.Column("clinic_id", sa.Uuid(), nullable=False),
-        sa.Column("recipe", sa.Text(), nullable=False),
-        sa.Column("options", sa.JSON(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("progress", sa.JSON(), nullable=True),
-        sa.Column("model_id", sa.Uuid(), nullable=True),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["clinic_id"], ["clinics.id"], name=op.f("fk_training_runs_clinic_id")
-        ),
-        sa.ForeignKeyConstraint(
-            ["model_id"], ["models.id"], name=op.f("fk_training_runs_model_id"), ondelete="SET NULL"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_training_runs")),
-    )
-    op.create_table(
         "exams",
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
@@ -194,7 +208,7 @@ def upgrade() -> None:
         sa.Column("backfill", sa.Boolean(), nullable=False),
         sa.Column("inputs", sa.JSON(), nullable=False),
         sa.Column("request_sha256", sa.Text(), nullable=False),
-        sa.Column("file_sha256", sa.Text(), nullable=True),
+        sa.Column("content_sha256", sa.Text(), nullable=False),
         sa.Column("file_bytes", sa.Integer(), nullable=True),
         sa.Column("excluded", sa.Boolean(), nullable=False),
         sa.Column("noisy", sa.Boolean(), nullable=True),
@@ -349,15 +363,21 @@ def upgrade() -> None:
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
         sa.Column("exam_id", sa.Uuid(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
-        sa.Column("model_version", sa.Text(), nullable=False),
+        sa.Column("basis", sa.Text(), nullable=False),
+        sa.Column("model_version", sa.Text(), nullable=True),
         sa.Column("category", sa.Text(), nullable=False),
         sa.Column("quality", sa.JSON(), nullable=False),
         sa.Column("assessment", sa.JSON(), nullable=False),
-        sa.Column("rows", sa.Integer(), nullable=False),
-        sa.Column("columns", sa.Integer(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("rows", sa.Integer(), nullable=True),
+        sa.Column("columns", sa.Integer(), nullable=True),
+        sa.Column("fingerprint", sa.Text(), nullable=True),
+        sa.Column("outlined", sa.Boolean(), nullable=False),
+        sa.Column("contour_source", sa.Text(), nullable=False),
         sa.Column("morphology", sa.JSON(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("features", sa.JSON(), nullable=True),
+        sa.Column("disc", sa.LargeBinary(), nullable=True),
         sa.Column("wide_field", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_results_clinic_id")),
         sa.ForeignKeyConstraint(
@@ -365,12 +385,26 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_results")),
         sa.UniqueConstraint(
-            "exam_id",
-            "revision",
-            "model_version",
-            name=op.f("uq_results_exam_id_revision_model_version"),
+            "exam_id", "revision", "basis", name=op.f("uq_results_exam_id_revision_basis")
         ),
     )
+    op.create_table(
+        "training_exams",
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("model_id", sa.Uuid(), nullable=False),
+        sa.Column("exam_id", sa.Uuid(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_training_exams_clinic_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name=op.f("fk_training_exams_exam_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_training_exams_model_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "exam_id", name=op.f("pk_training_exams")),
+    )
+    op.create_index(op.f("ix_training_exams_exam_id"), "training_exams", ["exam_id"], unique=False)
     op.create_table(
         "webhook_deliveries",
         sa.Column("id", sa.Uuid(), nullable=False),

@@ -8,6 +8,7 @@ import pytest
 from app.domain.exam import Exam
 from tests.samples import analysed, small_scan, write_cohort
 from tests.servers import papilla
+from tests.simulated_tables import as_csv, oct_rows
 
 OPTIONS = ["--eye", "OD", "--pixel-um", "45", "--unit", "um", "--positive", "anterior"]
 
@@ -44,8 +45,8 @@ def test_analyze_in_words_says_what_the_score_rests_on_and_guesses_no_eye(tmp_pa
 
 def test_training_shows_progress_and_writes_a_bundle_that_scores(trained):
     manifest, out, done = trained
-    assert "Fitting and evaluating: 7/7" in done.stderr
-    assert "| Headline | 0.9" in done.stdout
+    assert "Fitting and evaluating: 6/6" in done.stderr
+    assert "| headline | 0.9" in done.stdout
     assert "88 simulated discs." in (out / "CARD.md").read_text()
     lines = papilla("analyze", "--manifest", manifest, "--model", out, "--json").stdout.splitlines()
     exams = [json.loads(line) for line in lines]
@@ -62,17 +63,24 @@ def test_evaluation_leaves_out_the_patients_that_the_model_has_seen(trained, tmp
     manifest = write_cohort(tmp_path, range(40, 74))
     # A new scan of a known patient is no more a test than the old one.
     np.save(tmp_path / "40OD.npy", small_scan(0.1, 40, noise_seed=9).heights_um)
-    found = json.loads(papilla("evaluate", trained[1], manifest, "--json").stdout)
-    assert "Left out 8 maps" in found["note"]
-    assert found["healthy"] + found["glaucoma"] + found["unusable"] == 60
+    found = json.loads(
+        papilla("evaluate", trained[1], manifest, "--json", "--out", tmp_path).stdout
+    )
+    assert "Left out 8 exams" in found["note"]
+    assert sum(found["eyes"].values()) + found["unusable"] == 60
     assert found["scores"]["headline"]["auroc"]["value"] > 0.85
 
 
-def test_evaluation_on_the_training_data_gives_the_nested_figures_and_says_so(trained):
+def test_evaluation_on_the_training_data_gives_the_nested_figures_and_says_so(trained, tmp_path):
     manifest, out, done = trained
-    said = papilla("evaluate", out, manifest).stdout
+    said = papilla("evaluate", out, manifest, "--out", tmp_path).stdout
     assert "nested cross-validation" in said
     assert done.stdout in said
+    assert {path.stem for path in tmp_path.glob("*.png")} == {
+        "roc",
+        "calibration",
+        "median-surfaces",
+    }
 
 
 @pytest.mark.parametrize(
@@ -80,7 +88,7 @@ def test_evaluation_on_the_training_data_gives_the_nested_figures_and_says_so(tr
     [
         ("", "", "at least 20 patients in each class"),
         ("healthy", "suspect", "Row 2 (0OD.npy): label must be healthy or glaucoma"),
-        ("1OS.npy", "0OD.npy", "Rows 2 and 5 hold the same map"),
+        ("1OS.npy", "0OD.npy", "Row 2 and Row 5 hold the same data"),
         ("1OS.npy", "gone.npy", "Row 5 (gone.npy): No such file"),
     ],
 )
@@ -101,4 +109,19 @@ def test_a_map_of_subtypes_is_trained_on_zernike_features_and_used(trained, tmp_
     subtypes = np.array([json.loads(line)["subtype"] for line in lines.splitlines()], float)
     healthy, glaucoma = np.nanmean(subtypes.reshape(-1, 2, 2), axis=(0, 2))
     assert healthy < glaucoma
-    assert "not a topography model" in papilla("evaluate", out, trained[0], check=False).stderr
+    assert "no score to evaluate" in papilla("evaluate", out, trained[0], check=False).stderr
+
+
+def test_a_table_trains_a_bundle_whose_report_has_plots_and_a_baseline(tmp_path):
+    rows, model, out = oct_rows(100), tmp_path / "mine", tmp_path / "report"
+    (tmp_path / "first.csv").write_bytes(as_csv(rows[:100]))
+    (tmp_path / "all.csv").write_bytes(as_csv(rows))
+    papilla("train", "oct", tmp_path / "first.csv", "--out", model, "--folds", "2")
+    assert (
+        "Left out 100 exams"
+        in papilla("evaluate", model, tmp_path / "all.csv", "--out", out).stdout
+    )
+    assert "| best_single_parameter | 0.9" in (out / "report.md").read_text()
+    assert {path.stem for path in out.glob("*.png")} == {"roc", "calibration", "cases"}
+    again = papilla("evaluate", model, tmp_path / "all.csv", "--out", out, "--folds", "2").stdout
+    assert "100 healthy and 100 glaucoma exams" in again

@@ -7,7 +7,7 @@ import pytest
 
 from app.analysis.topography.scoring import analyse
 from app.domain.errors import InvalidInput
-from app.formats.bundles import read_bundle, write_bundle
+from app.formats.bundles import BundleFiles, read_bundle, write_bundle
 from app.services import bundles
 from tests.samples import analysed, small_scan
 
@@ -18,11 +18,11 @@ def files():
 
 
 def edited(files, **changes):
-    return json.dumps(json.loads(files["manifest.json"]) | changes).encode()
+    return json.dumps(json.loads(files.manifest) | changes).encode()
 
 
 def test_a_bundle_scores_the_same_after_it_is_written_and_read(files):
-    bundle = read_bundle(files["manifest.json"], files["arrays.npz"])
+    bundle = read_bundle(files)
     found = analyse(small_scan(0.5), bundle.model, bundle.info).assessment
     expected = analysed(small_scan(0.5)).assessment
     assert (found.probability, found.scores) == (expected.probability, expected.scores)
@@ -39,12 +39,12 @@ def test_a_bundle_scores_the_same_after_it_is_written_and_read(files):
 )
 def test_a_manifest_that_does_not_fit_is_refused(files, changes, cause):
     with pytest.raises(InvalidInput, match=cause):
-        read_bundle(edited(files, **changes), files["arrays.npz"])
+        read_bundle(BundleFiles(edited(files, **changes), files.arrays))
 
 
 def test_damaged_arrays_are_refused(files):
     with pytest.raises(InvalidInput, match="checksums"):
-        read_bundle(files["manifest.json"], files["arrays.npz"][:-1])
+        read_bundle(BundleFiles(files.manifest, files.arrays[:-1]))
 
 
 class Touch:
@@ -58,8 +58,10 @@ class Touch:
 def test_a_pickle_in_a_bundle_is_never_run(files, tmp_path):
     packed = io.BytesIO()
     np.savez(packed, a0=np.array([Touch(tmp_path / "ran")]))
-    checksums = json.loads(files["manifest.json"])["checksums"]
+    checksums = json.loads(files.manifest)["checksums"]
     checksums["arrays.npz"] = hashlib.sha256(packed.getvalue()).hexdigest()
+    version = hashlib.sha256("".join(checksums.values()).encode()).hexdigest()[:12]
+    manifest = edited(files, checksums=checksums, version=version)
     with pytest.raises(InvalidInput, match="not a model"):
-        read_bundle(edited(files, checksums=checksums), packed.getvalue())
+        read_bundle(BundleFiles(manifest, packed.getvalue()))
     assert not (tmp_path / "ran").exists()

@@ -22,6 +22,7 @@ from app.storage.database import Database
 from app.storage.schema import migrate
 from app.storage.tables import Job, Webhook
 from tests.samples import UPLOAD_FIELDS, npy, scan_file
+from tests.simulated_tables import rnfl
 
 NAMES = {"receiver.test": ["127.0.0.1"]}
 
@@ -61,6 +62,22 @@ class Clinic:
         assert response.is_success, response.text
         self.work()
         return self.exam(response.json())
+
+    def measure(self, **fields):
+        filing = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05"}
+        usual = {"kind": "oct", "manufacturer": "Heidelberg Engineering", "values": rnfl()}
+        return self.post("/v1/measurements", **filing | usual | fields)
+
+    def measured(self, **fields):
+        response = self.measure(**fields)
+        assert response.is_success, response.text
+        self.work()
+        return self.exam(response.json())
+
+    def imported(self, table, **fields):
+        response = self.request("POST", "/v1/imports", data=fields, files={"file": ("t", table)})
+        assert response.is_success, response.text
+        return response.json()
 
     def follow(self, maps, first=0, **fields):
         """Upload a visit every six months, and run the jobs."""

@@ -7,6 +7,7 @@ from app.domain.access import Scope
 from app.services import keys
 from app.storage.tables import ApiKey
 from tests.samples import visit_maps
+from tests.service.test_models import activated
 
 OPEN = {("GET", "/healthz"), ("GET", "/readyz")}
 NEEDS = {
@@ -15,7 +16,22 @@ NEEDS = {
     ("GET", "/v1/exams/{exam_id}"): {Scope.READ, Scope.UPLOAD},
     ("GET", "/v1/exams/{exam_id}/features"): {Scope.READ},
     ("GET", "/v1/exams/{exam_id}/file"): {Scope.READ},
+    ("GET", "/v1/exams/{exam_id}/pseudo-zernike"): {Scope.READ},
+    ("POST", "/v1/measurements"): {Scope.UPLOAD},
+    ("POST", "/v1/imports"): {Scope.UPLOAD},
     ("GET", "/v1/models"): {Scope.READ},
+    ("POST", "/v1/models"): set(),
+    ("GET", "/v1/models/{version}"): {Scope.READ},
+    ("DELETE", "/v1/models/{version}"): set(),
+    ("GET", "/v1/models/{version}/bundle"): set(),
+    ("POST", "/v1/models/{version}/activate"): set(),
+    ("POST", "/v1/models/{version}/rescore"): set(),
+    ("POST", "/v1/models/{version}/roll-back"): set(),
+    ("POST", "/v1/models/{version}/validations"): set(),
+    ("POST", "/v1/training-runs"): set(),
+    ("GET", "/v1/training-runs"): set(),
+    ("GET", "/v1/training-runs/{run_id}"): set(),
+    ("POST", "/v1/training-runs/{run_id}/cancel"): set(),
     ("POST", "/v1/quality-checks"): {Scope.UPLOAD},
     ("PATCH", "/v1/exams/{exam_id}"): {Scope.REVIEW},
     ("GET", "/v1/exams/{exam_id}/changes"): {Scope.READ},
@@ -53,6 +69,12 @@ def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, method, r
     ids = {"exam_id": exam["id"], "patient_id": "A-1042", "eye": "OD"}
     ids["webhook_id"] = clinic.post("/v1/webhooks", **SUBSCRIPTION).json()["id"]
     ids["delivery_id"] = clinic.post(f"/v1/webhooks/{ids['webhook_id']}/test").json()["id"]
+    if route.startswith(("/v1/models/", "/v1/training-runs")):
+        model = activated(clinic, bias=1)
+        ids |= {
+            "version": model.split("/")[-1],
+            "run_id": clinic.post(f"{model}/validations").json()["id"],
+        }
 
     def ask(who):
         return who.request(method, route.format(**ids), json=BODIES.get(route))
@@ -66,7 +88,7 @@ def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, method, r
     elif method == "GET" and route != "/v1/models":
         assert ask(clinic.neighbour()).json()["items"] == []
     allowed = ask(clinic)
-    assert allowed.is_success or "file is missing" in allowed.text
+    assert allowed.is_success or ("{" not in route and allowed.status_code == 422)
     keys.revoke(clinic.context.db, clinic.key)
     assert ask(clinic).status_code == 401
 

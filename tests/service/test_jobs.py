@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import func, select
 
 from app.domain.job import MAX_ATTEMPTS, Queue
-from app.services import jobs, scoring
+from app.services import assessing, jobs
 from app.storage.tables import Job, Result
 
 
@@ -13,14 +13,14 @@ def count(clinic, table):
 
 
 def during_analysis(monkeypatch, interruption):
-    analyse = scoring.analyse
+    analyse = assessing.analyse
 
     def interrupted(*arguments):
         monkeypatch.undo()
         interruption()
         return analyse(*arguments)
 
-    monkeypatch.setattr(scoring, "analyse", interrupted)
+    monkeypatch.setattr(assessing, "analyse", interrupted)
 
 
 def test_only_one_of_many_runners_claims_a_job(clinic):
@@ -59,7 +59,7 @@ def test_a_passing_error_is_retried(clinic, monkeypatch):
 
 def test_a_job_that_keeps_failing_ends_as_failed_and_can_be_sent_again(clinic, monkeypatch):
     calls = []
-    monkeypatch.setattr(scoring, "analyse", lambda *_: calls.append(1) or {}["private detail"])
+    monkeypatch.setattr(assessing, "analyse", lambda *_: calls.append(1) or {}["private detail"])
     exam = clinic.upload().json()
     for _ in range(MAX_ATTEMPTS + 2):
         clinic.work()

@@ -58,9 +58,10 @@ def test_the_best_map_is_kept_and_subtypes_rise_with_damage():
     names = ("cup_depth_um", "cup_radius_um")
     plans = [som.Plan((2, 2), (1, 1), (2, 2)), som.Plan((8, 5), (4, 2), (10, 20))]
     data = Dataset(Table(names, cups), ill, np.arange(200))
-    model, record = subtypes_recipe.train(data, names, 0, lambda *_: None, plans)
+    model, record = subtypes_recipe.fit_subtypes(data, names, 0, lambda *_: None, plans)
     assert model.codebook.shape == (8, 5, 2)
-    assert record.quantisation_errors[1] < record.quantisation_errors[0]
+    errors = record.figures["Quantisation error by map"]
+    assert errors["M2"] < errors["M1"]
     small, large = (model.place(dict(zip(names, c, strict=True))) for c in ([300, 350], [900, 700]))
     assert model.subtypes[small.subtype - 1].glaucoma_share == 0
     assert model.subtypes[large.subtype - 1].glaucoma_share == 1

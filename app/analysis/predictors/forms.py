@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from app.analysis.predictors.trees import Trees
 from app.domain.arrays import Floats
 from app.domain.table import Table
 
@@ -70,6 +71,21 @@ class Perceptron:
 
 
 @dataclass(frozen=True, eq=False)
+class Additive:
+    """A sum of curves: a row of `heights` an input, straight between `knots` and level beyond."""
+
+    inputs: Inputs
+    knots: Floats
+    heights: Floats
+    bias: float
+    form: Literal["additive"] = "additive"
+
+    def score(self, table: Table) -> Floats:
+        curves = zip(self.inputs.read(table).T, self.heights, strict=True)
+        return np.asarray(sum(np.interp(x, self.knots, y) for x, y in curves) + self.bias)
+
+
+@dataclass(frozen=True, eq=False)
 class Factor:
     """A child of the class: its log likelihood ratio, with one axis for each of `names`."""
 
@@ -124,4 +140,6 @@ class Mix:
         return np.asarray(scores @ self.weights + self.bias)
 
 
-Predictor = Linear | KernelExpansion | Perceptron | DiscreteNetwork | Distance | Mix
+Predictor = (
+    Linear | KernelExpansion | Perceptron | Additive | Trees | DiscreteNetwork | Distance | Mix
+)

@@ -4,8 +4,11 @@ from app.analysis.progression.permutation import ALPHA, MIN_VISITS, trend
 from app.domain.arrays import Floats
 from app.domain.history import Progression
 
-_CONFIRMATION = 0.06
-"""Divided by the number of visits, so that testing for years stays under 5% in all."""
+_CONFIRMATION = 0.042
+"""Divided by the number of visits, so that testing for years stays under 5% in all.
+
+It is the least that five visits, with their 120 orders, can reach.
+"""
 
 
 def status_of(years: Floats, measures: Floats, weights: Floats, p_now: float) -> Progression:

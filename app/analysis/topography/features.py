@@ -1,15 +1,16 @@
 """Everything that is measured on a disc."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
 import numpy as np
 
+from app.analysis.topography import pseudo_zernike
 from app.analysis.topography.cup import CupFit, fit_cup
 from app.analysis.topography.frame import INSIDE, StandardDisc
 from app.analysis.topography.morphology import Morphology, measure
-from app.analysis.topography.zernike import Moments, moments
+from app.analysis.topography.zernike import Moments, magnitude_names, moments, signed_names
 from app.domain.table import Table
 
 _RINGS_MM = np.array([0.125, 0.275, 0.425, 0.575, 0.725, 0.875, 1.025])
@@ -17,6 +18,7 @@ _ANGLES = (np.arange(48) + 0.5) * 2 * np.pi / 48
 _PERCENTILES = (1, 5, 10, 20, 30, 50, 70, 80, 90, 95, 99)
 _PROFILE_NAMES = tuple(f"ring_{ring}_octant_{octant}" for ring in range(7) for octant in range(8))
 _PROFILE_NAMES += tuple(f"height_p{percentile}_um" for percentile in _PERCENTILES)
+_SHAPE_STEMS = ("fit_", "curvature_", "cup_", "ring_", "height_")
 _UNDETERMINED_WITHOUT_CUP = ("radius_um", "wall_width_um", "centre_x_um", "centre_y_um")
 
 Report = dict[str, dict[str, float | None]]
@@ -28,6 +30,7 @@ class Features:
     cup: CupFit
     morphology: Morphology
     profile: dict[str, float]
+    central: pseudo_zernike.PseudoZernikeFit
 
     @cached_property
     def row(self) -> Table:
@@ -39,6 +42,7 @@ class Features:
                 **{f"fit_{name}": value for name, value in asdict(self.cup).items()},
                 **self.morphology.named(),
                 **self.profile,
+                **self.central.named(),
             }
         )
 
@@ -51,6 +55,7 @@ class Features:
             "zernike_magnitudes_um": self.moments.magnitudes(),
             "zernike_signed_um": self.moments.signed(),
             "profile": self.profile,
+            "pseudo_zernike_um": {**self.central.named(), "rms_error": self.central.rms_error_um},
         }
         return {
             group: {k: None if v is None else float(f"{v:.6g}") for k, v in values.items()}
@@ -60,7 +65,18 @@ class Features:
 
 def extract(disc: StandardDisc) -> Features:
     cup = fit_cup(disc)
-    return Features(moments(disc), cup, measure(disc, cup), _profile(disc))
+    return Features(
+        moments(disc), cup, measure(disc, cup), _profile(disc), pseudo_zernike.fit(disc)
+    )
+
+
+def shape_names(all_names: Sequence[str]) -> list[str]:
+    """Moments to order 6, with the cup model, the morphology and the profile.
+
+    Higher orders add little but noise, and differ between devices of different sharpness.
+    """
+    others = [name for name in all_names if name.startswith(_SHAPE_STEMS)]
+    return [*magnitude_names(6), *signed_names(6), *others]
 
 
 def _profile(disc: StandardDisc) -> dict[str, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from app.analysis.topography.frame import RADIUS_MM, StandardDisc, standardise
 from app.analysis.topography.quality import gaps, noise, placement
 from app.analysis.topography.quality.scale import check_scale
-from app.analysis.topography.surface import measured_pixels, surface_of
+from app.analysis.topography.surface import Surface, measured_pixels, surface_of
 from app.analysis.topography.wide_field import WideField, wide_field
 from app.domain.height_map import HeightMap
 from app.domain.results import Finding, Quality
@@ -13,11 +13,12 @@ from app.domain.results import Finding, Quality
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    """`disc` and `field` are None exactly when a finding makes the scan unusable."""
+    """The last three are None exactly when a finding makes the scan unusable."""
 
     findings: list[Finding]
     disc: StandardDisc | None = None
     field: WideField | None = None
+    surface: Surface | None = None
 
 
 def inspect(scan: HeightMap) -> Inspection:
@@ -41,4 +42,4 @@ def inspect(scan: HeightMap) -> Inspection:
     if not Quality.of(findings).usable:
         return Inspection(findings)
     field = wide_field(surface, disc)
-    return Inspection(findings + placement.check_mound(surface, disc), disc, field)
+    return Inspection(findings + placement.check_mound(surface, disc), disc, field, surface)

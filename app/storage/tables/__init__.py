@@ -1,11 +1,12 @@
 """The schema. A change here needs a migration in migrations/versions."""
 
 from app.storage.base import Base
-from app.storage.tables.clinics import ApiKey, AuditEvent, Clinic, ClinicModel, Device, TrainingRun
+from app.storage.tables.clinics import ApiKey, AuditEvent, Clinic, Device
 from app.storage.tables.events import Delivery, Event, Webhook
 from app.storage.tables.exams import Change, ExamRow, FilePart, IdempotencyKey, Result
 from app.storage.tables.history import EyeHistory, HistoryEntry
 from app.storage.tables.jobs import Job
+from app.storage.tables.models import ClinicModel, TrainingExam, TrainingRun, ValidationRow
 from app.storage.tables.patients import Patient, PatientAlias, PatientEye
 
 __all__ = [
@@ -28,6 +29,8 @@ __all__ = [
     "PatientAlias",
     "PatientEye",
     "Result",
+    "TrainingExam",
     "TrainingRun",
+    "ValidationRow",
     "Webhook",
 ]

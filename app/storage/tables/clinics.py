@@ -45,34 +45,6 @@ class Device(ClinicOwned, Base):
     created_at: Mapped[CreatedAt]
 
 
-class ClinicModel(ClinicOwned, Base):
-    """A clinic's own bundle, as its two files."""
-
-    __tablename__ = "models"
-    __table_args__ = (UniqueConstraint("clinic_id", "name", "version"),)
-
-    id: Mapped[Id]
-    name: Mapped[str]
-    version: Mapped[str]
-    kind: Mapped[str]
-    active: Mapped[bool] = mapped_column(default=False)
-    created_at: Mapped[CreatedAt]
-    manifest: Mapped[bytes] = mapped_column(deferred=True)
-    arrays: Mapped[bytes] = mapped_column(deferred=True)
-
-
-class TrainingRun(ClinicOwned, Base):
-    __tablename__ = "training_runs"
-
-    id: Mapped[Id]
-    recipe: Mapped[str]
-    options: Mapped[Json]
-    status: Mapped[str]
-    progress: Mapped[Json | None]
-    model_id: Mapped[UUID | None] = mapped_column(ForeignKey("models.id", ondelete="SET NULL"))
-    created_at: Mapped[CreatedAt]
-
-
 class AuditEvent(ClinicOwned, Base):
     """It refers to patients by our id alone, and outlives their erasure."""
 

@@ -11,7 +11,7 @@ from app.storage.tables.patients import PatientEye
 
 
 class ExamRow(ClinicOwned, Base):
-    """`inputs` holds how to read the file. `result_id` is the current result, if there is one.
+    """`inputs` holds a measurement, or how to read a file. `result_id` is the current result.
 
     `request_sha256` stands for the last upload, whatever a reviewer has corrected since.
     `noisy` is a clinician's word; `told_noisy` is what subscribers last heard.
@@ -39,7 +39,7 @@ class ExamRow(ClinicOwned, Base):
     backfill: Mapped[bool] = mapped_column(default=False)
     inputs: Mapped[Json]
     request_sha256: Mapped[str] = mapped_column(index=True)
-    file_sha256: Mapped[str | None]
+    content_sha256: Mapped[str]
     file_bytes: Mapped[int | None]
     excluded: Mapped[bool] = mapped_column(default=False)
     noisy: Mapped[bool | None]
@@ -66,23 +66,32 @@ class FilePart(ClinicOwned, Base):
 
 
 class Result(ClinicOwned, Base):
-    """Only ever appended."""
+    """Only ever appended. `basis` names the models and the contour that it rests on.
+
+    An `outlined` result has a contour of its own; `contour_source` names a borrowed one.
+    """
 
     __tablename__ = "results"
-    __table_args__ = (UniqueConstraint("exam_id", "revision", "model_version"),)
+    __table_args__ = (UniqueConstraint("exam_id", "revision", "basis"),)
 
     id: Mapped[Id]
     exam_id: Mapped[UUID] = owner("exams")
     revision: Mapped[int]
-    model_version: Mapped[str]
+    basis: Mapped[str]
+    model_version: Mapped[str | None]
     category: Mapped[str]
     quality: Mapped[Json]
     assessment: Mapped[Json]
-    rows: Mapped[int]
-    columns: Mapped[int]
+    details: Mapped[Json]
+    rows: Mapped[int | None]
+    columns: Mapped[int | None]
+    fingerprint: Mapped[str | None]
+    outlined: Mapped[bool] = mapped_column(default=False)
+    contour_source: Mapped[str] = mapped_column(default="")
     morphology: Mapped[Json | None]
     created_at: Mapped[CreatedAt]
     features: Mapped[Json | None] = mapped_column(deferred=True)
+    disc: Mapped[bytes | None] = mapped_column(deferred=True)
     wide_field: Mapped[bytes | None] = mapped_column(deferred=True)
 
 

@@ -1,7 +1,8 @@
-"""A `WideField` as the bytes that a result keeps, so that a history reads no upload again."""
+"""The two resampled forms of a scan that a result keeps, so that no upload is read again."""
 
 import numpy as np
 
+from app.analysis.topography import frame
 from app.analysis.topography.wide_field import R_MM, WideField
 
 _PIXEL = np.dtype([("height_um", "<f4"), ("known", "?")])
@@ -16,3 +17,11 @@ def pack_field(field: WideField) -> bytes:
 def unpack_field(data: bytes) -> WideField:
     pixels = np.frombuffer(data, _PIXEL).reshape(R_MM.shape)
     return WideField(pixels["height_um"].astype(float), pixels["known"].copy())
+
+
+def pack_disc(disc: frame.StandardDisc) -> bytes:
+    return disc.heights_um.astype("<f4").tobytes()
+
+
+def unpack_disc(data: bytes) -> frame.StandardDisc:
+    return frame.StandardDisc(np.frombuffer(data, "<f4").reshape(frame.R_MM.shape).astype(float))

@@ -1,0 +1,1 @@
+"""Exams that arrive as numbers: OCT, polarimetry and HRT parameters."""

@@ -1,0 +1,58 @@
+"""Choosing a model for a measurement, and scoring it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from app.analysis.predictors.scorer import Scorer, probability
+from app.domain.exam import Kind
+from app.domain.measurement import MeasurementFields
+from app.domain.results import ModelInfo, Severity
+from app.domain.table import Table
+
+ADVANCED_BELOW_DB = -6.0
+_CIRCLE_MM = 3.3, 3.6
+
+
+@dataclass(frozen=True, eq=False)
+class MeasurementModel:
+    """`instruments` are the makers or devices that it was trained on; with none, any will do.
+
+    A `severity` model's positive class is advanced glaucoma, and its negative class early.
+    """
+
+    reads: Kind
+    inputs: tuple[str, ...]
+    instruments: tuple[str, ...]
+    scorer: Scorer
+    kind: Literal["diagnosis", "severity"]
+
+    def lacks(self, values: Mapping[str, float]) -> list[str]:
+        return [name for name in self.inputs if name not in values]
+
+    def objection(
+        self, measurement: MeasurementFields, values: Mapping[str, float], validated: bool
+    ) -> str | None:
+        """Why it cannot score the measurement, to follow the model's name."""
+        if missing := self.lacks(values):
+            more = f" and {len(missing) - 7} more" if missing[7:] else ""
+            return f"needs {', '.join(missing[:7])}{more}."
+        if not is_usual_circle(measurement):
+            return f"reads a circle of about 3.5 mm, not {measurement.circle_mm:g} mm."
+        if self.instruments and measurement.instrument not in self.instruments and not validated:
+            trained_on = " or ".join(name or "an unstated maker" for name in self.instruments)
+            return (
+                f"was trained on values from {trained_on}, and makers' values differ. State the "
+                "manufacturer, or validate or train a model on this device."
+            )
+        return None
+
+    def severity(self, values: Mapping[str, float], info: ModelInfo) -> Severity:
+        index = float(self.scorer.headline.predictor.score(Table.of(values))[0])
+        grade = "advanced" if index > 0 else "early"
+        return Severity(grade, round(index, 2), probability(index), info)
+
+
+def is_usual_circle(measurement: MeasurementFields) -> bool:
+    low, high = _CIRCLE_MM
+    return measurement.circle_mm is None or low <= measurement.circle_mm <= high

@@ -1,0 +1,72 @@
+"""From a row of features to an assessment."""
+
+import math
+from dataclasses import dataclass
+
+from app.analysis.predictors.forms import Predictor
+from app.domain.arrays import Floats
+from app.domain.results import Assessment, Category, ModelInfo
+from app.domain.table import Table
+
+HEADLINE, BASELINE = "headline", "best_single_parameter"
+
+_MAX_LOG_ODDS = math.log(999)
+"""A few hundred training eyes cannot support more certainty than this."""
+
+Judged = tuple[dict[str, Floats], list[Category]]
+"""Each score's log odds for each row, and each row's category."""
+
+
+@dataclass(frozen=True, eq=False)
+class Headline:
+    """Log odds of glaucoma at even prior odds, and the log odds at which categories change."""
+
+    predictor: Predictor
+    borderline_above: float
+    outside_above: float
+
+    def category(self, log_odds: float) -> Category:
+        if log_odds > self.outside_above:
+            return Category.OUTSIDE_NORMAL_LIMITS
+        if log_odds > self.borderline_above:
+            return Category.BORDERLINE
+        return Category.WITHIN_NORMAL_LIMITS
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """`baseline` reads one feature, and serves only in evaluations.
+
+    `healthy` has the 2.5th, 50th and 97.5th percentiles of healthy eyes, for named features.
+    """
+
+    headline: Headline
+    classifiers: dict[str, Predictor]
+    baseline: Predictor
+    healthy: dict[str, tuple[float, float, float]]
+
+    def judge(self, table: Table) -> Judged:
+        every = {HEADLINE: self.headline.predictor, **self.classifiers, BASELINE: self.baseline}
+        log_odds = {name: predictor.score(table) for name, predictor in every.items()}
+        return log_odds, [self.headline.category(each) for each in log_odds[HEADLINE]]
+
+    def assess(self, row: Table, info: ModelInfo) -> Assessment:
+        log_odds = float(self.headline.predictor.score(row)[0])
+        return Assessment(
+            category=self.headline.category(log_odds),
+            probability=probability(log_odds),
+            likelihood_ratio=float(f"{math.exp(_bounded(log_odds)):.4g}"),
+            scores={name: probability(p.score(row)[0]) for name, p in self.classifiers.items()},
+            reasons=(),
+            model=info,
+        )
+
+
+def probability(log_odds: float) -> float:
+    return round(1 / (1 + math.exp(-_bounded(log_odds))), 4)
+
+
+def _bounded(log_odds: float) -> float:
+    if not math.isfinite(log_odds):
+        raise ArithmeticError("a model gave a score that is not a number")
+    return min(max(log_odds, -_MAX_LOG_ODDS), _MAX_LOG_ODDS)

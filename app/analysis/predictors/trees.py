@@ -1,0 +1,56 @@
+"""Decision trees as one array."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from app.domain.arrays import Floats, Ints
+from app.domain.table import Table
+
+LEAF = -1
+MAX_DEPTH = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The score is the sum, over the trees that start at `roots`, of the value of a row's leaf.
+
+    `nodes` has five columns: the place in `names` that a node tests (or `LEAF`), its threshold, the
+    next node for values up to that and for those above, and its value.
+    """
+
+    names: tuple[str, ...]
+    roots: tuple[int, ...]
+    nodes: Floats
+    form: Literal["trees"] = "trees"
+
+    def score(self, table: Table) -> Floats:
+        return np.asarray(self.nodes[self._walk(table)[-1], 4].sum(axis=1))
+
+    def path(self, row: Table) -> list[tuple[str, float, float]]:
+        """The first tree's tests of one row: the name, the row's value and the threshold."""
+        passed = (self.nodes[level[0, 0]] for level in self._walk(row))
+        tests = [(self.names[int(node[0])], float(node[1])) for node in passed if node[0] != LEAF]
+        return [(name, float(row.columns([name])[0, 0]), limit) for name, limit in tests]
+
+    def _walk(self, table: Table) -> list[Ints]:
+        x, rows = table.columns(self.names), np.arange(len(table))[:, None]
+        levels = [np.tile(self.roots, (len(table), 1))]
+        for _ in range(MAX_DEPTH):
+            feature, threshold, low, high, _value = np.moveaxis(self.nodes[levels[-1]], -1, 0)
+            if (feature == LEAF).all():
+                break
+            onward = np.where(x[rows, feature.astype(int)] <= threshold, low, high)
+            levels.append(np.where(feature == LEAF, levels[-1], onward).astype(int))
+        return levels
+
+
+def joined(trees: list[Trees], weights: Floats) -> Trees:
+    """The weighted sum of single trees on the same names."""
+    roots = np.cumsum([0, *(len(tree.nodes) for tree in trees[:-1])]).tolist()
+    nodes = [
+        tree.nodes * [1, 1, 1, 1, weight] + [0, 0, root, root, 0]
+        for tree, weight, root in zip(trees, weights, roots, strict=True)
+    ]
+    return Trees(trees[0].names, tuple(roots), np.vstack(nodes))

@@ -1,0 +1,103 @@
+"""Rim area against that of healthy discs of the same size, in the manner of Moorfields."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from app.analysis.predictors.scorer import HEADLINE, Judged
+from app.analysis.topography.morphology import SECTORS
+from app.domain.arrays import Floats
+from app.domain.results import Category, ModelInfo, RimComparison, RimRegion
+from app.domain.table import Table
+
+DISC_AREA, AGE = "disc_area_mm2", "age_years"
+REGIONS = {"g": "rim_area_mm2"} | {sector: f"rim_area_{sector}_mm2" for sector in SECTORS}
+LEAST_AREA_MM2 = 0.005
+
+_BORDERLINE, _OUTSIDE = 0.05, 0.001
+
+
+def rim_values(values: Mapping[str, float]) -> dict[str, float]:
+    """The HRT's own parameters give the whole disc's areas under other names."""
+    if {"ag", "abrg"} <= values.keys():
+        return {**values, DISC_AREA: values["ag"], REGIONS["g"]: values["ag"] - values["abrg"]}
+    return dict(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """Of log rim area on 1 and the model's terms. `spread` is the inverse of X'X."""
+
+    weights: Floats
+    spread: Floats
+    residual_sd: float
+    freedom: int
+
+    def predict(self, design: Floats) -> tuple[Floats, Floats]:
+        """The expected log area, and the standard error of a new eye's."""
+        leverage = (design @ self.spread * design).sum(axis=1)
+        return design @ self.weights, self.residual_sd * np.sqrt(1 + leverage)
+
+    def lower_tail(self, design: Floats, area_mm2: Floats) -> Floats:
+        expected, error = self.predict(design)
+        t = (np.log(np.maximum(area_mm2, LEAST_AREA_MM2)) - expected) / error
+        return np.asarray(stdtr(self.freedom, t))
+
+
+@dataclass(frozen=True, eq=False)
+class RimModel:
+    """`calibration` turns the worst region's normal score into log odds, for evaluations."""
+
+    terms: tuple[str, ...]
+    regions: dict[str, Regression]
+    disc_area_mm2: tuple[float, float]
+    calibration: tuple[float, float] = (1.0, 0.0)
+    kind: Literal["rim"] = "rim"
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return *self.terms, *(REGIONS[region] for region in self.regions)
+
+    def lacks(self, values: Mapping[str, float]) -> list[str]:
+        return [name for name in self.inputs if name not in values]
+
+    def judge(self, table: Table) -> Judged:
+        worst = np.min(list(self._tails(table).values()), axis=0)
+        slope, intercept = self.calibration
+        score = intercept - slope * ndtri(worst.clip(1e-12, 1 - 1e-12))
+        return {HEADLINE: score}, [_category(tail) for tail in worst]
+
+    def compare(self, values: Mapping[str, float], info: ModelInfo) -> RimComparison:
+        """The worst region decides."""
+        (low, high), area = self.disc_area_mm2, values[DISC_AREA]
+        if not low <= area <= high:
+            reason = f"The disc is {area:.2f} mm2, and the norms cover {low:g} to {high:g} mm2."
+            return RimComparison(Category.CANNOT_ASSESS, {}, (reason,), info)
+        row = Table.of(values)
+        tails, regions = self._tails(row), {}
+        for region, line in self.regions.items():
+            expected, error = line.predict(design_of(row, self.terms))
+            limits = np.exp(expected + error * stdtrit(line.freedom, [0.5, _BORDERLINE, _OUTSIDE]))
+            areas = np.round([values[REGIONS[region]], *limits], 3).tolist()
+            regions[region] = RimRegion(_category(tails[region][0]), *areas)
+        return RimComparison(_category(min(t[0] for t in tails.values())), regions, (), info)
+
+    def _tails(self, table: Table) -> dict[str, Floats]:
+        design = design_of(table, self.terms)
+        return {
+            region: line.lower_tail(design, table.columns([REGIONS[region]])[:, 0])
+            for region, line in self.regions.items()
+        }
+
+
+def design_of(table: Table, terms: tuple[str, ...]) -> Floats:
+    return np.column_stack([np.ones(len(table)), table.columns(terms)])
+
+
+def _category(tail: float) -> Category:
+    if tail < _OUTSIDE:
+        return Category.OUTSIDE_NORMAL_LIMITS
+    return Category.BORDERLINE if tail < _BORDERLINE else Category.WITHIN_NORMAL_LIMITS

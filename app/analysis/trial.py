@@ -1,0 +1,41 @@
+"""Trying a stranger's model on a simulated eye, before it is trusted with real ones."""
+
+import numpy as np
+
+from app.analysis.bundle import AnyBundle
+from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.topography.features import extract
+from app.analysis.topography.frame import R_MM, X_MM, Y_MM, StandardDisc
+from app.analysis.topography.rim import DISC_AREA, RimModel
+from app.analysis.topography.scoring import TopographyModel
+from app.domain.errors import InvalidInput
+from app.domain.parameters import PARAMETERS
+from app.domain.table import Table
+
+
+def try_out(bundle: AnyBundle) -> None:
+    features = extract(StandardDisc(SimulatedDisc(0.5).heights_um(X_MM, Y_MM)))
+    try:
+        match model := bundle.model:
+            case TopographyModel():
+                model.gate.check(features.row)
+                model.tree.path(features.row)
+                model.scorer.assess(features.row, bundle.info)
+                model.healthy_um.reshape(3, *R_MM.shape)
+            case MeasurementModel():
+                limits = PARAMETERS[model.reads]
+                row = Table.of({name: float(np.mean(limits[name])) for name in model.inputs})
+                model.scorer.assess(row, bundle.info)
+            case RimModel():
+                values = dict.fromkeys(model.inputs, 1.0) | {DISC_AREA: model.disc_area_mm2[0]}
+                model.compare(values, bundle.info)
+            case SubtypeModel():
+                model.place(features.morphology.reported())
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        raise InvalidInput(
+            "invalid_bundle",
+            "The model cannot score an exam: its parts do not fit together, or it reads what the "
+            "service does not give it.",
+        ) from None

@@ -1,0 +1,96 @@
+"""The ways in: topographies, measurements, tables of them, and quality checks."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.api import forms, waiting
+from app.api.dependencies import Screening, Uploader, Wired
+from app.domain.exam import Exam
+from app.domain.fields import CheckFields, UploadFields
+from app.domain.imports import ImportFields, ImportReport
+from app.domain.measurement import MeasurementFields
+from app.domain.results import Quality
+from app.services import exams, imports, screening, uploads
+
+router = APIRouter(tags=["exams"])
+
+_ANSWERS: dict[int | str, dict[str, Any]] = {
+    200: {"model": Exam, "description": "A repeat of an earlier upload"},
+    201: {"model": Exam, "description": "Ended within the time of `Prefer: wait`"},
+}
+
+
+class _Intake:
+    """Commits an exam, and answers as its headers ask."""
+
+    def __init__(
+        self,
+        response: Response,
+        caller: Uploader,
+        context: Wired,
+        prefer: Annotated[list[str] | None, Header(description="wait=SECONDS")] = None,
+        idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+    ) -> None:
+        self._response, self._caller, self._context = response, caller, context
+        self._wait_s = waiting.preferred_wait_s(prefer or [])
+        self._key = (idempotency_key or "").strip('"')
+
+    async def accept(
+        self, fields: UploadFields | MeasurementFields, path: Path | None = None
+    ) -> uploads.Receipt:
+        arguments = self._context, self._caller, fields, path, self._key
+        return await run_in_threadpool(uploads.accept, *arguments)
+
+    async def answer(self, receipt: uploads.Receipt) -> Exam:
+        db, caller, exam = self._context.db, self._caller, receipt.exam
+        exam = await waiting.until_ended(
+            exam, lambda: exams.follow(db, caller, exam.id), self._wait_s
+        )
+        self._response.status_code = 200 if receipt.is_repeat else 201 if exam.status.ended else 202
+        self._response.headers["Location"] = f"/v1/exams/{exam.id}"
+        return exam
+
+
+Intake = Annotated[_Intake, Depends()]
+
+
+@router.post(
+    "/v1/exams", status_code=202, openapi_extra=forms.documented(UploadFields), responses=_ANSWERS
+)
+async def upload_exam(request: Request, intake: Intake, screener: Screening) -> Exam:
+    """Upload a topography to be scored."""
+    async with forms.upload_form(request, UploadFields) as (fields, path):
+        await screener.run(screening.require_readable, path, fields)
+        receipt = await intake.accept(fields, path)
+    return await intake.answer(receipt)
+
+
+@router.post("/v1/measurements", status_code=202, responses=_ANSWERS)
+async def send_measurement(measurement: MeasurementFields, intake: Intake) -> Exam:
+    """Send an exam that consists of numbers."""
+    return await intake.answer(await intake.accept(measurement))
+
+
+@router.post("/v1/imports", openapi_extra=forms.documented(ImportFields))
+async def import_table(
+    request: Request, caller: Uploader, context: Wired, screener: Screening
+) -> ImportReport:
+    """Import a CSV or xlsx table of measurements. Each row has its own outcome."""
+    async with forms.upload_form(request, ImportFields) as (options, path):
+        table = await screener.run(screening.read_table, path, options, deadline_s=60)
+    return await run_in_threadpool(
+        imports.import_table, context, caller, table, dry_run=options.dry_run
+    )
+
+
+@router.post("/v1/quality-checks", openapi_extra=forms.documented(CheckFields))
+async def check_quality(
+    request: Request, caller: Uploader, context: Wired, screener: Screening
+) -> Quality:
+    """Judge a scan while the patient is still at the device. Nothing is stored."""
+    async with forms.upload_form(request, CheckFields) as (fields, path):
+        gate = await run_in_threadpool(screening.gate_of, context, caller)
+        return await screener.run(screening.quality, path, fields, gate)

@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+
+from app.analysis.simulation.visits import rescanned
+from app.domain.eye import Eye
+from app.domain.parameters import PARAMETERS
+from tests.samples import npy, scan_file, small_scan
+from tests.simulated_tables import as_csv, oct_rows, polarimetry_rows, rnfl
+
+MRW = {f"mrw_{sector}_um": 330 for sector in ("t", "ts", "ns", "n", "ni", "ti")}
+ANGLES = np.linspace(0, 2 * np.pi, 10, endpoint=False)
+CONTOUR = np.column_stack([37.5 + 19 * np.cos(ANGLES), 34.5 + 19 * np.sin(ANGLES)]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("more", "model"),
+    [({}, "oct-rnfl"), (MRW, "oct-rnfl-mrw"), ({**MRW, "bmo_area_mm2": 2}, "oct-rnfl-mrw-bmo")],
+)
+def test_an_exam_is_scored_by_the_best_model_whose_inputs_it_has(clinic, more, model):
+    exam = clinic.measured(values=rnfl() | more)
+    found = exam["assessment"]
+    assert (found["model"]["name"], found["category"]) == (model, "within_normal_limits")
+    assert (exam["values"], found["severity"]) == (rnfl() | more, None)
+    assert set(found["scores"]) == {"lda", "linear_svm", "cart", "glm", "gam"}
+    assert clinic.history()["up_to_date"]
+
+
+def test_a_thin_layer_is_abnormal_and_graded(clinic):
+    early, advanced = (clinic.measured(values=rnfl(k))["assessment"] for k in (0.78, 0.45))
+    assert {early["category"], advanced["category"]} == {"outside_normal_limits"}
+    assert (early["severity"]["grade"], advanced["severity"]["grade"]) == ("early", "advanced")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"manufacturer": "Carl Zeiss Meditec"}, "makers' values differ"),
+        ({"manufacturer": None}, "State the manufacturer"),
+        ({"circle_mm": 4.7}, "not 4.7 mm"),
+        ({"signal_quality": 9}, "under 15"),
+        ({"values": {"rnfl_g_um": 94}}, "needs rnfl_t_um"),
+        ({"values": rnfl() | {"rnfl_t_um": 0.072}}, "outside 5 to 350"),
+        ({"values": rnfl() | {"rnfl_g_um": 49}}, "its sectors give"),
+        ({"values": rnfl(1.7)}, "swollen"),
+        (polarimetry_rows(1)[0], "no model for polarimetry"),
+    ],
+)
+def test_what_cannot_be_scored_is_stored_and_says_why(clinic, fields, cause):
+    found = clinic.measured(**fields)["assessment"]
+    assert (found["category"], found["probability"]) == ("cannot_assess", None)
+    assert cause in found["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"values": {"rnfl_ti": 94}}, "is it rnfl_ti_um"),
+        ({"values": {"rnfl_g_um": "thin"}}, "values.rnfl_g_um"),
+        ({"values": {"rnfl_g_um": True}}, "numbers"),
+        ({"values": {}}, "values is missing"),
+        ({"eye": None}, "OD or OS"),
+        ({"eye": "OS", "values": {"rnfl_clock_3_um": 60}}, "orientation"),
+    ],
+)
+def test_a_bad_measurement_is_refused_and_nothing_is_stored(clinic, fields, cause):
+    response = clinic.measure(**fields)
+    assert (response.status_code, cause in response.json()["detail"]) == (422, True)
+    assert clinic.get("/v1/exams").json()["items"] == []
+
+
+def test_a_left_eyes_clock_hours_are_mirrored(clinic):
+    hours = {"rnfl_clock_3_um": 60, "rnfl_clock_12_um": 120}
+    exam = clinic.measured(eye="OS", orientation="as_tested", values=hours)
+    found = clinic.get(f"/v1/exams/{exam['id']}/features").json()["values"]
+    assert found == {"rnfl_clock_9_um": 60, "rnfl_clock_12_um": 120}
+
+
+def test_hrt_parameters_get_a_score_and_a_rim_comparison(clinic):
+    values = {name: 0.1 for name in PARAMETERS["hrt_parameters"] if name != "md_db"}
+    values |= {f"a{part}": 0.6 for part in "tsni"} | {"ag": 2.4, "abrg": 2, "mr": 0.87, "mv": 0.02}
+    exam = clinic.measured(kind="hrt_parameters", values=values, manufacturer=None)
+    assert exam["assessment"]["model"]["name"] == "hrt-parameters"
+    assert (exam["rim"]["category"], exam["rim"]["regions"]["g"]["area_mm2"]) == (
+        "outside_normal_limits",
+        0.4,
+    )
+
+
+def test_a_value_is_corrected_and_a_repeat_adds_nothing(clinic):
+    exam = clinic.measured(values=rnfl() | {"rnfl_t_um": 720})
+    clinic.patch(exam, values={"rnfl_t_um": 72})
+    clinic.work()
+    assert clinic.exam(exam)["assessment"]["category"] == "within_normal_limits"
+    for values in (rnfl(), rnfl() | {"rnfl_t_um": 720}):
+        again = clinic.measure(values=values)
+        assert (again.status_code, again.json()["id"]) == (200, exam["id"])
+
+
+def test_an_import_can_be_tried_first_and_repeated(clinic):
+    rows = oct_rows(2)
+    table = as_csv([*rows, rows[0], rows[0] | {"acquired_at": "2099-01-01"}])
+    expected = {"created": 4, "revised": 0, "unchanged": 1, "refused": 1}
+    assert clinic.imported(table, dry_run="true")["counts"] == expected
+    assert (clinic.get("/v1/exams").json()["items"], clinic.claim()) == ([], [])
+    report = clinic.imported(table, manufacturer="Heidelberg")
+    assert (report["counts"], report["rows"][-1]["row"]) == (expected, 7)
+    assert clinic.imported(table)["counts"] == expected | {"created": 0, "unchanged": 5}
+    clinic.work()
+    exam = clinic.exam({"id": report["rows"][2]["exam_id"]})
+    assert (exam["patient_id"], exam["label"], exam["assessment"]["model"]["name"]) == (
+        "P1",
+        "glaucoma",
+        "oct-rnfl",
+    )
+
+
+@pytest.mark.parametrize("eye", Eye)
+def test_a_contour_carries_to_other_visits_whenever_it_arrives(clinic, eye):
+    scan, rng = small_scan(0.3, eye=eye), np.random.default_rng(3)
+    first = clinic.scored(npy(scan.heights_um), eye=eye, acquired_at="2020-01-01")
+    later = clinic.scored(npy(rescanned(scan, rng, noise=0).heights_um), eye=eye)
+    stranger = clinic.scored(scan_file(0.9, 5, eye), eye=eye, acquired_at="2025-01-01")
+    assert later["stereometry"] is None
+    clinic.patch(first, contour=CONTOUR)
+    clinic.work()
+    drawn, carried = (clinic.exam(exam)["stereometry"] for exam in (first, later))
+    assert (drawn["contour_from"], carried["contour_from"]) == (None, first["id"])
+    assert drawn["values"]["disc_area_mm2"] == pytest.approx(np.pi * (19 * 0.045) ** 2, rel=0.01)
+    for name in ("rim_area_mm2", "cup_area_t_mm2", "cup_area_n_mm2"):
+        assert carried["values"][name] == pytest.approx(drawn["values"][name], rel=0.06)
+    assert clinic.exam(later)["rim"]["model"]["name"] == "disc-rim"
+    assert "does not match" in clinic.exam(stranger)["stereometry"]["reasons"][0]
+    clinic.patch(first, contour=None)
+    clinic.work()
+    assert clinic.exam(later)["stereometry"] is None
