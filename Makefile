@@ -33,6 +33,8 @@ table-models: .venv/installed
 	$(call OCT,oct,oct-rnfl-mrw) --inputs rnfl,mrw
 	$(call OCT,oct,oct-rnfl-mrw-bmo) --inputs rnfl,mrw,bmo
 	$(call OCT,severity,oct-severity) --inputs rnfl
+	$(call TRAIN,fields,$(DATA)/fields/healthy.csv,field-norms,fields)
+	$(call TRAIN,progression,$(DATA)/series,progression-forest,series)
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --require-hashes -r benchmarks/requirements.lock
@@ -42,6 +44,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.gate $(DISCS)
 	$(BIN)/python -m benchmarks.progression $(DISCS)
 	$(BIN)/python -m benchmarks.papers $(DATA)
+	$(BIN)/python -m benchmarks.fields $(DATA)
 
 # Needs uv. Unlike uv.lock, these files hold hashes and no download addresses.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

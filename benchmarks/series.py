@@ -3,9 +3,11 @@
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
-from app.analysis.progression.history import analyse_eye
+from app.analysis.progression.history import HistoryModels, analyse_eye
+from app.analysis.progression.readings import Reading
 from app.analysis.progression.scans import Scan
 from app.analysis.topography.scoring import analyse
+from app.domain.measurement import MeasurementFields
 from app.services import bundles
 
 
@@ -25,5 +27,16 @@ def scan_at(height_map, years, **stated):
     )
 
 
-def history(scans, baselines=()):
-    return analyse_eye(scans, baselines, bundles.subtypes().model)
+def reading_at(years, **stated):
+    when = datetime(2005, 1, 1, tzinfo=UTC) + timedelta(days=round(365.25 * years))
+    measurement = MeasurementFields(
+        **{"patient_id": "A", "eye": "OD", "acquired_at": when} | stated
+    )
+    return Reading.of(uuid4(), when.date(), measurement)
+
+
+def history(scans, baselines=(), readings=()):
+    models = HistoryModels(
+        *map(bundles.shipped, ("disc-subtypes", "field-norms", "progression-forest"))
+    )
+    return analyse_eye(scans, sorted(readings, key=lambda r: r.day), baselines, models)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.progression.learned import ProgressionModel
 from app.analysis.progression.subtypes import SubtypeModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
@@ -12,7 +14,9 @@ from app.domain.performance import TrainingRecord
 from app.domain.recipes import Options, Recipe
 from app.domain.results import ModelInfo
 
-AnyModel = TopographyModel | SubtypeModel | MeasurementModel | RimModel
+AnyModel = (
+    TopographyModel | SubtypeModel | MeasurementModel | RimModel | FieldNorms | ProgressionModel
+)
 Model = TypeVar("Model", covariant=True)
 
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from app.analysis.fields import grids
 from app.analysis.measurements.checks import quality_of, standard_values
 from app.analysis.measurements.scoring import is_usual_circle
 from app.analysis.topography.frame import StandardDisc
@@ -33,6 +34,13 @@ class Case:
     @classmethod
     def of_measurement(cls, measurement: MeasurementFields, place: str) -> "Case":
         digest = hashlib.sha256(json.dumps(measurement.content()).encode()).hexdigest()
+        values = rim_values(standard_values(measurement))
+        if measurement.points and measurement.stimulus_size in (None, "III"):
+            points, places = (
+                grids.sensitivities(measurement),
+                zip(grids.NAMES, grids.PLACES, strict=True),
+            )
+            values = {name: points[place] for name, place in places if place in points}
         return cls(
             kind=Kind(measurement.kind),
             patient_id=measurement.patient_id,
@@ -40,7 +48,7 @@ class Case:
             fingerprint=digest[:12],
             place=place,
             usable=quality_of(measurement).usable and is_usual_circle(measurement),
-            values=with_age(rim_values(standard_values(measurement)), measurement.age_years),
+            values=with_age(values, measurement.age_years),
             instrument=measurement.instrument,
         )
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from app.analysis.bundle import AnyBundle
+from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.progression.learned import FIELD, RNFL, ProgressionModel
 from app.analysis.progression.subtypes import SubtypeModel
 from app.analysis.simulation.discs import SimulatedDisc
 from app.analysis.topography.features import extract
@@ -31,6 +33,11 @@ def try_out(bundle: AnyBundle) -> None:
             case RimModel():
                 values = dict.fromkeys(model.inputs, 1.0) | {DISC_AREA: model.disc_area_mm2[0]}
                 model.compare(values, bundle.info)
+            case FieldNorms():
+                for name, found in vars(model.deviations(model.at_60_db - 1, 70)).items():
+                    model.levels(name, found.reshape(52) if found.ndim else found)
+            case ProgressionModel():
+                model.scorer.assess(Table.of(dict.fromkeys((*RNFL, *FIELD), 0.0)), bundle.info)
             case SubtypeModel():
                 model.place(features.morphology.reported())
     except (ArithmeticError, LookupError, TypeError, ValueError):

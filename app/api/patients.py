@@ -34,7 +34,9 @@ def read_change_map(
     eye: SpelledEye,
     caller: Reader,
     context: Wired,
-    series: Annotated[int, Query(description="Its place in the history's `series`.")] = -1,
+    series: Annotated[
+        int | None, Query(ge=0, description="Its place in `series`. Default: the last.")
+    ] = None,
 ) -> ChangeMap:
     """How fast each part of the disc is changing, and where that is significant."""
     return histories.change_map(context, caller, patient_id, eye, series)

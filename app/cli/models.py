@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
@@ -15,10 +16,11 @@ from app.domain.recipes import Options, Recipe
 
 if TYPE_CHECKING:
     from app.analysis.bundle import Provenance
+    from app.analysis.case import Case
 
 TableFile = Annotated[
     Path,
-    typer.Argument(exists=True, dir_okay=False, help="A manifest of maps, or measurements."),
+    typer.Argument(exists=True, help="A manifest of maps, measurements, or a folder of series."),
 ]
 Text = str | None
 
@@ -47,7 +49,7 @@ def train(
 ) -> None:
     """Train a bundle from labelled data, and evaluate it by nested folds."""
     from app.reports.evaluation import training_report
-    from app.services import local_files, training
+    from app.services import training
 
     stated = {
         "seed": seed, "folds": folds, "kind": kind, "features": features,
@@ -57,7 +59,7 @@ def train(
     options, source = parse_fields(Options, stated), _provenance(provenance)
     training.prepare_folder(out, replace)
     with progress_bars() as progress, _all_cores():
-        cases = local_files.read_cases(table, manufacturer, progress)
+        cases = _cases(recipe, table, manufacturer, progress)
         bundle, files = training.train(out.resolve().name, recipe, options, cases, source, progress)
     training.save(out, bundle, files)
     typer.echo(training_report(bundle))
@@ -76,17 +78,27 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure a bundle on patients that it has not seen, and write a report with plots."""
-    from app.services import bundles, evaluation, local_files
+    from app.services import bundles, evaluation
 
     found, count = bundles.find(bundle), parse_fields(Options, {"folds": folds}).folds
     with progress_bars() as progress, _all_cores():
-        cases = local_files.read_cases(table, None, progress)
+        cases = _cases(found.recipe, table, None, progress)
         outcome = evaluation.evaluate(found, cases, count if folds else None, progress)
     figures = {"note": outcome.note, **asdict(outcome.evaluation)}
     typer.echo(json.dumps(figures) if as_json else f"{outcome.note}\n\n{outcome.report}")
     out = out or Path(f"evaluation-{Path(bundle).resolve().name}")
     evaluation.write_report(out, found, outcome, cases)
     typer.echo(f"Wrote {out / 'report.md'}", err=True)
+
+
+def _cases(
+    recipe: Recipe, table: Path, manufacturer: Text, progress: Callable[[str, int, int], None]
+) -> "list[Case]":
+    from app.services import local_files, local_series
+
+    if recipe is Recipe.PROGRESSION:
+        return local_series.read_series(table)
+    return local_files.read_cases(table, manufacturer, progress)
 
 
 def _all_cores() -> AbstractContextManager[object]:

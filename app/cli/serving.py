@@ -51,7 +51,7 @@ def demo(port: Port = 8000) -> None:
             f"Key:      {key}\nService:  {url}\nAPI docs: {url}/docs\n\n"
             f"Score a simulated disc:\n{curl} -H 'Prefer: wait=30' {form} {url}/v1/exams\n\n"
             f"List the exams:\n{curl} {url}/v1/exams\n\n"
-            "Follow an eye (also SIMULATED-stable and SIMULATED-noisy):\n"
+            "Follow an eye (also SIMULATED-stable, -noisy and -combined):\n"
             f"{curl} {url}/v1/patients/SIMULATED-progressing/eyes/OD/history\n"
         )
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from app.domain.eye import Eye, SpelledEye
 from app.domain.fields import Name
 from app.domain.results import Assessment, Category, Quality, RimComparison, Stereometry
+from app.domain.visual_field import FieldAnalysis
 
 
 class Kind(StrEnum):
@@ -54,6 +55,7 @@ class Exam(BaseModel):
     assessment: Assessment | None = None
     morphology: dict[str, float | None] | None = None
     stereometry: Stereometry | None = None
+    visual_field: FieldAnalysis | None = None
     rim: RimComparison | None = None
     subtype: int | None = Field(None, description="Described under /v1/models.")
     map_unit: tuple[int, int] | None = None

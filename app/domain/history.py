@@ -7,6 +7,7 @@ from uuid import UUID
 
 from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
+from app.domain.results import ModelInfo
 
 
 class Progression(StrEnum):
@@ -18,6 +19,7 @@ class Progression(StrEnum):
 
 class NoisyReason(StrEnum):
     UNUSABLE = "unusable"
+    UNRELIABLE = "unreliable"
     ANOTHER_EYE = "another_eye"
     UNLIKE_NEIGHBOURS = "unlike_neighbours"
     FAR_FROM_CENTROID = "far_from_centroid"
@@ -42,6 +44,7 @@ class Standing:
     subtype: int | None = None
     map_unit: tuple[int, int] | None = None
     distance_to_centroid: float | None = None
+    learned_probability: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,28 @@ class Rate:
     per_year: float
     low: float
     high: float
+    ageing_per_year: float | None = None
+    beyond_ageing: bool | None = None
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The value five years after the last visit if its trend holds, with a 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    years_used: float
+
+
+@dataclass(frozen=True)
+class PointSlope:
+    """In right-eye layout. `p_value` is one-sided, for loss."""
+
+    x_deg: float
+    y_deg: float
+    db_per_year: float
+    p_value: float
 
 
 @dataclass(frozen=True)
@@ -66,7 +91,10 @@ class Loss:
 
 @dataclass(frozen=True)
 class Series:
-    """A run of comparable visits. `exam_ids` are those that its trends use."""
+    """A run of comparable visits. `exam_ids` are those that its trends use.
+
+    `by_visit` and `projection` are of the measure that `followed` names.
+    """
 
     kind: Kind
     device: str | None
@@ -83,6 +111,13 @@ class Series:
     path: tuple[int, ...] = ()
     pattern: Pattern | None = None
     rates: dict[str, Rate] = field(default_factory=dict)
+    layout: str | None = None
+    followed: str | None = None
+    by_visit: dict[date, float] = field(default_factory=dict)
+    rate_band: str | None = None
+    projection: Projection | None = None
+    poplr_p_value: float | None = None
+    points: tuple[PointSlope, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,17 +138,24 @@ class KindStatus:
 
 
 @dataclass(frozen=True)
-class EyeStatus(KindStatus):
-    by_kind: dict[Kind, KindStatus] = field(default_factory=dict)
+class LearnedEvidence:
+    """Supporting evidence only: it has no say in the status."""
 
-    @classmethod
-    def of(cls, series: list[Series]) -> "EyeStatus":
-        """That of the last series, which is the one with the latest usable visit."""
-        if not series:
-            return cls()
-        last = series[-1]
-        stated = last.status, last.p_value, last.as_of
-        return cls(*stated, by_kind={last.kind: KindStatus(*stated)})
+    progressed: bool
+    follow_ups: int
+    model: ModelInfo
+
+
+@dataclass(frozen=True)
+class EyeStatus(KindStatus):
+    """From one test over the `joined` kinds. A `disagreeing` one would say otherwise alone."""
+
+    by_kind: dict[Kind, KindStatus] = field(default_factory=dict)
+    summary: str = ""
+    joined: tuple[Kind, ...] = ()
+    disagreeing: tuple[Kind, ...] = ()
+    agreeing_sectors: tuple[str, ...] = ()
+    learned: LearnedEvidence | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

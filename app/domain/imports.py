@@ -27,6 +27,7 @@ class ImportFields(BaseModel):
     acquired_at: Moment | None = None
     device: Name | None = None
     manufacturer: Name | None = None
+    strategy: Name | None = None
     orientation: Orientation | None = None
     backfill: bool | None = None
 

@@ -9,6 +9,7 @@ from app.domain.exam import Kind
 from app.domain.eye import Eye
 from app.domain.fields import Filing, Name, folded
 from app.domain.parameters import MD, PARAMETERS
+from app.domain.visual_field import Point
 
 
 def _named_numbers(values: object) -> object:
@@ -23,13 +24,33 @@ def _named_numbers(values: object) -> object:
     return named
 
 
-MeasuredKind = Annotated[Literal["oct", "hrt_parameters", "polarimetry"], BeforeValidator(folded)]
+def _roman(size: object) -> object:
+    text = str(size).strip().upper()
+    return dict(zip("12345", ("I", "II", "III", "IV", "V"), strict=True)).get(text, text)
+
+
+MeasuredKind = Annotated[
+    Literal["oct", "hrt_parameters", "polarimetry", "visual_field"], BeforeValidator(folded)
+]
 Values = Annotated[dict[str, FiniteFloat], Field(max_length=200), BeforeValidator(_named_numbers)]
 Orientation = Annotated[Literal["as_tested", "right_eye"], BeforeValidator(folded)]
 
 
+Rate = Annotated[float, Field(ge=0, le=1, description="A fraction, not a percentage.")]
+Stimulus = Annotated[Literal["I", "II", "III", "IV", "V"], BeforeValidator(_roman)]
+
+_OF_FIELDS = (
+    "false_positive_rate",
+    "false_negative_rate",
+    "fixation_loss_rate",
+    "strategy",
+    "stimulus_size",
+)
+_LEAST_POINTS = 10
+
+
 class MeasurementFields(Filing):
-    KEPT_IF_OMITTED: ClassVar = ("manufacturer", "signal_quality", "circle_mm")
+    KEPT_IF_OMITTED: ClassVar = ("manufacturer", "signal_quality", "circle_mm", *_OF_FIELDS)
 
     kind: MeasuredKind
     values: Values = Field(default_factory=dict, description="By name.")
@@ -37,8 +58,14 @@ class MeasurementFields(Filing):
     signal_quality: float | None = Field(None, ge=0, le=100, description="On the maker's scale.")
     circle_mm: float | None = Field(None, gt=0, le=20, description="Of the rnfl_ values.")
     orientation: Orientation | None = Field(
-        None, description="For a left eye's clock hours. right_eye means that they are mirrored."
+        None, description="For a left eye's field or clock hours. right_eye means mirrored."
     )
+    points: tuple[Point, ...] = Field((), max_length=1000, description="A visual field's.")
+    false_positive_rate: Rate | None = None
+    false_negative_rate: Rate | None = None
+    fixation_loss_rate: Rate | None = None
+    strategy: Name | None = None
+    stimulus_size: Stimulus | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -46,9 +73,18 @@ class MeasurementFields(Filing):
         for name in sorted(self.values.keys() - known.keys()):
             hint = "".join(f"; is it {n}" for n in get_close_matches(name[:40], known, 1))
             raise ValueError(f"values.{name[:40]} is not a value of {self.kind}{hint}")
-        if not self.values.keys() - {MD}:
+        if self.kind == "visual_field":
+            if len(self.points) < _LEAST_POINTS:
+                raise ValueError(f"points is missing, or holds fewer than {_LEAST_POINTS}")
+            if len({(round(p.x_deg, 1), round(p.y_deg, 1)) for p in self.points}) < len(
+                self.points
+            ):
+                raise ValueError("points holds a place twice")
+        elif self.points:
+            raise ValueError("points belongs to a visual_field")
+        elif not self.values.keys() - {MD}:
             raise ValueError("values is missing")
-        by_place = any(name.startswith("rnfl_clock") for name in self.values)
+        by_place = self.points or any(name.startswith("rnfl_clock") for name in self.values)
         if by_place and self.eye is Eye.OS and self.orientation is None:
             raise ValueError("orientation is missing: a left eye needs as_tested or right_eye")
         return self
@@ -66,6 +102,9 @@ class MeasurementFields(Filing):
 
     def content(self) -> dict[str, Any]:
         """What makes it the same exam as another of its eye and time."""
+        if self.points:
+            # A field that is sent again with another orientation is the same field.
+            return {"points": sorted((abs(p.x_deg), p.y_deg, p.db) for p in self.points)}
         values = {name: value for name, value in sorted(self.values.items()) if name != MD}
         return {"kind": self.kind, "values": values}
 

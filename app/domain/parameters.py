@@ -9,7 +9,7 @@ SECTOR_DEGREES = {"t": 90, "ts": 40, "ns": 40, "n": 110, "ni": 40, "ti": 40}
 
 RINGS = ("rnfl", "rnfl41", "rnfl47", "mrw")
 MD = "md_db"
-"""The field's mean deviation. It grades and selects during training, and is never an input."""
+"""The field's mean deviation. It is the device's own, and never a model's input."""
 
 
 def _ring(stem: str, whole: tuple[float, float], sector: tuple[float, float]) -> Limits:
@@ -66,11 +66,14 @@ _POLARIMETRY: Limits = {
     **{f"sector_{number}_um": (1, 250) for number in range(1, 65)},
 }
 
+_FIELD: Limits = {"psd_db": (0, 25), "vfi_percent": (0, 100)}
+
 PARAMETERS: dict[Kind, Limits] = {
     kind: {**limits, MD: (-40, 10)}
     for kind, limits in {
         Kind.OCT: _OCT,
         Kind.HRT_PARAMETERS: _HRT,
         Kind.POLARIMETRY: _POLARIMETRY,
+        Kind.VISUAL_FIELD: _FIELD,
     }.items()
 }

@@ -20,6 +20,8 @@ class Recipe(StrEnum):
     OCT = "oct"
     SEVERITY = "severity"
     POLARIMETRY = "polarimetry"
+    FIELDS = "fields"
+    PROGRESSION = "progression"
 
 
 _READS = {
@@ -27,6 +29,8 @@ _READS = {
     Recipe.OCT: Kind.OCT,
     Recipe.SEVERITY: Kind.OCT,
     Recipe.POLARIMETRY: Kind.POLARIMETRY,
+    Recipe.FIELDS: Kind.VISUAL_FIELD,
+    Recipe.PROGRESSION: Kind.VISUAL_FIELD,
 }
 
 Folds = Annotated[int, Field(ge=2, le=20)] | Literal["loo"]
@@ -48,6 +52,11 @@ class Options(BaseModel):
     features: Literal["morphology", "zernike"] = "morphology"
 
     def reads(self, recipe: Recipe) -> Kind:
-        if self.kind and recipe not in (Recipe.ZERNIKE, Recipe.SUBTYPES):
+        if self.kind and recipe not in (
+            Recipe.ZERNIKE,
+            Recipe.SUBTYPES,
+            Recipe.FIELDS,
+            Recipe.PROGRESSION,
+        ):
             return Kind(self.kind)
         return _READS.get(recipe, Kind.TOPOGRAPHY)

@@ -29,6 +29,15 @@ _ABOUT = {
         "It grades a glaucoma eye as early or advanced: a mean deviation below -6 dB.",
         _LIKE_ITS_DATA,
     ),
+    "field_norms": (
+        "It gives a 24-2 field's deviations from healthy eyes of the same age.",
+        "Its MD, PSD and probability levels are not a perimeter's own, and will differ from them.",
+    ),
+    "progression": (
+        "It gives the probability, at even prior odds, that a follow-up shows progression.",
+        _LIKE_ITS_DATA,
+        "It is supporting evidence, and has no say in an eye's status.",
+    ),
     "rim": (
         "It gives the lower 95% and 99.9% limits of rim area in healthy discs of a given size.",
         _LIKE_ITS_DATA,
@@ -63,7 +72,10 @@ def _figures(bundle: AnyBundle) -> str:
         rows, columns, features = model.codebook.shape
         eyes = sum(subtype.eyes for subtype in model.subtypes)
         return f"From {eyes} usable maps, it has {rows} x {columns} units over {features} features."
-    assert evaluation
+    if evaluation is None:
+        return "{fields:.0f} reliable fields of {people:.0f} people were used.".format(
+            **bundle.metrics.figures["Used"]
+        )
     reads = f" It reads {', '.join(model.inputs)}." if isinstance(model, MeasurementModel) else ""
     return (
         f"{counted(evaluation)} By nested cross-validation, the headline AUROC is "

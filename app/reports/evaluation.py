@@ -1,6 +1,7 @@
 """A model's measured performance as Markdown."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 
 from app.analysis.bundle import AnyBundle
 from app.analysis.progression.subtypes import SubtypeModel
@@ -68,9 +69,7 @@ def training_report(bundle: AnyBundle) -> str:
         parts += ["### Selected inputs", markdown_table(("Score", "Reads"), rows)]
     if record.by_order:
         parts += ["### Balanced accuracy by Zernike order", by_order_table(record)]
-    for title, figures in record.figures.items():
-        values = [f"{value:.4g}" for value in figures.values()]
-        parts += [f"### {title}", markdown_table(list(figures), [values])]
+    parts += figure_tables(record)
     if isinstance(bundle.model, SubtypeModel):
         described = ((each.number, each.description) for each in bundle.model.subtypes)
         parts += [
@@ -78,6 +77,18 @@ def training_report(bundle: AnyBundle) -> str:
             markdown_table(("Subtype", "Computed from its eyes"), described),
         ]
     return "\n\n".join(parts)
+
+
+def figure_tables(record: TrainingRecord) -> Iterator[str]:
+    """Titles that are the same up to a colon are the rows of one table."""
+    for title, group in groupby(record.figures.items(), lambda item: item[0].split(":")[0]):
+        rows = {name.removeprefix(title).lstrip(": "): figures for name, figures in group}
+        named, header = [""] * any(rows), list(next(iter(rows.values())))
+        cells = (
+            [k] * bool(k) + [f"{v:.3g}" if v < 100 else f"{v:.0f}" for v in row.values()]
+            for k, row in rows.items()
+        )
+        yield f"### {title}\n\n{markdown_table(named + header, cells)}"
 
 
 def by_order_table(record: TrainingRecord) -> str:

@@ -10,6 +10,8 @@ from sqlalchemy.orm import Session
 
 from app.analysis.bundle import Bundle
 from app.analysis.case import with_age
+from app.analysis.fields.assessment import assess_field
+from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.checks import quality_of, standard_values
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.topography.frame import FRAME
@@ -21,6 +23,7 @@ from app.domain.fields import UploadFields
 from app.domain.measurement import MeasurementFields
 from app.domain.results import Assessment, Category, Quality, RimComparison
 from app.domain.table import Table
+from app.domain.visual_field import Deviation, FieldAnalysis
 from app.formats.height_maps import read_height_map
 from app.formats.stored_grids import pack_disc, pack_field, unpack_field
 from app.services.catalog import Catalog
@@ -116,8 +119,30 @@ class MeasurementTask:
         )
 
 
-def task_for(session: Session, exam: ExamRow) -> TopographyTask | MeasurementTask:
+@dataclass(frozen=True, eq=False)
+class FieldTask:
+    fields: MeasurementFields
+    norms: Bundle[FieldNorms]
+
+    @property
+    def basis(self) -> str:
+        return self.norms.version
+
+    def run(self, file: bytes) -> Columns:
+        """An unreliable field can be looked at, but gets no indices."""
+        quality = quality_of(self.fields)
+        analysis, assessment = assess_field(self.fields, self.norms.model, self.norms.info)
+        if not quality.usable:
+            points = [Deviation(p.x_deg, p.y_deg, p.db) for p in analysis.points]
+            analysis = FieldAnalysis(analysis.grid, points)
+            assessment = Assessment.refused(quality.refusals, None)
+        return _columns(quality, assessment, {"visual_field": analysis})
+
+
+def task_for(session: Session, exam: ExamRow) -> TopographyTask | MeasurementTask | FieldTask:
     catalog, fields = Catalog(session), exams.fields_of(exam)
+    if isinstance(fields, MeasurementFields) and fields.points:
+        return FieldTask(fields, catalog.field_norms())
     if isinstance(fields, MeasurementFields):
         site = exams.site_of(exam)
         return MeasurementTask(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from app.analysis.bundle import AnyBundle, Bundle
+from app.analysis.fields.norms import FieldNorms
 from app.analysis.progression.subtypes import SubtypeModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput, NotFound
@@ -21,6 +22,8 @@ SHIPPED = {
     "oct-rnfl-mrw": "diagnosis",
     "oct-rnfl": "diagnosis",
     "oct-severity": "severity",
+    "field-norms": "field_norms",
+    "progression-forest": "progression",
 }
 """Each one's kind. Those of one kind are listed best first."""
 
@@ -31,6 +34,10 @@ def topography(name_or_folder: str | None = None) -> Bundle[TopographyModel]:
 
 def subtypes(name_or_folder: str | None = None) -> Bundle[SubtypeModel]:
     return cast(Bundle[SubtypeModel], find(name_or_folder or "disc-subtypes", "subtypes"))
+
+
+def field_norms() -> Bundle[FieldNorms]:
+    return cast(Bundle[FieldNorms], shipped("field-norms"))
 
 
 def find(name_or_folder: str, kind: str | None = None) -> AnyBundle:

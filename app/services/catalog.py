@@ -8,8 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.analysis.bundle import AnyBundle, Bundle
+from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import HEADLINE
+from app.analysis.progression.history import HistoryModels
+from app.analysis.progression.learned import ProgressionModel
 from app.analysis.progression.subtypes import SubtypeModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
@@ -50,6 +53,13 @@ class Catalog:
 
     def subtypes(self) -> Bundle[SubtypeModel]:
         return cast(Bundle[SubtypeModel], self.of_kind("subtypes")[0])
+
+    def field_norms(self) -> Bundle[FieldNorms]:
+        return cast(Bundle[FieldNorms], self.of_kind("field_norms")[0])
+
+    def for_histories(self) -> HistoryModels:
+        forest = cast(Bundle[ProgressionModel], self.of_kind("progression")[0])
+        return HistoryModels(self.subtypes(), self.field_norms(), forest)
 
     def rims(self) -> list[Bundle[RimModel]]:
         return cast(list[Bundle[RimModel]], self.of_kind("rim"))

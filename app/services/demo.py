@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
 from app.analysis.simulation.visits import Notch, rescanned
 from app.domain.access import Caller
 from app.domain.eye import Eye
 from app.domain.fields import UploadFields, parse_fields
 from app.domain.height_map import HeightMap
+from app.domain.measurement import MeasurementFields
 from app.services import uploads
 from app.services.context import Context
 
@@ -33,6 +36,25 @@ def populate(context: Context, caller: Caller, folder: Path) -> None:
         path = folder / "upload.npy"
         fields = save(scan, path, name, day)
         uploads.accept(context, caller, parse_fields(UploadFields, fields), path)
+    for measurement in _measurements():
+        uploads.accept(context, caller, measurement)
+
+
+def _measurements() -> Iterator[MeasurementFields]:
+    """The combined patient's right eye loses its temporal-inferior fibres, and its upper field."""
+    rng = np.random.default_rng(1)
+    for visit, (eye, pace) in product(range(8), {Eye.OD: 1.0, Eye.OS: 0.0}.items()):
+        filing = {
+            "patient_id": "SIMULATED-combined", "eye": eye, "acquired_at": _day(visit),
+            "device": DEVICE, "age_years": 64 + visit / 2,
+        }  # fmt: skip
+        loss = pace * (0.2 + 0.07 * visit)
+        for content in (simulated_rnfl(loss, rng), simulated_field(loss, rng)):
+            yield parse_fields(MeasurementFields, filing | content)
+
+
+def _day(visit: int) -> str:
+    return f"{2021 + visit // 2}-{3 + 6 * (visit % 2):02}-05"
 
 
 def _followed_eyes() -> Iterator[tuple[str, HeightMap, str]]:
@@ -44,10 +66,11 @@ def _followed_eyes() -> Iterator[tuple[str, HeightMap, str]]:
         return scan(Eye.OD, shape=(128, 128), pixel_um=(34, 34), noise_um=0)
 
     for visit in range(8):
-        day = f"{2021 + visit // 2}-{3 + 6 * (visit % 2):02}-05"
+        day = _day(visit)
         eyes = {
             "stable": disc(0.2, 7),
             "progressing": Notch(290, 0.62).cut(disc(0.4 + 0.02 * visit, 8), 30 * visit),
+            "combined": Notch(292, 0.62).cut(disc(0.55 + 0.02 * visit, 11), 25 * visit),
             "noisy": disc(0.85, 2) if visit == 4 else disc(0.15, 9),
         }
         yield from ((name, rescanned(scan, rng, noise=0.7), day) for name, scan in eyes.items())

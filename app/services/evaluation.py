@@ -33,7 +33,7 @@ def evaluate(
 ) -> Outcome:
     """With `folds`, it is the bundle's recipe that is measured, trained afresh in each."""
     if bundle.metrics.evaluation is None:
-        raise InvalidInput("wrong_model", "A map of subtypes gives no score to evaluate.")
+        raise InvalidInput("wrong_model", "This model gives no score to evaluate.")
     if folds:
         options = bundle.options.model_copy(update={"folds": folds})
         bundle, _ = training.train(bundle.name, bundle.recipe, options, cases, None, progress)

@@ -7,7 +7,6 @@ from pydantic import TypeAdapter
 from sqlalchemy import literal, select
 from sqlalchemy.orm import Session
 
-from app.analysis.progression.history import METHOD
 from app.domain.access import Caller
 from app.domain.errors import NotFound
 from app.domain.exam import Kind, Status
@@ -20,12 +19,13 @@ from app.storage import exams, jobs, patients
 from app.storage.database import EVERY_CLINIC
 from app.storage.tables import Clinic, ExamRow, EyeHistory, HistoryEntry, Job, PatientEye
 
+STATUS = TypeAdapter(EyeStatus)
 SERIES = TypeAdapter(list[Series])
 CHANGE_MAPS = TypeAdapter(list[ChangeMap | None])
 
 
 def method(session: Session) -> str:
-    return f"{METHOD} {Catalog(session).subtypes().version}"
+    return Catalog(session).for_histories().method
 
 
 def mark_changed(session: Session, eye: PatientEye, *, backfill: bool = False) -> None:
@@ -85,18 +85,19 @@ def get(context: Context, caller: Caller, patient_id: str, side: Eye) -> History
         up_to_date=settled and fresh,
         compactness=stored.compactness if stored else None,
         exams=[_exam(row, entries.get(row.id)) for row in rows],
-        progression=EyeStatus.of(series),
+        progression=STATUS.validate_python(stored.progression) if stored else EyeStatus(),
         series=series,
     )
 
 
 def change_map(
-    context: Context, caller: Caller, patient_id: str, side: Eye, series: int
+    context: Context, caller: Caller, patient_id: str, side: Eye, series: int | None
 ) -> ChangeMap:
     with context.db.read(caller.clinic_id) as session:
         eye = _find_eye(session, patient_id, side)
         maps = session.scalar(select(EyeHistory.change_maps).filter_by(eye_id=eye.id)) or []
-    if -len(maps) <= series < len(maps) and (found := CHANGE_MAPS.validate_python(maps)[series]):
+    wanted = maps if series is None else maps[series : series + 1]
+    if found := next(filter(None, reversed(CHANGE_MAPS.validate_python(wanted))), None):
         return found
     raise NotFound("no_change_map", "There is no such series with at least four usable visits.")
 
@@ -128,4 +129,5 @@ def _exam(row: ExamRow, entry: HistoryEntry | None) -> HistoryExam:
         subtype=entry.subtype,
         map_unit=None if entry.map_row is None else (entry.map_row, entry.map_column or 0),
         distance_to_centroid=entry.distance_to_centroid,
+        learned_probability=entry.learned_probability,
     )

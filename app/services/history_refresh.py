@@ -2,23 +2,26 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from uuid import UUID
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.analysis.progression.history import EyeAnalysis, analyse_eye
+from app.analysis.progression.history import EyeAnalysis, HistoryModels, analyse_eye
+from app.analysis.progression.readings import Reading
 from app.analysis.progression.scans import Scan
-from app.analysis.progression.subtypes import SubtypeModel
 from app.domain.events import EventType
 from app.domain.exam import Kind, Status
-from app.domain.history import Progression, Standing
+from app.domain.history import Standing
 from app.domain.job import Claim, JobKind, Queue
+from app.domain.measurement import MeasurementFields
 from app.formats.stored_grids import unpack_field
 from app.services import assessing, events, histories
 from app.services.catalog import Catalog
 from app.services.context import Context
 from app.storage import exams, jobs, patients
+from app.storage.base import Json
 from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye, Result
 
 log = logging.getLogger(__name__)
@@ -29,15 +32,15 @@ def run(context: Context, held: Claim) -> None:
     with context.db.snapshot(held.clinic_id) as session:
         revision = session.scalar(select(PatientEye.revision).filter_by(id=held.subject_id))
         rows = exams.of_eye(session, held.subject_id, with_fields=True)
-        model, method = Catalog(session).subtypes().model, histories.method(session)
+        models = Catalog(session).for_histories()
     # An exam that is being scored again would drop out for a moment, and take an alert with it.
     rescoring = any(row.revision > 1 and not Status(row.status).ended for row in rows)
-    analysis = None if rescoring else _analyse(rows, model)
+    analysis = None if rescoring else _analyse(rows, models)
     with context.write(held.clinic_id) as session:
         eye = patients.lock_eye(session, held.subject_id)
         if jobs.end(session, held) and analysis and eye and eye.revision == revision:
             rows = exams.of_eye(session, eye.id)
-            _store(session, eye, rows, analysis, method)
+            _store(session, eye, rows, analysis, models.method)
             _carry_contours(session, rows)
             _tell_of_noise(session, rows, analysis)
             _tell_of_progression(session, eye, rows, analysis)
@@ -50,10 +53,20 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
         jobs.end(session, held)
 
 
-def _analyse(rows: Sequence[ExamRow], model: SubtypeModel) -> EyeAnalysis:
+def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
     scans = [_scan(row, row.result) for row in rows if row.result and row.kind == Kind.TOPOGRAPHY]
     baselines = [row.acquired_on for row in rows if row.baseline]
-    return analyse_eye(scans, baselines, model)
+    readings = [reading for row in rows if row.result and (reading := _reading(row))]
+    return analyse_eye(scans, readings, baselines, models)
+
+
+def _reading(row: ExamRow) -> Reading | None:
+    if row.kind == Kind.TOPOGRAPHY or not isinstance(
+        fields := exams.fields_of(row), MeasurementFields
+    ):
+        return None
+    reading = Reading.of(row.id, row.acquired_on, fields)
+    return reading and replace(reading, excluded=row.excluded, overruled=row.noisy)
 
 
 def _scan(row: ExamRow, result: Result) -> Scan:
@@ -83,6 +96,7 @@ def _store(
             revision=eye.revision,
             method=method,
             compactness=found.compactness,
+            progression=histories.STATUS.dump_python(found.progression, mode="json"),
             series=histories.SERIES.dump_python(series, mode="json"),
             change_maps=histories.CHANGE_MAPS.dump_python(maps, mode="json"),
         )
@@ -99,6 +113,7 @@ def _store(
                 map_column=map_column,
                 subtype=standing.subtype,
                 distance_to_centroid=standing.distance_to_centroid,
+                learned_probability=standing.learned_probability,
                 noisy=standing.noisy,
                 unconfirmed=standing.unconfirmed,
                 noisy_reasons=list(standing.noisy_reasons),
@@ -128,20 +143,27 @@ def _tell_of_noise(session: Session, rows: Sequence[ExamRow], found: EyeAnalysis
 def _tell_of_progression(
     session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis
 ) -> None:
-    """An alert stands while a series that shares two of its visits' exams is still likely."""
-    by_id, untold, standing = {row.id: row for row in rows}, list(eye.alerts), []
-    for series in (s.series for s in found.series if s.series.status is Progression.LIKELY):
-        exam_ids, latest = list(map(str, series.exam_ids)), by_id[series.exam_ids[-1]]
-        days = {str(exam_id): by_id[exam_id].acquired_on for exam_id in series.exam_ids}
-        told = [a for a in untold if len({days[i] for i in a["exam_ids"] if i in days}) >= 2]
+    """An alert stands while a finding shares exams of two of its days."""
+    by_id, untold, standing = {str(row.id): row for row in rows}, list(eye.alerts), list[Json]()
+
+    def rests_on(alert: Json, exam_ids: list[str]) -> bool:
+        return len({by_id[i].acquired_on for i in set(alert["exam_ids"]) & set(exam_ids)}) >= 2
+
+    for finding in found.findings:
+        exam_ids = list(map(str, finding.exam_ids))
+        latest = max(
+            (by_id[i] for i in exam_ids), key=lambda row: (row.acquired_at, not row.backfill)
+        )
+        told = [alert for alert in untold if rests_on(alert, exam_ids)]
         untold = [alert for alert in untold if alert not in told]
+        is_news = not any(rests_on(alert, exam_ids) for alert in [*standing, *eye.alerts])
         if told:
             standing.append({**told[0], "exam_ids": exam_ids})
-        elif not latest.backfill:
+        elif finding.raises_alert and is_news and not latest.backfill:
+            events.about_exam(session, EventType.PROGRESSION_DETECTED, latest, finding.kinds)
             standing.append(
                 {"exam_id": str(latest.id), "device": latest.device, "exam_ids": exam_ids}
             )
-            events.about_exam(session, EventType.PROGRESSION_DETECTED, latest, [series.kind])
     for alert in untold:
         kind = EventType.PROGRESSION_WITHDRAWN
         events.publish(session, kind, UUID(alert["exam_id"]), alert["device"])

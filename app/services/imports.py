@@ -14,20 +14,20 @@ from app.services.context import Context
 from app.storage import jobs, patients
 from app.storage.base import now
 
-_Rows = dict[int, MeasurementFields]
+_Rows = list[tuple[int, MeasurementFields]]
 
 
 def import_table(
     context: Context, caller: Caller, table: MeasurementTable, *, dry_run: bool
 ) -> ImportReport:
     """Each patient is one transaction. If it stops midway, importing again adds the rest."""
-    rows, by_patient = [], defaultdict[str, _Rows](dict)
+    rows, by_patient = [], defaultdict[str, _Rows](list)
     for line in table.lines:
         faults = line.faults or _date_faults(caller, line.measurement)
         if faults or line.measurement is None:
             rows.append(ImportedRow(line.row, Outcome.REFUSED, faults=faults))
         else:
-            by_patient[line.measurement.patient_id][line.row] = line.measurement
+            by_patient[line.measurement.patient_id].append((line.row, line.measurement))
     for patient_id, own in by_patient.items():
         rows += _import_patient(context, caller, patient_id, own, dry_run)
     counts = Counter(row.outcome for row in rows)
@@ -49,7 +49,7 @@ def _import_patient(
 ) -> Iterator[ImportedRow]:
     with context.write(caller.clinic_id) as session:
         patient = patients.lock_or_create(session, patient_id)
-        for number, fields in rows.items():
+        for number, fields in rows:
             arrival = uploads.Arrival.of(fields)
             exam, outcome = uploads.take_in(session, caller, patient, arrival, later=True)
             exam_id = None if dry_run and outcome is Outcome.CREATED else exam.id

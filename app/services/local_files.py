@@ -13,6 +13,7 @@ from app.domain.fields import CheckFields, parse_fields
 from app.domain.height_map import HeightMap
 from app.domain.imports import ImportFields
 from app.domain.limits import MAX_FILE_BYTES, file_too_large
+from app.domain.measurement import MeasurementFields
 from app.formats.height_maps import read_height_map
 from app.formats.manifest import Entry, is_manifest, read_manifest
 from app.formats.measurement_tables import read_measurements
@@ -66,14 +67,28 @@ def _case(entry: Entry) -> Case:
     )
 
 
-def _measurements(path: Path, manufacturer: str | None) -> Iterator[Case]:
-    defaults = {"eye": "OD", "acquired_at": _ANY_DAY, "manufacturer": manufacturer}
-    options = parse_fields(ImportFields, {**defaults, "columns": '{"acquired_at": null}'})
+def read_table(
+    path: Path, manufacturer: str | None, *, dated: bool
+) -> Iterator[tuple[int, MeasurementFields]]:
+    """For training, a table needs no eye, and left eyes are mirrored unless it says otherwise."""
+    defaults = {"eye": "OD", "acquired_at": _ANY_DAY, "orientation": "right_eye"}
+    columns = "{}" if dated else '{"acquired_at": null, "day": null, "years": null}'
+    options = parse_fields(
+        ImportFields, defaults | {"manufacturer": manufacturer, "columns": columns}
+    )
     for line in read_measurements(_bytes(path), options).lines:
-        if line.measurement is None or line.measurement.label is None:
-            detail = " ".join(fault.detail for fault in line.faults) or _NO_LABEL
-            raise InvalidInput("invalid_table", f"Row {line.row}: {detail}")
-        yield Case.of_measurement(line.measurement, f"Row {line.row}")
+        if line.measurement is None:
+            detail = " ".join(fault.detail for fault in line.faults)
+            raise InvalidInput("invalid_table", f"Row {line.row} of {path.name}: {detail}")
+        yield line.row, line.measurement
+
+
+def _measurements(path: Path, manufacturer: str | None) -> Iterator[Case]:
+    """Fields serve only for norms, so one with no label is a healthy eye's."""
+    for row, measurement in read_table(path, manufacturer, dated=False):
+        if measurement.label is None and not measurement.points:
+            raise InvalidInput("invalid_table", f"Row {row}: {_NO_LABEL}")
+        yield Case.of_measurement(measurement, f"Row {row}")
 
 
 def _bytes(path: Path) -> bytes:

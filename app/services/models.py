@@ -56,10 +56,10 @@ class ModelSummary:
     def of(cls, bundle: AnyBundle) -> "ModelSummary":
         model, evaluation = bundle.model, bundle.metrics.evaluation
         measures = model if isinstance(model, MeasurementModel) else None
-        outlined = [Kind.HRT_PARAMETERS] * isinstance(model, RimModel)
+        reads = (bundle.options.reads(bundle.recipe),)
         return cls(
             bundle.version, bundle.name, model.kind, bundle.recipe,
-            reads=(measures.reads,) if measures else (Kind.TOPOGRAPHY, *outlined),
+            reads=(Kind.TOPOGRAPHY, Kind.HRT_PARAMETERS) if model.kind == "rim" else reads,
             inputs=model.inputs if isinstance(model, MeasurementModel | RimModel) else (),
             instruments=measures.instruments if measures else (),
             provenance=bundle.provenance,
@@ -190,7 +190,7 @@ def _summary(session: Session, version: str) -> ModelSummary:
 
 def _summaries(session: Session) -> list[ModelSummary]:
     in_use = Catalog(session).in_use
-    replaced = {row.kind for row in in_use} & {"topography", "subtypes"}
+    replaced = {row.kind for row in in_use} - {"diagnosis", "severity", "rim"}
     every = select(ClinicModel).options(undefer(ClinicModel.summary))
     own = [
         replace(_SUMMARY.validate_python(r.summary), active=r in in_use, created_at=r.created_at)

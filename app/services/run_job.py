@@ -21,7 +21,12 @@ from app.storage.tables import ExamRow, TrainingExam, TrainingRun, ValidationRow
 from app.training import recipes
 from app.training.cohort import without_repeats
 
-_KINDS = {Recipe.ZERNIKE: "topography", Recipe.SUBTYPES: "subtypes", Recipe.RIM: "rim"}
+_KINDS = {
+    Recipe.ZERNIKE: "topography",
+    Recipe.SUBTYPES: "subtypes",
+    Recipe.RIM: "rim",
+    Recipe.FIELDS: "field_norms",
+}
 
 
 class _Cancelled(Exception):
@@ -50,7 +55,8 @@ def _train(context: Context, held: Claim, request: RunRequest) -> None:
         kind = _KINDS.get(recipe, "severity" if graded else "diagnosis")
         active = _active(Catalog(session).of_kind(kind), cases := without_repeats(list(origins)))
         seen = clinic_cases.trained_on(session, active) if active else set()
-    kept_back = set() if recipe is Recipe.SUBTYPES else clinic_cases.held_out(cases, seen, graded)
+    scoreless = recipe in (Recipe.SUBTYPES, Recipe.FIELDS)
+    kept_back = set() if scoreless else clinic_cases.held_out(cases, seen, graded)
     trained, tested = (
         [c for c in cases if (c.patient_id in kept_back) is k] for k in (False, True)
     )

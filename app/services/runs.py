@@ -34,6 +34,12 @@ def labelled(kinds: tuple[Kind, ...], device: str | None) -> Select[ExamRow]:
 def start(context: Context, caller: Caller, request: RunRequest) -> Run:
     if request.features != "morphology":
         raise InvalidInput("invalid_fields", "The service's subtypes read the morphology only.")
+    if request.recipe is Recipe.PROGRESSION:
+        raise InvalidInput(
+            "no_labels",
+            "Exams carry no label of progression. Train with `papilla train progression`, and "
+            "import the bundle.",
+        )
     with context.write(caller.clinic_id) as session:
         _require_patients(session, request)
         return _add(session, TrainingRun(request=request.model_dump(mode="json")))
@@ -42,8 +48,8 @@ def start(context: Context, caller: Caller, request: RunRequest) -> Run:
 def start_validation(context: Context, caller: Caller, version: str) -> Run:
     with context.write(caller.clinic_id) as session:
         bundle = Catalog(session).find(version)
-        if bundle.metrics.evaluation is None:
-            raise InvalidInput("wrong_model", "A map of subtypes gives no score to validate.")
+        if bundle.metrics.evaluation is None or bundle.recipe is Recipe.PROGRESSION:
+            raise InvalidInput("wrong_model", "This model gives no score that a label can check.")
         return _add(session, TrainingRun(version=bundle.version))
 
 
@@ -82,7 +88,8 @@ def _require_patients(session: Session, request: RunRequest) -> None:
     counted = query.with_only_columns(ExamRow.label, func.count(PatientEye.patient_id.distinct()))
     counts = {label: count for label, count in session.execute(counted)}  # noqa: C416
     healthy, glaucoma = counts.get("healthy", 0), counts.get("glaucoma", 0)
-    fewest = glaucoma // 2 if request.recipe is Recipe.SEVERITY else min(healthy, glaucoma)
+    own_rules = {Recipe.SEVERITY: glaucoma // 2, Recipe.FIELDS: healthy}
+    fewest = own_rules.get(request.recipe, min(healthy, glaucoma))
     if fewest < LEAST_PATIENTS:
         raise InvalidInput(
             "one_class" if not fewest and counts else "too_few_patients",

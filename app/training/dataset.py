@@ -12,6 +12,7 @@ from app.domain.recipes import Folds
 from app.domain.table import Table
 
 DIAGNOSES, GRADES = ("healthy", "glaucoma"), ("early", "advanced")
+COURSES = "stable", "progressing"
 
 
 @dataclass(frozen=True, eq=False)

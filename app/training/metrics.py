@@ -11,7 +11,7 @@ from app.domain.parameters import MD
 from app.domain.performance import SPECIFICITIES, CutOff, Estimate, Evaluation, Performance
 from app.domain.results import Category
 from app.training import delong
-from app.training.dataset import DIAGNOSES, Dataset, even_weights
+from app.training.dataset import DIAGNOSES, GRADES, Dataset, even_weights
 from app.training.validation import platt
 
 _RESAMPLES = 2000
@@ -26,7 +26,7 @@ def evaluation_of(data: Dataset, judged: Judged, unusable: int) -> Evaluation:
     called = {Category.BORDERLINE: borderline | outside, Category.OUTSIDE_NORMAL_LIMITS: outside}
     older, md = data.column(AGE) >= 50, data.column(MD)
     enough = np.bincount(data.positive[older], minlength=2).min() >= _LEAST_SUBGROUP
-    graded = not diagnoses and np.isfinite(md).all() and np.ptp(headline) > 0
+    graded = data.classes == GRADES and np.isfinite(md).all() and np.ptp(headline) > 0
     return Evaluation(
         eyes=dict(zip(data.classes, np.bincount(data.positive).tolist(), strict=True)),
         patients=len(set(data.patients)),

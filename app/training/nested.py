@@ -50,17 +50,24 @@ _Result = TypeVar("_Result")
 def nested(
     fit: Callable[[Dataset], _Fitted], cohort: Cohort, options: Options, progress: Progress
 ) -> tuple[_Fitted, Evaluation]:
-    """The fit on all the data, and the figures of the others on the rows that they did not see."""
+    final, judged = out_of_folds(fit, cohort, options, progress)
+    return final, evaluation_of(cohort.data, judged, cohort.unusable)
+
+
+def out_of_folds(
+    fit: Callable[[Dataset], _Fitted], cohort: Cohort, options: Options, progress: Progress
+) -> tuple[_Fitted, Judged]:
+    """The fit on all the data, and each row's scores from the fit that did not see its patient."""
     data = cohort.data
     data.require(MIN_PATIENTS_PER_CLASS, "Training", cohort.unusable)
     folds = data.folds(options.seed, options.folds)
     tasks: list[Callable[[], Any]] = [partial(fit, data)]
     tasks += [partial(_held_out, fit, data, *fold) for fold in folds]
     final, *by_fold = in_parallel(tasks, "Fitting and evaluating", progress)
-    log_odds = {name: np.concatenate([s[name] for s, _ in by_fold]) for name in by_fold[0][0]}
+    back = np.argsort(np.concatenate([rows for _, rows in folds]))
+    log_odds = {k: np.concatenate([s[k] for s, _ in by_fold])[back] for k in by_fold[0][0]}
     categories = [category for _, each in by_fold for category in each]
-    tested = data.rows(np.concatenate([rows for _, rows in folds]))
-    return final, evaluation_of(tested, (log_odds, categories), cohort.unusable)
+    return final, (log_odds, [categories[i] for i in back])
 
 
 def in_parallel(

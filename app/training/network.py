@@ -16,7 +16,6 @@ from app.training.discretise import mdlp_cuts
 from app.training.k2 import States, k2_search
 
 CLASS = "glaucoma"
-_MAX_PARENTS = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class BayesianNetwork:
 
     names: Sequence[str]
     chi_squared_order: bool = True
+    max_parents: int = 3
 
     def __call__(self, data: Dataset) -> DiscreteNetwork:
         return export(*self.fit(data))
@@ -37,7 +37,7 @@ class BayesianNetwork:
         states[CLASS] = data.positive.astype(np.intp)
         if self.chi_squared_order:
             kept.sort(key=lambda name: -_chi_squared(states, name))
-        parents = k2_search(states, [CLASS, *kept], _MAX_PARENTS)
+        parents = k2_search(states, [CLASS, *kept], self.max_parents)
         network = DiscreteBayesianNetwork()
         network.add_nodes_from(parents)
         network.add_edges_from((p, child) for child, family in parents.items() for p in family)

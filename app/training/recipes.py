@@ -6,7 +6,9 @@ import numpy as np
 
 from app.analysis.bundle import AnyModel
 from app.analysis.case import Case
+from app.analysis.fields.norms import FieldNorms
 from app.analysis.predictors.scorer import Judged
+from app.analysis.progression.learned import ProgressionModel
 from app.analysis.progression.subtypes import SubtypeModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
@@ -14,7 +16,14 @@ from app.domain.errors import InvalidInput
 from app.domain.performance import TrainingRecord
 from app.domain.recipes import MAX_CASES, Options, Recipe
 from app.domain.results import Quality
-from app.training import rim_recipe, subtypes_recipe, table_recipes, zernike_recipe
+from app.training import (
+    fields_recipe,
+    progression_recipe,
+    rim_recipe,
+    subtypes_recipe,
+    table_recipes,
+    zernike_recipe,
+)
 from app.training.cohort import Cohort, without_repeats
 from app.training.nested import Progress
 
@@ -30,6 +39,10 @@ def train(
             return zernike_recipe.train(cases, options, progress)
         case Recipe.SUBTYPES:
             return subtypes_recipe.train(cases, options, progress)
+        case Recipe.FIELDS:
+            return fields_recipe.train(cases, options)
+        case Recipe.PROGRESSION:
+            return progression_recipe.train(cases, options, progress)
         case Recipe.RIM:
             return rim_recipe.train(cases, options, progress)
     return table_recipes.train(recipe, cases, options, progress)
@@ -37,8 +50,9 @@ def train(
 
 def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
     """The cases that the model would score, were it validated on their device."""
-    if isinstance(model, SubtypeModel):
-        raise InvalidInput("wrong_model", "A map of subtypes gives no score to evaluate.")
+    assert not isinstance(model, SubtypeModel | FieldNorms)
+    if isinstance(model, ProgressionModel):
+        return progression_recipe.cohort_of(cases)
     if not isinstance(model, TopographyModel):
         return Cohort.of_values(cases, model.inputs, graded=model.kind == "severity")
     every = Cohort.of_discs(cases)
@@ -48,5 +62,5 @@ def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
 
 
 def judge(model: AnyModel, cohort: Cohort) -> Judged:
-    assert not isinstance(model, SubtypeModel)
+    assert not isinstance(model, SubtypeModel | FieldNorms)
     return (model if isinstance(model, RimModel) else model.scorer).judge(cohort.data.table)

@@ -29,7 +29,7 @@ def train(
     cohort = Cohort.of_values(cases, [*terms, *regions.values()], graded=False)
     model, evaluation = nested(partial(_fit, terms, regions), cohort, options, progress)
     figures = {
-        f"Log rim area, region {region}": {
+        f"Log rim area: {region}": {
             **dict(zip(("intercept", *terms), line.weights.tolist(), strict=True)),
             "residual SD": line.residual_sd,
         }

@@ -244,6 +244,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("method", sa.Text(), nullable=False),
         sa.Column("compactness", sa.Double(), nullable=True),
+        sa.Column("progression", sa.JSON(), nullable=False),
         sa.Column("series", sa.JSON(), nullable=False),
         sa.Column("change_maps", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -340,6 +341,7 @@ def upgrade() -> None:
         sa.Column("map_column", sa.Integer(), nullable=True),
         sa.Column("subtype", sa.Integer(), nullable=True),
         sa.Column("distance_to_centroid", sa.Double(), nullable=True),
+        sa.Column("learned_probability", sa.Double(), nullable=True),
         sa.Column("noisy", sa.Boolean(), nullable=False),
         sa.Column("unconfirmed", sa.Boolean(), nullable=False),
         sa.Column("noisy_reasons", sa.JSON(), nullable=False),

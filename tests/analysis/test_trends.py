@@ -2,13 +2,13 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from app.analysis.progression.status import status_of
 from scipy import ndimage, stats
 
 from app.analysis.progression.map_path import strays
 from app.analysis.progression.permutation import trend
 from app.analysis.progression.rates import pattern_of, rates
 from app.analysis.progression.registration import register
-from app.analysis.progression.status import status_of
 from app.analysis.progression.subtypes import Placement
 from app.analysis.simulation.discs import SimulatedDisc
 from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM, WideField

@@ -94,7 +94,7 @@ def test_a_new_method_or_map_refreshes_the_history_and_repeats_no_alert(
     clinic, monkeypatch, noticed
 ):
     with monkeypatch.context() as earlier:
-        earlier.setattr(histories, "METHOD", "history-0")
+        earlier.setattr("app.analysis.progression.history.METHOD", "history-0")
         clinic.follow(LOSS)
     if noticed == "at start-up":
         histories.queue_outdated(clinic.context)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from app.analysis.fields.checks import field_findings
 from app.domain.exam import Kind
 from app.domain.measurement import MeasurementFields
 from app.domain.parameters import PARAMETERS, RINGS, SECTOR_DEGREES
@@ -32,6 +33,8 @@ def quality_of(measurement: MeasurementFields) -> Quality:
             findings.append(_unusable("implausible_value", Action.FIX_METADATA, text, value, limit))
     if not findings:
         findings += [*_contradictions(values), *_swelling(values)]
+    if measurement.points:
+        return Quality.of([*findings, *field_findings(measurement)])
     least, signal = _LEAST_SIGNAL.get(measurement.instrument, 0.0), measurement.signal_quality
     if signal is not None and signal < least:
         text = f"The signal quality is {signal:g}, under {least:g}. A weak signal reads as thin."

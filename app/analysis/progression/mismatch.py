@@ -28,8 +28,8 @@ def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
     """
     distance = _distances(registered)
     # Two visits cannot show what is usual.
-    limit = _limit(_to_nearest(distance, visit), *_ANOTHER_EYE) if visit.max() >= 2 else _PLAINLY_UM
-    _, group = connected_components(distance <= limit, directed=False)
+    bound = limit(_to_nearest(distance, visit), *_ANOTHER_EYE) if visit.max() >= 2 else _PLAINLY_UM
+    _, group = connected_components(distance <= bound, directed=False)
     votes = np.bincount(group, 1 / np.bincount(visit)[visit] + trusted)
     # Groups are numbered by their first scan, so the earlier one wins a tie.
     own = np.flatnonzero(votes >= votes.max() - 1e-9)[0]
@@ -51,19 +51,19 @@ def unlike_neighbours(registered: Registered, visit: Ints, years: Floats, used: 
     patchy = ndimage.gaussian_filter(weighted, (0, 2, 2))[:, _DISC]
     overall, local = np.zeros((2, len(rank)))
     for i in range(len(rank)):
-        near, contrasts = _contrasts(i, rank, years[used])
-        overall[i] = np.sqrt(((contrasts @ weighted[near][:, known[i]]) ** 2).mean(axis=1).min())
-        local[i] = np.abs(contrasts @ patchy[near]).max(axis=1).min()
+        near, rows = contrasts(i, rank, years[used])
+        overall[i] = np.sqrt(((rows @ weighted[near][:, known[i]]) ** 2).mean(axis=1).min())
+        local[i] = np.abs(rows @ patchy[near]).max(axis=1).min()
     # New walls are noisy, so two scans after a change agree only roughly on it.
     change = np.sqrt((weighted**2).sum(axis=(1, 2)) / known.sum(axis=(1, 2)))
     local_change = np.abs(patchy).max(axis=1)
-    odd[used] = (overall > np.maximum(_limit(overall, *_UNLIKE), 0.75 * change)) | (
-        local > np.maximum(_limit(local, *_UNLIKE_LOCALLY), 0.65 * local_change)
+    odd[used] = (overall > np.maximum(limit(overall, *_UNLIKE), 0.75 * change)) | (
+        local > np.maximum(limit(local, *_UNLIKE_LOCALLY), 0.65 * local_change)
     )
     return odd
 
 
-def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
+def contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
     """The scan with those near it, and a row of weights for each comparison among them.
 
     The trend's row is scaled to have the noise of the others, unless it reaches very far.
@@ -79,7 +79,7 @@ def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
     return np.append(scan, others), rows
 
 
-def _limit(distances: Floats, least_um: float, ratio: float) -> float:
+def limit(distances: Floats, least_um: float, ratio: float) -> float:
     """A series whose scans vary in quality earns a wider limit."""
     usual = float(np.median(distances))
     return max(least_um, ratio * usual, usual + 4 * float(np.median(np.abs(distances - usual))))

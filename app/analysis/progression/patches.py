@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from app.analysis.topography.morphology import sector_weights
 from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM
 from app.domain.arrays import Floats, Ints
 
@@ -22,6 +23,7 @@ class Patches:
     shapes: Floats
     family: Ints
     weights: Floats
+    sectors: Floats
 
 
 @cache
@@ -36,7 +38,9 @@ def patches() -> Patches:
     ]
     family = np.repeat(np.arange(len(families)), [len(each) for each in families])
     shapes = np.array([shape * REGION for each in families for shape in each])
-    return Patches(shapes, family, np.array(_FAMILY_WEIGHTS)[family])
+    sectors = shapes.reshape(len(shapes), -1) @ sector_weights(X_MM.ravel(), Y_MM.ravel()).T
+    sectors /= sectors.sum(axis=1, keepdims=True)
+    return Patches(shapes, family, np.array(_FAMILY_WEIGHTS)[family], sectors)
 
 
 def _spots(sigma_mm: float, spacing: int) -> list[Floats]:

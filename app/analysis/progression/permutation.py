@@ -1,10 +1,10 @@
 """A test for a downward trend in any of many measures, by reordering whole visits.
 
 It is in the manner of Patterson et al. (IOVS 2005;46:1659): no normative data are needed. Their
-statistic is the largest cluster; ours is a soft maximum, which pools overlapping measures.
+statistic is the largest cluster; ours pools overlapping measures softly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import permutations
 from math import factorial
@@ -19,8 +19,6 @@ RECENT_YEARS = 5.0
 
 _ORDERINGS = 2000
 _SOFTNESS = 2.5
-_PRIOR_VISITS = 40
-"""How many visits' worth of trust goes to the noise that similar measures show."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,50 +31,79 @@ class Trend:
     threshold: float
 
 
-def trend(years: Floats, measures: Floats, weights: Floats) -> Trend:
-    """`measures` has a row a visit. Each column has a typical noise of 1, and a prior weight.
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """`values` has a row a visit. Each column has a typical noise of 1, and a prior weight.
 
-    The last five years are searched as well as the whole series, within one test.
+    `sectors` gives each column's share in each sector of the disc. `overlapping` columns are rival
+    views of one loss, so the strongest prevail; the others' evidence adds up.
     """
-    orderings = _orderings(len(years))
-    starts = sorted({0, recent_start(years)})
-    scores = [_scores(years, measures, orderings, start) for start in starts]
-    largest = np.max([each.max(axis=1) for each in scores], axis=0)
-    pooled = sum(np.exp(_SOFTNESS * (z - largest[:, None]).clip(-20)) @ weights for z in scores)
-    evidence = _SOFTNESS * largest + np.log(pooled)
-    best = int(np.argmax([each[0].max() for each in scores]))
-    return Trend(
-        # Row 0 is the true order, and counts, so that p is never 0.
-        p_value=float((evidence >= evidence[0] - 1e-9).mean()),
-        start=starts[best],
-        scores=scores[best][0],
-        threshold=float(np.sort(largest)[::-1][int(ALPHA * len(largest))]),
-    )
+
+    years: Floats
+    values: Floats
+    weights: Floats
+    sectors: Floats
+    overlapping: bool
+
+    def visits(self, which: slice) -> "Measures":
+        return replace(self, years=self.years[which], values=self.values[which])
+
+    @property
+    def recent_start(self) -> int:
+        """The first visit of the last five years, or 0 if they hold too few."""
+        start = int(np.searchsorted(self.years, self.years[-1] - RECENT_YEARS - 0.01))
+        return start if len(self.years) - start >= MIN_VISITS else 0
+
+    def scores(self, orders: Ints) -> dict[int, Floats]:
+        """By first visit: the last five years are searched as well as the whole series."""
+        return {start: self._scores(orders, start) for start in sorted({0, self.recent_start})}
+
+    def evidence(self, scores: dict[int, Floats]) -> Floats:
+        """One figure an ordering."""
+        if not self.overlapping:
+            sums = (np.logaddexp(0, z - 0.5) @ self.weights for z in scores.values())
+            return np.asarray(np.max([standardised(each) for each in sums], axis=0))
+        top = np.max([z.max(axis=1) for z in scores.values()], axis=0)[:, None]
+        pooled = sum(
+            np.exp(_SOFTNESS * (z - top).clip(-20)) @ self.weights for z in scores.values()
+        )
+        return standardised(_SOFTNESS * top[:, 0] + np.log(pooled))
+
+    def _scores(self, orders: Ints, start: int) -> Floats:
+        """Moderated t statistics of loss: a row an ordering, a column a measure."""
+        times = self.years[start:] - self.years[start:].mean()
+        n, visits = len(times), orders[:, start:]
+        contrast, present = np.zeros((2, *orders.shape))
+        np.put_along_axis(contrast, visits, times / np.linalg.norm(times), axis=1)
+        np.put_along_axis(present, visits, 1.0, axis=1)
+        slope = contrast @ self.values
+        if start == 0:
+            present = present[:1]
+        scatter = present @ self.values**2 - (present @ self.values) ** 2 / n
+        # So many visits' worth of trust goes to the noise that similar measures show.
+        prior = 40 if self.overlapping else 6
+        return np.asarray(-slope / np.sqrt((prior + scatter - slope**2) / (prior + n - 2)))
 
 
-def recent_start(years: Floats) -> int:
-    """The first visit of the last five years, or 0 if they hold too few."""
-    start = int(np.searchsorted(years, years[-1] - RECENT_YEARS - 0.01))
-    return start if len(years) - start >= MIN_VISITS else 0
+def trend(measures: Measures) -> Trend:
+    scores = measures.scores(orderings(len(measures.years)))
+    largest = np.max([each.max(axis=1) for each in scores.values()], axis=0)
+    best = max(scores, key=lambda start: scores[start][0].max())
+    threshold = float(np.sort(largest)[::-1][int(ALPHA * len(largest))])
+    return Trend(p_of(measures.evidence(scores)), best, scores[best][0], threshold)
 
 
-def _scores(years: Floats, measures: Floats, orderings: Ints, start: int) -> Floats:
-    """Moderated t statistics of loss: a row an ordering, a column a measure."""
-    times = years[start:] - years[start:].mean()
-    n, visits = len(times), orderings[:, start:]
-    contrast, present = np.zeros((2, *orderings.shape))
-    np.put_along_axis(contrast, visits, times / np.linalg.norm(times), axis=1)
-    np.put_along_axis(present, visits, 1.0, axis=1)
-    slope = contrast @ measures
-    if start == 0:
-        present = present[:1]
-    scatter = present @ measures**2 - (present @ measures) ** 2 / n
-    variance = (_PRIOR_VISITS + scatter - slope**2) / (_PRIOR_VISITS + n - 2)
-    return np.asarray(-slope / np.sqrt(variance))
+def p_of(evidence: Floats) -> float:
+    """Row 0 is the true order, and counts, so that p is never 0."""
+    return float((evidence >= evidence[0] - 1e-9).mean())
+
+
+def standardised(values: Floats) -> Floats:
+    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-3))
 
 
 @lru_cache(maxsize=64)
-def _orderings(n: int) -> Ints:
+def orderings(n: int) -> Ints:
     """All of them if they are few, or else a fixed sample, so that every run agrees."""
     if factorial(n) <= _ORDERINGS:
         return np.array(list(permutations(range(n))))

@@ -2,30 +2,55 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import median_low
+from statistics import fmean, median_low
 from uuid import UUID
 
 import numpy as np
 
 from app.analysis.progression import map_path, mismatch
+from app.analysis.progression.joint import conclude
 from app.analysis.progression.patches import patches
-from app.analysis.progression.permutation import ALPHA, MIN_VISITS, recent_start, trend
+from app.analysis.progression.permutation import ALPHA, MIN_VISITS, Measures, trend
 from app.analysis.progression.rates import pattern_of, rates
 from app.analysis.progression.registration import Registered, register
-from app.analysis.progression.scans import Scan, visits_of
-from app.analysis.progression.status import status_of
+from app.analysis.progression.scans import Dated, Scan, visits_of, years_of
 from app.analysis.progression.subtypes import Placement
 from app.analysis.progression.surface_change import SurfaceChange, surface_change
 from app.domain.arrays import Floats
 from app.domain.exam import Kind
 from app.domain.history import ChangeMap, NoisyReason, Progression, Series, Standing
 
+_FOLLOWED = "cup_radius_um"
+
 
 @dataclass(frozen=True, eq=False)
 class SeriesAnalysis:
+    """It has `measures` if it has enough visits to be tested."""
+
     series: Series
-    change_map: ChangeMap | None
     flags: dict[UUID, Standing]
+    measures: Measures | None = None
+    change_map: ChangeMap | None = None
+
+
+def untested(kind: Kind, exams: Sequence[Dated], used: Sequence[Dated]) -> Series:
+    return Series(
+        kind=kind,
+        device=exams[0].device,
+        first_visit=exams[0].day,
+        last_visit=exams[-1].day,
+        visits=len(visits_of(used)),
+        exam_ids=tuple(exam.exam_id for exam in used),
+        status=Progression.TOO_FEW_EXAMS,
+        as_of=used[-1].acquired_at,
+    )
+
+
+def concluded(series: Series, measures: Measures) -> Series:
+    found, recent = conclude([measures]), measures.recent_start
+    lately = float(f"{trend(measures.visits(slice(recent, None))).p_value:.3g}") if recent else None
+    p_value = float(f"{found.p_value:.3g}")
+    return replace(series, status=found.status, p_value=p_value, recent_p_value=lately)
 
 
 def analyse_series(scans: Sequence[Scan], placements: Sequence[Placement]) -> SeriesAnalysis:
@@ -35,41 +60,36 @@ def analyse_series(scans: Sequence[Scan], placements: Sequence[Placement]) -> Se
     kept = [i for i, flag in enumerate(flags) if not (flag.noisy or flag.unconfirmed)]
     used = [scans[i] for i in kept]
     visits = visits_of(used)
-    years = np.array([(used[visit[0]].day - used[0].day).days / 365.25 for visit in visits])
+    years = years_of(used)[[visit[0] for visit in visits]]
     path = tuple(median_low(placements[kept[i]].subtype for i in visit) for visit in visits)
-    series = Series(
-        kind=Kind.TOPOGRAPHY,
-        device=scans[0].device,
-        first_visit=scans[0].day,
-        last_visit=scans[-1].day,
-        visits=len(visits),
-        exam_ids=tuple(scan.exam_id for scan in used),
-        status=Progression.TOO_FEW_EXAMS,
-        as_of=used[-1].acquired_at,
+    radii = {
+        used[v[0]].day: [r for i in v if (r := (used[i].morphology or {})[_FOLLOWED])]
+        for v in visits
+    }
+    series = replace(
+        untested(Kind.TOPOGRAPHY, scans, used),
         path=path,
         pattern=pattern_of(path) if len(path) > 1 else None,
+        followed=_FOLLOWED,
+        by_visit={day: round(fmean(each), 1) for day, each in radii.items() if each},
     )
     by_exam = {scan.exam_id: flag for scan, flag in zip(scans, flags, strict=True)}
     if len(visits) < MIN_VISITS:
-        return SeriesAnalysis(series, None, by_exam)
+        return SeriesAnalysis(series, by_exam)
 
     # Registered again without the flagged scans, so that they have no say in the result.
     change = _change(years, visits, registered if len(used) == len(scans) else _register(used))
-    measures, weights, recent = change.measures, patches().weights, recent_start(years)
-    found = trend(years, measures, weights)
-    lately = trend(years[recent:], measures[recent:], weights) if recent else None
+    measures = Measures(years, change.measures, patches().weights, patches().sectors, True)
+    found = trend(measures)
     since = used[visits[found.start][0]].day
     change_map, loss = change.locate(found, since, significant=found.p_value <= ALPHA)
     series = replace(
-        series,
-        status=status_of(years, measures, weights, found.p_value),
-        p_value=float(f"{found.p_value:.3g}"),
-        recent_p_value=float(f"{lately.p_value:.3g}") if lately else None,
+        concluded(series, measures),
         smallest_detectable_um_per_year=round(change.smallest_detectable_um_per_year(), 1),
         loss=loss,
         rates=rates(years, [[used[i].morphology or {} for i in visit] for visit in visits]),
     )
-    return SeriesAnalysis(series, change_map, by_exam)
+    return SeriesAnalysis(series, by_exam, measures, change_map)
 
 
 def _register(scans: Sequence[Scan]) -> Registered:
@@ -79,7 +99,7 @@ def _register(scans: Sequence[Scan]) -> Registered:
 def _flags(
     scans: Sequence[Scan], placements: Sequence[Placement], registered: Registered
 ) -> list[Standing]:
-    years = np.array([scan.day.toordinal() / 365.25 for scan in scans])
+    years = years_of(scans)
     visit = np.unique(years, return_inverse=True)[1]
     trusted = np.array([scan.overruled is False for scan in scans])
     foreign = mismatch.other_eyes(registered, visit, trusted)

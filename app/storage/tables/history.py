@@ -16,6 +16,7 @@ class EyeHistory(ClinicOwned, Base):
     revision: Mapped[int]
     method: Mapped[str]
     compactness: Mapped[float | None]
+    progression: Mapped[Json]
     series: Mapped[list[Json]]
     change_maps: Mapped[list[Json]] = mapped_column(deferred=True)
 
@@ -32,6 +33,7 @@ class HistoryEntry(ClinicOwned, Base):
     map_column: Mapped[int | None]
     subtype: Mapped[int | None]
     distance_to_centroid: Mapped[float | None]
+    learned_probability: Mapped[float | None]
     noisy: Mapped[bool]
     unconfirmed: Mapped[bool]
     noisy_reasons: Mapped[list[str]]

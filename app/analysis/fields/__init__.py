@@ -1,0 +1,1 @@
+"""Visual fields: their grids, norms and indices."""

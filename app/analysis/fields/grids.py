@@ -1,0 +1,54 @@
+"""Where a field's points lie, in right-eye layout, and which part of the disc serves each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.analysis.topography.morphology import SECTORS
+from app.domain.arrays import Floats
+from app.domain.measurement import MeasurementFields
+from app.domain.visual_field import GRID_24_2, NOT_SEEN_DB, Place
+
+BLIND_SPOT = ((15, 3), (15, -3))
+PLACES = tuple(place for place in GRID_24_2 if place not in BLIND_SPOT)
+NAMES = tuple(f"s{GRID_24_2.index(place) + 1}" for place in PLACES)
+XY = np.array(PLACES, dtype=float)
+
+# Garway-Heath et al., Ophthalmology 2000;107:1809, by the points' numbers.
+_SERVED_BY = {
+    "t": (23, 24, 25, 32, 33, 34),
+    "ts": (29, 30, 31, 38, 39, 40, 41, 42, 47, 48),
+    "ns": (28, 37, 43, 45, 46, 49, 50, 51, 52, 53, 54),
+    "n": (18, 27, 36, 44),
+    "ni": (1, 2, 3, 4, 5, 9, 10, 17),
+    "ti": (6, 7, 8, 11, 12, 13, 14, 15, 16, 19, 20, 21, 22),
+}
+_SECTORS = np.array([[int(name[1:]) in _SERVED_BY[s] for s in SECTORS] for name in NAMES], float)
+
+
+def all_points(field: MeasurementFields) -> dict[Place, float]:
+    sign = -1 if field.is_mirrored else 1
+    points = {
+        (round(sign * p.x_deg, 1) + 0.0, round(p.y_deg, 1)): p.db if p.db >= 0 else NOT_SEEN_DB
+        for p in field.points
+    }
+    return dict(sorted(points.items(), key=lambda point: (-point[0][1], point[0][0])))
+
+
+def sensitivities(field: MeasurementFields) -> dict[Place, float]:
+    """Without the blind spot, in reading order."""
+    return {place: db for place, db in all_points(field).items() if place not in BLIND_SPOT}
+
+
+def grid_name(places: Sequence[Place]) -> str:
+    reach = np.hypot(*np.transpose(places)).max()
+    if set(PLACES) <= set(places) and len(places) in (52, 74):
+        return "24-2" if len(places) == 52 else "30-2"
+    return "10-2" if len(places) == 68 and reach < 10 else f"{len(places)} points"
+
+
+def sectors_of(places: Sequence[Place]) -> Floats:
+    """A row a point, with a 1 for the sector of the nearest 24-2 point of its hemifield."""
+    xy = np.array(places)
+    apart = np.linalg.norm(xy[:, None] - XY, axis=2) + 1000 * (xy[:, 1:] * XY[:, 1] < 0)
+    return np.asarray(_SECTORS[apart.argmin(axis=1)])

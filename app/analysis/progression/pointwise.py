@@ -1,0 +1,27 @@
+"""Regression at each point of a field, and PoPLR (O'Leary, Chauhan and Artes, IOVS 2012)."""
+
+import numpy as np
+from scipy.special import stdtr
+
+from app.analysis.progression.permutation import orderings, p_of
+from app.domain.arrays import Floats, Ints
+
+
+def pointwise(years: Floats, db: Floats) -> tuple[Floats, Floats]:
+    """Each point's slope in dB a year, and its one-sided p-value of loss."""
+    times = years - years.mean()
+    return times @ db / (times @ times), _p_values(years, db, np.arange(len(years))[None])[0]
+
+
+def poplr(years: Floats, db: Floats) -> tuple[float, float]:
+    """The statistic, minus the sum of every point's ln p, and its p-value. No ageing is allowed."""
+    statistic = -np.log(_p_values(years, db, orderings(len(years)))).sum(axis=1)
+    return float(statistic[0]), p_of(statistic)
+
+
+def _p_values(years: Floats, db: Floats, orders: Ints) -> Floats:
+    times, centred, freedom = years - years.mean(), db - db.mean(axis=0), len(years) - 2
+    contrast = np.zeros(orders.shape)
+    np.put_along_axis(contrast, orders, times / np.linalg.norm(times), axis=1)
+    r = contrast @ centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
+    return np.asarray(stdtr(freedom, r * np.sqrt(freedom / np.maximum(1 - r * r, 1e-6))))

@@ -1,0 +1,25 @@
+"""Simulated RNFL scans and visual fields of an eye that has lost a share of one sector."""
+
+from typing import Any
+
+import numpy as np
+
+from app.analysis.fields import grids
+from app.analysis.topography.morphology import SECTORS
+
+_HEALTHY_UM = np.array([72, 135, 112, 84, 113, 152])
+
+
+def simulated_rnfl(loss: float, rng: np.random.Generator, sector: str = "ti") -> dict[str, Any]:
+    lost = loss * np.array([0.8 if each == sector else 0.12 for each in SECTORS])
+    thickness = (_HEALTHY_UM * (1 - lost) + rng.normal(0, 3, 6)).round().tolist()
+    values = {f"rnfl_{each}_um": um for each, um in zip(SECTORS, thickness, strict=True)}
+    return {"kind": "oct", "manufacturer": "Heidelberg Engineering", "values": values}
+
+
+def simulated_field(loss: float, rng: np.random.Generator, sector: str = "ti") -> dict[str, Any]:
+    served = grids.sectors_of(grids.PLACES)[:, list(SECTORS).index(sector)]
+    db = 33 - 0.22 * np.hypot(*grids.XY.T) + 0.04 * -grids.XY[:, 1] - loss * (1 + 26 * served)
+    db = np.maximum(db + rng.normal(0, np.interp(db, (12, 30), (4, 1.2))), 0).round().tolist()
+    points = [{"x_deg": x, "y_deg": y, "db": v} for (x, y), v in zip(grids.PLACES, db, strict=True)]
+    return {"kind": "visual_field", "orientation": "right_eye", "points": points}
