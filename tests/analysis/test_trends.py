@@ -2,11 +2,11 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from app.analysis.progression.status import status_of
 from scipy import ndimage, stats
 
+from app.analysis.progression.joint import conclude
 from app.analysis.progression.map_path import strays
-from app.analysis.progression.permutation import trend
+from app.analysis.progression.permutation import Measures, trend
 from app.analysis.progression.rates import pattern_of, rates
 from app.analysis.progression.registration import register
 from app.analysis.progression.subtypes import Placement
@@ -16,32 +16,35 @@ from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM, WideField
 YEARS = np.array([0, 0.4, 1.1, 1.5, 2.6, 3.0])
 
 
+def measures(years, values):
+    count = values.shape[1]
+    return Measures(years, values, np.ones(count), np.full((count, 6), 1 / 6), overlapping=True)
+
+
 def test_with_one_measure_the_p_value_is_the_exact_one_of_its_slope():
     values = np.array([0.3, 0.9, -0.2, 0.4, -1.1, -0.6])
     slopes = np.array([stats.linregress(YEARS, order).slope for order in permutations(values)])
-    found = trend(YEARS, values[:, None], np.ones(1))
+    found = trend(measures(YEARS, values[:, None]))
     assert found.p_value == pytest.approx((slopes <= slopes[0] + 1e-12).mean())
 
 
 def test_four_visits_reach_one_in_24_and_a_gain_is_not_a_loss():
     falling = -50 * YEARS[:4, None]
-    assert trend(YEARS[:4], falling, np.ones(1)).p_value == pytest.approx(1 / 24)
-    assert trend(YEARS[:4], -falling, np.ones(1)).p_value == 1
+    assert trend(measures(YEARS[:4], falling)).p_value == pytest.approx(1 / 24)
+    assert trend(measures(YEARS[:4], -falling)).p_value == 1
 
 
 def test_noise_is_flagged_one_time_in_twenty_even_with_two_windows():
     rng, years = np.random.default_rng(0), np.arange(12.0)
-    p = [trend(years, rng.standard_t(3, (12, 5)), np.ones(5)).p_value for _ in range(600)]
+    p = [trend(measures(years, rng.standard_t(3, (12, 5)))).p_value for _ in range(600)]
     assert stats.kstest(p, "uniform").pvalue > 0.01
 
 
 def test_a_change_is_possible_at_first_and_likely_once_the_next_visit_confirms_it():
-    years, weights = np.arange(7.0), np.ones(1)
-    measures = -10 * years[:, None]
+    falling = measures(np.arange(7.0), -10 * np.arange(7.0)[:, None])
 
     def status(n):
-        p_value = trend(years[:n], measures[:n], weights).p_value
-        return status_of(years[:n], measures[:n], weights, p_value)
+        return conclude([falling.visits(slice(n))]).status
 
     assert [status(n) for n in (4, 5, 7)] == ["possible", "likely", "likely"]
 
@@ -52,7 +55,7 @@ def test_a_rate_and_its_interval_are_scipys_on_each_visits_mean():
     fit, found = stats.linregress(YEARS, values), rates(YEARS, visits)
     low, high = stats.t.interval(0.95, 4, fit.slope, fit.stderr)
     assert list(found) == ["a"]
-    assert list(vars(found["a"]).values()) == pytest.approx([fit.slope, low, high], rel=1e-3)
+    assert list(vars(found["a"]).values())[:3] == pytest.approx([fit.slope, low, high], rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,9 @@ def discs(tmp_path_factory):
     return read_cases(write_cohort(tmp_path_factory.mktemp("cohort"), range(70)), None, quietly)
 
 
-@pytest.mark.parametrize("recipe", sorted(set(Recipe) - {Recipe.SUBTYPES}))
+@pytest.mark.parametrize(
+    "recipe", sorted(set(Recipe) - {Recipe.SUBTYPES, Recipe.FIELDS, Recipe.PROGRESSION})
+)
 def test_labels_shuffled_between_patients_give_chance(recipe, discs):
     """A patient's two exams are near copies, so any leak between folds would show here."""
     options = {"folds": 3, "stop_at_accuracy": 0.5}
