@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from app.reports.card import model_card
-from app.reports.evaluation import training_report
+from app.reports.evaluation import figure_tables, training_report
 from app.services import bundles
 from benchmarks import papers
 
@@ -15,6 +15,8 @@ def test_the_published_figures_are_the_shipped_models():
     for tables in (papers.shipped_table(), papers.topography_tables()):
         assert tables in (ROOT / "docs/accuracy.md").read_text()
     assert training_report(bundles.subtypes()) in (ROOT / "docs/history.md").read_text()
+    for table in figure_tables(bundles.shipped("progression-forest").metrics):
+        assert table in (ROOT / "docs/fields.md").read_text()
     auroc = bundles.topography().metrics.evaluation.scores["headline"].auroc.value
     assert f"AUROC is {auroc:.3f}" in (ROOT / "README.md").read_text()
 

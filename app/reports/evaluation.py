@@ -85,7 +85,7 @@ def figure_tables(record: TrainingRecord) -> Iterator[str]:
         rows = {name.removeprefix(title).lstrip(": "): figures for name, figures in group}
         named, header = [""] * any(rows), list(next(iter(rows.values())))
         cells = (
-            [k] * bool(k) + [f"{v:.3g}" if v < 100 else f"{v:.0f}" for v in row.values()]
+            [k] * bool(k) + [f"{v:.3f}" if v % 1 and v < 10 else f"{v:.0f}" for v in row.values()]
             for k, row in rows.items()
         )
         yield f"### {title}\n\n{markdown_table(named + header, cells)}"

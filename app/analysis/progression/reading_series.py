@@ -22,7 +22,7 @@ from app.domain.history import NoisyReason, PointSlope, Progression, Series, Sta
 
 # The least RMS difference that counts, in units of typical noise, and its ratio to the usual one.
 _UNLIKE = {Kind.VISUAL_FIELD: (2.2, 1.6), Kind.OCT: (3.0, 2.2)}
-_BANDS = {"fast": -2.0, "moderate": -1.0, "slow": -0.3}
+_BANDS = {"fast": -2.0, "moderate": -1.0, "slow": 0.0}
 
 
 def analyse_readings(readings: Sequence[Reading], norms: FieldNorms) -> SeriesAnalysis:
