@@ -19,6 +19,9 @@ class Settings(BaseSettings):
         NoDecode,
         BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v),
     ] = ()
+    requests_per_s: int = Field(500, ge=1)
+    backlog: int = Field(100_000, ge=1)
+    metrics_token: str | None = Field(None, min_length=16, repr=False)
 
     @property
     def database(self) -> str:

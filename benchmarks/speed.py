@@ -60,7 +60,7 @@ def time_refreshes(m):
             np.save(path, rescanned(Notch(290, 0.8).cut(disc, 6 * visit), rng).heights_um)
             day = date(2000, 1, 1) + timedelta(182 * visit)
             sent = UploadFields(**fields | {"acquired_at": str(day)})
-            uploads.accept(context, caller, sent, path)
+            uploads.accept(context, caller, uploads.Arrival.of(sent, path))
             run_next(Queue.SCORING)
             times[visit] = median_seconds(lambda: run_next(Queue.HISTORY), 1)
     for visits in (10, 20, 40):

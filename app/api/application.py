@@ -5,12 +5,26 @@ from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 
-from app.api import exams, health, models, patients, problems, review, uploads, webhooks
+from app.api import (
+    exams,
+    health,
+    models,
+    patients,
+    problems,
+    reports,
+    review,
+    ui,
+    uploads,
+    webhooks,
+    worklist,
+)
+from app.api.dependencies import Pools
 from app.api.middleware import BodyLimit, Discreet
 from app.domain.notice import NOTICE
+from app.services import drawing, screening
 from app.services.context import Context
-from app.services.screening import Screener
 
 
 def create_app(
@@ -20,25 +34,29 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.screener = screener = Screener()
+        app.state.pools = pools = Pools(screening.pool(), drawing.pool())
         try:
             with alongside():
                 yield
         finally:
-            screener.stop()
+            pools.readers.stop()
+            pools.drawers.stop()
 
-    app = FastAPI(
+    app = FastAPIOffline(
         title="Papilla",
         version=version("papilla"),
         description=f"Glaucoma decision support from optic-disc topographies. {NOTICE}",
         lifespan=lifespan,
         redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context = context
     problems.install(app)
     app.add_middleware(BodyLimit)
     app.add_middleware(Discreet)
-    for routes in (uploads, exams, review, patients, webhooks, models, health):
+    for routes in (uploads, exams, review, patients, reports, worklist, webhooks, models, health):
         app.include_router(routes.router, responses=problems.DOCUMENTED)
+    ui.install(app)
     return app

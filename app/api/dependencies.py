@@ -1,6 +1,7 @@
 """What routes ask for: the caller, with a scope, and the parts that `papilla serve` wired."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -8,9 +9,17 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from app.domain.access import Caller, Scope
 from app.domain.errors import NotAuthenticated
-from app.services import keys
+from app.services import keys, sign_in
 from app.services.context import Context
-from app.services.screening import Screener
+from app.services.pools import Pool
+
+COOKIE = "papilla_session"
+
+
+@dataclass(frozen=True)
+class Pools:
+    readers: Pool
+    drawers: Pool
 
 
 async def _context(request: Request) -> Context:
@@ -18,32 +27,46 @@ async def _context(request: Request) -> Context:
     return context
 
 
-async def _screener(request: Request) -> Screener:
-    screener: Screener = request.app.state.screener
-    return screener
+async def _pools(request: Request) -> Pools:
+    pools: Pools = request.app.state.pools
+    return pools
 
 
 Wired = Annotated[Context, Depends(_context)]
-Screening = Annotated[Screener, Depends(_screener)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+Children = Annotated[Pools, Depends(_pools)]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(context: Wired, bearer: _Bearer) -> Caller:
+def by_key(context: Wired, bearer: Bearer) -> Caller:
     if bearer is None:
         raise NotAuthenticated("missing_key", "Send the header `Authorization: Bearer KEY`.")
     return keys.authenticate(context.db, bearer.credentials)
 
 
-def _with(*any_of: Scope) -> Callable[[Caller], Awaitable[Caller]]:
-    async def permitted(caller: Annotated[Caller, Depends(_caller)]) -> Caller:
+def by_cookie(context: Wired, request: Request) -> Caller:
+    return sign_in.authenticate(context.db, request.cookies.get(COOKIE, ""))
+
+
+def _by_either(context: Wired, request: Request, bearer: Bearer) -> Caller:
+    is_browser = bearer is None and COOKIE in request.cookies
+    return by_cookie(context, request) if is_browser else by_key(context, bearer)
+
+
+def allowed(
+    *any_of: Scope, known: Callable[..., Caller] = by_key
+) -> Callable[..., Awaitable[Caller]]:
+    async def permitted(context: Wired, caller: Annotated[Caller, Depends(known)]) -> Caller:
+        context.throttle.count_request(caller)
         caller.require(*any_of)
         return caller
 
     return permitted
 
 
-Uploader = Annotated[Caller, Depends(_with(Scope.UPLOAD))]
-Reader = Annotated[Caller, Depends(_with(Scope.READ))]
-ReaderOrUploader = Annotated[Caller, Depends(_with(Scope.READ, Scope.UPLOAD))]
-Reviewer = Annotated[Caller, Depends(_with(Scope.REVIEW))]
-Admin = Annotated[Caller, Depends(_with(Scope.ADMIN))]
+Uploader = Annotated[Caller, Depends(allowed(Scope.UPLOAD))]
+Reader = Annotated[Caller, Depends(allowed(Scope.READ))]
+ReaderOrUploader = Annotated[Caller, Depends(allowed(Scope.READ, Scope.UPLOAD))]
+Reviewer = Annotated[Caller, Depends(allowed(Scope.REVIEW))]
+Admin = Annotated[Caller, Depends(allowed(Scope.ADMIN))]
+Viewer = Annotated[Caller, Depends(allowed(Scope.READ, known=_by_either))]
+"""Of the figures and downloads that the pages link to."""

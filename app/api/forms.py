@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -16,22 +16,16 @@ from pydantic import BaseModel
 from starlette.datastructures import FormData, UploadFile
 
 from app.domain.errors import InvalidInput
-from app.domain.fields import parse_fields
 from app.domain.limits import MAX_FILE_BYTES, file_too_large
-
-_Fields = TypeVar("_Fields", bound=BaseModel)
 
 
 @asynccontextmanager
-async def upload_form(
-    request: Request, model: type[_Fields]
-) -> AsyncIterator[tuple[_Fields, Path]]:
-    """The checked fields, and the file under a private name that lasts as long as the block."""
+async def upload_form(request: Request) -> AsyncIterator[tuple[dict[str, object], Path]]:
+    """The fields that are not empty, and the file under a name that lasts as long as the block."""
     async with request.form(max_files=1, max_fields=64) as form:
         file = _file(form)
-        fields = parse_fields(model, {name: form[name] for name in form if name != "file"})
         async with on_disk(iter(lambda: file.file.read(2**20), b"")) as path:
-            yield fields, path
+            yield {name: form[name] for name in form if name != "file" and form[name]}, path
 
 
 @asynccontextmanager

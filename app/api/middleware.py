@@ -12,7 +12,7 @@ from app.domain.limits import MAX_FILE_BYTES, file_too_large
 
 log = logging.getLogger("app.api")
 
-_FORMS = ("/v1/exams", "/v1/quality-checks", "/v1/imports", "/v1/models")
+_FORMS = ("/v1/exams", "/v1/quality-checks", "/v1/imports", "/v1/models", "/ui/upload")
 _MAX_FORM_BYTES = MAX_FILE_BYTES + 2**20
 """The file, and room for the fields beside it."""
 

@@ -8,8 +8,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict
 
 from app.api import forms
-from app.api.dependencies import Admin, Reader, Screening, Wired
+from app.api.dependencies import Admin, Children, Reader, Wired
 from app.domain.exam import Page
+from app.domain.fields import parse_fields
 from app.domain.models import Run, RunRequest
 from app.services import models, runs
 from app.services.models import ModelSummary, Rescoring
@@ -34,11 +35,12 @@ def list_models(caller: Reader, context: Wired) -> Page[ModelSummary]:
 
 @router.post("/v1/models", status_code=201, openapi_extra=forms.documented(_NoFields))
 async def import_model(
-    request: Request, caller: Admin, context: Wired, screener: Screening
+    request: Request, caller: Admin, context: Wired, pools: Children
 ) -> ModelSummary:
     """Add a zipped bundle. It serves only once it is activated."""
-    async with forms.upload_form(request, _NoFields) as (_, path):
-        summary, files = await screener.run(models.unpack, path)
+    async with forms.upload_form(request) as (sent, path):
+        parse_fields(_NoFields, sent)
+        summary, files = await pools.readers.run(models.unpack, path)
     return await run_in_threadpool(models.add, context, caller, summary, files)
 
 

@@ -16,16 +16,23 @@ from app.domain.fields import describe_fault
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUS = {
+STATUS = {
     errors.NotAuthenticated: 401,
     errors.NotPermitted: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.Unmet: 412,
     errors.TooLarge: 413,
+    errors.UnsupportedMedia: 415,
     errors.InvalidInput: 422,
+    errors.TooMany: 429,
     errors.Unavailable: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "10"},
+    503: {"Retry-After": "5"},
+}
 
 
 class Problem(BaseModel):
@@ -53,7 +60,7 @@ def problem(
 def install(app: FastAPI) -> None:
     @app.exception_handler(errors.PapillaError)
     async def known(_: Request, error: errors.PapillaError) -> JSONResponse:
-        return problem(_STATUS[type(error)], error.code, error.detail)
+        return problem(STATUS[type(error)], error.code, error.detail)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

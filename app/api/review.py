@@ -7,10 +7,13 @@ from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
 
 from app.api import forms
-from app.api.dependencies import Reader, Reviewer, Screening, Wired
+from app.api.dependencies import Children, Pools, Reader, Reviewer, Wired
+from app.domain.access import Caller
+from app.domain.correction import Review
 from app.domain.exam import Exam, Page
 from app.domain.fields import UploadFields
 from app.services import exams, review, screening
+from app.services.context import Context
 
 if TYPE_CHECKING:
     from app.domain.correction import Review as ExamPatch
@@ -22,19 +25,26 @@ router = APIRouter(tags=["review"])
 
 @router.patch("/v1/exams/{exam_id}")
 async def review_exam(
-    exam_id: UUID, patch: ExamPatch, caller: Reviewer, context: Wired, screener: Screening
+    exam_id: UUID, patch: ExamPatch, caller: Reviewer, context: Wired, pools: Children
 ) -> Exam:
     """Exclude, flag, label or baseline an exam, or correct an upload field and score it again."""
-    if patch.corrections():
-        fields = await run_in_threadpool(review.corrected_fields, context, caller, exam_id, patch)
-        if isinstance(fields, UploadFields):
-            _, parts = await run_in_threadpool(exams.file, context.db, caller, exam_id)
-            async with forms.on_disk(parts) as path:
-                await screener.run(screening.require_readable, path, fields)
-    return await run_in_threadpool(review.apply, context, caller, exam_id, patch)
+    return await apply(context, pools, caller, exam_id, patch)
 
 
 @router.get("/v1/exams/{exam_id}/changes")
 def list_changes(exam_id: UUID, caller: Reader, context: Wired) -> Page[review.Changed]:
     """Who changed the exam, when and why, oldest first."""
     return review.changes(context, caller, exam_id)
+
+
+async def apply(
+    context: Context, pools: Pools, caller: Caller, exam_id: UUID, patch: Review
+) -> Exam:
+    """A correction is tried on the file first."""
+    if patch.corrections():
+        fields = await run_in_threadpool(review.corrected_fields, context, caller, exam_id, patch)
+        if isinstance(fields, UploadFields):
+            _, parts = await run_in_threadpool(exams.file, context.db, caller, exam_id)
+            async with forms.on_disk(parts) as path:
+                await pools.readers.run(screening.require_readable, path, fields)
+    return await run_in_threadpool(review.apply, context, caller, exam_id, patch)

@@ -1,19 +1,19 @@
 """The ways in: topographies, measurements, tables of them, and quality checks."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.api import forms, waiting
-from app.api.dependencies import Screening, Uploader, Wired
+from app.api import forms, intake, waiting
+from app.api.dependencies import Children, Uploader, Wired
 from app.domain.exam import Exam
-from app.domain.fields import CheckFields, UploadFields
+from app.domain.fields import CheckFields, UploadFields, parse_fields
 from app.domain.imports import ImportFields, ImportReport
 from app.domain.measurement import MeasurementFields
 from app.domain.results import Quality
-from app.services import exams, imports, screening, uploads
+from app.services import describing, exams, imports, screening, uploads
+from app.services.uploads import Arrival
 
 router = APIRouter(tags=["exams"])
 
@@ -23,7 +23,7 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class _Intake:
+class _Desk:
     """Commits an exam, and answers as its headers ask."""
 
     def __init__(
@@ -38,10 +38,8 @@ class _Intake:
         self._wait_s = waiting.preferred_wait_s(prefer or [])
         self._key = (idempotency_key or "").strip('"')
 
-    async def accept(
-        self, fields: UploadFields | MeasurementFields, path: Path | None = None
-    ) -> uploads.Receipt:
-        arguments = self._context, self._caller, fields, path, self._key
+    async def accept(self, arrival: Arrival) -> uploads.Receipt:
+        arguments = self._context, self._caller, arrival, self._key
         return await run_in_threadpool(uploads.accept, *arguments)
 
     async def answer(self, receipt: uploads.Receipt) -> Exam:
@@ -54,33 +52,39 @@ class _Intake:
         return exam
 
 
-Intake = Annotated[_Intake, Depends()]
+Desk = Annotated[_Desk, Depends()]
 
 
 @router.post(
     "/v1/exams", status_code=202, openapi_extra=forms.documented(UploadFields), responses=_ANSWERS
 )
-async def upload_exam(request: Request, intake: Intake, screener: Screening) -> Exam:
-    """Upload a topography to be scored."""
-    async with forms.upload_form(request, UploadFields) as (fields, path):
-        await screener.run(screening.require_readable, path, fields)
-        receipt = await intake.accept(fields, path)
-    return await intake.answer(receipt)
+async def upload_exam(
+    request: Request, desk: Desk, caller: Uploader, context: Wired, pools: Children
+) -> Exam:
+    """Upload a topography, or a DICOM visual field, to be scored.
+
+    It needs patient_id, eye, acquired_at, a pixel size, a unit and positive, less those that a
+    DICOM file or a registered device supplies.
+    """
+    async with forms.upload_form(request) as (sent, path):
+        receipt = await desk.accept(await intake.read(context, pools, caller, sent, path))
+    return await desk.answer(receipt)
 
 
 @router.post("/v1/measurements", status_code=202, responses=_ANSWERS)
-async def send_measurement(measurement: MeasurementFields, intake: Intake) -> Exam:
+async def send_measurement(measurement: MeasurementFields, desk: Desk) -> Exam:
     """Send an exam that consists of numbers."""
-    return await intake.answer(await intake.accept(measurement))
+    return await desk.answer(await desk.accept(Arrival.of(measurement)))
 
 
 @router.post("/v1/imports", openapi_extra=forms.documented(ImportFields))
 async def import_table(
-    request: Request, caller: Uploader, context: Wired, screener: Screening
+    request: Request, caller: Uploader, context: Wired, pools: Children
 ) -> ImportReport:
     """Import a CSV or xlsx table of measurements. Each row has its own outcome."""
-    async with forms.upload_form(request, ImportFields) as (options, path):
-        table = await screener.run(screening.read_table, path, options, deadline_s=60)
+    async with forms.upload_form(request) as (sent, path):
+        options = parse_fields(ImportFields, sent)
+        table = await pools.readers.run(screening.read_table, path, options, deadline_s=60)
     return await run_in_threadpool(
         imports.import_table, context, caller, table, dry_run=options.dry_run
     )
@@ -88,9 +92,13 @@ async def import_table(
 
 @router.post("/v1/quality-checks", openapi_extra=forms.documented(CheckFields))
 async def check_quality(
-    request: Request, caller: Uploader, context: Wired, screener: Screening
+    request: Request, caller: Uploader, context: Wired, pools: Children
 ) -> Quality:
     """Judge a scan while the patient is still at the device. Nothing is stored."""
-    async with forms.upload_form(request, CheckFields) as (fields, path):
+    async with forms.upload_form(request) as (sent, path):
+        instance = await intake.header(pools, path)
+        values = await run_in_threadpool(describing.describe, context, caller, sent, instance)
+        unfiled = {k: v for k, v in values.items() if k not in ("patient_id", "acquired_at")}
+        fields = parse_fields(CheckFields, unfiled)
         gate = await run_in_threadpool(screening.gate_of, context, caller)
-        return await screener.run(screening.quality, path, fields, gate)
+        return await pools.readers.run(screening.quality, path, fields, gate)

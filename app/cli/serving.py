@@ -30,7 +30,7 @@ def serve(host: str = "127.0.0.1", port: Port = 8000) -> None:
     def announce(context: Context, url: str) -> None:
         if key := keys.create_first(context.db):
             typer.echo(f"First admin key, of the clinic '{keys.FIRST_CLINIC}', shown once: {key}")
-        typer.echo(f"Papilla is at {url}; its API is described at {url}/docs")
+        typer.echo(f"Papilla is at {url}, with its pages at /ui and its API described at /docs")
 
     _serve(Settings(), host, port, announce)
 
@@ -48,11 +48,13 @@ def demo(port: Port = 8000) -> None:
         curl = f"curl -H 'Authorization: Bearer {key}'"
         typer.echo(
             "Every patient in this demo is SIMULATED. All is deleted when you press Ctrl-C.\n\n"
-            f"Key:      {key}\nService:  {url}\nAPI docs: {url}/docs\n\n"
+            f"Service:  {url}\nKey:      {key}\nAPI docs: {url}/docs\n\n"
             f"Score a simulated disc:\n{curl} -H 'Prefer: wait=30' {form} {url}/v1/exams\n\n"
             f"List the exams:\n{curl} {url}/v1/exams\n\n"
             "Follow an eye (also SIMULATED-stable, -noisy and -combined):\n"
-            f"{curl} {url}/v1/patients/SIMULATED-progressing/eyes/OD/history\n"
+            f"{curl} {url}/v1/patients/SIMULATED-progressing/eyes/OD/history\n\n"
+            "Open this in a browser, and press Sign in:\n"
+            f"{url}/ui/sign-in?to=/ui/patients/SIMULATED-combined#key={key}\n"
         )
 
     with tempfile.TemporaryDirectory(prefix="papilla-demo-") as name:

@@ -35,5 +35,17 @@ class Conflict(PapillaError):
     pass
 
 
+class TooMany(PapillaError):
+    pass
+
+
+class UnsupportedMedia(PapillaError):
+    pass
+
+
+class Unmet(PapillaError):
+    """The request lacks something that the answer depends on."""
+
+
 class Unavailable(PapillaError):
     """The request was sound, and may succeed if sent again."""

@@ -163,9 +163,14 @@ _Fields = TypeVar("_Fields", bound=BaseModel)
 
 
 def parse_fields(model: type[_Fields], values: Mapping[str, object]) -> _Fields:
-    """An empty value is an absent one. The error names every fault, and repeats no value."""
+    """An empty value is an absent one."""
+    return parse_stated(model, {k: v for k, v in values.items() if v not in ("", None)})
+
+
+def parse_stated(model: type[_Fields], values: Mapping[str, object]) -> _Fields:
+    """The error names every fault, and repeats no value."""
     try:
-        return model.model_validate({k: v for k, v in values.items() if v not in ("", None)})
+        return model.model_validate(values)
     except ValidationError as error:
         faults = [describe_fault(fault) for fault in error.errors()[:10]]
         raise InvalidInput("invalid_fields", " ".join(faults)) from None

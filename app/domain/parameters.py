@@ -4,8 +4,12 @@ from app.domain.exam import Kind
 
 Limits = dict[str, tuple[float, float]]
 
-SECTOR_DEGREES = {"t": 90, "ts": 40, "ns": 40, "n": 110, "ni": 40, "ti": 40}
-"""The width of each OCT sector, after Garway-Heath. The global value is their weighted mean."""
+SECTOR_SPANS = {"t": (-45, 45), "ts": (45, 85), "ns": (85, 125), "n": (125, 235), "ni": (235, 275),
+                "ti": (275, 315)}  # fmt: skip
+"""Of each OCT sector, after Garway-Heath, in degrees from temporal through superior."""
+
+SECTOR_DEGREES = {sector: end - start for sector, (start, end) in SECTOR_SPANS.items()}
+"""The global value is the sectors' mean, weighted by these widths."""
 
 RINGS = ("rnfl", "rnfl41", "rnfl47", "mrw")
 MD = "md_db"

@@ -10,7 +10,7 @@ from app.domain.arrays import Bools
 from app.domain.errors import InvalidInput, PapillaError
 from app.domain.fields import ScanFields
 from app.domain.height_map import HeightMap
-from app.formats import binary_grids
+from app.formats import binary_grids, dicom
 from app.formats.grids import Grid, check_shape, picture, unreadable
 from app.formats.text_grid import read_text_grid
 
@@ -23,7 +23,6 @@ _READERS: dict[bytes, tuple[str, Callable[[bytes], Grid]]] = {
 _PICTURES = rb"\xff\xd8\xff|GIF8[79]a|BM....\x00\x00\x00\x00|RIFF....WEBP"
 _NOT_READ = {
     rb"MATLAB 7\.3": "a MATLAB v7.3 file. Save it with save('map.mat', 'heights', '-v7')",
-    rb".{128}DICM": "a DICOM file, which Papilla does not read. Export the heights as a grid",
     rb"PK\x03\x04": "an archive or a workbook. Send the map itself, or save the sheet as CSV",
     rb"\x1f\x8b\x08": "compressed with gzip. Send it unpacked",
     rb"%PDF": "a PDF, not a height map",
@@ -39,7 +38,7 @@ def read_height_map(data: bytes, fields: ScanFields) -> HeightMap:
     grid = np.squeeze(grid)
     _check_against_fields(grid, fields)
     with np.errstate(invalid="ignore", over="ignore"):
-        missing = _missing(grid, fields.no_data)
+        missing = _missing(grid, None if dicom.is_dicom(data) else fields.no_data)
         values = np.require(grid, float, ["C_CONTIGUOUS", "WRITEABLE"])
     values.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=values)
     values[missing] = np.nan
@@ -52,6 +51,9 @@ def read_height_map(data: bytes, fields: ScanFields) -> HeightMap:
 def _read_grid(data: bytes, fields: ScanFields) -> Grid:
     if not data:
         raise unreadable("The file is empty.")
+    # A DICOM file's first 128 bytes may pose as a TIFF's.
+    if dicom.is_dicom(data):
+        return dicom.read_grid(data, fields.no_data)
     for signature, (name, reader) in _READERS.items():
         if _starts(data, signature):
             return _decode(name, reader, data)

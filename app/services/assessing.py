@@ -184,5 +184,7 @@ def _columns(quality: Quality, assessment: Assessment, details: Mapping[str, obj
     return {
         "model_version": assessment.model and assessment.model.version,
         "category": assessment.category,
+        "verdict": quality.verdict,
+        "probability": assessment.probability,
         **to_jsonable_python({"quality": quality, "assessment": assessment, "details": details}),
     }

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.domain.job import Notify
 from app.services.egress import Egress
+from app.services.throttle import Throttle
 from app.settings import Settings
 from app.storage import jobs
 from app.storage.database import Database
@@ -19,10 +20,12 @@ class Context:
     db: Database
     notify: Notify
     egress: Egress = field(default_factory=Egress)
+    throttle: Throttle = field(default_factory=Throttle)
 
     @classmethod
     def of(cls, settings: Settings, db: Database, notify: Notify) -> "Context":
-        return cls(db, notify, Egress(settings.webhook_allowed_networks))
+        throttle = Throttle(settings.requests_per_s, settings.backlog)
+        return cls(db, notify, Egress(settings.webhook_allowed_networks), throttle)
 
     @contextmanager
     def write(self, clinic_id: UUID) -> Iterator[Session]:

@@ -35,9 +35,11 @@ def populate(context: Context, caller: Caller, folder: Path) -> None:
     for name, scan, day in [*((*each, "2024-03-05") for each in scans), *_followed_eyes()]:
         path = folder / "upload.npy"
         fields = save(scan, path, name, day)
-        uploads.accept(context, caller, parse_fields(UploadFields, fields), path)
+        uploads.accept(
+            context, caller, uploads.Arrival.of(parse_fields(UploadFields, fields), path)
+        )
     for measurement in _measurements():
-        uploads.accept(context, caller, measurement)
+        uploads.accept(context, caller, uploads.Arrival.of(measurement))
 
 
 def _measurements() -> Iterator[MeasurementFields]:
@@ -61,9 +63,9 @@ def _followed_eyes() -> Iterator[tuple[str, HeightMap, str]]:
     """Eight visits each. The noisy patient's fifth scan is a stranger's, misfiled."""
     rng = np.random.default_rng(0)
 
-    def disc(damage: float, seed: int) -> HeightMap:
+    def disc(damage: float, seed: int, eye: Eye = Eye.OD) -> HeightMap:
         scan = SimulatedDisc(damage, seed).scan
-        return scan(Eye.OD, shape=(128, 128), pixel_um=(34, 34), noise_um=0)
+        return scan(eye, shape=(128, 128), pixel_um=(34, 34), noise_um=0)
 
     for visit in range(8):
         day = _day(visit)
@@ -73,7 +75,9 @@ def _followed_eyes() -> Iterator[tuple[str, HeightMap, str]]:
             "combined": Notch(292, 0.62).cut(disc(0.55 + 0.02 * visit, 11), 25 * visit),
             "noisy": disc(0.85, 2) if visit == 4 else disc(0.15, 9),
         }
-        yield from ((name, rescanned(scan, rng, noise=0.7), day) for name, scan in eyes.items())
+        fellow = ("combined", disc(0.1, 11, Eye.OS))
+        for name, scan in [*eyes.items(), fellow]:
+            yield name, rescanned(scan, rng, noise=0.7), day
 
 
 def sample_upload(path: Path) -> dict[str, str]:

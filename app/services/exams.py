@@ -15,7 +15,7 @@ from app.domain.errors import Conflict, NotFound
 from app.domain.exam import Exam, ExamFilter, Page, Status
 from app.domain.results import Assessment, RimComparison, Severity
 from app.formats.stored_grids import unpack_disc
-from app.services import cursors
+from app.services import audit, cursors
 from app.services.catalog import Catalog
 from app.storage import exams, files
 from app.storage.database import Database
@@ -36,7 +36,7 @@ class CentralFit:
 
 def get(db: Database, caller: Caller, exam_id: UUID) -> Exam:
     """A key without the read scope sees only what it uploaded itself."""
-    with db.read(caller.clinic_id) as session:
+    with audit.reading(db, caller, "exam.read", exam_id) as session:
         row = find(session, exam_id)
         if not caller.may(Scope.READ) and not exams.was_sent_by(session, row, caller.key_id):
             raise no_such_exam()
@@ -52,7 +52,7 @@ def follow(db: Database, caller: Caller, exam_id: UUID) -> Exam:
 def search(
     db: Database, caller: Caller, wanted: ExamFilter, cursor: str | None, limit: int
 ) -> Page[Exam]:
-    with db.read(caller.clinic_id) as session:
+    with audit.reading(db, caller, "exams.listed") as session:
         rows = exams.newest_first(
             session, wanted, cursors.place(cursor) if cursor else None, limit + 1
         )
@@ -62,7 +62,7 @@ def search(
 
 
 def features(db: Database, caller: Caller, exam_id: UUID) -> dict[str, Any]:
-    with db.read(caller.clinic_id) as session:
+    with audit.reading(db, caller, "features.read", exam_id) as session:
         row = find(session, exam_id)
         if row.result and row.result.features:
             return row.result.features
@@ -73,7 +73,7 @@ def features(db: Database, caller: Caller, exam_id: UUID) -> dict[str, Any]:
 
 def file(db: Database, caller: Caller, exam_id: UUID) -> tuple[int, Iterator[bytes]]:
     """The upload's length and bytes. A slow reader holds no connection between parts."""
-    with db.read(caller.clinic_id) as session:
+    with audit.reading(db, caller, "file.read", exam_id) as session:
         length = find(session, exam_id).file_bytes or 0
     if not length:
         raise NotFound("no_file", "The exam arrived as numbers, and has no file.")
@@ -88,7 +88,7 @@ def file(db: Database, caller: Caller, exam_id: UUID) -> tuple[int, Iterator[byt
 
 
 def pseudo_zernike_fit(db: Database, caller: Caller, exam_id: UUID, terms: int) -> CentralFit:
-    with db.read(caller.clinic_id) as session:
+    with audit.reading(db, caller, "features.read", exam_id) as session:
         result = find(session, exam_id).result
         if not (result and result.morphology and result.disc):
             raise Conflict("no_features", "The exam is not a topography that has been scored.")

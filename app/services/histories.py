@@ -1,5 +1,6 @@
 """Reading an eye's history, and asking for it to be refreshed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from uuid import UUID
 
@@ -11,8 +12,16 @@ from app.domain.access import Caller
 from app.domain.errors import NotFound
 from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
-from app.domain.history import ChangeMap, EyeStatus, History, HistoryExam, NoisyReason, Series
+from app.domain.history import (
+    ChangeMap,
+    EyeStatus,
+    History,
+    HistoryExam,
+    NoisyReason,
+    Series,
+)
 from app.domain.job import JobKind, Queue
+from app.services import audit
 from app.services.catalog import Catalog
 from app.services.context import Context
 from app.storage import exams, jobs, patients
@@ -58,51 +67,54 @@ def queue_outdated_of_clinic(session: Session) -> None:
 
 
 def get(context: Context, caller: Caller, patient_id: str, side: Eye) -> History:
-    """A stale history that no job is mending, as after one gave up, gets a job here."""
-    with context.db.snapshot(caller.clinic_id) as session:
-        eye = _find_eye(session, patient_id, side)
-        rows = exams.of_eye(session, eye.id)
-        stored = session.scalar(select(EyeHistory).filter_by(eye_id=eye.id))
-        entries = {
-            entry.exam_id: entry
-            for entry in session.scalars(select(HistoryEntry).filter_by(eye_id=eye.id))
-        }
-        settled = all(Status(row.status).ended for row in rows)
-        fresh = stored is not None and (stored.revision, stored.method) == (
-            eye.revision,
-            method(session),
-        )
-        neglected = (
-            settled and not fresh and not jobs.exists(session, eye.id, unclaimed_in=Queue.HISTORY)
-        )
-    if neglected:
-        with context.write(caller.clinic_id) as session:
-            queue_refresh(session, eye.id, Queue.HISTORY)
-    series = SERIES.validate_python(stored.series) if stored else []
+    with audit.reading(context.db, caller, "history.read") as session:
+        eye = find_eye(session, patient_id, side)
+        history = view(session, eye, exams.of_eye(session, eye.id))
+    mend(context, caller, eye.id, history)
+    return history
+
+
+def view(session: Session, eye: PatientEye, rows: Sequence[ExamRow]) -> History:
+    stored = session.scalar(select(EyeHistory).filter_by(eye_id=eye.id))
+    entries = session.scalars(select(HistoryEntry).filter_by(eye_id=eye.id))
+    by_exam = {entry.exam_id: entry for entry in entries}
+    fresh = stored and (stored.revision, stored.method) == (eye.revision, method(session))
     return History(
         patient_id=eye.patient.external_id,
-        eye=side,
-        up_to_date=settled and fresh,
+        eye=Eye(eye.side),
+        up_to_date=bool(fresh) and all(Status(row.status).ended for row in rows),
         compactness=stored.compactness if stored else None,
-        exams=[_exam(row, entries.get(row.id)) for row in rows],
+        exams=[_exam(row, by_exam.get(row.id)) for row in rows],
         progression=STATUS.validate_python(stored.progression) if stored else EyeStatus(),
-        series=series,
+        series=SERIES.validate_python(stored.series) if stored else [],
     )
+
+
+def mend(context: Context, caller: Caller, eye_id: UUID, history: History) -> None:
+    """A stale history that no job is mending, as after one gave up, gets a job here."""
+    if not history.up_to_date and all(exam.status.ended for exam in history.exams):
+        with context.write(caller.clinic_id) as session:
+            queue_refresh(session, eye_id, Queue.HISTORY)
+
+
+def change_maps(session: Session, eye_id: UUID) -> list[ChangeMap | None]:
+    """One for each series."""
+    stored = session.scalar(select(EyeHistory.change_maps).filter_by(eye_id=eye_id))
+    return CHANGE_MAPS.validate_python(stored or [])
 
 
 def change_map(
     context: Context, caller: Caller, patient_id: str, side: Eye, series: int | None
 ) -> ChangeMap:
-    with context.db.read(caller.clinic_id) as session:
-        eye = _find_eye(session, patient_id, side)
-        maps = session.scalar(select(EyeHistory.change_maps).filter_by(eye_id=eye.id)) or []
+    with audit.reading(context.db, caller, "history.read") as session:
+        maps = change_maps(session, find_eye(session, patient_id, side).id)
     wanted = maps if series is None else maps[series : series + 1]
-    if found := next(filter(None, reversed(CHANGE_MAPS.validate_python(wanted))), None):
+    if found := next(filter(None, reversed(wanted)), None):
         return found
     raise NotFound("no_change_map", "There is no such series with at least four usable visits.")
 
 
-def _find_eye(session: Session, patient_id: str, side: Eye) -> PatientEye:
+def find_eye(session: Session, patient_id: str, side: Eye) -> PatientEye:
     found = patients.find_id(session, patient_id)
     if found is None or (eye := patients.find_eye(session, found, side)) is None:
         raise NotFound("no_such_eye", "There is no exam of that patient's eye.")

@@ -17,7 +17,7 @@ from app.domain.history import Standing
 from app.domain.job import Claim, JobKind, Queue
 from app.domain.measurement import MeasurementFields
 from app.formats.stored_grids import unpack_field
-from app.services import assessing, events, histories
+from app.services import assessing, events, histories, worklist
 from app.services.catalog import Catalog
 from app.services.context import Context
 from app.storage import exams, jobs, patients
@@ -41,6 +41,9 @@ def run(context: Context, held: Claim) -> None:
         if jobs.end(session, held) and analysis and eye and eye.revision == revision:
             rows = exams.of_eye(session, eye.id)
             _store(session, eye, rows, analysis, models.method)
+            series = [each.series for each in analysis.series]
+            grounds = worklist.grounds_of(rows, analysis.standings, analysis.progression, series)
+            worklist.update(session, eye.id, rows, *grounds)
             _carry_contours(session, rows)
             _tell_of_noise(session, rows, analysis)
             _tell_of_progression(session, eye, rows, analysis)

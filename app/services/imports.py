@@ -7,9 +7,10 @@ from app.domain.access import Caller
 from app.domain.acquisition import acquisition_time
 from app.domain.errors import InvalidInput
 from app.domain.imports import CellFault, ImportedRow, ImportReport, Outcome
+from app.domain.job import Queue
 from app.domain.measurement import MeasurementFields
 from app.formats.measurement_tables import MeasurementTable
-from app.services import uploads
+from app.services import audit, uploads
 from app.services.context import Context
 from app.storage import jobs, patients
 from app.storage.base import now
@@ -28,6 +29,9 @@ def import_table(
             rows.append(ImportedRow(line.row, Outcome.REFUSED, faults=faults))
         else:
             by_patient[line.measurement.patient_id].append((line.row, line.measurement))
+    if not dry_run:
+        with context.db.read(caller.clinic_id) as session:
+            context.throttle.count_exams(session, Queue.BACKFILL, len(table.lines))
     for patient_id, own in by_patient.items():
         rows += _import_patient(context, caller, patient_id, own, dry_run)
     counts = Counter(row.outcome for row in rows)
@@ -57,3 +61,5 @@ def _import_patient(
         if dry_run:
             jobs.added(session).clear()
             session.rollback()
+        else:
+            audit.record(session, caller, "exam.sent", [patient.id])

@@ -20,7 +20,6 @@ from app.storage.database import EVERY_CLINIC, Database
 from app.storage.tables import ApiKey, Clinic
 
 FIRST_CLINIC = "default"
-_PREFIX_LENGTH = len("papilla_") + 8
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def create(db: Database, clinic_name: str, scopes: Iterable[Scope]) -> str:
     name = parse_fields(_ClinicName, {"clinic": clinic_name.strip()}).clinic
     with db.write(EVERY_CLINIC) as session:
         clinic = session.scalar(select(Clinic).filter_by(name=name)) or Clinic(name=name)
-        return _add_key(session, clinic, scopes)
+        return add_key(session, clinic, scopes)
 
 
 def create_first(db: Database) -> str | None:
@@ -50,7 +49,7 @@ def create_first(db: Database) -> str | None:
         with db.write(EVERY_CLINIC) as session:
             if session.scalar(select(Clinic.id).limit(1)):
                 return None
-            return _add_key(session, Clinic(name=FIRST_CLINIC), [Scope.ADMIN])
+            return add_key(session, Clinic(name=FIRST_CLINIC), [Scope.ADMIN])
     except IntegrityError:
         # Another server, started at the same moment, has printed it.
         return None
@@ -66,7 +65,7 @@ def list_all(db: Database) -> list[KeyInfo]:
 
 def revoke(db: Database, key_or_prefix: str) -> None:
     with db.write(EVERY_CLINIC) as session:
-        key = session.scalar(select(ApiKey).filter_by(prefix=key_or_prefix[:_PREFIX_LENGTH]))
+        key = session.scalar(select(ApiKey).filter_by(prefix=prefix_of(key_or_prefix)))
         if key is None:
             raise NotFound("no_such_key", "There is no such key. See `papilla keys list`.")
         key.revoked_at = key.revoked_at or now()
@@ -74,10 +73,13 @@ def revoke(db: Database, key_or_prefix: str) -> None:
 
 def authenticate(db: Database, secret: str) -> Caller:
     with db.read(EVERY_CLINIC) as session:
-        key = session.scalar(select(ApiKey).filter_by(sha256=_hash(secret), revoked_at=None))
-        if key is None:
-            raise NotAuthenticated("invalid_key", "The key is unknown or has been revoked.")
-        return Caller(key.clinic_id, key.id, frozenset(map(Scope, key.scopes)), key.clinic.timezone)
+        return caller_of(session.scalar(select(ApiKey).filter_by(sha256=digest(secret))))
+
+
+def caller_of(key: ApiKey | None) -> Caller:
+    if key is None or key.revoked_at:
+        raise NotAuthenticated("invalid_key", "The key is unknown or has been revoked.")
+    return Caller(key.clinic_id, key.id, frozenset(map(Scope, key.scopes)), key.clinic.timezone)
 
 
 def list_clinics(db: Database) -> dict[str, str]:
@@ -96,19 +98,23 @@ def set_timezone(db: Database, clinic_name: str, timezone: str) -> None:
         clinic.timezone = timezone
 
 
-def _add_key(session: Session, clinic: Clinic, scopes: Iterable[Scope]) -> str:
+def add_key(session: Session, clinic: Clinic, scopes: Iterable[Scope]) -> str:
     secret = f"papilla_{secrets.token_hex(24)}"
     session.add(
         ApiKey(
             clinic=clinic,
-            prefix=secret[:_PREFIX_LENGTH],
-            sha256=_hash(secret),
+            prefix=prefix_of(secret),
+            sha256=digest(secret),
             scopes=sorted(set(scopes)),
         )
     )
     return secret
 
 
-def _hash(secret: str) -> str:
+def prefix_of(key: str) -> str:
+    return key[: len("papilla_") + 8]
+
+
+def digest(secret: str) -> str:
     # The keys are long and random, so a slow password hash would add nothing.
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -9,11 +9,11 @@ from app.domain.access import Caller
 from app.domain.errors import Conflict, NotFound
 from app.domain.events import EventType
 from app.domain.eye import Eye
-from app.services import events, histories
+from app.services import audit, events, histories
 from app.services.context import Context
 from app.services.review import record_change
 from app.storage import exams, patients
-from app.storage.tables import Patient, PatientAlias
+from app.storage.tables import AuditEvent, Misfiling, Patient, PatientAlias
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Merged:
 
 def merge(context: Context, caller: Caller, old_number: str, into: str, reason: str) -> Merged:
     """Merging again changes nothing."""
-    with context.write(caller.clinic_id) as session:
+    with audit.changing(context, caller, "patient.merged") as session:
         old_id, new_id = (patients.find_id(session, number) for number in (old_number, into))
         if old_id is None or new_id is None:
             raise NotFound("no_such_patient", "Both record numbers must have had an exam.")
@@ -38,6 +38,8 @@ def merge(context: Context, caller: Caller, old_number: str, into: str, reason: 
             moved = sum(_move_eye(session, caller, old, new, side, reason) for side in Eye)
             aliases = update(PatientAlias).filter_by(patient_id=old.id)
             session.execute(aliases.values(patient_id=new.id))
+            trail = update(AuditEvent).filter_by(patient_id=old.id)
+            session.execute(trail.values(patient_id=new.id))
             session.execute(delete(Patient).filter_by(id=old.id))
         numbers = session.scalars(select(PatientAlias.external_id).filter_by(patient_id=new.id))
         return Merged(new.external_id, sorted(set(numbers) - {new.external_id}), moved)
@@ -51,6 +53,7 @@ def _move_eye(
         return 0
     target, rows = patients.eye_of(session, new, side), exams.of_eye(session, source.id)
     target.alerts = [*target.alerts, *source.alerts]
+    session.execute(update(Misfiling).filter_by(eye_id=source.id).values(eye_id=target.id))
     for exam in rows:
         exam.eye = target
         before, after = ({"patient_id": patient.external_id} for patient in (old, new))

@@ -83,6 +83,12 @@ class Child:
         self._start()
 
 
+def give_way(niceness: int = 5) -> None:
+    """When the cores are busy, answering requests comes first."""
+    if hasattr(os, "nice"):
+        os.nice(niceness)
+
+
 def cap_memory() -> None:
     if sys.platform == "linux":
         import resource

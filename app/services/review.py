@@ -15,14 +15,14 @@ from app.domain.correction import Review
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.events import EventType
 from app.domain.exam import Exam, Page
-from app.services import events, histories
+from app.services import audit, events, histories
 from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import find, no_such_exam, view
 from app.services.uploads import Arrival, queue_scoring
 from app.storage import exams, patients
 from app.storage.base import now
-from app.storage.tables import ApiKey, Change, ExamRow
+from app.storage.tables import ApiKey, Change, ExamRow, Misfiling
 
 _DESCRIPTIVE = ("device", "external_id", "age_years", "backfill")
 
@@ -54,7 +54,7 @@ def corrected_fields(
 
 
 def apply(context: Context, caller: Caller, exam_id: UUID, review: Review) -> Exam:
-    with context.write(caller.clinic_id) as session:
+    with audit.changing(context, caller, "exam.changed", exam_id) as session:
         if (exam := exams.lock(session, exam_id)) is None:
             raise no_such_exam()
         if not review.judgements() and not review.corrections():
@@ -94,7 +94,7 @@ def record_change(
 
 
 def changes(context: Context, caller: Caller, exam_id: UUID) -> Page[Changed]:
-    with context.db.read(caller.clinic_id) as session:
+    with audit.reading(context.db, caller, "changes.read", exam_id) as session:
         query = select(Change, ApiKey.prefix).join(ApiKey).order_by(Change.created_at)
         rows = session.execute(query.where(Change.exam_id == find(session, exam_id).id))
         return Page(
@@ -137,6 +137,9 @@ def _correct(session: Session, caller: Caller, exam: ExamRow, fields: exams.Fiel
         if acquired_at != exam.acquired_at:
             exam.acquired_at, exam.acquired_on = acquired_at.astimezone(UTC), acquired_at.date()
         exam.content_sha256 = sha256
+    if eye.patient_id != exam.eye.patient_id:
+        session.add(Misfiling(exam_id=exam.id, filing=exam.filing, eye_id=exam.eye_id))
+        exam.filing += 1
     if eye is not exam.eye:
         # They were judgements about its place in another eye's history.
         exam.eye, exam.noisy, exam.baseline = eye, None, False

@@ -17,6 +17,7 @@ from app.domain.exam import Exam, Kind, Status
 from app.domain.imports import Outcome
 from app.domain.job import JobKind, Queue
 from app.domain.measurement import MeasurementFields
+from app.services import audit
 from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import view
@@ -36,11 +37,12 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Arrival:
-    """`sha256` is that of the file at `path`, or of a measurement's values."""
+    """`sha256` is that of the file at `path`, or of the values in it or in a measurement."""
 
     fields: Fields
     path: Path | None
     sha256: str
+    instance_uid: str | None = None
 
     @classmethod
     def of(cls, fields: Fields, path: Path | None = None) -> "Arrival":
@@ -57,15 +59,12 @@ class Arrival:
 
 
 def accept(
-    context: Context,
-    caller: Caller,
-    fields: Fields,
-    path: Path | None = None,
-    idempotency_key: str | None = None,
+    context: Context, caller: Caller, arrival: Arrival, idempotency_key: str | None = None
 ) -> Receipt:
     """Commit the bytes, the exam and its job together. A file must be known to be readable."""
-    arrival = Arrival.of(fields, path)
-    with context.write(caller.clinic_id) as session:
+    fields = arrival.fields
+    with audit.changing(context, caller, "exam.sent") as session:
+        context.throttle.count_exams(session, Queue.BACKFILL if fields.backfill else Queue.SCORING)
         patient = patients.lock_or_create(session, fields.patient_id)
         if idempotency_key and (seen := _replay(session, caller, idempotency_key, arrival)):
             return Receipt(view(seen, Catalog(session)), is_repeat=True)
@@ -95,7 +94,10 @@ def take_in(
         exam.request_sha256 = request_sha256
         queue_scoring(session, exam, backfill=later)
         return exam, Outcome.REVISED
+    if arrival.instance_uid:
+        _refuse_known_instance(session, arrival.instance_uid)
     exam = ExamRow(
+        instance_uid=arrival.instance_uid,
         **identity,
         **_stated(fields, earlier=None),
         key_id=caller.key_id,
@@ -119,6 +121,16 @@ def queue_scoring(session: Session, exam: ExamRow, *, backfill: bool) -> None:
     session.flush()
     queue = Queue.BACKFILL if backfill else Queue.SCORING
     jobs.add(session, JobKind.SCORE, queue, exam.id, exam.revision)
+
+
+def _refuse_known_instance(session: Session, uid: str) -> None:
+    """Storing it again would leave one scan under two patients, eyes or dates."""
+    if twin := session.scalar(select(ExamRow.id).filter_by(instance_uid=uid).limit(1)):
+        raise Conflict(
+            "duplicate_instance",
+            f"This DICOM instance is already exam {twin}, with another patient, eye, time or "
+            "content. Correct that exam instead.",
+        )
 
 
 def _revise(session: Session, caller: Caller, exam: ExamRow, fields: Fields) -> bool:

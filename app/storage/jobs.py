@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy import Select, delete, insert, select, update
+from sqlalchemy import Select, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.domain.job import LEASE_S, Claim, JobKind, Queue, Ticket
@@ -56,6 +56,10 @@ def exists(session: Session, subject_id: UUID, *, unclaimed_in: Queue | None = N
     if unclaimed_in:
         query = query.filter_by(queue=unclaimed_in, attempt=0)
     return session.scalar(query) is not None
+
+
+def count(session: Session, queue: Queue) -> int:
+    return session.scalars(select(func.count(Job.id)).where(Job.queue == queue)).one()
 
 
 def due(

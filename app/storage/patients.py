@@ -6,6 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from app.domain.errors import NotFound
 from app.domain.eye import Eye
 from app.storage.tables import Patient, PatientAlias, PatientEye
 
@@ -60,3 +61,12 @@ def lock_eye(session: Session, eye_id: UUID) -> PatientEye | None:
     if eye := session.scalar(query):
         lock(session, eye.patient_id)
     return session.scalar(query)
+
+
+def eyes(session: Session, patient_id: UUID) -> list[PatientEye]:
+    query = select(PatientEye).filter_by(patient_id=patient_id).order_by(PatientEye.side)
+    return list(session.scalars(query))
+
+
+def no_such_patient() -> NotFound:
+    return NotFound("no_such_patient", "There is no such patient.")

@@ -13,6 +13,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("identifier_system", sa.Text(), nullable=True),
+        sa.Column("patient_id_issuer", sa.Text(), nullable=True),
         sa.Column("last_event", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_clinics")),
@@ -33,17 +35,6 @@ def upgrade() -> None:
         sa.UniqueConstraint("sha256", name=op.f("uq_api_keys_sha256")),
     )
     op.create_table(
-        "devices",
-        sa.Column("id", sa.Uuid(), nullable=False),
-        sa.Column("clinic_id", sa.Uuid(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("profile", sa.JSON(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_devices_clinic_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_devices")),
-        sa.UniqueConstraint("clinic_id", "name", name=op.f("uq_devices_clinic_id_name")),
-    )
-    op.create_table(
         "jobs",
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
@@ -51,6 +42,7 @@ def upgrade() -> None:
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("subject_id", sa.Uuid(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Text(), nullable=True),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -100,6 +92,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_training_runs")),
     )
     op.create_table(
+        "used_tokens",
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_used_tokens_clinic_id")
+        ),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_used_tokens")),
+    )
+    op.create_index(op.f("ix_used_tokens_expires_at"), "used_tokens", ["expires_at"], unique=False)
+    op.create_table(
         "validations",
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
@@ -135,10 +138,11 @@ def upgrade() -> None:
         "audit_events",
         sa.Column("id", sa.Uuid(), nullable=False),
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
-        sa.Column("key_id", sa.Uuid(), nullable=True),
+        sa.Column("key_id", sa.Uuid(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
-        sa.Column("patient_id", sa.Uuid(), nullable=True),
+        sa.Column("patient_id", sa.Uuid(), nullable=False),
         sa.Column("exam_id", sa.Uuid(), nullable=True),
+        sa.Column("request_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["clinic_id"], ["clinics.id"], name=op.f("fk_audit_events_clinic_id")
@@ -147,10 +151,62 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_events")),
     )
     op.create_index(
-        op.f("ix_audit_events_clinic_id_created_at"),
+        op.f("ix_audit_events_clinic_id_created_at_id"),
         "audit_events",
-        ["clinic_id", "created_at"],
+        ["clinic_id", "created_at", "id"],
         unique=False,
+    )
+    op.create_index(
+        op.f("ix_audit_events_patient_id_created_at"),
+        "audit_events",
+        ["patient_id", "created_at"],
+        unique=False,
+    )
+    op.create_table(
+        "browser_sessions",
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_browser_sessions_clinic_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["key_id"], ["api_keys.id"], name=op.f("fk_browser_sessions_key_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_browser_sessions")),
+    )
+    op.create_table(
+        "cds_clients",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("issuer", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("base_url", sa.Text(), nullable=False),
+        sa.Column("jwks", sa.JSON(), nullable=False),
+        sa.Column("key_id", sa.Uuid(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_cds_clients_clinic_id")
+        ),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name=op.f("fk_cds_clients_key_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_cds_clients")),
+        sa.UniqueConstraint("issuer", "tenant", name=op.f("uq_cds_clients_issuer_tenant")),
+    )
+    op.create_table(
+        "devices",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=True),
+        sa.Column("key_id", sa.Uuid(), nullable=True),
+        sa.Column("profile", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_devices_clinic_id")),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name=op.f("fk_devices_key_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_devices")),
+        sa.UniqueConstraint("clinic_id", "identity", name=op.f("uq_devices_clinic_id_identity")),
+        sa.UniqueConstraint("clinic_id", "name", name=op.f("uq_devices_clinic_id_name")),
+        sa.UniqueConstraint("key_id", name=op.f("uq_devices_key_id")),
     )
     op.create_table(
         "eyes",
@@ -209,6 +265,8 @@ def upgrade() -> None:
         sa.Column("inputs", sa.JSON(), nullable=False),
         sa.Column("request_sha256", sa.Text(), nullable=False),
         sa.Column("content_sha256", sa.Text(), nullable=False),
+        sa.Column("instance_uid", sa.Text(), nullable=True),
+        sa.Column("filing", sa.Integer(), nullable=False),
         sa.Column("file_bytes", sa.Integer(), nullable=True),
         sa.Column("excluded", sa.Boolean(), nullable=False),
         sa.Column("noisy", sa.Boolean(), nullable=True),
@@ -236,7 +294,9 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_exams_eye_id_acquired_at"), "exams", ["eye_id", "acquired_at"], unique=False
     )
+    op.create_index(op.f("ix_exams_instance_uid"), "exams", ["instance_uid"], unique=False)
     op.create_index(op.f("ix_exams_request_sha256"), "exams", ["request_sha256"], unique=False)
+    op.create_index(op.f("ix_exams_status"), "exams", ["status"], unique=False)
     op.create_table(
         "eye_histories",
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
@@ -254,6 +314,29 @@ def upgrade() -> None:
             ["eye_id"], ["eyes.id"], name=op.f("fk_eye_histories_eye_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("eye_id", name=op.f("pk_eye_histories")),
+    )
+    op.create_table(
+        "worklist",
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("eye_id", sa.Uuid(), nullable=False),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+        sa.Column("urgency", sa.Integer(), nullable=False),
+        sa.Column("concerns", sa.Integer(), nullable=False),
+        sa.Column("last_visit", sa.Date(), nullable=False),
+        sa.Column("evidence", sa.JSON(), nullable=False),
+        sa.Column("settled", sa.JSON(), nullable=False),
+        sa.Column("reviewed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["clinic_id"], ["clinics.id"], name=op.f("fk_worklist_clinic_id")),
+        sa.ForeignKeyConstraint(
+            ["eye_id"], ["eyes.id"], name=op.f("fk_worklist_eye_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("eye_id", name=op.f("pk_worklist")),
+    )
+    op.create_index(
+        op.f("ix_worklist_clinic_id_is_open_urgency_last_visit_eye_id"),
+        "worklist",
+        ["clinic_id", "is_open", "urgency", "last_visit", "eye_id"],
+        unique=False,
     )
     op.create_table(
         "events",
@@ -332,6 +415,24 @@ def upgrade() -> None:
         op.f("ix_idempotency_keys_exam_id"), "idempotency_keys", ["exam_id"], unique=False
     )
     op.create_table(
+        "misfilings",
+        sa.Column("clinic_id", sa.Uuid(), nullable=False),
+        sa.Column("exam_id", sa.Uuid(), nullable=False),
+        sa.Column("filing", sa.Integer(), nullable=False),
+        sa.Column("eye_id", sa.Uuid(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["clinic_id"], ["clinics.id"], name=op.f("fk_misfilings_clinic_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["exam_id"], ["exams.id"], name=op.f("fk_misfilings_exam_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["eye_id"], ["eyes.id"], name=op.f("fk_misfilings_eye_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("exam_id", "filing", name=op.f("pk_misfilings")),
+    )
+    op.create_index(op.f("ix_misfilings_eye_id"), "misfilings", ["eye_id"], unique=False)
+    op.create_table(
         "patient_history",
         sa.Column("clinic_id", sa.Uuid(), nullable=False),
         sa.Column("eye_id", sa.Uuid(), nullable=False),
@@ -368,6 +469,8 @@ def upgrade() -> None:
         sa.Column("basis", sa.Text(), nullable=False),
         sa.Column("model_version", sa.Text(), nullable=True),
         sa.Column("category", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("probability", sa.Double(), nullable=True),
         sa.Column("quality", sa.JSON(), nullable=False),
         sa.Column("assessment", sa.JSON(), nullable=False),
         sa.Column("details", sa.JSON(), nullable=False),
@@ -390,6 +493,7 @@ def upgrade() -> None:
             "exam_id", "revision", "basis", name=op.f("uq_results_exam_id_revision_basis")
         ),
     )
+    op.create_index(op.f("ix_results_created_at"), "results", ["created_at"], unique=False)
     op.create_table(
         "training_exams",
         sa.Column("clinic_id", sa.Uuid(), nullable=False),

@@ -85,7 +85,9 @@ def test_hodapp_stages(loss_db, stage):
     assert assessed(loss_db)[0].stage == stage
 
 
-@pytest.mark.parametrize("stated", [{"age_years": None}, {"stimulus_size": "V"}])
+@pytest.mark.parametrize(
+    "stated", [{"age_years": None}, {"stimulus_size": "V"}, {"strategy": "SWAP"}]
+)
 def test_a_field_that_the_norms_do_not_fit_is_not_assessed(stated):
     analysis, assessment = assessed(**stated)
     assert (assessment.category, analysis.md_db) == ("cannot_assess", None)

@@ -71,7 +71,9 @@ def test_norms_recover_a_known_slope_and_flag_one_healthy_point_in_twenty():
     ages = np.repeat(rng.uniform(25, 80, 150), 2)
     db = 30 - 0.08 * (ages[:, None] - 60) + rng.normal(0, 1.5, (300, 52))
     healthy = cases((*grids.NAMES, "age_years"), np.column_stack([db, ages]), [0] * 300)
-    blind = replace(healthy[0], glaucoma=True, fingerprint="x", values=dict.fromkeys(healthy[0].values, 0.0))
+    blind = replace(
+        healthy[0], glaucoma=True, fingerprint="x", values=dict.fromkeys(healthy[0].values, 0.0)
+    )
     norms, record = trained(Recipe.FIELDS, [*healthy, blind])
     assert norms.db_per_year == pytest.approx(-0.08, abs=0.01)
     assert norms.limits["total_db"][0] == pytest.approx(-1.645 * 1.5, abs=0.25)

@@ -23,6 +23,8 @@ def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | Non
         return "The norms are for the 24-2 grid. This field still counts in trends."
     if field.stimulus_size not in (None, "III"):
         return "The norms are for a size III stimulus. This field still counts in trends."
+    if any(other in (field.strategy or "").upper() for other in ("SWAP", "FDT")):
+        return "The norms are for white-on-white perimetry. This field still counts in trends."
     if age_years is None or age_years < ADULT_YEARS:
         return "The norms need age_years, and are for adults. This field still counts in trends."
     return None

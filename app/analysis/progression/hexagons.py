@@ -6,13 +6,17 @@ from scipy.spatial.distance import cdist
 from app.domain.arrays import Floats
 
 
-def unit_distances(rows: int, columns: int) -> Floats:
-    """Between every two units, in row-major order. Neighbours are 1 apart.
+def unit_places(rows: int, columns: int) -> Floats:
+    """In row-major order. Neighbours are 1 apart.
 
     As in MiniSom, the last column and every second one before it sit half a unit higher.
     """
     row, column = np.indices((rows, columns)).reshape(2, -1)
-    places = np.column_stack([row - 0.5 * ((columns - column) % 2), column * np.sqrt(3) / 2])
+    return np.column_stack([row - 0.5 * ((columns - column) % 2), column * np.sqrt(3) / 2])
+
+
+def unit_distances(rows: int, columns: int) -> Floats:
+    places = unit_places(rows, columns)
     return np.asarray(cdist(places, places))
 
 

@@ -65,6 +65,11 @@ class CupFit:
         depth_mm += (self.tilt_y + self.curvature_y_per_mm * dv) * dv
         return -1000 * depth_mm - self.offset_um
 
+    def surface_um(self, x_mm: Floats, y_mm: Floats) -> Floats:
+        r_um = 1000 * np.hypot(*self.from_centre_mm(x_mm, y_mm))
+        cup_um = self.depth_um * expit((self.radius_um - r_um) / self.wall_width_um)
+        return np.asarray(self.surround_um(x_mm, y_mm) - cup_um)
+
 
 def fit_cup(disc: StandardDisc) -> CupFit:
     """Fit by Levenberg-Marquardt, from the best of a table of cups."""

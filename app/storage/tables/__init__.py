@@ -1,10 +1,18 @@
 """The schema. A change here needs a migration in migrations/versions."""
 
 from app.storage.base import Base
-from app.storage.tables.clinics import ApiKey, AuditEvent, Clinic, Device
+from app.storage.tables.clinics import (
+    ApiKey,
+    AuditEvent,
+    BrowserSession,
+    CdsClient,
+    Clinic,
+    Device,
+    UsedToken,
+)
 from app.storage.tables.events import Delivery, Event, Webhook
-from app.storage.tables.exams import Change, ExamRow, FilePart, IdempotencyKey, Result
-from app.storage.tables.history import EyeHistory, HistoryEntry
+from app.storage.tables.exams import Change, ExamRow, FilePart, IdempotencyKey, Misfiling, Result
+from app.storage.tables.history import EyeHistory, HistoryEntry, WorklistEntry
 from app.storage.tables.jobs import Job
 from app.storage.tables.models import ClinicModel, TrainingExam, TrainingRun, ValidationRow
 from app.storage.tables.patients import Patient, PatientAlias, PatientEye
@@ -13,6 +21,8 @@ __all__ = [
     "ApiKey",
     "AuditEvent",
     "Base",
+    "BrowserSession",
+    "CdsClient",
     "Change",
     "Clinic",
     "ClinicModel",
@@ -25,12 +35,15 @@ __all__ = [
     "HistoryEntry",
     "IdempotencyKey",
     "Job",
+    "Misfiling",
     "Patient",
     "PatientAlias",
     "PatientEye",
     "Result",
     "TrainingExam",
     "TrainingRun",
+    "UsedToken",
     "ValidationRow",
     "Webhook",
+    "WorklistEntry",
 ]

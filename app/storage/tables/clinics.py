@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.storage.base import Base, ClinicOwned, CreatedAt, Id, Json
+from app.storage.base import Base, ClinicOwned, CreatedAt, Id, Json, owner
 
 
 class Clinic(Base):
@@ -15,6 +15,8 @@ class Clinic(Base):
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(unique=True)
     timezone: Mapped[str] = mapped_column(default="UTC")
+    identifier_system: Mapped[str | None]
+    patient_id_issuer: Mapped[str | None]
     last_event: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[CreatedAt]
 
@@ -33,27 +35,65 @@ class ApiKey(ClinicOwned, Base):
     clinic: Mapped[Clinic] = relationship(lazy="joined", innerjoin=True)
 
 
+class BrowserSession(ClinicOwned, Base):
+    __tablename__ = "browser_sessions"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    key_id: Mapped[UUID] = owner("api_keys")
+    expires_at: Mapped[datetime]
+
+
 class Device(ClinicOwned, Base):
-    """`profile` holds the upload fields that the device supplies."""
+    """`identity` is its maker, model and serial number, folded."""
 
     __tablename__ = "devices"
-    __table_args__ = (UniqueConstraint("clinic_id", "name"),)
+    __table_args__ = (
+        UniqueConstraint("clinic_id", "name"),
+        UniqueConstraint("clinic_id", "identity"),
+    )
 
     id: Mapped[Id]
     name: Mapped[str]
+    identity: Mapped[str | None]
+    key_id: Mapped[UUID | None] = mapped_column(ForeignKey("api_keys.id"), unique=True)
     profile: Mapped[Json]
     created_at: Mapped[CreatedAt]
+
+
+class CdsClient(ClinicOwned, Base):
+    """An EHR that signs its own tokens. It acts as a key whose secret nobody was shown."""
+
+    __tablename__ = "cds_clients"
+    __table_args__ = (UniqueConstraint("issuer", "tenant"),)
+
+    id: Mapped[Id]
+    issuer: Mapped[str]
+    tenant: Mapped[str]
+    base_url: Mapped[str]
+    jwks: Mapped[Json]
+    key_id: Mapped[UUID] = mapped_column(ForeignKey("api_keys.id"))
+
+
+class UsedToken(ClinicOwned, Base):
+    __tablename__ = "used_tokens"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    expires_at: Mapped[datetime] = mapped_column(index=True)
 
 
 class AuditEvent(ClinicOwned, Base):
     """It refers to patients by our id alone, and outlives their erasure."""
 
     __tablename__ = "audit_events"
-    __table_args__ = (Index(None, "clinic_id", "created_at"),)
+    __table_args__ = (
+        Index(None, "clinic_id", "created_at", "id"),
+        Index(None, "patient_id", "created_at"),
+    )
 
     id: Mapped[Id]
-    key_id: Mapped[UUID | None] = mapped_column(ForeignKey("api_keys.id"))
+    key_id: Mapped[UUID] = mapped_column(ForeignKey("api_keys.id"))
     action: Mapped[str]
-    patient_id: Mapped[UUID | None]
+    patient_id: Mapped[UUID]
     exam_id: Mapped[UUID | None]
+    request_id: Mapped[str | None]
     created_at: Mapped[CreatedAt]

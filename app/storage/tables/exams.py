@@ -15,6 +15,7 @@ class ExamRow(ClinicOwned, Base):
 
     `request_sha256` stands for the last upload, whatever a reviewer has corrected since.
     `noisy` is a clinician's word; `told_noisy` is what subscribers last heard.
+    `filing` counts its moves from one patient to another.
     """
 
     __tablename__ = "exams"
@@ -22,6 +23,7 @@ class ExamRow(ClinicOwned, Base):
         Index(None, "clinic_id", "received_at", "id"),
         Index(None, "clinic_id", "external_id"),
         Index(None, "eye_id", "acquired_at"),
+        Index(None, "status"),
     )
 
     id: Mapped[Id]
@@ -40,6 +42,8 @@ class ExamRow(ClinicOwned, Base):
     inputs: Mapped[Json]
     request_sha256: Mapped[str] = mapped_column(index=True)
     content_sha256: Mapped[str]
+    instance_uid: Mapped[str | None] = mapped_column(index=True)
+    filing: Mapped[int] = mapped_column(default=0)
     file_bytes: Mapped[int | None]
     excluded: Mapped[bool] = mapped_column(default=False)
     noisy: Mapped[bool | None]
@@ -72,7 +76,7 @@ class Result(ClinicOwned, Base):
     """
 
     __tablename__ = "results"
-    __table_args__ = (UniqueConstraint("exam_id", "revision", "basis"),)
+    __table_args__ = (UniqueConstraint("exam_id", "revision", "basis"), Index(None, "created_at"))
 
     id: Mapped[Id]
     exam_id: Mapped[UUID] = owner("exams")
@@ -80,6 +84,8 @@ class Result(ClinicOwned, Base):
     basis: Mapped[str]
     model_version: Mapped[str | None]
     category: Mapped[str]
+    verdict: Mapped[str]
+    probability: Mapped[float | None]
     quality: Mapped[Json]
     assessment: Mapped[Json]
     details: Mapped[Json]
@@ -107,6 +113,18 @@ class Change(ClinicOwned, Base):
     before: Mapped[Json]
     after: Mapped[Json]
     created_at: Mapped[CreatedAt]
+
+
+class Misfiling(ClinicOwned, Base):
+    """The eye of another patient that an exam was once filed under."""
+
+    __tablename__ = "misfilings"
+
+    exam_id: Mapped[UUID] = owner("exams", primary_key=True)
+    filing: Mapped[int] = mapped_column(primary_key=True)
+    eye_id: Mapped[UUID] = owner("eyes", index=True)
+
+    eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)
 
 
 class IdempotencyKey(ClinicOwned, Base):

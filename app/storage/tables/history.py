@@ -1,10 +1,13 @@
 """What follows from an eye's exams taken together."""
 
+from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, Json, owner
+from app.storage.tables.patients import PatientEye
 
 
 class EyeHistory(ClinicOwned, Base):
@@ -37,3 +40,21 @@ class HistoryEntry(ClinicOwned, Base):
     noisy: Mapped[bool]
     unconfirmed: Mapped[bool]
     noisy_reasons: Mapped[list[str]]
+
+
+class WorklistEntry(ClinicOwned, Base):
+    """`concerns` has a bit for each. `evidence` holds the keys that a review now would settle."""
+
+    __tablename__ = "worklist"
+    __table_args__ = (Index(None, "clinic_id", "is_open", "urgency", "last_visit", "eye_id"),)
+
+    eye_id: Mapped[UUID] = owner("eyes", primary_key=True)
+    is_open: Mapped[bool] = mapped_column(default=True)
+    urgency: Mapped[int]
+    concerns: Mapped[int]
+    last_visit: Mapped[date]
+    evidence: Mapped[list[str]]
+    settled: Mapped[list[str]]
+    reviewed_at: Mapped[datetime | None]
+
+    eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)

@@ -6,6 +6,7 @@ from uuid import UUID
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
+from app.domain.tracing import request_id
 from app.storage.base import Base, ClinicOwned, CreatedAt, Id, now
 
 
@@ -23,6 +24,7 @@ class Job(ClinicOwned, Base):
     queue: Mapped[str]
     subject_id: Mapped[UUID] = mapped_column(index=True)
     revision: Mapped[int]
+    request_id: Mapped[str | None] = mapped_column(default=lambda: request_id.get())
     attempt: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[datetime] = mapped_column(default=now)
     created_at: Mapped[CreatedAt]

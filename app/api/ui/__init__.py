@@ -1,0 +1,14 @@
+"""The review pages. They are rendered here, and load nothing from another host."""
+
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from app.api.ui import actions, pages, signing_in
+
+
+def install(app: FastAPI) -> None:
+    app.mount("/ui/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for routes in (signing_in, pages, actions):
+        app.include_router(routes.router, include_in_schema=False)

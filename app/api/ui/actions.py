@@ -1,0 +1,99 @@
+"""The pages' forms. Each calls what the API calls, and then leads to a page."""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from app.api import forms, intake, review
+from app.api.dependencies import Children, Wired, allowed, by_cookie
+from app.api.models import Version
+from app.api.ui import csrf
+from app.api.ui.pages import Uploader
+from app.api.ui.rendering import PageRoute, go_to, patient_page
+from app.api.ui.signing_in import Form
+from app.domain.access import Caller, Scope
+from app.domain.correction import ExamPatch
+from app.domain.errors import InvalidInput
+from app.domain.eye import Eye
+from app.domain.fields import Name, parse_fields, parse_stated
+from app.domain.models import RunRequest
+from app.services import models, runs, uploads, worklist
+
+router = APIRouter(route_class=PageRoute)
+Reviewer = Annotated[Caller, Depends(allowed(Scope.REVIEW, known=by_cookie))]
+Admin = Annotated[Caller, Depends(allowed(Scope.ADMIN, known=by_cookie))]
+
+_SWITCHES = {"true": True, "false": False}
+_MODEL_ACTIONS = {
+    "activate": models.activate,
+    "rescore": models.rescore,
+    "roll-back": models.roll_back,
+    "validate": runs.start_validation,
+}
+
+
+class _Mark(BaseModel):
+    patient_id: Name
+    eye: Eye
+    reviewed: bool
+    evidence: str
+
+
+@router.post("/ui/upload")
+async def upload(request: Request, caller: Uploader, context: Wired, pools: Children) -> Response:
+    async with forms.upload_form(request) as (sent, path):
+        arrival = await intake.read(context, pools, caller, csrf.checked(request, sent), path)
+        receipt = await run_in_threadpool(uploads.accept, context, caller, arrival)
+    return go_to(f"/ui/exams/{receipt.exam.id}")
+
+
+@router.post("/ui/exams/{exam_id}")
+async def change_exam(
+    exam_id: UUID, caller: Reviewer, form: Form, context: Wired, pools: Children
+) -> Response:
+    """A field comes with its value as it was shown, so that only what was edited is sent on."""
+    to, edited = form.pop("to", ""), dict[str, object]()
+    for name, value in form.items():
+        if not name.startswith("was.") and value != form.get(f"was.{name}"):
+            is_switch = name in ("excluded", "baseline", "noisy")
+            edited[name] = _SWITCHES.get(value) if is_switch else value or None
+    if numbers := [name for name in edited if name.startswith("values.")]:
+        edited["values"] = {name.removeprefix("values."): edited.pop(name) for name in numbers}
+    if not edited.get("reason"):
+        raise InvalidInput("invalid_fields", "Give a reason. It is kept with the change.")
+    await review.apply(context, pools, caller, exam_id, parse_stated(ExamPatch, edited))
+    return go_to(to or f"/ui/exams/{exam_id}")
+
+
+@router.post("/ui/reviews")
+def mark_reviewed(caller: Reviewer, form: Form, context: Wired) -> Response:
+    mark = parse_fields(_Mark, form)
+    worklist.mark(context, caller, mark.patient_id, mark.eye, mark.reviewed, mark.evidence)
+    return go_to(patient_page(mark.patient_id))
+
+
+@router.post("/ui/models/{version}/{action}")
+def act_on_model(
+    version: Version,
+    action: Literal["activate", "rescore", "roll-back", "validate"],
+    caller: Admin,
+    _: Form,
+    context: Wired,
+) -> Response:
+    _MODEL_ACTIONS[action](context, caller, version)
+    return go_to("/ui/models")
+
+
+@router.post("/ui/training-runs")
+def start_training(caller: Admin, form: Form, context: Wired) -> Response:
+    runs.start(context, caller, parse_fields(RunRequest, form))
+    return go_to("/ui/models")
+
+
+@router.post("/ui/training-runs/{run_id}/cancel")
+def cancel_training(run_id: UUID, caller: Admin, _: Form, context: Wired) -> Response:
+    runs.cancel(context, caller, run_id)
+    return go_to("/ui/models")

@@ -1,0 +1,54 @@
+"""Signing in and out."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from app.api import problems
+from app.api.dependencies import COOKIE, Wired
+from app.api.ui import csrf
+from app.api.ui.rendering import PageRoute, go_to, page
+from app.domain.errors import NotAuthenticated, NotPermitted
+from app.services import sign_in
+
+router = APIRouter(route_class=PageRoute)
+Form = Annotated[dict[str, str], Depends(csrf.form_of)]
+
+
+@router.get("/")
+async def front_door() -> Response:
+    return go_to("/ui")
+
+
+@router.get("/ui/sign-in")
+async def sign_in_page(request: Request, to: str = "/ui") -> Response:
+    """A visitor gets a cookie that stands for nobody, so that this form too has a token."""
+    cookie = request.cookies.get(COOKIE) or sign_in.new_token()
+    shown = page(request, "sign_in", None, to=to, fault=None, csrf=csrf.token_for(cookie))
+    return _with_cookie(request, shown, cookie)
+
+
+@router.post("/ui/sign-in")
+def start_session(request: Request, form: Form, context: Wired) -> Response:
+    to = form.get("to", "/ui")
+    try:
+        token = sign_in.start(context.db, form.get("key", ""))
+    except (NotAuthenticated, NotPermitted) as error:
+        return page(
+            request, "sign_in", None, problems.STATUS[type(error)], to=to, fault=error.detail
+        )
+    sign_in.end(context.db, request.cookies[COOKIE])
+    return _with_cookie(request, go_to(to), token)
+
+
+@router.post("/ui/sign-out")
+def end_session(request: Request, _: Form, context: Wired) -> Response:
+    sign_in.end(context.db, request.cookies[COOKIE])
+    return _with_cookie(request, go_to("/ui/sign-in"), sign_in.new_token())
+
+
+def _with_cookie(request: Request, response: Response, value: str) -> Response:
+    # Lax, because a link from an EHR must arrive signed in.
+    secure = request.url.scheme == "https"
+    response.set_cookie(COOKIE, value, httponly=True, samesite="lax", secure=secure)
+    return response

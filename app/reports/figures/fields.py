@@ -1,0 +1,83 @@
+"""Visual fields, as the patient sees them: the temporal field is at the right in a right eye."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.spatial import KDTree
+
+from app.domain.arrays import Floats
+from app.domain.eye import Eye
+from app.reports.canvas import SMALL, figure, scale_bar
+from app.reports.evidence import ExamEvidence, EyeEvidence
+
+_SHADES = {0.05: "0.85", 0.02: "0.65", 0.01: "0.38", 0.005: "0.0"}
+
+
+def plots(evidence: ExamEvidence) -> Figure:
+    field, eye = evidence.exam.visual_field, evidence.exam.eye
+    assert field
+    xy, has_norms = np.array([(p.x_deg, p.y_deg) for p in field.points]), field.md_db is not None
+    drawn = figure(8.1 if has_norms else 2.7, 3.05)
+    grey, *others = drawn.subplots(1, 3 if has_norms else 1, squeeze=False)[0]
+    _chart(grey, eye, "Sensitivity", xy)
+    _tiles(grey, xy, np.array([p.db for p in field.points]), "grey", (0, 35), "dB")
+    for axes, name in zip(others, ("total", "pattern"), strict=False):
+        _chart(axes, eye, f"{name.capitalize()} deviation (dB)", xy)
+        for p in (p for p in field.points if p.total_db is not None):
+            level, db = getattr(p, f"{name}_p"), round(getattr(p, f"{name}_db"))
+            if level:
+                x, y = p.x_deg + np.array([-3, 3, 3, -3]), p.y_deg + np.array([-3, -3, 3, 3])
+                axes.fill(x, y, facecolor=_SHADES[level], edgecolor="white")
+            ink = "white" if level and level <= 0.01 else "black"
+            axes.text(p.x_deg, p.y_deg, str(db), color=ink, ha="center", va="center", fontsize=7)
+        for level, shade in _SHADES.items():
+            axes.fill([], [], facecolor=shade, label=f"{100 * level:g}%")
+        axes.legend(
+            title="Lower than all but", ncols=4, loc="upper center", bbox_to_anchor=(0.5, 0),
+            frameon=False, handlelength=0.8, columnspacing=0.8, handletextpad=0.3,
+        )  # fmt: skip
+    return drawn
+
+
+def change(evidence: EyeEvidence) -> Figure:
+    series = evidence.field_series
+    assert series
+    xy, drawn = np.array([(p.x_deg, p.y_deg) for p in series.points]), figure(2.7, 3.05)
+    _chart(axes := drawn.add_subplot(), evidence.history.eye, "Change of the field", xy)
+    slopes = np.array([p.db_per_year for p in series.points])
+    reach = max(1.0, float(np.abs(slopes).max()))
+    _tiles(axes, xy, slopes, "PuOr", (-reach, reach), "dB a year\nDots: loss at p < 0.01")
+    x, y = xy[[p.p_value < 0.01 for p in series.points]].T
+    axes.scatter(x, y, s=14, color="black", edgecolors="white", linewidths=0.6, zorder=3)
+    return drawn
+
+
+def _chart(axes: Axes, eye: Eye, title: str, xy: Floats) -> None:
+    reach = 1.28 * np.abs(xy).max()
+    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+    axes.set_title(f"{title}, {eye}", fontsize=SMALL + 1)
+    axes.set_axis_off()
+    if eye is Eye.OS:
+        axes.invert_xaxis()
+    for line in (axes.axhline, axes.axvline):
+        line(0, 0.08, 0.92, color="0.4", linewidth=0.5)
+    for letter, x, y in zip("TSNI", (1, 0, -1, 0), (0, 1, 0, -1), strict=True):
+        place = 0.95 * reach * x, 0.93 * reach * y
+        axes.text(*place, letter, ha="center", va="center", weight="bold")
+
+
+def _tiles(
+    axes: Axes, xy: Floats, values: Floats, colours: str, limits: tuple[float, float], label: str
+) -> None:
+    """Each place takes the value of the nearest point, so that any grid can be shown."""
+    tree = KDTree(xy)
+    spacing = np.median(tree.query(xy, 2)[0][:, 1])
+    half = np.abs(xy).max() + spacing / 2
+    axis = (np.arange(300) + 0.5) / 150 * half - half
+    apart, nearest = tree.query(np.stack(np.meshgrid(axis, -axis), axis=-1), p=np.inf)
+    shown = np.where(apart <= spacing / 2, values[nearest], np.nan)
+    extent = -half, half, -half, half
+    image = axes.imshow(
+        shown, colours, vmin=limits[0], vmax=limits[1], extent=extent, interpolation="nearest"
+    )
+    scale_bar(axes, image, label)

@@ -1,0 +1,75 @@
+"""Disc, nerve fibre layer and field over the years, on one axis."""
+
+from collections.abc import Sequence
+from itertools import cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.figure import Figure
+
+from app.domain.exam import Kind
+from app.domain.history import HistoryExam, Series
+from app.reports import wording
+from app.reports.canvas import COLOURS, SMALL, figure
+from app.reports.evidence import EyeEvidence
+from app.reports.measures import described
+
+_LEAST_SPAN = {Kind.TOPOGRAPHY: 150, Kind.OCT: 20, Kind.VISUAL_FIELD: 8}
+"""Of the vertical axis, so that noise does not look like a trend."""
+
+
+def timeline(evidence: EyeEvidence) -> Figure:
+    history = evidence.history
+    by_kind = {k: [s for s in history.series if s.kind is k and s.by_visit] for k in _LEAST_SPAN}
+    by_kind = {kind: series for kind, series in by_kind.items() if series}
+    drawn = figure(5.4, max(0.55 + 1.25 * len(by_kind), 2.3))
+    panels = drawn.subplots(len(by_kind), sharex=True, squeeze=False)[:, 0]
+    for axes, (kind, series) in zip(panels, by_kind.items(), strict=True):
+        for each, colour, marker in zip(series[::-1], cycle(COLOURS), cycle("os^D")):
+            _trend(axes, each, colour, marker)
+        low, high = axes.get_ylim()
+        margin = max(_LEAST_SPAN[kind] - (high - low), 0.25 * (high - low)) / 2
+        axes.set_ylim(low - margin, high + margin)
+        name, unit = described(series[-1].followed or "")
+        rate = series[-1].rates.get(series[-1].followed or "")
+        title = f"{name}, {history.eye}" + (f": {wording.rate(rate, unit)}" if rate else "")
+        axes.set_title(title, fontsize=SMALL + 0.5, loc="left")
+        axes.set_ylabel(unit)
+        _marks(axes, history.exams, kind)
+    panels[-1].xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))  # type: ignore[no-untyped-call]
+    panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    keys = {k: h for a in panels for h, k in zip(*a.get_legend_handles_labels(), strict=True)}
+    if keys:
+        drawn.legend(
+            keys.values(), keys, loc="outside lower center", ncols=4, frameon=False, fontsize=7
+        )
+    return drawn
+
+
+def _trend(axes: Axes, series: Series, colour: str, marker: str) -> None:
+    days, values = date2num(list(series.by_visit)), np.array(list(series.by_visit.values()))  # type: ignore[no-untyped-call]
+    axes.plot(days, values, marker, color=colour, markersize=3.5)
+    if rate := series.rates.get(series.followed or ""):
+        ends = np.array([days[0], days.mean(), days[-1]])
+        line, low, high = (
+            values.mean() + slope * (ends - days.mean()) / 365.25
+            for slope in (rate.per_year, rate.low, rate.high)
+        )
+        axes.plot(ends, line, color=colour, linewidth=1)
+        label = "95% interval of the rate"
+        axes.fill_between(ends, low, high, color=colour, alpha=0.18, linewidth=0, label=label)
+
+
+def _marks(axes: Axes, exams: Sequence[HistoryExam], kind: Kind) -> None:
+    for exam in exams:
+        when = date2num(exam.acquired_at.date())  # type: ignore[no-untyped-call]
+        if exam.baseline:
+            axes.axvline(when, color="black", linestyle="--", linewidth=0.8, label="Baseline")
+        if exam.kind is kind and (exam.noisy or exam.excluded or exam.unconfirmed):
+            waiting = exam.unconfirmed and not exam.excluded
+            marker, label = ("d", "Unconfirmed") if waiting else ("x", "Flagged or excluded")
+            axes.plot(
+                when, 0.07, marker, color=COLOURS[1], label=label, markersize=5,
+                transform=axes.get_xaxis_transform(),
+            )  # fmt: skip

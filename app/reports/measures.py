@@ -1,0 +1,58 @@
+"""The names and units of measured values, as people read them."""
+
+SECTOR_NAMES = {
+    "g": "global", "t": "temporal", "s": "superior", "n": "nasal", "i": "inferior",
+    "ts": "temporal-superior", "ns": "nasal-superior", "ni": "nasal-inferior",
+    "ti": "temporal-inferior",
+}  # fmt: skip
+
+_UNITS = {"per_mm": "/mm", "um": "µm", "mm2": "mm²", "mm3": "mm³", "db": "dB", "percent": "%"}
+_WORDS = {
+    "rnfl": "RNFL", "rnfl41": "RNFL at 4.1 mm", "rnfl47": "RNFL at 4.7 mm", "mrw": "rim width",
+    "bmo": "BMO", "md": "MD", "psd": "PSD", "vfi": "VFI", "sd": "SD", "x": "across",
+    "y": "up and down",
+}  # fmt: skip
+_HRT = {
+    "a": ("Disc area", "mm²"),
+    "ea": ("Effective area", "mm²"),
+    "abr": ("Cup area", "mm²"),
+    "mhc": ("Mean contour height", "mm"),
+    "phc": ("Peak contour height", "mm"),
+    "vbs": ("Volume below the surface", "mm³"),
+    "vas": ("Volume above the surface", "mm³"),
+    "vbr": ("Cup volume", "mm³"),
+    "var": ("Rim volume", "mm³"),
+    "md": ("Cup depth", "mm"),
+    "tm": ("Cup shape", ""),
+    "hic": ("Height in contour", "mm"),
+    "hvc": ("Height variation of the contour", "mm"),
+    "mr": ("Mean radius", "mm"),
+    "rnf": ("RNFL thickness", "mm"),
+    "mdic": ("Mean depth in contour", "mm"),
+    "emd": ("Effective mean depth", "mm"),
+    "mv": ("Mean variability", "mm"),
+}
+
+
+def described(name: str) -> tuple[str, str]:
+    """`rnfl_ti_um` is ("RNFL, temporal-inferior", "µm")."""
+    if name in _HRT:
+        return _HRT[name]
+    if name[:-1] in _HRT and name[-1] in SECTOR_NAMES:
+        label, unit = _HRT[name[:-1]]
+        return f"{label}, {SECTOR_NAMES[name[-1]]}", unit
+    suffix = next((each for each in _UNITS if name.endswith(f"_{each}")), "")
+    *words, last = name.removesuffix(f"_{suffix}").split("_")
+    sector = f", {SECTOR_NAMES[last]}" if last in SECTOR_NAMES else f" {_WORDS.get(last, last)}"
+    label = (" ".join(_WORDS.get(word, word) for word in words) + sector).strip()
+    return label[:1].upper() + label[1:], _UNITS.get(suffix, "")
+
+
+def number(value: float) -> str:
+    return (
+        f"{value:.0f}"
+        if abs(value) >= 100
+        else f"{value:.3g}"
+        if abs(value) >= 1
+        else f"{value:.2f}"
+    )

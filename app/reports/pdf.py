@@ -1,0 +1,112 @@
+"""The one-page reports of an exam and of an eye's history."""
+
+from datetime import datetime
+from itertools import zip_longest
+
+from app.domain.eye import Eye
+from app.reports import figures, wording
+from app.reports.evidence import Compared, ExamEvidence, EyeEvidence
+from app.reports.measures import described, number
+from app.reports.sheet import Sheet
+
+_MEASURES, _SERIES, _LEFT_OUT = 7, 5, 6
+
+
+def of_exam(evidence: ExamEvidence, printed_at: datetime) -> bytes:
+    exam = evidence.exam
+    about = [wording.KINDS[exam.kind], wording.day(exam.acquired_at), exam.device]
+    sheet = _start(exam.patient_id or "", exam.eye, ", ".join(filter(None, about)))
+    sheet.text(f"Exam {exam.id}, revision {exam.revision}. Printed {wording.day(printed_at)}.", 7)
+    sheet.finding(wording.headline(exam), wording.explanation(exam), wording.cautions(evidence))
+    if exam.quality:
+        sheet.heading(f"Quality: {wording.VERDICTS[exam.quality.verdict].lower()}")
+        for finding in exam.quality.findings:
+            sheet.text(f"{wording.ACTIONS[finding.action]}: {finding.detail}")
+    if compared := evidence.compared[:_MEASURES]:
+        sheet.heading("Measures behind the score, the most unusual first")
+        sheet.table(
+            [("", "This eye", "95% of healthy eyes"), *map(_row, compared)], (70, 28, 42, 30)
+        )
+    if exam.rim:
+        validity = "" if exam.rim.model.validated_on_this_device else " (not validated here)"
+        sheet.text(f"Rim area: {wording.CATEGORIES[exam.rim.category].lower()}{validity}.")
+    if exam.assessment and exam.assessment.scores:
+        sheet.heading("Each classifier's probability of glaucoma")
+        cells = [
+            f"{wording.classifier(name)}: {wording.percent(score)}"
+            for name, score in exam.assessment.scores.items()
+        ]
+        sheet.table(list(zip_longest(*[iter(cells)] * 3, fillvalue="")), (60, 60, 60))
+    if exam.assessment and exam.assessment.model:
+        sheet.heading("Model")
+        sheet.text(wording.model(exam.assessment.model)[:600])
+    drawn = [figures.draw(name, evidence) for name in evidence.figures]
+    return sheet.finished([drawn[:3], drawn[3:]])
+
+
+def of_eye(evidence: EyeEvidence, printed_at: datetime) -> bytes:
+    history = evidence.history
+    days = [wording.day(exam.acquired_at) for exam in history.exams]
+    about = f"History of {len(days)} exams, {days[0]} to {days[-1]}" if days else "No exams"
+    sheet = _start(history.patient_id, history.eye, about)
+    sheet.text(f"Printed {wording.day(printed_at)}.", 7)
+    concerns = dict.fromkeys(wording.CONCERNS[ground.concern] for ground in evidence.grounds)
+    headline = wording.PROGRESSIONS[history.progression.status]
+    others = (
+        [f"Also: {'; '.join(rest).lower()}."]
+        if (rest := [c for c in concerns if c != headline])
+        else []
+    )
+    sheet.finding(headline, wording.course(history), others)
+    sheet.heading("Series, the latest first")
+    for series in history.series[::-1][:_SERIES]:
+        sheet.text(f"{wording.series_name(series)}. {' '.join(wording.series_findings(series))}", 8)
+    if earlier := history.series[:-_SERIES]:
+        sheet.text(f"{len(earlier)} earlier series are on the patient's page.", 8)
+    _left_out(sheet, evidence)
+    sheet.heading("Latest results")
+    for each in evidence.latest:
+        exam, found = each.exam, each.exam.assessment
+        model = (
+            f" Model: {found.model.name} {found.model.version}." if found and found.model else ""
+        )
+        words = [f"{wording.headline(exam).lower()}.{model}", *wording.cautions(each)]
+        sheet.text(
+            f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}: {' '.join(words)}", 8
+        )
+    drawn = {name: figures.draw(name, evidence) for name in evidence.figures}
+    layout = (
+        ("timeline", "change"),
+        ("subtypes", "field-change" if "field-change" in drawn else "distance"),
+    )
+    return sheet.finished([[drawn[name] for name in row if name in drawn] for row in layout])
+
+
+def _start(patient_id: str, eye: Eye, about: str) -> Sheet:
+    sheet = Sheet("Papilla report")
+    sheet.text(f"Patient {patient_id}", 12)
+    sheet.text(wording.EYES[eye], 12, bold=True)
+    sheet.text(about)
+    return sheet
+
+
+def _row(measure: Compared) -> tuple[str, ...]:
+    (name, unit), (low, _, high) = described(measure.name), measure.healthy
+    return (
+        name,
+        f"{number(measure.value)} {unit}",
+        f"{number(low)} to {number(high)}",
+        measure.beyond,
+    )
+
+
+def _left_out(sheet: Sheet, evidence: EyeEvidence) -> None:
+    notes = [
+        f"{wording.KINDS[exam.kind]} of {wording.day(exam.acquired_at)} ({why})"
+        for exam in evidence.history.exams[::-1]
+        if (why := wording.standing(exam))
+    ]
+    if notes:
+        more = f"; and {len(notes) - _LEFT_OUT} earlier" if notes[_LEFT_OUT:] else ""
+        sheet.heading("Quality: left out of the trends")
+        sheet.text(f"{'; '.join(notes[:_LEFT_OUT])}{more}.", 8)

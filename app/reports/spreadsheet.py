@@ -1,0 +1,34 @@
+"""Tables for spreadsheets."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+
+from app.domain.worklist import Entry
+from app.reports.wording import CONCERNS
+
+_FORMULA = r"\s*[=+\-@'\uff1d\uff0b\uff0d\uff20]"
+_ALTERED = r"0\d+|\d{12,}|\d+[eE./:,-][\d./:,+-]+"
+
+
+def worklist_csv(pages: Iterable[list[Entry]]) -> Iterator[str]:
+    yield "\ufeff" + _lines([("patient_id", "eye", "concerns", "last_visit", "reviewed_at")])
+    for page in pages:
+        yield _lines(
+            (
+                as_text(e.patient_id), e.eye, "; ".join(CONCERNS[c] for c in e.concerns),
+                e.last_visit, e.reviewed_at.isoformat(timespec="seconds") if e.reviewed_at else "",
+            )
+            for e in page
+        )  # fmt: skip
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running it, or from turning it into another number."""
+    return f"'{cell}" if re.match(_FORMULA, cell) or re.fullmatch(_ALTERED, cell.strip()) else cell
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(file := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(rows)
+    return file.getvalue()

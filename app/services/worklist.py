@@ -1,0 +1,154 @@
+"""The eyes to look at, the most urgent first. An entry is kept with the eye's history."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime, time
+from uuid import UUID
+
+from pydantic import TypeAdapter
+from sqlalchemy import Select, select, tuple_
+from sqlalchemy.orm import Session
+
+from app.domain import worklist
+from app.domain.access import Caller
+from app.domain.errors import Conflict, InvalidInput
+from app.domain.exam import Kind, Page, Status
+from app.domain.eye import Eye
+from app.domain.history import EyeStatus, Series, Standing
+from app.domain.job import Queue
+from app.domain.results import Category, Quality
+from app.domain.worklist import Concern, Entry, Ground, Seen, WorklistFilter
+from app.services import audit, cursors, histories
+from app.services.context import Context
+from app.storage import patients
+from app.storage.base import now
+from app.storage.database import Database
+from app.storage.tables import ExamRow, Job, PatientAlias, PatientEye, WorklistEntry
+
+_QUALITY = TypeAdapter(Quality)
+_ORDER = (
+    WorklistEntry.is_open, WorklistEntry.urgency, WorklistEntry.last_visit, WorklistEntry.eye_id,
+)  # fmt: skip
+
+
+def grounds_of(
+    rows: Sequence[ExamRow],
+    standings: Mapping[UUID, Standing],
+    status: EyeStatus,
+    series: Sequence[Series],
+) -> tuple[list[Ground], list[Seen]]:
+    seen = [
+        Seen(
+            row.id,
+            Kind(row.kind),
+            row.acquired_on,
+            Category(row.result.category) if row.result else None,
+            _QUALITY.validate_python(row.result.quality) if row.result else None,
+            standings.get(row.id, Standing()),
+        )
+        for row in rows
+        if Status(row.status).ended and not row.excluded
+    ]
+    baseline = max((row.acquired_on for row in rows if row.baseline), default=date.min)
+    return worklist.grounds(seen, status, series, baseline), seen
+
+
+def update(
+    session: Session, eye_id: UUID, rows: Sequence[ExamRow], now: list[Ground], seen: list[Seen]
+) -> None:
+    """A reviewed entry opens again only for a ground that its review did not know of."""
+    entry = stored(session, eye_id)
+    if not rows:
+        if entry:
+            session.delete(entry)
+        return
+    entry = entry or WorklistEntry(eye_id=eye_id, settled=[])
+    bits = {ground.concern.bit for ground in now}
+    entry.concerns, entry.urgency = sum(bits), max(bits, default=0)
+    entry.last_visit, entry.evidence = rows[-1].acquired_on, sorted(worklist.known(seen, now))
+    entry.is_open = not entry.reviewed_at or bool({g.key for g in now} - set(entry.settled))
+    session.add(entry)
+
+
+def search(
+    db: Database, caller: Caller, wanted: WorklistFilter, cursor: str | None, limit: int
+) -> Page[Entry]:
+    query = _matching(wanted).order_by(*(column.desc() for column in _ORDER)).limit(limit + 1)
+    if cursor:
+        query = query.where(tuple_(*_ORDER) < _place(cursor))
+    with audit.reading(db, caller, "worklist.read") as session:
+        rows = session.scalars(query).all()
+    more = _cursor(rows[limit - 1]) if rows[limit:] else None
+    return Page(items=[view(row) for row in rows[:limit]], next=more)
+
+
+def is_filling(db: Database, caller: Caller) -> bool:
+    """Whether exams of today are still on their way to it."""
+    soon = Job.queue.in_([Queue.SCORING, Queue.HISTORY])
+    with db.read(caller.clinic_id) as session:
+        return session.scalar(select(Job.id).where(soon).limit(1)) is not None
+
+
+def every(db: Database, caller: Caller, wanted: WorklistFilter) -> Iterator[list[Entry]]:
+    page = search(db, caller, wanted, None, 500)
+    yield page.items
+    while page.next:
+        yield (page := search(db, caller, wanted, page.next, 500)).items
+
+
+def mark(
+    context: Context, caller: Caller, patient_id: str, side: Eye, reviewed: bool, evidence: str
+) -> Entry:
+    """`evidence` is that of the entry that the reviewer saw."""
+    action = "eye.reviewed" if reviewed else "eye.reopened"
+    with audit.changing(context, caller, action) as session:
+        eye_id = histories.find_eye(session, patient_id, side).id
+        patients.lock_eye(session, eye_id)
+        entry = stored(session, eye_id)
+        if entry is None or (reviewed and view(entry).evidence != evidence):
+            raise Conflict("new_evidence", "The eye has new evidence. Look at it again first.")
+        entry.is_open, entry.reviewed_at = not reviewed, now() if reviewed else None
+        entry.settled = sorted({*entry.settled, *entry.evidence}) if reviewed else []
+        return view(entry)
+
+
+def stored(session: Session, eye_id: UUID) -> WorklistEntry | None:
+    return session.scalar(select(WorklistEntry).filter_by(eye_id=eye_id))
+
+
+def view(row: WorklistEntry) -> Entry:
+    return Entry(
+        patient_id=row.eye.patient.external_id,
+        eye=Eye(row.eye.side),
+        concerns=[concern for concern in Concern if concern.bit & row.concerns],
+        last_visit=row.last_visit,
+        reviewed_at=None if row.is_open else row.reviewed_at,
+        evidence=hashlib.sha256(" ".join(row.evidence).encode()).hexdigest()[:16],
+    )
+
+
+def _matching(wanted: WorklistFilter) -> Select[WorklistEntry]:
+    query = select(WorklistEntry)
+    if wanted.state != "all":
+        query = query.filter_by(is_open=wanted.state == "open")
+    if wanted.concern:
+        query = query.where(WorklistEntry.concerns.bitwise_and(wanted.concern.bit) > 0)
+    if wanted.search:
+        named = PatientAlias.external_id.icontains(wanted.search.strip(), autoescape=True)
+        found = PatientEye.patient_id.in_(select(PatientAlias.patient_id).where(named))
+        query = query.where(WorklistEntry.eye_id.in_(select(PatientEye.id).where(found)))
+    return query
+
+
+def _cursor(row: WorklistEntry) -> str:
+    place = cursors.at(datetime.combine(row.last_visit, time(), UTC), row.eye_id)
+    return f"{int(row.is_open)}.{row.urgency}.{place}"
+
+
+def _place(cursor: str) -> tuple[bool, int, date, UUID]:
+    try:
+        is_open, urgency, rest = cursor.split(".")
+        moment, eye_id = cursors.place(rest)
+        return is_open == "1", int(urgency) % 2**30, moment.date(), eye_id
+    except ValueError:
+        raise InvalidInput("invalid_cursor", "cursor must be a `next` that Papilla gave.") from None
