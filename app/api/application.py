@@ -8,7 +8,12 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.api import (
+    administration,
+    cds,
+    dicomweb,
+    document,
     exams,
+    fhir,
     health,
     models,
     patients,
@@ -21,10 +26,15 @@ from app.api import (
     worklist,
 )
 from app.api.dependencies import Pools
-from app.api.middleware import BodyLimit, Discreet
+from app.api.middleware import BodyLimit, CdsCors, Discreet
 from app.domain.notice import NOTICE
 from app.services import drawing, screening
 from app.services.context import Context
+
+_ROUTES = (
+    uploads, exams, review, patients, reports, worklist, fhir, cds, dicomweb, webhooks, models,
+    administration, health,
+)  # fmt: skip
 
 
 def create_app(
@@ -55,8 +65,10 @@ def create_app(
     app.state.context = context
     problems.install(app)
     app.add_middleware(BodyLimit)
+    app.add_middleware(CdsCors)
     app.add_middleware(Discreet)
-    for routes in (uploads, exams, review, patients, reports, worklist, webhooks, models, health):
-        app.include_router(routes.router, responses=problems.DOCUMENTED)
+    for routes in _ROUTES:
+        app.include_router(routes.router)
+    document.install(app)
     ui.install(app)
     return app

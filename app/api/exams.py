@@ -14,6 +14,10 @@ from app.services import exams
 router = APIRouter(tags=["exams"])
 
 
+class Download(StreamingResponse):
+    media_type = "application/octet-stream"
+
+
 class ExamQuery(ExamFilter):
     # A misspelt filter would otherwise list every patient's exams as if they were one's.
     model_config = ConfigDict(extra="forbid")
@@ -59,12 +63,12 @@ def read_pseudo_zernike_fit(
     return exams.pseudo_zernike_fit(context.db, caller, exam_id, terms)
 
 
-@router.get("/v1/exams/{exam_id}/file", response_class=StreamingResponse)
-def read_file(exam_id: UUID, caller: Reader, context: Wired) -> StreamingResponse:
+@router.get("/v1/exams/{exam_id}/file", response_class=Download)
+def read_file(exam_id: UUID, caller: Reader, context: Wired) -> Download:
     """The uploaded bytes, unchanged."""
     length, parts = exams.file(context.db, caller, exam_id)
     headers = {
         "Content-Length": str(length),
         "Content-Disposition": f'attachment; filename="{exam_id}"',
     }
-    return StreamingResponse(parts, headers=headers, media_type="application/octet-stream")
+    return Download(parts, headers=headers)

@@ -18,6 +18,8 @@ from starlette.datastructures import FormData, UploadFile
 from app.domain.errors import InvalidInput
 from app.domain.limits import MAX_FILE_BYTES, file_too_large
 
+_EXAMPLES = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05", "pixel_um": 11.3}
+
 
 @asynccontextmanager
 async def upload_form(request: Request) -> AsyncIterator[tuple[dict[str, object], Path]]:
@@ -39,12 +41,19 @@ async def on_disk(parts: Iterable[bytes]) -> AsyncIterator[Path]:
 
 
 def documented(model: type[BaseModel]) -> dict[str, Any]:
-    """The form's part of the OpenAPI document. In a form, every value is text."""
+    """The form's part of the OpenAPI document. A list or an object is sent as text."""
     properties: dict[str, Any] = {"file": {"type": "string", "format": "binary"}}
-    for name, field in model.model_fields.items():
-        properties[name] = {"type": "string", "description": field.description or "", "default": ""}
-    required = ["file", *(name for name, f in model.model_fields.items() if f.is_required())]
-    schema = {"type": "object", "properties": properties, "required": required}
+    for name, field in model.model_json_schema()["properties"].items():
+        typed = next(iter(field.get("anyOf", [field])))
+        kept = {k: typed[k] for k in ("type", "enum") if k in typed}
+        is_plain = (
+            typed.get("type") in ("string", "number", "boolean") and "contentSchema" not in typed
+        )
+        about = {"description": field.get("description", "")}
+        properties[name] = (kept if is_plain else {"type": "string"}) | about
+        if name in _EXAMPLES:
+            properties[name]["examples"] = [_EXAMPLES[name]]
+    schema = {"type": "object", "properties": properties, "required": ["file"]}
     return {
         "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}
     }

@@ -1,9 +1,12 @@
 """What wraps every request."""
 
+import asyncio
 import logging
 import time
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.problems import problem
@@ -13,40 +16,62 @@ from app.domain.limits import MAX_FILE_BYTES, file_too_large
 log = logging.getLogger("app.api")
 
 _FORMS = ("/v1/exams", "/v1/quality-checks", "/v1/imports", "/v1/models", "/ui/upload")
-_MAX_FORM_BYTES = MAX_FILE_BYTES + 2**20
-"""The file, and room for the fields beside it."""
+_MB = 2**20
+_BODY_PAUSE_S, _BODY_S = 30, 900
+_HANG_UP = {"Connection": "close"}
 
 
-def _body_too_large() -> TooLarge:
-    return TooLarge("too_large", "The body is over the limit of 1 MB.")
+def _limit(path: str) -> tuple[int, TooLarge]:
+    if path in _FORMS:
+        # The file, and room for the fields beside it.
+        return MAX_FILE_BYTES + _MB, file_too_large()
+    megabytes = 512 if path.startswith("/dicomweb/") else 1
+    return megabytes * _MB, TooLarge("too_large", f"The body is over the limit of {megabytes} MB.")
 
 
 class BodyLimit:
-    """Refuses a long body by its stated length, or else as soon as it runs over."""
+    """Refuses a long body by its stated length or as it runs over, and one that stalls."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(raw=scope.get("headers", []))
-        is_form = scope.get("path") in _FORMS
-        limit, error = (
-            (_MAX_FORM_BYTES, file_too_large()) if is_form else (2**20, _body_too_large())
-        )
-        if (stated := headers.get("content-length", "")).isdecimal() and int(stated) > limit:
-            await problem(413, error.code, error.detail)(scope, receive, send)
-            return
-        received = 0
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        limit, error = _limit(scope["path"])
+        stated = Headers(scope=scope).get("content-length", "")
+        if stated.isdecimal() and int(stated) > limit:
+            return await problem(413, error.code, error.detail)(scope, receive, send)
+        received, is_whole, deadline = 0, False, time.monotonic() + _BODY_S
 
         async def counted() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, is_whole
+            patience = None if is_whole else min(_BODY_PAUSE_S, deadline - time.monotonic())
+            try:
+                async with asyncio.timeout(patience):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "The body stopped arriving.", _HANG_UP) from None
             received += len(message.get("body", b""))
+            is_whole = not message.get("more_body")
             if received > limit:
-                raise error
+                # FastAPI would turn any other error into a 400 as it reads JSON.
+                raise HTTPException(413, error.detail, _HANG_UP)
             return message
 
-        await self.app(scope, counted, send)
+        return await self.app(scope, counted, send)
+
+
+class CdsCors:
+    """CDS clients may run in a browser. They send a bearer token, and no cookie counts there."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+        self._shared = CORSMiddleware(app, ["*"], ["GET", "POST"], ["Authorization"])
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_shared = scope.get("path", "").startswith("/cds-services")
+        await (self._shared if is_shared else self.app)(scope, receive, send)
 
 
 class Discreet:

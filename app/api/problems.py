@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -28,7 +27,7 @@ STATUS = {
     errors.TooMany: 429,
     errors.Unavailable: 503,
 }
-_HEADERS = {
+HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "10"},
     503: {"Retry-After": "5"},
@@ -43,18 +42,12 @@ class Problem(BaseModel):
     detail: str
 
 
-DOCUMENTED: dict[int | str, dict[str, Any]] = {
-    status: {"description": text, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
-    for status, text in {"4XX": "Refused", "5XX": "Failed; send it again"}.items()
-}
-
-
 def problem(
     status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
     kind, title = f"urn:papilla:problem:{code}", HTTPStatus(status).phrase
     body = Problem(type=kind, title=title, status=status, code=code, detail=detail)
-    return JSONResponse(body.model_dump(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
+    return JSONResponse(body.model_dump(), status, headers or HEADERS.get(status), MEDIA_TYPE)
 
 
 def install(app: FastAPI) -> None:
@@ -71,7 +64,9 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def http(_: Request, error: HTTPException) -> JSONResponse:
-        code = HTTPStatus(error.status_code).name.lower()
+        code = (
+            "too_large" if error.status_code == 413 else HTTPStatus(error.status_code).name.lower()
+        )
         return problem(error.status_code, code, error.detail, error.headers)
 
     @app.exception_handler(ClientDisconnect)

@@ -6,6 +6,7 @@ import typer
 
 from app.cli.wiring import migrated_database
 from app.domain.access import Scope
+from app.services import clinics as clinic_service
 from app.services import keys as service
 from app.settings import Settings
 
@@ -45,7 +46,7 @@ def revoke(key: Annotated[str, typer.Argument(help="The key, or its first charac
 def list_clinics() -> None:
     """Print each clinic and its time zone."""
     with migrated_database(Settings()) as db:
-        for name, timezone in service.list_clinics(db).items():
+        for name, timezone in clinic_service.timezones(db).items():
             typer.echo(f"{name}\t{timezone}")
 
 
@@ -53,4 +54,4 @@ def list_clinics() -> None:
 def set_timezone(clinic: str, timezone: str) -> None:
     """Set the zone, such as Europe/Berlin, of later uploads whose time names none."""
     with migrated_database(Settings()) as db:
-        service.set_timezone(db, clinic, timezone)
+        clinic_service.set_timezone(db, clinic, timezone)

@@ -5,7 +5,7 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from app.cli import access, analyze, models, serving
+from app.cli import access, analyze, models, serving, upload
 from app.domain.errors import PapillaError
 from app.domain.fields import describe_fault
 
@@ -18,6 +18,7 @@ cli = typer.Typer(
 for command in (serving.serve, serving.demo, serving.worker, serving.migrate):
     cli.command()(command)
 cli.command()(analyze.analyze)
+cli.command()(upload.upload)
 cli.command()(models.evaluate)
 cli.command()(models.train)
 cli.add_typer(access.keys, name="keys")

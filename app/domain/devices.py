@@ -12,12 +12,7 @@ from app.domain.fields import Marker, Name, Shape, Sign, Size, Unit
 class Profile(BaseModel):
     """An upload is matched to it by `device`; or by maker, model and serial number; or by key."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        json_schema_extra={
-            "examples": [{"name": "HRT 1", "pixel_um": 11.3, "unit": "um", "positive": "anterior"}]
-        },
-    )
+    model_config = ConfigDict(extra="forbid")
 
     name: Name
     pixel_um: Size | None = None

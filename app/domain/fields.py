@@ -45,8 +45,12 @@ def _json(value: object) -> object:
         raise ValueError("must be a JSON list of [column, row] pairs") from None
 
 
+def is_plain(text: str) -> bool:
+    return bool(text.strip()) and not re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text)
+
+
 def plain_text(text: str) -> str:
-    if not text.strip() or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text):
+    if not is_plain(text):
         raise ValueError("must be text that is not blank and has no control characters")
     return text
 

@@ -81,3 +81,9 @@ PARAMETERS: dict[Kind, Limits] = {
         Kind.VISUAL_FIELD: _FIELD,
     }.items()
 }
+
+
+def mirrored(values: dict[str, float]) -> dict[str, float]:
+    """Only clock hours depend on the eye."""
+    hours = {f"rnfl_clock_{h}_um": f"rnfl_clock_{(12 - h) or 12}_um" for h in range(1, 13)}
+    return {hours.get(name, name): value for name, value in values.items()}

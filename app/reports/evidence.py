@@ -10,7 +10,15 @@ from app.domain.exam import Exam, Kind
 from app.domain.height_map import HeightMap
 from app.domain.history import ChangeMap, History, NoisyReason, Series
 from app.domain.parameters import SECTOR_SPANS
+from app.domain.results import Category
 from app.domain.worklist import Entry, Ground
+
+_GRAVITY = (
+    Category.OUTSIDE_NORMAL_LIMITS,
+    Category.BORDERLINE,
+    Category.CANNOT_ASSESS,
+    Category.WITHIN_NORMAL_LIMITS,
+)
 
 Range = tuple[float, float, float]
 """The 2.5th, 50th and 97.5th percentiles of healthy eyes."""
@@ -84,6 +92,12 @@ class EyeEvidence:
     grounds: list[Ground]
     entry: Entry | None
     revision: int
+
+    @property
+    def gravest(self) -> Exam | None:
+        """The least reassuring of the latest results."""
+        by_category = {e.exam.assessment.category: e.exam for e in self.latest if e.exam.assessment}
+        return next((by_category[each] for each in _GRAVITY if each in by_category), None)
 
     @property
     def change_map(self) -> ChangeMap | None:

@@ -7,11 +7,13 @@ from datetime import date
 from app.domain.exam import Exam, Kind, Status
 from app.domain.eye import Eye
 from app.domain.history import History, HistoryExam, NoisyReason, Progression, Rate, Series
+from app.domain.recipes import Recipe
 from app.domain.results import Action, Category, ModelInfo, Verdict
 from app.domain.worklist import Concern
 from app.reports.evidence import ExamEvidence
 from app.reports.measures import SECTOR_NAMES, described
 
+UNVALIDATED = "The model is not validated on this device."
 EYES = {Eye.OD: "Right eye (OD)", Eye.OS: "Left eye (OS)"}
 KINDS = {
     Kind.TOPOGRAPHY: "Disc topography",
@@ -58,6 +60,17 @@ NOISE = {
     NoisyReason.SUBTYPE_REVERTS: "its subtype reverts",
     NoisyReason.CLINICIAN: "flagged by a reviewer",
 }
+RECIPES = {
+    Recipe.ZERNIKE: "Glaucoma from disc topographies",
+    Recipe.OCT: "Glaucoma from OCT",
+    Recipe.HRT: "Glaucoma from HRT parameters",
+    Recipe.POLARIMETRY: "Glaucoma from polarimetry",
+    Recipe.SEVERITY: "Severity from OCT",
+    Recipe.SUBTYPES: "Subtypes of discs",
+    Recipe.RIM: "Norms for rim area",
+    Recipe.FIELDS: "Norms for visual fields",
+}
+"""Those that the service can train."""
 _SCORES = {
     "bayesian_network": "Bayesian network",
     "svm": "Support vector machine",
@@ -89,7 +102,7 @@ def percent(probability: float) -> str:
 
 
 def p_value(p: float | None) -> str:
-    return "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+    return "" if p is None else "p\xa0<\xa00.001" if p < 0.001 else f"p\xa0=\xa0{p:.2g}"
 
 
 def headline(exam: Exam) -> str:
@@ -107,9 +120,9 @@ def explanation(exam: Exam) -> Iterator[str]:
     if found.probability is not None:
         yield _AMONG_HEALTHY[found.category]
         yield (
-            f"The probability of glaucoma is {percent(found.probability)} if it was as likely as "
-            f"not beforehand, and {percent(found.given(0.05).posttest_probability or 0)} if it "
-            "was 5%."
+            f"The probability of glaucoma is {percent(found.probability)} in a clinic where half "
+            f"of all eyes have it, and {percent(found.given(0.05).posttest_probability or 0)} "
+            "where one in twenty has."
         )
     if (field := exam.visual_field) and field.md_db is not None:
         yield f"MD is {field.md_db:.1f} dB and PSD {field.psd_db:.1f} dB."
@@ -130,7 +143,7 @@ def cautions(evidence: ExamEvidence) -> Iterator[str]:
         yield "A reviewer has excluded this exam."
     found = exam.assessment
     if found and found.model and found.category is not Category.CANNOT_ASSESS:
-        yield from ["The model is not validated on this device."] * is_unvalidated(exam)
+        yield from [UNVALIDATED] * is_unvalidated(exam)
 
 
 def is_unvalidated(exam: Exam) -> bool:
@@ -166,7 +179,10 @@ def course(history: History) -> Iterator[str]:
     if found.status is Progression.TOO_FEW_EXAMS:
         yield "It takes four usable visits of one kind, on one device."
     else:
-        yield f"{found.summary} Tested with {p_value(found.p_value)}."
+        grounds, _, rest = found.summary.partition(", from ")[2].partition(".")
+        yield f"From {grounds} ({p_value(found.p_value)}).{rest}"
+    if found.status is Progression.POSSIBLE:
+        yield "The next visit can confirm it."
     if found.agreeing_sectors:
         sectors = ", ".join(SECTOR_NAMES[sector] for sector in found.agreeing_sectors)
         yield f"Structure and field agree on these parts of the disc: {sectors}."
@@ -179,7 +195,9 @@ def course(history: History) -> Iterator[str]:
 
 def series_name(series: Series) -> str:
     name = ", ".join(filter(None, [KINDS[series.kind], series.layout, series.device]))
-    return f"{name} ({day(series.first_visit)} to {day(series.last_visit)})"
+    return (
+        f"{name} ({' to '.join(dict.fromkeys(map(day, (series.first_visit, series.last_visit))))})"
+    )
 
 
 def rate(found: Rate, unit: str) -> str:
@@ -205,4 +223,7 @@ def series_findings(series: Series) -> Iterator[str]:
         yield f"{name}: {rate(found, unit)}{beyond}.{band}"
     if ahead := series.projection:
         within = f"95% interval {ahead.low:g} to {ahead.high:g}"
-        yield f"In five years at this rate: {ahead.value:g} {unit} ({within})."
+        yield (
+            f"In five years, on the trend of the last {ahead.years_used:g}: "
+            f"{ahead.value:g} {unit} ({within})."
+        )

@@ -1,11 +1,10 @@
-"""API keys and clinics. A key is shown once; only its hash is kept."""
+"""API keys. A key is shown once; only its hash is kept."""
 
 import hashlib
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from zoneinfo import available_timezones
 
 from pydantic import BaseModel
 from sqlalchemy import select
@@ -13,7 +12,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.domain.access import Caller, Scope
-from app.domain.errors import InvalidInput, NotAuthenticated, NotFound
+from app.domain.errors import NotAuthenticated, NotFound
 from app.domain.fields import Name, parse_fields
 from app.storage.base import now
 from app.storage.database import EVERY_CLINIC, Database
@@ -80,22 +79,6 @@ def caller_of(key: ApiKey | None) -> Caller:
     if key is None or key.revoked_at:
         raise NotAuthenticated("invalid_key", "The key is unknown or has been revoked.")
     return Caller(key.clinic_id, key.id, frozenset(map(Scope, key.scopes)), key.clinic.timezone)
-
-
-def list_clinics(db: Database) -> dict[str, str]:
-    """Each clinic's time zone."""
-    with db.read(EVERY_CLINIC) as session:
-        return {c.name: c.timezone for c in session.scalars(select(Clinic).order_by(Clinic.name))}
-
-
-def set_timezone(db: Database, clinic_name: str, timezone: str) -> None:
-    if timezone not in available_timezones():
-        raise InvalidInput("invalid_timezone", "Give an IANA time zone, such as Europe/Berlin.")
-    with db.write(EVERY_CLINIC) as session:
-        clinic = session.scalar(select(Clinic).filter_by(name=clinic_name))
-        if clinic is None:
-            raise NotFound("no_such_clinic", "There is no such clinic. See `papilla clinics list`.")
-        clinic.timezone = timezone
 
 
 def add_key(session: Session, clinic: Clinic, scopes: Iterable[Scope]) -> str:

@@ -48,6 +48,11 @@ def read_instance(path: Path) -> Instance:
     return dicom.read_instance(path.read_bytes())
 
 
+def read_uids(path: Path) -> tuple[str, str]:
+    with path.open("rb") as file:
+        return dicom.read_uids(file.read(2**16))
+
+
 def read_table(path: Path, options: ImportFields) -> MeasurementTable:
     return read_measurements(path.read_bytes(), options)
 

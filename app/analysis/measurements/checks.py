@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from app.analysis.fields.checks import field_findings
 from app.domain.exam import Kind
 from app.domain.measurement import MeasurementFields
-from app.domain.parameters import PARAMETERS, RINGS, SECTOR_DEGREES
+from app.domain.parameters import PARAMETERS, RINGS, SECTOR_DEGREES, mirrored
 from app.domain.results import Action, Finding, Quality, Verdict
 
 _SWOLLEN_UM = 150.0
@@ -17,10 +17,7 @@ _PARTS_OF = {"cup_area_mm2": "disc_area_mm2", "rim_area_mm2": "disc_area_mm2"} |
 
 def standard_values(measurement: MeasurementFields) -> dict[str, float]:
     """Clock hours are in right-eye layout, and an absent global value is the sectors' mean."""
-    values = dict(measurement.values)
-    if measurement.is_mirrored:
-        hours = {f"rnfl_clock_{h}_um": f"rnfl_clock_{(12 - h) or 12}_um" for h in range(1, 13)}
-        values = {hours.get(name, name): value for name, value in values.items()}
+    values = mirrored(measurement.values) if measurement.is_mirrored else measurement.values
     return _means(values) | values
 
 

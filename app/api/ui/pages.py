@@ -12,7 +12,6 @@ from app.api.worklist import WorklistQuery
 from app.domain.access import Caller, Scope
 from app.domain.eye import Eye
 from app.domain.fields import Name, parse_fields
-from app.domain.recipes import Recipe
 from app.services import devices, evidence, models, review, runs, worklist
 
 router = APIRouter(route_class=PageRoute)
@@ -67,6 +66,5 @@ def models_page(request: Request, caller: Reader, context: Wired) -> Response:
     return page(
         request, "models", caller,
         models=models.list_all(context, caller).items, runs=latest,
-        recipes=[recipe for recipe in Recipe if recipe is not Recipe.PROGRESSION],
         waiting=any(run.status in runs.UNFINISHED for run in latest),
     )  # fmt: skip

@@ -30,8 +30,9 @@ def topography(evidence: ExamEvidence) -> Figure:
         spoke = centre[:, None] + at(start, np.array([0, 2.0]))
         (line,) = axes.plot(*spoke, color="white", linewidth=0.5)
         line.set_clip_path(Circle((0, 0), RADIUS_MM, transform=axes.transData))
-        x, y = centre + at(span.mean(), 0.98)
-        axes.text(x, y, sector.upper(), ha="center", va="center", fontsize=SMALL)
+        if sector not in "tn":
+            x, y = centre + at(span.mean(), 0.95)
+            axes.text(x, y, sector.upper(), ha="center", va="center", fontsize=SMALL)
         if radius_um := evidence.values.get(f"cup_radius_{sector}_um"):
             arc = centre[:, None] + at(span, min(radius_um / 1000, RADIUS_MM))
             axes.plot(

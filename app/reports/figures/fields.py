@@ -18,7 +18,8 @@ def plots(evidence: ExamEvidence) -> Figure:
     assert field
     xy, has_norms = np.array([(p.x_deg, p.y_deg) for p in field.points]), field.md_db is not None
     drawn = figure(8.1 if has_norms else 2.7, 3.05)
-    grey, *others = drawn.subplots(1, 3 if has_norms else 1, squeeze=False)[0]
+    panels = drawn.subfigures(1, 3 if has_norms else 1, squeeze=False)[0]
+    grey, *others = (panel.add_subplot() for panel in panels)
     _chart(grey, eye, "Sensitivity", xy)
     _tiles(grey, xy, np.array([p.db for p in field.points]), "grey", (0, 35), "dB")
     for axes, name in zip(others, ("total", "pattern"), strict=False):
@@ -45,7 +46,7 @@ def change(evidence: EyeEvidence) -> Figure:
     xy, drawn = np.array([(p.x_deg, p.y_deg) for p in series.points]), figure(2.7, 3.05)
     _chart(axes := drawn.add_subplot(), evidence.history.eye, "Change of the field", xy)
     slopes = np.array([p.db_per_year for p in series.points])
-    reach = max(1.0, float(np.abs(slopes).max()))
+    reach = max(2.0, float(np.abs(slopes).max()))
     _tiles(axes, xy, slopes, "PuOr", (-reach, reach), "dB a year\nDots: loss at p < 0.01")
     x, y = xy[[p.p_value < 0.01 for p in series.points]].T
     axes.scatter(x, y, s=14, color="black", edgecolors="white", linewidths=0.6, zorder=3)
@@ -53,7 +54,7 @@ def change(evidence: EyeEvidence) -> Figure:
 
 
 def _chart(axes: Axes, eye: Eye, title: str, xy: Floats) -> None:
-    reach = 1.28 * np.abs(xy).max()
+    reach = 1.25 * np.abs(xy).max()
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     axes.set_title(f"{title}, {eye}", fontsize=SMALL + 1)
     axes.set_axis_off()

@@ -15,7 +15,7 @@ from app.reports.evidence import EyeEvidence
 
 
 def path(evidence: EyeEvidence) -> Figure:
-    model, drawn = evidence.subtypes, figure(5.4, 3.05)
+    model, drawn = evidence.subtypes, figure(6.2, 3.05)
     axes, units = drawn.add_subplot(), model.unit_subtypes.astype(int)
     places = unit_places(*units.shape)
     turn = np.radians(30 + 60 * np.arange(6))

@@ -23,7 +23,7 @@ def timeline(evidence: EyeEvidence) -> Figure:
     history = evidence.history
     by_kind = {k: [s for s in history.series if s.kind is k and s.by_visit] for k in _LEAST_SPAN}
     by_kind = {kind: series for kind, series in by_kind.items() if series}
-    drawn = figure(5.4, max(0.55 + 1.25 * len(by_kind), 2.3))
+    drawn = figure(6.2, max(0.5 + 0.95 * len(by_kind), 2.0))
     panels = drawn.subplots(len(by_kind), sharex=True, squeeze=False)[:, 0]
     for axes, (kind, series) in zip(panels, by_kind.items(), strict=True):
         for each, colour, marker in zip(series[::-1], cycle(COLOURS), cycle("os^D")):
@@ -69,7 +69,8 @@ def _marks(axes: Axes, exams: Sequence[HistoryExam], kind: Kind) -> None:
         if exam.kind is kind and (exam.noisy or exam.excluded or exam.unconfirmed):
             waiting = exam.unconfirmed and not exam.excluded
             marker, label = ("d", "Unconfirmed") if waiting else ("x", "Flagged or excluded")
+            axes.axvline(when, color=COLOURS[1], linestyle=":", linewidth=0.8)
             axes.plot(
-                when, 0.07, marker, color=COLOURS[1], label=label, markersize=5,
+                when, 0, marker, color=COLOURS[1], label=label, markersize=6, clip_on=False,
                 transform=axes.get_xaxis_transform(),
             )  # fmt: skip

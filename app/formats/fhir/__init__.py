@@ -1,0 +1,1 @@
+"""FHIR R4: results as bundles, and RNFL Observations as measurements."""

@@ -1,0 +1,59 @@
+"""The codes that Papilla reads and writes. Where no standard has one, it is under `LOCAL`."""
+
+from typing import Any
+
+from app.domain.exam import Kind
+from app.domain.eye import Eye
+
+Json = dict[str, Any]
+
+LOINC, SNOMED, UCUM = "http://loinc.org", "http://snomed.info/sct", "http://unitsofmeasure.org"
+LOCAL = "urn:papilla:codes"
+
+EYES = {Eye.OD: "1290032005", Eye.OS: "1290031003"}
+SIDES = {
+    **dict.fromkeys((EYES[Eye.OD], "18944008", "24028007"), Eye.OD),
+    **dict.fromkeys((EYES[Eye.OS], "8966001", "7771000"), Eye.OS),
+}
+"""SNOMED's current codes for the eyes, its older ones, and its qualifiers for right and left."""
+
+REPORTS = {Kind.OCT: "86291-2", Kind.VISUAL_FIELD: "28629-4"}
+OTHER_REPORT = "78573-3"
+INDICES = {"md_db": "422859007", "psd_db": "421362004"}
+UNITS = {"µm": "um", "mm²": "mm2", "mm³": "mm3", "": "1"}
+"""UCUM's spelling, where it is not ours."""
+
+_REGIONS = {
+    "g": "86301-9 86290-4", "quadrant_i": "86283-9 86288-8", "ti": "86287-0 86289-6",
+    "n": "86284-7 86279-7", "ni": "86282-1 86272-2", "ns": "86280-5 86281-3",
+    "quadrant_s": "86276-3 86277-1", "t": "86273-0 86278-9", "ts": "86274-8 86275-5",
+    "clock_1": "86305-0 86293-8", "clock_2": "86306-8 86294-6", "clock_3": "86307-6 86295-3",
+    "clock_4": "86308-4 86296-1", "clock_5": "86309-2 86297-9", "clock_6": "86310-0 86298-7",
+    "clock_7": "86311-8 86299-5", "clock_8": "86312-6 86300-1", "clock_9": "86313-4 86286-2",
+    "clock_10": "86314-2 86302-7", "clock_11": "86315-9 86303-5", "clock_12": "86304-3 86292-0",
+}  # fmt: skip
+RNFL = {
+    code: (f"rnfl_{region}_um", eye)
+    for region, pair in _REGIONS.items()
+    for code, eye in zip(pair.split(), (Eye.OD, Eye.OS), strict=True)
+}
+"""By LOINC code. Its nasal and temporal stand for a sector or a quadrant alike."""
+_RNFL_CODES = {meaning: code for code, meaning in RNFL.items()}
+
+
+def concept(text: str, *codings: tuple[str, str | None]) -> Json:
+    return {"coding": [{"system": s, "code": code} for s, code in codings if code], "text": text}
+
+
+def local(code: str, text: str) -> Json:
+    return concept(text, (LOCAL, code))
+
+
+def of_value(name: str, eye: Eye, text: str) -> Json:
+    plain = name.replace("quadrant_t", "t").replace("quadrant_n", "n")
+    loinc = _RNFL_CODES.get((plain, eye))
+    return concept(text, (LOINC, loinc), (SNOMED, INDICES.get(name)), (LOCAL, name))
+
+
+def quantity(value: float, unit: str) -> Json:
+    return {"value": value, "unit": unit or "1", "system": UCUM, "code": UNITS.get(unit, unit)}

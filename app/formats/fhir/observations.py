@@ -1,0 +1,171 @@
+"""RNFL Observations, alone or in a Bundle, as measurements."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic.alias_generators import to_camel
+
+from app.domain.errors import InvalidInput
+from app.domain.eye import Eye
+from app.domain.fields import parse_fields
+from app.domain.measurement import MeasurementFields
+from app.formats.fhir import codes
+
+_UM = {"um": 1, "mm": 1000}
+_STANDING = {"preliminary", "final", "amended", "corrected"}
+
+
+class _Part(BaseModel):
+    """Only what is read is declared. FHIR's other elements are passed over."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class Coding(_Part):
+    system: str | None = None
+    code: str | None = None
+
+
+class CodeableConcept(_Part):
+    coding: list[Coding] = []
+
+    def codes(self, system: str) -> list[str]:
+        return [each.code or "" for each in self.coding if each.system == system]
+
+
+class Identifier(_Part):
+    system: str | None = None
+    value: str | None = None
+    use: str | None = None
+
+
+class Reference(_Part):
+    reference: str | None = None
+    identifier: Identifier | None = None
+    display: str | None = None
+
+
+class Quantity(_Part):
+    value: FiniteFloat | None = None
+    code: str | None = None
+    comparator: str | None = None
+
+
+class Component(_Part):
+    code: CodeableConcept = CodeableConcept()
+    value_quantity: Quantity | None = None
+
+
+class DeviceName(_Part):
+    name: str
+
+
+class Resource(Component):
+    """An Observation; or a Patient or Device that one refers to; or anything else in a Bundle."""
+
+    resource_type: str
+    id: str | None = None
+    identifier: list[Identifier] | Identifier = []
+    status: str | None = None
+    subject: Reference = Reference()
+    device: Reference = Reference()
+    effective_date_time: str | None = None
+    effective_instant: str | None = None
+    body_site: CodeableConcept = CodeableConcept()
+    component: list[Component] = []
+    manufacturer: str | None = None
+    device_name: list[DeviceName] = []
+
+
+class WithContained(Resource):
+    contained: list[Resource] = []
+
+
+class BundleEntry(_Part):
+    full_url: str | None = None
+    resource: WithContained | None = None
+
+
+class ObservationOrBundle(WithContained):
+    entry: list[BundleEntry] = Field([], max_length=2000)
+
+
+_NOTHING = Resource.model_validate({"resourceType": ""})
+
+
+def measurements_of(
+    sent: ObservationOrBundle, system: str, defaults: Mapping[str, Any]
+) -> list[MeasurementFields]:
+    """Values of one patient, eye, time and device are one exam. `system` is the clinic's."""
+    resources = [sent, *(entry.resource for entry in sent.entry if entry.resource)]
+    known: dict[str | None, Resource] = {f"{r.resource_type}/{r.id}": r for r in resources}
+    known |= {e.full_url: e.resource for e in sent.entry if e.full_url and e.resource}
+    exams: dict[tuple[Any, ...], dict[str, float]] = defaultdict(dict)
+    for each in (r for r in resources if r.resource_type == "Observation"):
+        for name, eye, um in _thicknesses(each):
+            values = exams[tuple(_filing(each, eye, system, known).items())]
+            if values.setdefault(name, um) != um:
+                raise InvalidInput("contradiction", f"{name} has two values for one eye and time.")
+    if not exams:
+        raise InvalidInput("invalid_fields", "No Observation has a LOINC code of RNFL thickness.")
+    return [
+        parse_fields(MeasurementFields, {**defaults, **dict(filing), "values": _laid_out(values)})
+        for filing, values in exams.items()
+    ]
+
+
+def _thicknesses(observation: Resource) -> Iterator[tuple[str, Eye, float]]:
+    sides = {codes.SIDES.get(code) for code in observation.body_site.codes(codes.SNOMED)} - {None}
+    for part in (observation, *observation.component):
+        meanings = {codes.RNFL[code] for code in part.code.codes(codes.LOINC) if code in codes.RNFL}
+        if not meanings or (amount := part.value_quantity) is None:
+            continue
+        (name, eye), *others = meanings
+        if others or sides - {eye}:
+            raise InvalidInput("contradiction", "The LOINC code and the body site name two places.")
+        if observation.status not in _STANDING:
+            raise InvalidInput(
+                "invalid_fields",
+                "status must be preliminary, final, amended or corrected. To withdraw a value, "
+                "exclude its exam.",
+            )
+        if amount.value is None or amount.comparator or amount.code not in _UM:
+            raise InvalidInput("invalid_fields", f"{name} needs an exact value, in um or mm.")
+        yield name, eye, round(amount.value * _UM[amount.code], 3)
+
+
+def _filing(
+    observation: WithContained, eye: Eye, system: str, known: Mapping[str | None, Resource]
+) -> dict[str, Any]:
+    def target(link: Reference) -> Resource:
+        inside = (each for each in observation.contained if f"#{each.id}" == link.reference)
+        return next(inside, known.get(link.reference, _NOTHING))
+
+    own, device = target(observation.subject).identifier, target(observation.device)
+    identifiers = [observation.subject.identifier, *(own if isinstance(own, list) else [own])]
+    numbers = {i.value for i in identifiers if i and i.system == system and i.use != "old"}
+    if len(numbers) != 1:
+        raise InvalidInput(
+            "invalid_fields",
+            "subject needs one identifier of the clinic's identifier_system (see /v1/clinic), "
+            "itself or on a Patient in the bundle.",
+        )
+    filing = {
+        "kind": "oct",
+        "patient_id": numbers.pop(),
+        "eye": eye,
+        "acquired_at": observation.effective_date_time or observation.effective_instant,
+        "device": next((each.name for each in device.device_name), observation.device.display),
+        "manufacturer": device.manufacturer,
+    }
+    return {name: value for name, value in filing.items() if value}
+
+
+def _laid_out(values: dict[str, float]) -> dict[str, float]:
+    """Beside superior and inferior quadrants, and no finer sectors, nasal is a quadrant too."""
+    if values.keys() & {"rnfl_quadrant_s_um", "rnfl_quadrant_i_um"} and "rnfl_ts_um" not in values:
+        renamed = {f"rnfl_{side}_um": f"rnfl_quadrant_{side}_um" for side in "tn"}
+        return {renamed.get(name, name): value for name, value in values.items()}
+    return values

@@ -1,0 +1,69 @@
+"""What an EHR's card says of an eye."""
+
+import re
+from collections.abc import Iterator, Sequence
+from uuid import UUID
+
+from app.domain.cds import Card, Link
+from app.domain.notice import NOTICE
+from app.domain.results import Action
+from app.domain.worklist import Concern, Ground
+from app.reports import wording
+from app.reports.evidence import EyeEvidence
+
+_OF_PROGRESSION = Concern.LIKELY_PROGRESSION, Concern.POSSIBLE_PROGRESSION
+_URGENT = Concern.LIKELY_PROGRESSION, Concern.CLINICIAN_REVIEW, Concern.OUTSIDE_NORMAL_LIMITS
+_ASKS = {
+    Concern.CLINICIAN_REVIEW: Action.CLINICIAN_REVIEW,
+    Concern.RETAKE: Action.RETAKE,
+    Concern.CHECK_FILING: Action.FIX_METADATA,
+}
+
+
+def calls_for_action(ground: Ground) -> bool:
+    """A fifth of healthy eyes are borderline or worse, and a tenth of sound scans are doubted."""
+    if ground.concern in (Concern.RETAKE, Concern.CHECK_FILING):
+        return not ground.exam.is_assessed
+    return ground.concern in (*_URGENT, *_OF_PROGRESSION)
+
+
+def card(uuid: UUID, eye: EyeEvidence, grounds: Sequence[Ground], url: str) -> Card:
+    """The most urgent ground gives the summary and the indicator."""
+    first = grounds[0]
+    unvalidated = _is_unvalidated(eye, first)
+    summary = f"{wording.EYES[eye.history.eye]}: {wording.CONCERNS[first.concern].lower()}"
+    summary += f", {wording.day(first.exam.day)}" + " (unvalidated model)" * unvalidated
+    points = dict.fromkeys(f"- {_plain(' '.join(_words(eye, ground)))}" for ground in grounds)
+    return Card(
+        uuid=uuid,
+        summary=summary,
+        detail="\n".join([*points, "", NOTICE]),
+        indicator="warning" if first.concern in _URGENT and not unvalidated else "info",
+        links=[Link(label="Open in Papilla", url=url)],
+    )
+
+
+def _is_unvalidated(eye: EyeEvidence, ground: Ground) -> bool:
+    """Models decide which scans count towards progression, so it rests on them too."""
+    return (
+        wording.is_unvalidated(eye.exams[ground.exam.id]) and ground.concern is not Concern.RETAKE
+    )
+
+
+def _words(eye: EyeEvidence, ground: Ground) -> Iterator[str]:
+    exam = eye.exams[ground.exam.id]
+    yield f"{wording.CONCERNS[ground.concern]}."
+    if ground.concern in _OF_PROGRESSION:
+        yield from wording.course(eye.history)
+    else:
+        yield f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}."
+    if ground.concern is Concern.OUTSIDE_NORMAL_LIMITS:
+        yield from wording.explanation(exam)
+    elif ground.concern in _ASKS and exam.quality:
+        yield from (f.detail for f in exam.quality.findings if f.action is _ASKS[ground.concern])
+    yield from [wording.UNVALIDATED] * _is_unvalidated(eye, ground)
+
+
+def _plain(text: str) -> str:
+    """The detail is Markdown, and may hold a device's name."""
+    return re.sub(r"([\\`*_\[\]<>~&@:])", r"\\\1", text)

@@ -1,0 +1,131 @@
+"""Exams and histories as FHIR bundles, and Observations as exams."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID, uuid5
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.domain.access import Caller
+from app.domain.exam import Exam, Page
+from app.domain.eye import Eye
+from app.domain.job import Queue
+from app.formats.fhir.codes import Json
+from app.formats.fhir.observations import ObservationOrBundle, measurements_of
+from app.formats.fhir.resources import WITHDRAWN, Report, Subject, bundle
+from app.reports.evidence import ExamEvidence, EyeEvidence
+from app.services import audit, clinics, evidence, fhir_reports, histories, uploads
+from app.services.catalog import Catalog
+from app.services.context import Context
+from app.services.exams import find, view
+from app.storage import exams, patients
+from app.storage.tables import ExamRow, Misfiling, PatientEye
+
+
+@dataclass(frozen=True)
+class ExamExport:
+    """All but its PDF, which is drawn in another process."""
+
+    evidence: ExamEvidence
+    fields: exams.Fields
+    report: Report
+    withdrawn: list[Json]
+
+    def bundle(self, pdf: bytes | None) -> Json:
+        return bundle(fhir_reports.of_exam(self.report, self.evidence, pdf) + self.withdrawn)
+
+
+@dataclass(frozen=True)
+class EyeExport:
+    evidence: EyeEvidence
+    report: Report
+    others: list[Json]
+
+    def bundle(self, pdf: bytes) -> Json:
+        return bundle(
+            fhir_reports.of_history(self.report, self.evidence.history, pdf) + self.others
+        )
+
+
+def of_exam(context: Context, caller: Caller, exam_id: UUID) -> ExamExport:
+    with audit.reading(context.db, caller, "fhir.read", exam_id) as session:
+        row, system = find(session, exam_id), clinics.identifier_system(session, caller)
+        found = evidence.exam_evidence(session, caller, row)
+        misfilings = session.scalars(select(Misfiling).filter_by(exam_id=exam_id)).all()
+        withdrawn = _withdrawn(session, caller, misfilings, system)
+        return ExamExport(found, exams.fields_of(row), _report(row, found, system), withdrawn)
+
+
+def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> EyeExport:
+    """With the latest exam of each kind, and the retraction of any that was misfiled here."""
+    with audit.reading(context.db, caller, "fhir.read") as session:
+        eye = histories.find_eye(session, patient_id, side)
+        found, system = (
+            evidence.eye_evidence(session, caller, eye),
+            clinics.identifier_system(session, caller),
+        )
+        misfilings = session.scalars(select(Misfiling).filter_by(eye_id=eye.id)).all()
+        others = [
+            resource
+            for each in found.latest
+            for resource in fhir_reports.of_exam(
+                _report(find(session, each.exam.id), each, system), each, None
+            )
+        ]
+        others += _withdrawn(session, caller, misfilings, system)
+    histories.mend(context, caller, eye.id, found.history)
+    statuses = {fhir_reports.status_of(exam) for exam in found.exams.values() if not exam.excluded}
+    status = "final" if statuses == {"final"} and found.history.up_to_date else "preliminary"
+    status = "amended" if misfilings or "amended" in statuses else status
+    as_of = found.history.progression.as_of
+    return EyeExport(found, Report(eye.id, _subject(eye, system), side, status, as_of), others)
+
+
+def accept(
+    context: Context, caller: Caller, sent: ObservationOrBundle, defaults: Mapping[str, Any]
+) -> Page[Exam]:
+    """All of them or none."""
+    with audit.changing(context, caller, "exam.sent") as session:
+        found = measurements_of(sent, clinics.identifier_system(session, caller), defaults)
+        queue = Queue.BACKFILL if found[0].backfill else Queue.SCORING
+        context.throttle.count_exams(session, queue, len(found))
+        numbers = sorted({each.patient_id for each in found})
+        locked = {number: patients.lock_or_create(session, number) for number in numbers}
+        rows = [
+            uploads.take_in(
+                session, caller, locked[m.patient_id], uploads.Arrival.of(m), later=m.backfill
+            )[0]
+            for m in found
+        ]
+        session.flush()
+        return Page(items=[view(find(session, row.id), Catalog(session)) for row in rows])
+
+
+def _report(row: ExamRow, found: ExamEvidence, system: str) -> Report:
+    subject, status = _subject(row.eye, system), fhir_reports.status_of(found.exam)
+    return Report(
+        _root(row.id, row.filing), subject, found.exam.eye, status, found.exam.acquired_at
+    )
+
+
+def _withdrawn(
+    session: Session, caller: Caller, misfilings: Iterable[Misfiling], system: str
+) -> list[Json]:
+    resources = []
+    for each in misfilings:
+        found = evidence.exam_evidence(session, caller, find(session, each.exam_id))
+        root, subject = _root(each.exam_id, each.filing), _subject(each.eye, system)
+        report = Report(root, subject, Eye(each.eye.side), WITHDRAWN, found.exam.acquired_at)
+        resources += fhir_reports.of_exam(report, found, None)
+    return resources
+
+
+def _root(exam_id: UUID, filing: int) -> UUID:
+    """Under another patient an exam gets new ids, so that the old ones can be retracted."""
+    return uuid5(exam_id, str(filing))
+
+
+def _subject(eye: PatientEye, system: str) -> Subject:
+    return Subject(eye.patient_id, system, eye.patient.external_id)
