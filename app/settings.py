@@ -21,7 +21,7 @@ class Settings(BaseSettings):
     ] = ()
     requests_per_s: int = Field(500, ge=1)
     backlog: int = Field(100_000, ge=1)
-    metrics_token: str | None = Field(None, min_length=16, repr=False)
+    metrics_token: str | None = Field(None, repr=False)
 
     @property
     def database(self) -> str:

@@ -10,11 +10,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def absent(why):
+    (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(why)
+
+
 def require(name):
     try:
         return servers.program(name)
-    except servers.NotInstalled as absent:
-        (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(str(absent))
+    except servers.NotInstalled as error:
+        absent(str(error))
 
 
 @pytest.fixture(scope="session")

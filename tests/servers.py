@@ -14,6 +14,7 @@ from pathlib import Path
 from uuid import uuid4
 
 import httpx
+import psutil
 import psycopg
 import redis
 
@@ -98,7 +99,18 @@ class Process:
             self.popen.wait(20)
         self.kill()
 
+    @property
+    def family(self):
+        """Itself and its descendants."""
+        with contextlib.suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(self.popen.pid)
+            return [parent, *parent.children(recursive=True)] if self.popen.poll() is None else []
+        return []
+
     def kill(self):
+        for member in self.family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.popen.pid, signal.SIGKILL)
         self.popen.wait()
@@ -107,14 +119,18 @@ class Process:
 def program(name):
     """Debian keeps PostgreSQL's programs off the PATH."""
     versions = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    if found := shutil.which(name) or (versions and versions[-1]):
+    if (
+        found := shutil.which(name)
+        or shutil.which(name, path="/usr/sbin")
+        or (versions and versions[-1])
+    ):
         return Path(found)
     raise NotInstalled(f"{name} is not installed")
 
 
 @contextlib.contextmanager
-def postgresql():
-    """Yields a function that creates a database and returns its URL."""
+def postgresql_cluster():
+    """Yields functions that start its server, and that create a database and return its URL."""
     folder_of_programs, port = program("initdb").resolve().parent, free_port()
     with tempfile.TemporaryDirectory() as folder:
         as_user = {"cwd": folder}
@@ -137,9 +153,17 @@ def postgresql():
                 connection.execute(f"CREATE DATABASE {name}")
             return f"{root}/{name}"
 
-        with Process([*server, "-k", folder], signal.SIGINT, **as_user):
-            eventually(create_database, ignoring=[psycopg.OperationalError])
-            yield create_database
+        yield (
+            lambda: Process([*server, "-k", folder], signal.SIGINT, **as_user),
+            lambda: eventually(create_database, ignoring=[psycopg.OperationalError]),
+        )
+
+
+@contextlib.contextmanager
+def postgresql():
+    """Yields a function that creates a database and returns its URL."""
+    with postgresql_cluster() as (start, create_database), start():
+        yield create_database
 
 
 @contextlib.contextmanager

@@ -1,17 +1,16 @@
 """Runs jobs in supervised child processes, with no broker."""
 
 import logging
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 
 from app.domain.errors import Unavailable
 from app.domain.job import DEADLINE_S, Claim, JobKind, Queue, Ticket
 from app.services import jobs
 from app.services.context import Context
-from app.services.processes import Child, ChildFailed
+from app.services.processes import Child, ChildFailed, give_way
 from app.settings import Settings
 from app.storage.database import Database
 
@@ -108,16 +107,11 @@ class EmbeddedRunner:
 
 @contextmanager
 def _unhurried_child() -> Iterator[Child]:
-    child = Child(_give_way)
+    child = Child(partial(give_way, 15))
     try:
         yield child
     finally:
         child.stop()
-
-
-def _give_way() -> None:
-    if hasattr(os, "nice"):
-        os.nice(10)
 
 
 def _execute(settings: Settings, held: Claim) -> list[Ticket]:

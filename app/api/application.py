@@ -30,6 +30,7 @@ from app.api.middleware import BodyLimit, CdsCors, Discreet
 from app.domain.notice import NOTICE
 from app.services import drawing, screening
 from app.services.context import Context
+from app.services.metrics import Metrics
 
 _ROUTES = (
     uploads, exams, review, patients, reports, worklist, fhir, cds, dicomweb, webhooks, models,
@@ -62,11 +63,11 @@ def create_app(
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context = context
+    app.state.context, app.state.metrics = context, Metrics(context.db)
     problems.install(app)
     app.add_middleware(BodyLimit)
     app.add_middleware(CdsCors)
-    app.add_middleware(Discreet)
+    app.add_middleware(Discreet, observe=app.state.metrics.observe)
     for routes in _ROUTES:
         app.include_router(routes.router)
     document.install(app)

@@ -123,7 +123,7 @@ def _errors(path: str, method: str, operation: dict[str, Any]) -> list[int]:
     possible = {
         (400, 408, 413): has_body,
         (401, 403, 429): is_keyed,
-        (404,): "{" in path or path == "/metrics",
+        (404,): "{" in path,
         (409,): is_keyed and (method != "get" or "{exam_id}/" in path),
         (412,): path.endswith(SERVICE),
         (415,): path.startswith("/dicomweb"),

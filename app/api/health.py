@@ -1,8 +1,12 @@
-"""Probes, which need no key."""
+"""Probes and metrics, which take no clinic's key."""
 
-from fastapi import APIRouter
+import hmac
 
-from app.api.dependencies import Wired
+from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+
+from app.api.dependencies import Bearer, Wired
+from app.domain.errors import NotAuthenticated
 from app.services import health
 
 router = APIRouter(tags=["health"])
@@ -15,7 +19,17 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-def ready(context: Wired) -> dict[str, str]:
-    """The database answers, so uploads can be accepted."""
-    health.check_database(context.db)
-    return {"status": "ok"}
+def ready(context: Wired) -> health.Readiness:
+    """The database is this version's and takes a write, and the disk has room for an upload."""
+    return health.check(context.db)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def read_metrics(request: Request, context: Wired, bearer: Bearer) -> PlainTextResponse:
+    """For Prometheus. The bearer token is the operator's PAPILLA_METRICS_TOKEN."""
+    token, sent = context.metrics_token, bearer.credentials if bearer else ""
+    if not (token and hmac.compare_digest(token.encode(), sent.encode())):
+        raise NotAuthenticated("invalid_key", "Send the token that PAPILLA_METRICS_TOKEN holds.")
+    return PlainTextResponse(
+        request.app.state.metrics.text(), media_type="text/plain; version=0.0.4"
+    )

@@ -3,6 +3,9 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
+from http import HTTPMethod
+from uuid import uuid4
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -12,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.api.problems import problem
 from app.domain.errors import TooLarge
 from app.domain.limits import MAX_FILE_BYTES, file_too_large
+from app.domain.tracing import request_id
 
 log = logging.getLogger("app.api")
 
@@ -75,24 +79,42 @@ class CdsCors:
 
 
 class Discreet:
-    """Keeps patients out of caches, and logs a request by its route, never its path or query."""
+    """Keeps patients out of caches, and logs a request by its route, never its path or query.
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    The request's id is always ours, since a caller's could hold anything.
+    """
+
+    def __init__(self, app: ASGIApp, observe: Callable[[str, str, int, float], None]) -> None:
+        self.app, self._observe = app, observe
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = time.perf_counter()
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        started, has_answered = time.perf_counter(), False
+        request_id.set(own_id := uuid4().hex)
 
         async def logged(message: Message) -> None:
+            nonlocal has_answered
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
+                has_answered, headers = True, MutableHeaders(scope=message)
                 headers["Cache-Control"] = "no-store"
                 headers["X-Content-Type-Options"] = "nosniff"
-                route = getattr(scope.get("route"), "path", "(no route)")
-                milliseconds = 1000 * (time.perf_counter() - started)
-                log.info(
-                    "%s %s %d %.0f ms", scope["method"], route, message["status"], milliseconds
-                )
+                headers["X-Request-ID"] = own_id
+                self._record(scope, message["status"], time.perf_counter() - started)
             await send(message)
 
-        await self.app(scope, receive, logged)
+        try:
+            return await self.app(scope, receive, logged)
+        except Exception:
+            log.exception("A request failed")
+            if has_answered:
+                raise
+        failure = problem(500, "internal_error", "Papilla met an error, which its log shows.")
+        return await failure(scope, receive, logged)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER"
+        route = getattr(scope.get("route"), "path", "(no route)")
+        self._observe(method, route, status, seconds)
+        facts = {"method": method, "route": route, "status": status, "ms": round(1000 * seconds)}
+        log.info("%s %s %d", method, route, status, extra={"facts": facts})

@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.api.dependencies import Reader, Reviewer, Wired
+from app.api.dependencies import Admin, Reader, Reviewer, Wired
 from app.domain.correction import Reason
 from app.domain.eye import SpelledEye
 from app.domain.fields import Name
 from app.domain.history import ChangeMap, History
-from app.services import histories, merging
+from app.services import erasure, histories, merging
 
 router = APIRouter(tags=["patients"])
 
@@ -48,3 +48,9 @@ def merge_patient(
 ) -> merging.Merged:
     """Move this patient's exams to another record number. This one stays as an alias."""
     return merging.merge(context, caller, patient_id, merge.into, merge.reason)
+
+
+@router.delete("/v1/patients/{patient_id:path}", status_code=204)
+def erase_patient(patient_id: Name, caller: Admin, context: Wired) -> None:
+    """Erase the patient's exams, files and histories, and retire any model trained on them."""
+    erasure.erase(context, caller, patient_id)

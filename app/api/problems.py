@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problems."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -12,6 +13,8 @@ from starlette.requests import ClientDisconnect
 
 from app.domain import errors
 from app.domain.fields import describe_fault
+
+log = logging.getLogger("app.api")
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -73,6 +76,7 @@ def install(app: FastAPI) -> None:
     async def gone(_: Request, __: ClientDisconnect) -> JSONResponse:
         return problem(400, "incomplete_request", "The request ended before its body did.")
 
-    @app.exception_handler(Exception)
-    async def unexpected(_: Request, __: Exception) -> JSONResponse:
-        return problem(500, "internal_error", "Papilla met an error, which its log shows.")
+    @app.exception_handler(OSError)
+    async def no_room(_: Request, error: OSError) -> JSONResponse:
+        log.error("A file could not be written or read: %s", error.strerror)
+        return problem(503, "storage_unavailable", "The server's disk is full or failing.")

@@ -31,12 +31,13 @@ class _Desk:
         response: Response,
         caller: Uploader,
         context: Wired,
-        prefer: Annotated[list[str] | None, Header(description="wait=SECONDS")] = None,
-        idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+        request: Request,
+        prefer: Annotated[str, Header(description="wait=SECONDS")] = "",
+        idempotency_key: Annotated[str, Header(max_length=255)] = "",
     ) -> None:
         self._response, self._caller, self._context = response, caller, context
-        self._wait_s = waiting.preferred_wait_s(prefer or [])
-        self._key = (idempotency_key or "").strip('"')
+        self._wait_s = waiting.preferred_wait_s([prefer, *request.headers.getlist("prefer")])
+        self._key = idempotency_key.strip('"')
 
     async def accept(self, arrival: Arrival) -> uploads.Receipt:
         arguments = self._context, self._caller, arrival, self._key

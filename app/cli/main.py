@@ -5,7 +5,7 @@ import sys
 import typer
 from pydantic import ValidationError
 
-from app.cli import access, analyze, models, serving, upload
+from app.cli import access, analyze, database, models, serving, upload
 from app.domain.errors import PapillaError
 from app.domain.fields import describe_fault
 
@@ -15,7 +15,14 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serving.serve, serving.demo, serving.worker, serving.migrate):
+for command in (
+    serving.serve,
+    serving.demo,
+    serving.worker,
+    database.migrate,
+    database.backup,
+    database.restore,
+):
     cli.command()(command)
 cli.command()(analyze.analyze)
 cli.command()(upload.upload)

@@ -1,4 +1,4 @@
-"""`papilla serve`, `demo`, `worker` and `migrate`."""
+"""`papilla serve`, `demo` and `worker`."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ from app.cli.wiring import migrated_database
 from app.domain.access import Scope
 from app.domain.errors import InvalidInput, Unavailable
 from app.domain.job import Queue
-from app.services import keys, processes
+from app.services import keys, logs
 from app.services.context import Context
 from app.settings import Settings
 
@@ -76,16 +76,10 @@ def worker(
             "invalid_setting",
             "Set PAPILLA_BROKER_URL. With no broker, `papilla serve` runs the jobs itself.",
         )
-    processes.configure_logging()
+    logs.configure()
     with migrated_database(settings):
         pass
     celery_worker.run(settings, queue or list(Queue), concurrency)
-
-
-def migrate() -> None:
-    """Bring the database up to this version's schema."""
-    with migrated_database(Settings()):
-        typer.echo("The database is up to date.")
 
 
 def _serve(
@@ -98,7 +92,7 @@ def _serve(
     from workers.broker import Publisher
     from workers.embedded import EmbeddedRunner
 
-    processes.configure_logging()
+    logs.configure()
     # Uvicorn raises the signal again once it has shut down; this lets the blocks below clean up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _listening(host, port) as (listener, url), migrated_database(settings) as db:

@@ -33,8 +33,8 @@ DEADLINE_S = {
 }
 """After this long, the job's process is killed."""
 
-LEASE_S = {kind: seconds + 10 for kind, seconds in DEADLINE_S.items()} | {JobKind.TRAIN: 60}
-"""The runner of a training job renews its lease."""
+LEASE_S = 12
+"""A job renews its lease as it runs, so one whose worker has died returns this soon."""
 
 MAX_ATTEMPTS = 5
 
@@ -58,6 +58,7 @@ class Claim:
     clinic_id: UUID
     subject_id: UUID
     revision: int
+    request_id: str | None = None
 
 
 Notify = Callable[[Ticket], None]

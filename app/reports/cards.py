@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from uuid import UUID
 
 from app.domain.cds import Card, Link
+from app.domain.exam import Kind
 from app.domain.notice import NOTICE
 from app.domain.results import Action
 from app.domain.worklist import Concern, Ground
@@ -20,11 +21,18 @@ _ASKS = {
 }
 
 
-def calls_for_action(ground: Ground) -> bool:
+def _calls_for_action(ground: Ground) -> bool:
     """A fifth of healthy eyes are borderline or worse, and a tenth of sound scans are doubted."""
     if ground.concern in (Concern.RETAKE, Concern.CHECK_FILING):
         return not ground.exam.is_assessed
     return ground.concern in (*_URGENT, *_OF_PROGRESSION)
+
+
+def grouped(eye: EyeEvidence, grounds: Sequence[Ground]) -> list[list[Ground]]:
+    """A card each, so that a warning never carries a finding of an unvalidated model."""
+    due = list(filter(_calls_for_action, grounds))
+    groups = ([g for g in due if _is_unvalidated(eye, g) is k] for k in (False, True))
+    return [group for group in groups if group]
 
 
 def card(uuid: UUID, eye: EyeEvidence, grounds: Sequence[Ground], url: str) -> Card:
@@ -44,10 +52,18 @@ def card(uuid: UUID, eye: EyeEvidence, grounds: Sequence[Ground], url: str) -> C
 
 
 def _is_unvalidated(eye: EyeEvidence, ground: Ground) -> bool:
-    """Models decide which scans count towards progression, so it rests on them too."""
-    return (
-        wording.is_unvalidated(eye.exams[ground.exam.id]) and ground.concern is not Concern.RETAKE
-    )
+    """A model decides which topographies count towards progression. Other trends need none."""
+    if ground.concern in _OF_PROGRESSION:
+        discs = (
+            e
+            for s in eye.history.series
+            if s.p_value and s.kind is Kind.TOPOGRAPHY
+            for e in s.exam_ids
+        )
+        return any(wording.is_unvalidated(eye.exams[each]) for each in discs if each in eye.exams)
+    exam = eye.exams[ground.exam.id]
+    has_model = bool(exam.assessment and exam.assessment.model)
+    return has_model and ground.concern is not Concern.RETAKE and wording.is_unvalidated(exam)
 
 
 def _words(eye: EyeEvidence, ground: Ground) -> Iterator[str]:

@@ -23,15 +23,14 @@ _SHOWN = "card.shown"
 def patient_view(
     context: Context, caller: Caller, call: HookCall, page_of: Callable[[str], str]
 ) -> Cards:
-    """A card an eye, for what no review has settled. Its uuid is that of its audit event."""
+    """For what no review has settled. A card's uuid is that of its audit event."""
     with audit.reading(context.db, caller, "cds.read") as session:
         patient_id, due = _patient(session, caller, call), []
         for eye in patients.eyes(session, patient_id) if patient_id else []:
             found = evidence.eye_evidence(session, caller, eye)
             entry = worklist.stored(session, eye.id)
-            unsettled = (g for g in found.grounds if not (entry and g.key in entry.settled))
-            if grounds := list(filter(cards.calls_for_action, unsettled)):
-                due.append((found, grounds))
+            unsettled = [g for g in found.grounds if not (entry and g.key in entry.settled)]
+            due += [(found, grounds) for grounds in cards.grouped(found, unsettled)]
     shown = []
     for found, grounds in sorted(due, key=lambda each: -each[1][0].concern.bit):
         with context.write(caller.clinic_id) as session:

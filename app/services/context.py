@@ -21,11 +21,14 @@ class Context:
     notify: Notify
     egress: Egress = field(default_factory=Egress)
     throttle: Throttle = field(default_factory=Throttle)
+    metrics_token: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, settings: Settings, db: Database, notify: Notify) -> "Context":
         throttle = Throttle(settings.requests_per_s, settings.backlog)
-        return cls(db, notify, Egress(settings.webhook_allowed_networks), throttle)
+        return cls(
+            db, notify, Egress(settings.webhook_allowed_networks), throttle, settings.metrics_token
+        )
 
     @contextmanager
     def write(self, clinic_id: UUID) -> Iterator[Session]:

@@ -35,6 +35,9 @@ def describe(
 ) -> Values:
     """A field that contradicts the file or the profile is refused. The file's scale prevails."""
     stated = parse_fields(_Stated, sent).model_dump(exclude_unset=True)
+    if "no_data" in stated:
+        # NaN is parsed as no marker, and must still be able to clear one.
+        stated["no_data"] = sent["no_data"]
     identity = identity_of(*instance.equipment) if instance else None
     with context.db.read(caller.clinic_id) as session:
         profile = devices.match(session, caller, stated.get("device"), identity)

@@ -1,13 +1,17 @@
 """Running jobs. Celery and the embedded runner both come through here."""
 
 import logging
-from collections.abc import Callable, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from uuid import UUID
 
 from app.domain.errors import Unavailable
-from app.domain.job import MAX_ATTEMPTS, Claim, JobKind, Queue, Ticket
-from app.services import bundles, deliveries, history_refresh, runs, scoring
+from app.domain.job import LEASE_S, MAX_ATTEMPTS, Claim, JobKind, Queue, Ticket
+from app.domain.tracing import request_id
+from app.services import bundles, deliveries, history_refresh, processes, runs, scoring
 from app.services.context import Context
 from app.storage import jobs
 from app.storage.database import EVERY_CLINIC, Database
@@ -57,16 +61,45 @@ def renew(db: Database, held: Claim) -> bool:
 
 def execute(context: Context, held: Claim) -> None:
     """If the database is down, this raises, and the job returns when its lease runs out."""
+    caused_by, started = request_id.set(held.request_id), time.perf_counter()
+    try:
+        _attempt(context, held)
+        facts = {"job_id": held.job_id, "subject_id": held.subject_id, "attempt": held.attempt}
+        facts |= {"ms": round(1000 * (time.perf_counter() - started))}
+        log.info("A %s job ran", held.kind, extra={"facts": facts})
+    finally:
+        request_id.reset(caused_by)
+
+
+def _attempt(context: Context, held: Claim) -> None:
     if held.attempt > MAX_ATTEMPTS:
         report_failure(context, held, "its worker stopped or ran out of time")
         return
     try:
-        _HANDLERS[held.kind].run(context, held)
+        with _keeping_lease(context.db, held):
+            _HANDLERS[held.kind].run(context, held)
     except Unavailable:
         raise
     except Exception:
         log.exception("Job %s failed on attempt %d", held.job_id, held.attempt)
         report_failure(context, held, "it met an internal error, which the server's log shows")
+
+
+@contextmanager
+def _keeping_lease(db: Database, held: Claim) -> Iterator[None]:
+    """A job that hangs keeps its lease too, until its deadline kills the process."""
+    ended = threading.Event()
+
+    def keep() -> None:
+        while not ended.wait(LEASE_S / 4):
+            with suppress(Unavailable):
+                renew(db, held)
+
+    threading.Thread(target=keep, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 def report_failure(context: Context, held: Claim, cause: str) -> None:
@@ -81,5 +114,6 @@ def report_failure(context: Context, held: Claim, cause: str) -> None:
 
 def warm_up() -> None:
     """Load the models before the first job needs them."""
-    bundles.topography()
-    bundles.subtypes()
+    processes.give_way()
+    for name in bundles.SHIPPED:
+        bundles.shipped(name)

@@ -16,9 +16,12 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
 from app.domain.errors import PapillaError
+from app.domain.tracing import request_id
+from app.services import logs
 
 log = logging.getLogger(__name__)
 
+_START_S = 120
 _MEMORY_CAP_BYTES = 2 * 2**30
 """On the data segment. The largest lawful map needs a fraction of it."""
 
@@ -37,7 +40,7 @@ class Child:
     """Serves one thread at a time. A process that has died or overrun is replaced."""
 
     def __init__(self, prepare: Callable[[], object]) -> None:
-        self._prepare = prepare
+        self._prepare, self._is_ready = prepare, False
         self._start()
 
     def call(
@@ -51,7 +54,8 @@ class Child:
         if not self._process.is_alive():
             self._replace()
         try:
-            self._pipe.send((task, arguments))
+            self._wait_until_ready()
+            self._pipe.send((task, arguments, request_id.get()))
             deadline = time.monotonic() + deadline_s
             while not self._pipe.poll(min(deadline_s, 1)):
                 if (late := time.monotonic() > deadline) or not still_wanted():
@@ -71,12 +75,20 @@ class Child:
         self._pipe.close()
 
     def _start(self) -> None:
+        self._is_ready = False
         # Forking a process that has threads can copy a held lock.
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end, self._prepare), daemon=True)
         self._process.start()
         far_end.close()
+
+    def _wait_until_ready(self) -> None:
+        """Starting takes long on a busy machine, and is not the task's doing."""
+        if not self._is_ready:
+            if not self._pipe.poll(_START_S):
+                raise EOFError
+            self._is_ready = self._pipe.recv()
 
     def _replace(self) -> None:
         self.stop()
@@ -98,26 +110,21 @@ def cap_memory() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_CAP_BYTES, hard))
 
 
-def configure_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    for name in ("app", "workers"):
-        logging.getLogger(name).setLevel(logging.INFO)
-    # It warns of odd tags by quoting them, and tags can hold a patient's name.
-    logging.getLogger("tifffile").disabled = True
-
-
 def _serve(pipe: "Connection[Any, Any]", prepare: Callable[[], object]) -> None:
-    # Ctrl-C reaches the whole process group; the parent decides when children stop.
+    # Ctrl-C and systemd reach the whole process group; the parent decides when children stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    configure_logging()
+    logs.configure()
     cap_memory()
     prepare()
+    pipe.send(True)
     while True:
         try:
-            task, arguments = pipe.recv()
+            task, arguments, caused_by = pipe.recv()
         except EOFError:
             return
+        request_id.set(caused_by)
         pipe.send(_attempt(task, arguments))
 
 

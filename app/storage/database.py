@@ -1,13 +1,13 @@
 """Connections and transactions, and the one place where a clinic's scope is applied."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
 
@@ -22,6 +22,7 @@ class Database:
     def __init__(self, url: str) -> None:
         parsed = _parse(url)
         self.engine = _sqlite(parsed) if parsed.drivername == "sqlite" else _postgresql(parsed)
+        self.folder = Path(str(parsed.database)).parent if parsed.drivername == "sqlite" else None
         self._writer = self.engine.execution_options(papilla_writes=True)
 
     @contextmanager
@@ -30,7 +31,7 @@ class Database:
             yield session
 
     @contextmanager
-    def snapshot(self, clinic_id: UUID) -> Iterator[Session]:
+    def snapshot(self, clinic_id: UUID | None) -> Iterator[Session]:
         """A read whose queries all see one moment. Every read on SQLite does."""
         with self.read(clinic_id) as session:
             if self.engine.dialect.name == "postgresql":
@@ -42,6 +43,12 @@ class Database:
         """One transaction, committed unless the block raises."""
         with _session(self._writer, clinic_id) as session, session.begin():
             yield session
+
+    def purge_log(self) -> None:
+        """SQLite's log keeps copies of erased rows until it is emptied."""
+        if self.folder:
+            with closing(self.engine.raw_connection()) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -58,6 +65,9 @@ def _session(engine: Engine, clinic_id: UUID | None) -> Iterator[Session]:
             yield session
     except (OperationalError, InterfaceError, PoolTimeout) as error:
         raise Unavailable("database_unavailable", "The database is not answering.") from error
+    except InternalError as error:
+        # PostgreSQL says so when it is a standby, or cannot write its files.
+        raise Unavailable("database_unavailable", "The database cannot write.") from error
 
 
 @event.listens_for(_ScopedSession, "do_orm_execute")
@@ -98,7 +108,13 @@ def _postgresql(url: URL) -> Engine:
         hide_parameters=True,
         pool_pre_ping=True,
         pool_timeout=10,
-        connect_args={"connect_timeout": 3},
+        # A server that vanishes from the network would otherwise be waited for, for minutes.
+        connect_args={
+            "connect_timeout": 3,
+            "tcp_user_timeout": 5000,
+            "keepalives_idle": 5,
+            "keepalives_interval": 2,
+        },
     )
 
 
@@ -113,7 +129,12 @@ def _sqlite(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.isolation_level = None
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     @event.listens_for(engine, "begin")

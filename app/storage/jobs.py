@@ -84,8 +84,10 @@ def claim(session: Session, job_id: UUID) -> Claim | None:
         return None
     kind = JobKind(job.kind)
     job.attempt += 1
-    job.due_at = now() + timedelta(seconds=LEASE_S[kind])
-    return Claim(job.id, kind, job.attempt, job.clinic_id, job.subject_id, job.revision)
+    job.due_at = now() + timedelta(seconds=LEASE_S)
+    return Claim(
+        job.id, kind, job.attempt, job.clinic_id, job.subject_id, job.revision, job.request_id
+    )
 
 
 def end(session: Session, held: Claim) -> bool:
@@ -101,4 +103,4 @@ def postpone(session: Session, held: Claim, delay_s: float) -> bool:
 
 
 def renew(session: Session, held: Claim) -> bool:
-    return postpone(session, held, LEASE_S[held.kind])
+    return postpone(session, held, LEASE_S)

@@ -1,5 +1,6 @@
 """Bringing a database up to this version's schema."""
 
+from functools import cache
 from importlib.resources import files
 
 from alembic import command
@@ -7,6 +8,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
+from sqlalchemy.orm import Session
 
 from app.domain.errors import Conflict
 from app.storage.database import EVERY_CLINIC, Database
@@ -20,16 +22,28 @@ def migrate(db: Database) -> None:
         connection = session.connection()
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        config = alembic_config(connection)
-        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-        if MigrationContext.configure(connection).get_current_revision() not in {None, *known}:
+        if MigrationContext.configure(connection).get_current_revision() not in (
+            None,
+            *_revisions(),
+        ):
             raise Conflict(
                 "newer_database", "A newer Papilla has migrated this database. Upgrade Papilla."
             )
-        command.upgrade(config, "head")
+        command.upgrade(_config(connection), "head")
 
 
-def alembic_config(connection: Connection) -> Config:
+def is_current_and_writable(session: Session) -> bool:
+    touch = "UPDATE alembic_version SET version_num = version_num RETURNING version_num"
+    return bool(session.connection().exec_driver_sql(touch).scalar() == _revisions()[0])
+
+
+@cache
+def _revisions() -> list[str]:
+    """The newest first."""
+    return [each.revision for each in ScriptDirectory.from_config(_config(None)).walk_revisions()]
+
+
+def _config(connection: Connection | None) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
     return config

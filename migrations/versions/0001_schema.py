@@ -542,5 +542,8 @@ def upgrade() -> None:
         op.f("ix_webhook_deliveries_event_id"), "webhook_deliveries", ["event_id"], unique=False
     )
     op.create_index(
+        op.f("ix_webhook_deliveries_status"), "webhook_deliveries", ["status"], unique=False
+    )
+    op.create_index(
         op.f("ix_webhook_deliveries_webhook_id"), "webhook_deliveries", ["webhook_id"], unique=False
     )

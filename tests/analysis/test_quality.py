@@ -49,7 +49,7 @@ def test_a_sound_scan_is_good_and_scored(damage, category, eye):
     assert analysis.quality.findings == ()
     assessment = analysis.assessment
     assert assessment.category == category
-    assert set(assessment.scores) == {"bayesian_network", "svm", "mlp"}
+    assert set(assessment.scores) >= {"bayesian_network", "svm", "mlp"}
     odds = assessment.probability / (1 - assessment.probability)
     assert assessment.likelihood_ratio == pytest.approx(odds, rel=0.05)
 

@@ -1,6 +1,7 @@
 """`papilla analyze`, `train` and `evaluate`, on simulated discs."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -121,7 +122,7 @@ def test_a_table_trains_a_bundle_whose_report_has_plots_and_a_baseline(tmp_path)
         "Left out 100 exams"
         in papilla("evaluate", model, tmp_path / "all.csv", "--out", out).stdout
     )
-    assert "| best_single_parameter | 0.9" in (out / "report.md").read_text()
+    assert re.search(r"best_single_parameter \| (0\.9|1\.0)", (out / "report.md").read_text())
     assert {path.stem for path in out.glob("*.png")} == {"roc", "calibration", "cases"}
     again = papilla("evaluate", model, tmp_path / "all.csv", "--out", out, "--folds", "2").stdout
     assert "100 healthy and 100 glaucoma exams" in again

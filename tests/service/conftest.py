@@ -1,5 +1,6 @@
 """The API in this process, on each database. Jobs run only when a test says so."""
 
+import re
 from contextlib import closing
 from datetime import date, timedelta
 from ipaddress import ip_network
@@ -53,6 +54,16 @@ class Clinic:
     def upload(self, file=None, headers=(), **fields):
         files = {"file": ("map", scan_file() if file is None else file)}
         return self.request("POST", "/v1/exams", headers, data=UPLOAD_FIELDS | fields, files=files)
+
+    def browser(self):
+        """A client of its own that has signed in, and the token of its forms."""
+        browser = TestClient(self.client.app, follow_redirects=False)
+
+        def token(path):
+            return re.search(r'name="csrf" value="(\w+)"', browser.get(path).text)[1]
+
+        browser.post("/ui/sign-in", data={"key": self.key, "csrf": token("/ui/sign-in")})
+        return browser, token("/ui")
 
     def exam(self, exam):
         return self.get(f"/v1/exams/{exam['id']}").json()
@@ -123,7 +134,8 @@ class Clinic:
 def context(new_database):
     with closing(Database(new_database())) as db:
         migrate(db)
-        yield Context(db, lambda ticket: None, Egress([ip_network("127.0.0.1/32")], fake_resolver))
+        egress = Egress([ip_network("127.0.0.1/32")], fake_resolver)
+        yield Context(db, lambda ticket: None, egress, metrics_token="operator")
 
 
 @pytest.fixture(scope="session")

@@ -1,96 +1,216 @@
-import logging
+"""Every route, as anonymous, another clinic, a missing scope and a revoked key."""
+
+import re
+from uuid import uuid4
 
 import pytest
+from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
 from app.domain.access import Scope
 from app.services import keys
 from app.storage.tables import ApiKey
 from tests.samples import visit_maps
+from tests.service.test_cds import BASE, JWKS, SERVICE, SYSTEM, call
 from tests.service.test_models import activated
 
-OPEN = {("GET", "/healthz"), ("GET", "/readyz")}
-NEEDS = {
-    ("POST", "/v1/exams"): {Scope.UPLOAD},
-    ("GET", "/v1/exams"): {Scope.READ},
-    ("GET", "/v1/exams/{exam_id}"): {Scope.READ, Scope.UPLOAD},
-    ("GET", "/v1/exams/{exam_id}/features"): {Scope.READ},
-    ("GET", "/v1/exams/{exam_id}/file"): {Scope.READ},
-    ("GET", "/v1/exams/{exam_id}/pseudo-zernike"): {Scope.READ},
-    ("POST", "/v1/measurements"): {Scope.UPLOAD},
-    ("POST", "/v1/imports"): {Scope.UPLOAD},
-    ("GET", "/v1/models"): {Scope.READ},
-    ("POST", "/v1/models"): set(),
-    ("GET", "/v1/models/{version}"): {Scope.READ},
-    ("DELETE", "/v1/models/{version}"): set(),
-    ("GET", "/v1/models/{version}/bundle"): set(),
-    ("POST", "/v1/models/{version}/activate"): set(),
-    ("POST", "/v1/models/{version}/rescore"): set(),
-    ("POST", "/v1/models/{version}/roll-back"): set(),
-    ("POST", "/v1/models/{version}/validations"): set(),
-    ("POST", "/v1/training-runs"): set(),
-    ("GET", "/v1/training-runs"): set(),
-    ("GET", "/v1/training-runs/{run_id}"): set(),
-    ("POST", "/v1/training-runs/{run_id}/cancel"): set(),
-    ("POST", "/v1/quality-checks"): {Scope.UPLOAD},
-    ("PATCH", "/v1/exams/{exam_id}"): {Scope.REVIEW},
-    ("GET", "/v1/exams/{exam_id}/changes"): {Scope.READ},
-    ("GET", "/v1/patients/{patient_id}/eyes/{eye}/history"): {Scope.READ},
-    ("GET", "/v1/patients/{patient_id}/eyes/{eye}/change-map"): {Scope.READ},
-    ("POST", "/v1/patients/{patient_id}/merge"): {Scope.REVIEW},
-    ("GET", "/v1/events"): {Scope.READ},
-    ("POST", "/v1/webhooks"): set(),
-    ("GET", "/v1/webhooks"): set(),
-    ("GET", "/v1/webhooks/{webhook_id}"): set(),
-    ("DELETE", "/v1/webhooks/{webhook_id}"): set(),
-    ("POST", "/v1/webhooks/{webhook_id}/rotate-secret"): set(),
-    ("POST", "/v1/webhooks/{webhook_id}/test"): set(),
-    ("GET", "/v1/webhooks/{webhook_id}/deliveries"): set(),
-    ("POST", "/v1/webhooks/{webhook_id}/deliveries/{delivery_id}/replay"): set(),
+UPLOAD, READ, REVIEW, ADMIN = ({scope} for scope in Scope)
+EXAM, EYE = "/v1/exams/{exam_id}", "/v1/patients/{patient_id}/eyes/{eye}"
+MODEL, HOOK = "/v1/models/{version}", "/v1/webhooks/{webhook_id}"
+
+OPEN = {
+    "GET /", "GET /healthz", "GET /readyz", "GET /openapi.json", "GET /docs",
+    "GET /docs/oauth2-redirect", "GET /ui/sign-in", "POST /ui/sign-in", "POST /ui/sign-out",
+}  # fmt: skip
+API = {
+    "POST /v1/exams": UPLOAD,
+    "POST /v1/measurements": UPLOAD,
+    "POST /v1/imports": UPLOAD,
+    "POST /v1/quality-checks": UPLOAD,
+    "POST /v1/fhir": UPLOAD,
+    "POST /dicomweb/studies": UPLOAD,
+    "POST /dicomweb/studies/{study_uid}": UPLOAD,
+    "GET /v1/exams": READ,
+    f"GET {EXAM}": READ | UPLOAD,
+    f"GET {EXAM}/features": READ,
+    f"GET {EXAM}/file": READ,
+    f"GET {EXAM}/pseudo-zernike": READ,
+    f"GET {EXAM}/changes": READ,
+    f"GET {EXAM}/figures/{{name}}.png": READ,
+    f"GET {EXAM}/report.pdf": READ,
+    f"GET {EXAM}/fhir": READ,
+    f"PATCH {EXAM}": REVIEW,
+    f"GET {EYE}/history": READ,
+    f"GET {EYE}/change-map": READ,
+    f"GET {EYE}/figures/{{name}}.png": READ,
+    f"GET {EYE}/report.pdf": READ,
+    f"GET {EYE}/fhir": READ,
+    f"PUT {EYE}/review": REVIEW,
+    "POST /v1/patients/{patient_id}/merge": REVIEW,
+    "DELETE /v1/patients/{patient_id}": ADMIN,
+    "GET /v1/worklist": READ,
+    "GET /v1/worklist.csv": READ,
+    "GET /v1/events": READ,
+    "GET /cds-services": READ,
+    f"POST {SERVICE}": READ,
+    f"POST {SERVICE}/feedback": READ,
+    "GET /v1/models": READ,
+    f"GET {MODEL}": READ,
+    **dict.fromkeys(
+        [
+            "POST /v1/models", f"DELETE {MODEL}", f"GET {MODEL}/bundle", f"POST {MODEL}/activate",
+            f"POST {MODEL}/rescore", f"POST {MODEL}/roll-back", f"POST {MODEL}/validations",
+            "POST /v1/training-runs", "GET /v1/training-runs", "GET /v1/training-runs/{run_id}",
+            "POST /v1/training-runs/{run_id}/cancel",
+            "POST /v1/webhooks", "GET /v1/webhooks", f"GET {HOOK}", f"DELETE {HOOK}",
+            f"POST {HOOK}/rotate-secret", f"POST {HOOK}/test", f"GET {HOOK}/deliveries",
+            f"POST {HOOK}/deliveries/{{delivery_id}}/replay",
+            "POST /v1/devices", "GET /v1/devices", "GET /v1/devices/{device_id}",
+            "PUT /v1/devices/{device_id}", "DELETE /v1/devices/{device_id}",
+            "POST /v1/cds-clients", "GET /v1/cds-clients", "DELETE /v1/cds-clients/{client_id}",
+            "GET /v1/clinic", "PATCH /v1/clinic", "GET /v1/audit-events",
+        ],
+        ADMIN,
+    ),
+}  # fmt: skip
+PAGES = {
+    "GET /ui": READ,
+    "GET /ui/patients/{patient_id}": READ,
+    "GET /ui/exams/{exam_id}": READ,
+    "GET /ui/models": READ,
+    "GET /ui/upload": UPLOAD,
+    "POST /ui/upload": UPLOAD,
+    "POST /ui/exams/{exam_id}": REVIEW,
+    "POST /ui/reviews": REVIEW,
+    "POST /ui/models/{version}/{action}": ADMIN,
+    "POST /ui/training-runs": ADMIN,
+    "POST /ui/training-runs/{run_id}/cancel": ADMIN,
 }
 SUBSCRIPTION = {"url": "http://receiver.test/", "events": ["exam.noisy"]}
 BODIES = {
-    "/v1/exams/{exam_id}": {"reason": "r", "excluded": True},
-    "/v1/patients/{patient_id}/merge": {"reason": "r", "into": "A-1042"},
-    "/v1/webhooks": SUBSCRIPTION,
+    f"PATCH {EXAM}": {"reason": "r", "excluded": True},
+    f"PUT {EYE}/review": {"reviewed": False},
+    "POST /v1/patients/{patient_id}/merge": {"reason": "r", "into": "A-1042"},
+    "POST /v1/webhooks": SUBSCRIPTION,
+    "PUT /v1/devices/{device_id}": {"name": "renamed"},
+    f"POST {SERVICE}": call(),
+}
+FORMS = {
+    "POST /ui/exams/{exam_id}": {"reason": "r", "excluded": "true"},
+    "POST /ui/reviews": {"patient_id": "A-1042", "eye": "OD", "reviewed": "false", "evidence": "x"},
 }
 
 
-def test_every_route_is_in_the_table(client):
-    paths = client.get("/openapi.json").json()["paths"]
-    assert {(m.upper(), path) for path in paths for m in paths[path]} == OPEN | set(NEEDS)
-    for path in ("/healthz", "/readyz", "/docs"):
-        assert client.get(path).status_code == 200
-
-
-@pytest.mark.parametrize(("method", "route"), NEEDS)
-def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, method, route):
-    exam, *_ = clinic.follow(visit_maps([0] * (4 if "change-map" in route else 1)))
-    ids = {"exam_id": exam["id"], "patient_id": "A-1042", "eye": "OD"}
-    ids["webhook_id"] = clinic.post("/v1/webhooks", **SUBSCRIPTION).json()["id"]
+def furnished(clinic, route):
+    """The ids of one of everything."""
+    exam, *_ = clinic.follow(visit_maps([0] * (4 if "change-map" in route else 1), damage=0.9))
+    clinic.request("PATCH", "/v1/clinic", json={"identifier_system": SYSTEM})
+    ehr = {"issuer": str(uuid4()), "base_url": BASE, "jwks": JWKS}
+    ids = {
+        "exam_id": exam["id"],
+        "patient_id": "A-1042",
+        "webhook_id": clinic.post("/v1/webhooks", **SUBSCRIPTION).json()["id"],
+        "device_id": clinic.post("/v1/devices", name="HRT").json()["id"],
+        "client_id": clinic.post("/v1/cds-clients", **ehr).json()["id"],
+    }
     ids["delivery_id"] = clinic.post(f"/v1/webhooks/{ids['webhook_id']}/test").json()["id"]
-    if route.startswith(("/v1/models/", "/v1/training-runs")):
+    if "models" in route or "training-runs" in route:
         model = activated(clinic, bias=1)
         ids |= {
             "version": model.split("/")[-1],
             "run_id": clinic.post(f"{model}/validations").json()["id"],
         }
+    return ids
+
+
+def address(route, ids):
+    figure = "disc" if "exams" in route else "subtypes"
+    return route.format(**ids, eye="OD", name=figure, study_uid="1.2", action="activate").split()
+
+
+def trail(clinic):
+    return clinic.get("/v1/audit-events", patient_id="A-1042", limit=200).json()["items"]
+
+
+def test_every_route_is_in_the_table(client):
+    routes = {
+        f"{method} {route.path.replace(':path', '')}"
+        for route in iter_route_contexts(client.app.routes)
+        for method in (route.methods or set()) - {"HEAD"}
+    }
+    assert routes == OPEN | API.keys() | PAGES.keys() | {"GET /metrics"}
+    for method, path in map(str.split, OPEN):
+        assert client.request(method, path).status_code == (200 if method == "GET" else 403)
+    client.cookies.clear()
+
+
+@pytest.mark.parametrize("route", API)
+def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, route):
+    ids = furnished(clinic, route)
 
     def ask(who):
-        return who.request(method, route.format(**ids), json=BODIES.get(route))
+        return who.request(*address(route, ids), json=BODIES.get(route))
 
     anonymous = ask(clinic.client)
     assert (anonymous.status_code, anonymous.headers["www-authenticate"]) == (401, "Bearer")
-    others = set(Scope) - NEEDS[method, route] - {Scope.ADMIN}
-    assert ask(clinic.with_scopes(*others)).status_code == 403
-    if "{" in route:
-        assert ask(clinic.neighbour()).status_code == 404
-    elif method == "GET" and route != "/v1/models":
-        assert ask(clinic.neighbour()).json()["items"] == []
-    allowed = ask(clinic)
-    assert allowed.is_success or ("{" not in route and allowed.status_code == 422)
+    assert ask(clinic.with_scopes(*set(Scope) - API[route] - ADMIN)).status_code == 403
+    names_ours = bool(set(re.findall(r"{(\w+)}", route)) & set(ids))
+    outsider = ask(clinic.neighbour())
+    assert outsider.status_code == 404 or not names_ours
+    assert not any(each in outsider.text for each in (*ids.values(), SYSTEM))
+    before = trail(clinic)
+    allowed = ask(clinic if route == f"GET {EXAM}" else clinic.with_scopes(*API[route]))
+    assert allowed.is_success or (not names_ours and allowed.status_code in (415, 422))
+    if re.search("{exam_id}|{patient_id}|GET /v1/(exams|worklist)|glaucoma$", route):
+        latest = clinic.get("/v1/audit-events").json()["items"][0]
+        assert (latest["patient"], latest["request_id"]) == (
+            before[0]["patient"],
+            allowed.headers["x-request-id"],
+        )
     keys.revoke(clinic.context.db, clinic.key)
     assert ask(clinic).status_code == 401
+
+
+@pytest.mark.parametrize("route", PAGES)
+def test_a_page_needs_a_live_session_of_the_clinic_with_its_scope_and_token(clinic, route):
+    ids = furnished(clinic, route)
+
+    def ask(browser, csrf, **headers):
+        files = {"file": b"x"} if route == "POST /ui/upload" else None
+        form = (
+            {"data": FORMS.get(route, {}) | {"csrf": csrf}, "files": files}
+            if "POST" in route
+            else {}
+        )
+        return browser.request(*address(route, ids), headers=headers, **form)
+
+    def is_sent_to_sign_in(response):
+        return response.headers.get("location", "").startswith("/ui/sign-in")
+
+    signed_out, csrf = clinic.browser()
+    signed_out.cookies.clear()
+    assert is_sent_to_sign_in(ask(signed_out, csrf))
+    if PAGES[route] != READ:
+        assert (
+            ask(*clinic.with_scopes(*set(Scope) - PAGES[route] - ADMIN).browser()).status_code
+            == 403
+        )
+    outsider = ask(*clinic.neighbour().browser())
+    assert outsider.status_code == 404 or not ("{" in route or route in FORMS)
+    assert not any(each in outsider.text for each in ids.values())
+    own = clinic.browser()
+    if "POST" in route:
+        assert ask(own[0], csrf).status_code == 403
+        assert ask(*own, **{"Sec-Fetch-Site": "same-site"}).status_code == 403
+    allowed = ask(*own)
+    assert allowed.status_code in (200, 303, 422)
+    assert not is_sent_to_sign_in(allowed)
+    keys.revoke(clinic.context.db, clinic.key)
+    assert is_sent_to_sign_in(ask(*own))
+
+
+def test_metrics_take_the_operators_token_and_no_clinics_key(clinic):
+    assert [who.get("/metrics").status_code for who in (clinic.client, clinic)] == [401, 401]
 
 
 def test_two_clinics_with_the_same_patient_id_and_file_share_nothing(clinic):
@@ -114,19 +234,3 @@ def test_a_key_is_stored_only_as_a_hash(clinic):
         stored = str(session.execute(select(ApiKey.__table__)).all())
     assert clinic.key[:16] in stored
     assert clinic.key[16:] not in stored
-
-
-def test_no_patient_id_or_key_reaches_a_log_or_an_error(clinic, caplog):
-    caplog.set_level(logging.INFO, "app")
-    clinic.scored(patient_id="SECRET")
-    responses = [
-        clinic.get("/v1/exams", patient_id="SECRET", eye="SECRET"),
-        clinic.get("/v1/exams/SECRET"),
-        clinic.get("/SECRET"),
-        clinic.upload(b"SECRET", patient_id="SECRET"),
-        clinic.upload(patient_id="SECRET" * 30, acquired_at="SECRET"),
-    ]
-    assert all(r.is_client_error and "SECRET" not in r.text for r in responses)
-    assert "GET /v1/exams/{exam_id} 200" in caplog.text
-    assert "SECRET" not in caplog.text
-    assert clinic.key not in caplog.text

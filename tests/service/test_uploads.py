@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select
 
-from app.services import keys
+from app.services import clinics
 from app.storage.tables import Base, Change, Result
 from tests.samples import SCAN_FIELDS, UPLOAD_FIELDS, analysed, npy, scan_file, small_scan
 
 
 def stored_rows(clinic):
     with clinic.context.db.read(None) as session:
-        tables = Base.metadata.tables.values()
+        tables = (table for name, table in Base.metadata.tables.items() if name != "audit_events")
         return sum(session.scalar(select(func.count()).select_from(table)) for table in tables)
 
 
@@ -97,7 +97,7 @@ def test_a_patient_id_is_kept_exactly(clinic, patient_id):
 
 
 def test_a_time_with_no_zone_is_the_clinics(clinic):
-    keys.set_timezone(clinic.context.db, clinic.name, "Asia/Tokyo")
+    clinics.set_timezone(clinic.context.db, clinic.name, "Asia/Tokyo")
     local = clinic.upload(acquired_at="2024-03-05T08:30").json()
     assert local["acquired_at"] == "2024-03-04T23:30:00Z"
     assert clinic.upload(acquired_at="2024-03-05T00:30:00+01:00").json()["id"] == local["id"]

@@ -45,7 +45,7 @@ def current(series: Sequence[SeriesAnalysis], baselines: Sequence[date]) -> list
 
 
 def status_of(series: Sequence[SeriesAnalysis]) -> EyeStatus:
-    """A kind that has not been measured for five years keeps its own status, and has no say."""
+    """A kind that ends five years before another tested one keeps its own status, and has no say."""
     if not series:
         return EyeStatus(summary=f"{_SAYS[Progression.TOO_FEW_EXAMS]}.")
     kinds = dict.fromkeys(each.series.kind for each in series)
@@ -93,8 +93,9 @@ def findings(
 
 
 def _joined(series: Sequence[SeriesAnalysis]) -> list[SeriesAnalysis]:
-    newest = max((each.series.last_visit for each in series), default=date.min)
-    return [s for s in series if s.measures and newest - s.series.last_visit <= _STALE_KIND]
+    tested = [each for each in series if each.measures]
+    newest = max((each.series.last_visit for each in tested), default=date.min)
+    return [s for s in tested if newest - s.series.last_visit <= _STALE_KIND]
 
 
 def _conclusion(series: Sequence[SeriesAnalysis]) -> Conclusion | None:

@@ -35,12 +35,12 @@ def patient_page(patient_id: str) -> str:
     return f"/ui/patients/{segment(patient_id)}"
 
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("app.api.ui"), autoescape=True, undefined=StrictUndefined,
     trim_blocks=True, lstrip_blocks=True,
 )  # fmt: skip
-_TEMPLATES.globals |= {"words": wording, "measures": measures, "notice": NOTICE}
-_TEMPLATES.filters |= {
+TEMPLATES.globals |= {"words": wording, "measures": measures, "notice": NOTICE}
+TEMPLATES.filters |= {
     "day": wording.day, "percent": wording.percent, "number": measures.number,
     "segment": segment, "patient_page": patient_page,
 }  # fmt: skip
@@ -50,7 +50,7 @@ def page(
     request: Request, name: str, caller: Caller | None, status: int = 200, **values: object
 ) -> HTMLResponse:
     shared = {"caller": caller, "csrf": csrf.token_of(request), "path": request.url.path}
-    html = _TEMPLATES.get_template(f"{name}.html").render(shared | values)
+    html = TEMPLATES.get_template(f"{name}.html").render(shared | values)
     headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"}
     return HTMLResponse(html, status, headers)
 

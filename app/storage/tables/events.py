@@ -41,7 +41,7 @@ class Delivery(ClinicOwned, Base):
     id: Mapped[Id]
     webhook_id: Mapped[UUID] = owner("webhooks", index=True)
     event_id: Mapped[UUID] = owner("events", index=True)
-    status: Mapped[str]
+    status: Mapped[str] = mapped_column(index=True)
     attempts: Mapped[list[Json]] = mapped_column(default=list)
     next_attempt_at: Mapped[datetime | None]
     created_at: Mapped[CreatedAt]

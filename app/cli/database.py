@@ -1,0 +1,34 @@
+"""`papilla migrate`, `backup` and `restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.wiring import migrated_database
+from app.domain.errors import NotFound
+from app.services import keys
+from app.settings import Settings
+from app.storage import backups
+
+
+def migrate() -> None:
+    """Bring the database up to this version's schema."""
+    with migrated_database(Settings()):
+        typer.echo("The database is up to date.")
+
+
+def backup(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
+    """Write the whole database to a new file, while the service runs."""
+    with migrated_database(Settings()) as db:
+        if not keys.list_all(db):
+            raise NotFound(
+                "empty_database", "The database is empty. Are the settings the service's?"
+            )
+        typer.echo(f"Wrote {backups.back_up(db, file)} exams to {file}. It holds patient data.")
+
+
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Fill an empty database, SQLite or PostgreSQL, from a backup of either."""
+    with migrated_database(Settings()) as db:
+        typer.echo(f"Restored {backups.restore(db, file)} exams.")

@@ -1,0 +1,76 @@
+"""A backup is an SQLite database, whatever it was made from. So migrations keep old ones usable."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import LargeBinary, Table, insert, select
+from sqlalchemy.orm import Session
+
+from app.domain.errors import Conflict, InvalidInput
+from app.storage.database import EVERY_CLINIC, Database
+from app.storage.schema import migrate
+from app.storage.tables import Base, Clinic
+
+
+def back_up(db: Database, path: Path) -> int:
+    """Of one moment, while the service runs. The file appears only when it is whole.
+
+    Returns the number of exams.
+    """
+    if path.exists():
+        raise Conflict("file_exists", f"{path} exists. A backup never overwrites a file.")
+    with tempfile.TemporaryDirectory(prefix=".papilla-", dir=path.parent) as folder:
+        with _opened(partial := Path(folder, "backup")) as target:
+            exams = _copy(db, target)
+        partial.rename(path)
+    return exams
+
+
+def restore(db: Database, path: Path) -> int:
+    """Into an empty database, all or nothing. The file is only read."""
+    with tempfile.TemporaryDirectory(prefix=".papilla-", dir=db.folder) as folder:
+        _require_whole(copy := Path(shutil.copyfile(path, Path(folder, "backup"))))
+        with _opened(copy) as source:
+            return _copy(source, db)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Database]:
+    with closing(Database(f"sqlite:///{path.resolve()}")) as db:
+        migrate(db)
+        yield db
+
+
+def _require_whole(path: Path) -> None:
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("SELECT version_num FROM alembic_version")
+            is_whole = connection.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+    except sqlite3.DatabaseError:
+        is_whole = False
+    if not is_whole:
+        raise InvalidInput("invalid_backup", "The file is not a Papilla backup, or is damaged.")
+
+
+def _copy(source: Database, target: Database) -> int:
+    with source.snapshot(EVERY_CLINIC) as old, target.write(EVERY_CLINIC) as new:
+        if new.scalar(select(Clinic.id).limit(1)):
+            raise Conflict("not_empty", "The database holds data. Restore into a new one.")
+        counts = {t.name: _copy_table(old, new, t) for t in Base.metadata.sorted_tables}
+    return counts["exams"]
+
+
+def _copy_table(old: Session, new: Session, table: Table) -> int:
+    has_files = any(isinstance(column.type, LargeBinary) for column in table.columns)
+    rows = old.connection().execute(
+        select(table).execution_options(yield_per=16 if has_files else 500)
+    )
+    count = 0
+    for batch in rows.mappings().partitions():
+        new.connection().execute(insert(table), [dict(row) for row in batch])
+        count += len(batch)
+    return count

@@ -1,0 +1,89 @@
+import re
+from datetime import timedelta
+from urllib.parse import quote
+
+import numpy as np
+from sqlalchemy import update
+
+from app.storage.base import now
+from app.storage.tables import BrowserSession
+from tests.samples import npy
+from tests.simulated_tables import hrt_rows
+
+MARKUP = "<img src=x>\"'/{{7*7}}"
+
+
+def test_the_cookie_is_guarded_holds_no_key_and_ends(clinic):
+    browser, csrf = clinic.browser()
+    again = browser.post(
+        "/ui/sign-in", data={"key": clinic.key, "csrf": csrf, "to": "//elsewhere.test"}
+    )
+    cookie = again.headers["set-cookie"]
+    assert ("HttpOnly" in cookie, "SameSite=lax" in cookie, clinic.key in cookie) == (
+        True,
+        True,
+        False,
+    )
+    assert again.headers["location"] == "/ui"
+    with clinic.context.write(clinic.id) as session:
+        session.execute(update(BrowserSession).values(expires_at=now() - timedelta(seconds=1)))
+    assert browser.get("/ui/models").headers["location"] == "/ui/sign-in?to=%2Fui%2Fmodels"
+    browser, csrf = clinic.browser()
+    stolen = {"Cookie": f"papilla_session={browser.cookies['papilla_session']}"}
+    browser.post("/ui/sign-out", data={"csrf": csrf})
+    assert browser.get("/v1/worklist.csv", headers=stolen).status_code == 401
+
+
+def test_the_cookie_changes_nothing_through_the_api(clinic):
+    exam, (browser, _) = clinic.measured(), clinic.browser()
+    assert (
+        browser.patch(f"/v1/exams/{exam['id']}", json={"reason": "r", "excluded": True}).status_code
+        == 401
+    )
+
+
+def test_users_text_stays_text_on_every_page_of_every_kind_of_exam(clinic):
+    named = {"patient_id": MARKUP, "device": MARKUP}
+    exams = [
+        clinic.scored(**named, contour="[[20,20],[55,20],[55,50],[20,50]]"),
+        clinic.scored(npy(np.zeros((64, 64))), **named, eye="OS"),
+        clinic.measured(**named),
+        clinic.measured(**hrt_rows(1)[0] | named),
+        clinic.upload(**named, acquired_at="2020-01-01").json(),
+    ]
+    clinic.patch(exams[0], excluded=True, reason=MARKUP)
+    clinic.post("/v1/devices", name=MARKUP)
+    browser, _ = clinic.browser()
+    paths = [f"/ui?search={quote(MARKUP)}", "/ui/upload", f"/ui/patients/{quote(MARKUP, safe='')}"]
+    for path in paths + [f"/ui/exams/{exam['id']}" for exam in exams]:
+        page = browser.get(path)
+        assert "&lt;img src=x&gt;&#34;&#39;/{{7*7}}" in page.text
+        assert "<img src=x" not in page.text
+        assert page.headers["content-security-policy"].startswith("default-src 'self'")
+
+
+def test_a_correction_sends_only_what_was_edited(clinic):
+    exam, (browser, csrf) = clinic.measured(acquired_at="2024-03-05T09:30:00.5Z"), clinic.browser()
+    shown = re.findall(
+        r'name="was\.([\w.]+)" value="([^"]*)"', browser.get(f"/ui/exams/{exam['id']}").text
+    )
+    form = {f"{was}{name}": value for name, value in shown for was in ("", "was.")}
+    form |= {"csrf": csrf, "reason": "typo", "values.rnfl_t_um": "61", "label": "healthy"}
+    assert browser.post(f"/ui/exams/{exam['id']}", data=form).status_code == 303
+    (change,) = clinic.get(f"/v1/exams/{exam['id']}/changes").json()["items"]
+    assert (change["after"].keys(), change["after"]["values"]["rnfl_t_um"]) == (
+        {"values", "label"},
+        61,
+    )
+
+
+def test_empty_and_failing_pages_say_what_to_do(clinic):
+    browser, csrf = clinic.browser()
+    assert "upload a scan" in browser.get("/ui").text
+    assert "Search the worklist" in browser.get("/ui/patients/nobody").text
+    assert (
+        "at least 30 patients"
+        in browser.post("/ui/training-runs", data={"csrf": csrf, "recipe": "oct"}).text
+    )
+    browser.post("/ui/models/oct-rnfl/validate", data={"csrf": csrf})
+    assert "data-waiting" in browser.get("/ui/models").text
