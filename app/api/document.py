@@ -105,6 +105,7 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
     schemas["Problem"] = Problem.model_json_schema()
     for name, example in _EXAMPLES.items():
         schemas[name]["examples"] = [example]
+    _simplify_tuples(schemas)
     for webhook in document["webhooks"].values():
         del webhook["post"]["responses"]["422"]
     for path, operations in document["paths"].items():
@@ -144,3 +145,13 @@ def _problem(status: int) -> dict[str, Any]:
 def _mark_binary(media_type: str, content: dict[str, Any]) -> None:
     if not media_type.startswith("text") and not media_type.endswith("json"):
         content["schema"] = {"type": "string", "format": "binary"}
+
+
+def _simplify_tuples(node: object) -> None:
+    """Generators know `items` far better than `prefixItems`, and our tuples have one type each."""
+    if isinstance(node, dict) and "prefixItems" in node:
+        node["items"] = node.pop("prefixItems")[0]
+    for child in (
+        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    ):
+        _simplify_tuples(child)

@@ -102,7 +102,7 @@ def percent(probability: float) -> str:
 
 
 def p_value(p: float | None) -> str:
-    return "" if p is None else "p\xa0<\xa00.001" if p < 0.001 else f"p\xa0=\xa0{p:.2g}"
+    return "" if p is None else "p<0.001" if p < 0.001 else f"p={p:.2g}"
 
 
 def headline(exam: Exam) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -124,6 +123,15 @@ def test_a_generated_client_uploads_a_map_and_reads_its_result(site, tmp_path):
     ]
 
 
+SERIALISER = """
+import schemathesis
+
+@schemathesis.serializer("multipart/related")
+def related(context, value):
+    return getattr(value, "data", b"")
+"""
+
+
 def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(site, tmp_path):
     """Webhooks are made only at a receiver of our own: a generated address could be anyone's."""
     exam = upload(site.client, wait=60).json()
@@ -137,6 +145,7 @@ def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(sit
         f"--header=Authorization: Bearer {site.admin}", "--generation-database=none",
         "--exclude-operation-id=create_webhook", "--suppress-health-check=all", "--warnings=off",
     ]  # fmt: skip
+    (tmp_path / "serialiser.py").write_text(SERIALISER)
     with Receiver() as receiver:
         subscription = {
             "url": f"http://127.0.0.1:{receiver.server_port}/",
@@ -146,10 +155,10 @@ def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(sit
         pinned = "[parameters]\n" + "\n".join(f'"path.{k}" = "{v}"' for k, v in known.items())
         runs = {
             pinned: ["--phases=examples,fuzzing", "--max-examples=4", "--exclude-method=DELETE"],
-            "": ["--phases=examples,fuzzing", f"--max-examples={os.environ.get('EXAMPLES', 15)}"],
+            "": ["--phases=examples,coverage,fuzzing", "--max-examples=20"],
         }
         for config, options in runs.items():
-            (tmp_path / "schemathesis.toml").write_text(config)
+            (tmp_path / "schemathesis.toml").write_text(f'hooks = "serialiser.py"\n{config}')
             done = subprocess.run(
                 [*command, *options], cwd=tmp_path, capture_output=True, text=True
             )

@@ -45,7 +45,7 @@ def current(series: Sequence[SeriesAnalysis], baselines: Sequence[date]) -> list
 
 
 def status_of(series: Sequence[SeriesAnalysis]) -> EyeStatus:
-    """A kind that ends five years before another tested one keeps its own status, and has no say."""
+    """A kind that ends five years before another keeps its own status, and has no say."""
     if not series:
         return EyeStatus(summary=f"{_SAYS[Progression.TOO_FEW_EXAMS]}.")
     kinds = dict.fromkeys(each.series.kind for each in series)
