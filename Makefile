@@ -44,7 +44,9 @@ table-models: .venv/installed
 bench: .venv/installed
 	$(BIN)/pip install --quiet --require-hashes -r benchmarks/requirements.lock
 	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.load
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.stability $(DISCS)
 	$(BIN)/python -m benchmarks.gate $(DISCS)
 	$(BIN)/python -m benchmarks.progression $(DISCS)

@@ -7,6 +7,10 @@ x-papilla: &papilla
   environment:
     PAPILLA_DATABASE_URL: postgresql://papilla:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}@postgres:5432/papilla
     PAPILLA_BROKER_URL: redis://:${REDIS_PASSWORD:?set REDIS_PASSWORD}@redis:6379/0
+    PAPILLA_METRICS_TOKEN: ${PAPILLA_METRICS_TOKEN:-}
+    PAPILLA_WEBHOOK_ALLOWED_NETWORKS: ${PAPILLA_WEBHOOK_ALLOWED_NETWORKS:-}
+    FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
+  stop_grace_period: 90s
   depends_on:
     postgres:
       condition: service_healthy

@@ -30,6 +30,8 @@ def celery_app(broker_url: str) -> Celery:
             "socket_connect_timeout": 2,
             "socket_timeout": 5,
         },
+        # Together, these keep a busy worker from holding backfill ahead of a new exam.
+        task_acks_late=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,

@@ -1,5 +1,6 @@
 """A Celery worker, with the sweep that resends what the broker lost."""
 
+import gc
 import logging
 import threading
 import time
@@ -58,6 +59,7 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
     signals.worker_shutdown.connect(lambda **_: beside.close(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
     jobs.warm_up()
+    gc.freeze()
     app.worker_main(
         [
             "--quiet",

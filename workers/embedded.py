@@ -107,7 +107,7 @@ class EmbeddedRunner:
 
 @contextmanager
 def _unhurried_child() -> Iterator[Child]:
-    child = Child(partial(give_way, 15))
+    child = Child(partial(give_way, 19))
     try:
         yield child
     finally:

@@ -66,4 +66,4 @@ def list_audit_events(
     caller: Admin, context: Wired, query: Annotated[AuditQuery, Query()]
 ) -> Page[audit.Audited]:
     """Who read or changed which patient, newest first."""
-    return audit.newest_first(context.db, caller, query.patient_id, query.cursor, query.limit)
+    return audit.newest_first(context, caller, query.patient_id, query.cursor, query.limit)

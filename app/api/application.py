@@ -1,7 +1,7 @@
 """The FastAPI application."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -27,6 +27,8 @@ from app.api import (
 )
 from app.api.dependencies import Pools
 from app.api.middleware import BodyLimit, CdsCors, Discreet
+from app.api.waiting import Watcher
+from app.domain.errors import Unavailable
 from app.domain.notice import NOTICE
 from app.services import drawing, screening
 from app.services.context import Context
@@ -52,6 +54,8 @@ def create_app(
         finally:
             pools.readers.stop()
             pools.drawers.stop()
+            with suppress(Unavailable):
+                context.reads.store()
 
     app = FastAPIOffline(
         title="Papilla",
@@ -59,11 +63,14 @@ def create_app(
         description=f"Glaucoma decision support from optic-disc topographies. {NOTICE}",
         lifespan=lifespan,
         redoc_url=None,
+        # Given OTEL_ variables, FastAPI would export paths and errors, which hold patients' ids.
+        telemetry=dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False),
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context, app.state.metrics = context, Metrics(context.db)
+    app.state.watcher = Watcher(context.db)
     problems.install(app)
     app.add_middleware(BodyLimit)
     app.add_middleware(CdsCors)

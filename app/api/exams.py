@@ -29,7 +29,7 @@ class ExamQuery(ExamFilter):
 @router.get("/v1/exams")
 def list_exams(caller: Reader, context: Wired, query: Annotated[ExamQuery, Query()]) -> Page[Exam]:
     """The clinic's exams, the most recently received first."""
-    return exams.search(context.db, caller, query, query.cursor, query.limit)
+    return exams.search(context, caller, query, query.cursor, query.limit)
 
 
 @router.get("/v1/exams/{exam_id}")
@@ -40,7 +40,7 @@ def read_exam(
     pretest_probability: Annotated[float | None, Query(ge=0, le=1)] = None,
 ) -> Exam:
     """One exam. A key with only the upload scope can read the exams that it sent."""
-    exam = exams.get(context.db, caller, exam_id)
+    exam = exams.get(context, caller, exam_id)
     if exam.assessment and pretest_probability is not None:
         exam.assessment = exam.assessment.given(pretest_probability)
     return exam
@@ -49,7 +49,7 @@ def read_exam(
 @router.get("/v1/exams/{exam_id}/features")
 def read_features(exam_id: UUID, caller: Reader, context: Wired) -> dict[str, Any]:
     """The Zernike moments, cup model, morphology and profile."""
-    return exams.features(context.db, caller, exam_id)
+    return exams.features(context, caller, exam_id)
 
 
 @router.get("/v1/exams/{exam_id}/pseudo-zernike")
@@ -60,13 +60,13 @@ def read_pseudo_zernike_fit(
     terms: Annotated[int, Query(ge=16, le=256)] = 64,
 ) -> exams.CentralFit:
     """A least-squares fit of the central 2.1 mm, with its RMS error and residual map."""
-    return exams.pseudo_zernike_fit(context.db, caller, exam_id, terms)
+    return exams.pseudo_zernike_fit(context, caller, exam_id, terms)
 
 
 @router.get("/v1/exams/{exam_id}/file", response_class=Download)
 def read_file(exam_id: UUID, caller: Reader, context: Wired) -> Download:
     """The uploaded bytes, unchanged."""
-    length, parts = exams.file(context.db, caller, exam_id)
+    length, parts = exams.file(context, caller, exam_id)
     headers = {
         "Content-Length": str(length),
         "Content-Disposition": f'attachment; filename="{exam_id}"',

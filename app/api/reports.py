@@ -100,7 +100,7 @@ async def _draw(
 ) -> bytes:
     if "scan" not in found.figures or not isinstance(fields, UploadFields):
         return await pools.drawers.run(task, found)
-    _, parts = await run_in_threadpool(exams.file, context.db, caller, found.exam.id)
+    _, parts = await run_in_threadpool(exams.file, context, caller, found.exam.id)
     async with forms.on_disk(parts) as path:
         return await pools.drawers.run(task, found, (path, fields))
 

@@ -44,7 +44,7 @@ async def apply(
     if patch.corrections():
         fields = await run_in_threadpool(review.corrected_fields, context, caller, exam_id, patch)
         if isinstance(fields, UploadFields):
-            _, parts = await run_in_threadpool(exams.file, context.db, caller, exam_id)
+            _, parts = await run_in_threadpool(exams.file, context, caller, exam_id)
             async with forms.on_disk(parts) as path:
                 await pools.readers.run(screening.require_readable, path, fields)
     return await run_in_threadpool(review.apply, context, caller, exam_id, patch)

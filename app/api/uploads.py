@@ -1,5 +1,7 @@
 """The ways in: topographies, measurements, tables of them, and quality checks."""
 
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Request, Response
@@ -7,12 +9,15 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.api import forms, intake, waiting
 from app.api.dependencies import Children, Uploader, Wired
+from app.domain.access import Caller
+from app.domain.errors import Unavailable
 from app.domain.exam import Exam
 from app.domain.fields import CheckFields, UploadFields, parse_fields
 from app.domain.imports import ImportFields, ImportReport
 from app.domain.measurement import MeasurementFields
 from app.domain.results import Quality
 from app.services import describing, exams, imports, screening, uploads
+from app.services.context import Context
 from app.services.uploads import Arrival
 
 router = APIRouter(tags=["exams"])
@@ -23,37 +28,47 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
 }
 
 
+@dataclass(frozen=True)
 class _Desk:
     """Commits an exam, and answers as its headers ask."""
 
-    def __init__(
-        self,
-        response: Response,
-        caller: Uploader,
-        context: Wired,
-        request: Request,
-        prefer: Annotated[str, Header(description="wait=SECONDS")] = "",
-        idempotency_key: Annotated[str, Header(max_length=255)] = "",
-    ) -> None:
-        self._response, self._caller, self._context = response, caller, context
-        self._wait_s = waiting.preferred_wait_s([prefer, *request.headers.getlist("prefer")])
-        self._key = idempotency_key.strip('"')
+    response: Response
+    caller: Caller
+    context: Context
+    watcher: waiting.Watcher
+    wait_s: int
+    key: str
 
     async def accept(self, arrival: Arrival) -> uploads.Receipt:
-        arguments = self._context, self._caller, arrival, self._key
+        arguments = self.context, self.caller, arrival, self.key
         return await run_in_threadpool(uploads.accept, *arguments)
 
     async def answer(self, receipt: uploads.Receipt) -> Exam:
-        db, caller, exam = self._context.db, self._caller, receipt.exam
-        exam = await waiting.until_ended(
-            exam, lambda: exams.follow(db, caller, exam.id), self._wait_s
-        )
-        self._response.status_code = 200 if receipt.is_repeat else 201 if exam.status.ended else 202
-        self._response.headers["Location"] = f"/v1/exams/{exam.id}"
+        exam = receipt.exam
+        if self.wait_s and not exam.status.ended:
+            await self.watcher.until_ended(exam.id, self.wait_s)
+            # The upload is committed, and the sender must hear that.
+            with suppress(Unavailable):
+                exam = await run_in_threadpool(exams.follow, self.context, self.caller, exam.id)
+        self.response.status_code = 200 if receipt.is_repeat else 201 if exam.status.ended else 202
+        self.response.headers["Location"] = f"/v1/exams/{exam.id}"
         return exam
 
 
-Desk = Annotated[_Desk, Depends()]
+async def _desk(
+    request: Request,
+    response: Response,
+    caller: Uploader,
+    context: Wired,
+    prefer: Annotated[str, Header(description="wait=SECONDS")] = "",
+    idempotency_key: Annotated[str, Header(max_length=255)] = "",
+) -> _Desk:
+    wait_s = waiting.preferred_wait_s([prefer, *request.headers.getlist("prefer")])
+    watcher, key = request.app.state.watcher, idempotency_key.strip('"')
+    return _Desk(response, caller, context, watcher, wait_s, key)
+
+
+Desk = Annotated[_Desk, Depends(_desk)]
 
 
 @router.post(

@@ -3,12 +3,15 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable
+from contextlib import suppress
+from contextvars import Context
+from uuid import UUID
 
 from fastapi.concurrency import run_in_threadpool
 
 from app.domain.errors import Unavailable
-from app.domain.exam import Exam
+from app.services import exams
+from app.storage.database import Database
 
 MAX_WAIT_S = 120
 
@@ -18,14 +21,43 @@ def preferred_wait_s(prefer: list[str]) -> int:
     return min(int(wait[1]), MAX_WAIT_S) if wait else 0
 
 
-async def until_ended(exam: Exam, read: Callable[[], Exam], wait_s: float) -> Exam:
-    """Polls ever more slowly, and holds no thread or connection in between."""
-    started = time.monotonic()
-    while not exam.status.ended and (waited := time.monotonic() - started) < wait_s:
-        await asyncio.sleep(min(0.01 + waited / 8, 0.5, wait_s - waited))
+class Watcher:
+    """One light query serves every waiting request, and none holds a thread or a connection."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._waiting: dict[asyncio.Event, UUID] = {}
+        self._polling: asyncio.Task[None] | None = None
+        self._last_came, self._is_stopping = 0.0, False
+
+    async def until_ended(self, exam_id: UUID, wait_s: float) -> None:
+        if self._is_stopping:
+            return
+        self._waiting[ended := asyncio.Event()], self._last_came = exam_id, time.monotonic()
+        if self._polling is None or self._polling.done():
+            self._polling = asyncio.create_task(self._poll(), context=Context())
         try:
-            exam = await run_in_threadpool(read)
-        except Unavailable:
-            # The upload is committed, and the sender must hear that.
-            break
-    return exam
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), wait_s)
+        finally:
+            del self._waiting[ended]
+
+    def release(self) -> None:
+        """Each upload is committed, and its sender must hear that before the service stops."""
+        self._is_stopping = True
+        for ended in self._waiting:
+            ended.set()
+
+    async def _poll(self) -> None:
+        """Often while one request has just come, and ever more slowly otherwise."""
+        while self._waiting:
+            quiet_s = time.monotonic() - self._last_came
+            await asyncio.sleep(min(0.005 * len(self._waiting), 0.04) + min(quiet_s / 20, 0.2))
+            asked = dict(self._waiting)
+            try:
+                going = await run_in_threadpool(exams.unfinished, self._db, set(asked.values()))
+            except Unavailable:
+                going = set()
+            for ended, exam_id in asked.items():
+                if exam_id not in going:
+                    ended.set()

@@ -38,7 +38,7 @@ def list_worklist(
     caller: Reader, context: Wired, query: Annotated[WorklistQuery, Query()]
 ) -> Page[Entry]:
     """One entry an eye, the most urgent first."""
-    return worklist.search(context.db, caller, query, query.cursor, query.limit)
+    return worklist.search(context, caller, query, query.cursor, query.limit)
 
 
 @router.get("/v1/worklist.csv", response_class=Csv)
@@ -47,7 +47,7 @@ def export_worklist(
 ) -> Csv:
     """Every entry that matches, for a spreadsheet."""
     headers = {"Content-Disposition": 'attachment; filename="worklist.csv"'}
-    return Csv(worklist_csv(worklist.every(context.db, caller, query)), headers=headers)
+    return Csv(worklist_csv(worklist.every(context, caller, query)), headers=headers)
 
 
 @router.put("/v1/patients/{patient_id:path}/eyes/{eye}/review")

@@ -85,9 +85,8 @@ def worker(
 def _serve(
     settings: Settings, host: str, port: int, announce: Callable[[Context, str], None]
 ) -> None:
-    import uvicorn
-
     from app.api.application import create_app
+    from app.api.server import Server
     from app.services import histories
     from workers.broker import Publisher
     from workers.embedded import EmbeddedRunner
@@ -102,14 +101,8 @@ def _serve(
         context = Context.of(settings, db, runner.notify)
         histories.queue_outdated(context)
         announce(context, url)
-        config = uvicorn.Config(
-            create_app(context, runner.running),
-            access_log=False,
-            log_config=None,
-            timeout_graceful_shutdown=10,
-        )
         with contextlib.suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            Server(create_app(context, runner.running)).run([listener])
 
 
 @contextlib.contextmanager

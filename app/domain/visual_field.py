@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field
 
 from app.domain.results import ModelInfo
 
@@ -22,7 +22,7 @@ class Point(BaseModel):
 
     x_deg: float = Field(ge=-90, le=90)
     y_deg: float = Field(ge=-90, le=90)
-    db: FiniteFloat = Field(description="Negative if the stimulus was not seen.")
+    db: float = Field(ge=-1e6, le=1e6, description="Negative if the stimulus was not seen.")
 
 
 @dataclass(frozen=True)

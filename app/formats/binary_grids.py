@@ -1,16 +1,19 @@
 """Height maps in binary files. Each reader checks the header first, so nothing expands unseen."""
 
 import io
+import struct
+import zlib
 
 import numpy as np
 import scipy.io
 import tifffile
 from PIL import PngImagePlugin
 
-from app.domain.errors import InvalidInput
-from app.domain.limits import MIN_SIDE
+from app.domain.errors import InvalidInput, TooLarge
+from app.domain.limits import MAX_FILE_BYTES, MIN_SIDE
 from app.formats.grids import Grid, check_dtype, check_shape, picture, unreadable
 
+_MAT_COMPRESSED = 15
 _MAT_NUMBERS = ("double", "single", "int", "uint")
 
 
@@ -54,7 +57,20 @@ def read_tiff(data: bytes) -> Grid:
         return page.asarray(maxworkers=1)
 
 
+def _limit_mat_inflation(data: bytes) -> None:
+    """SciPy inflates as much as a variable's header asks for, even to read its name."""
+    tag, place, room = "<II" if data[126:128] == b"IM" else ">II", 128, MAX_FILE_BYTES
+    while place + 8 <= len(data):
+        kind, length = struct.unpack_from(tag, data, place)
+        place += 8 + length
+        if kind == _MAT_COMPRESSED:
+            room -= len(zlib.decompressobj().decompress(data[place - length : place], room + 1))
+        if room < 0:
+            raise TooLarge("too_large", "The .mat file inflates to over 64 MB. Save the map alone.")
+
+
 def read_mat(data: bytes) -> Grid:
+    _limit_mat_inflation(data)
     maps = {
         name: shape
         for name, shape, kind in scipy.io.whosmat(io.BytesIO(data))

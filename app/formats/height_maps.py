@@ -53,7 +53,9 @@ def _read_grid(data: bytes, fields: ScanFields) -> Grid:
         raise unreadable("The file is empty.")
     # A DICOM file's first 128 bytes may pose as a TIFF's.
     if dicom.is_dicom(data):
-        return dicom.read_grid(data, fields.no_data)
+        from app.formats.dicom.instances import read_grid
+
+        return read_grid(data, fields.no_data)
     for signature, (name, reader) in _READERS.items():
         if _starts(data, signature):
             return _decode(name, reader, data)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from sqlalchemy import event, insert, select, tuple_
@@ -18,7 +19,7 @@ from app.domain.tracing import request_id
 from app.services import cursors
 from app.services.context import Context
 from app.storage import patients
-from app.storage.database import Database
+from app.storage.base import now
 from app.storage.tables import ApiKey, AuditEvent, Patient
 
 
@@ -38,15 +39,14 @@ class Audited:
 
 @contextmanager
 def reading(
-    db: Database, caller: Caller, action: str, exam_id: UUID | None = None
+    context: Context, caller: Caller, action: str, exam_id: UUID | None = None
 ) -> Iterator[Session]:
-    """The record is committed before the caller gets anything."""
-    with db.snapshot(caller.clinic_id) as session:
+    """One exam comes in one query. Anything wider is read as a snapshot."""
+    with (context.db.read if exam_id else context.db.snapshot)(caller.clinic_id) as session:
         touched = _watch(session)
         yield session
     if touched:
-        with db.write(caller.clinic_id) as session:
-            record(session, caller, action, touched, exam_id)
+        context.reads.add(_rows(caller, action, touched, exam_id))
 
 
 @contextmanager
@@ -63,20 +63,19 @@ def changing(
 def record(
     session: Session, caller: Caller, action: str, who: Iterable[UUID], exam_id: UUID | None = None
 ) -> None:
-    shared = {"clinic_id": caller.clinic_id, "key_id": caller.key_id, "action": action}
-    shared |= {"exam_id": exam_id, "request_id": request_id.get()}
-    session.execute(insert(AuditEvent), [shared | {"patient_id": each} for each in who])
+    session.execute(insert(AuditEvent), _rows(caller, action, who, exam_id))
 
 
 def newest_first(
-    db: Database, caller: Caller, patient_id: str | None, cursor: str | None, limit: int
+    context: Context, caller: Caller, patient_id: str | None, cursor: str | None, limit: int
 ) -> Page[Audited]:
     query = select(AuditEvent, ApiKey.prefix, Patient.external_id).join(ApiKey)
     query = query.outerjoin(Patient, Patient.id == AuditEvent.patient_id)
     query = query.order_by(AuditEvent.created_at.desc(), AuditEvent.id.desc()).limit(limit + 1)
     if cursor:
         query = query.where(tuple_(AuditEvent.created_at, AuditEvent.id) < cursors.place(cursor))
-    with db.read(caller.clinic_id) as session:
+    context.reads.store()
+    with context.db.read(caller.clinic_id) as session:
         if patient_id is not None:
             query = query.where(AuditEvent.patient_id == patients.find_id(session, patient_id))
         found = [
@@ -85,6 +84,14 @@ def newest_first(
         ]
     more = cursors.at(found[limit - 1].at, found[limit - 1].id) if found[limit:] else None
     return Page(items=found[:limit], next=more)
+
+
+def _rows(
+    caller: Caller, action: str, who: Iterable[UUID], exam_id: UUID | None
+) -> list[dict[str, Any]]:
+    shared = {"clinic_id": caller.clinic_id, "key_id": caller.key_id, "action": action}
+    shared |= {"exam_id": exam_id, "request_id": request_id.get(), "created_at": now()}
+    return [shared | {"patient_id": each} for each in who]
 
 
 def _watch(session: Session) -> set[UUID]:

@@ -21,6 +21,12 @@ from app.formats.bundles import BundleFiles, read_bundle
 from app.services import bundles
 from app.storage.tables import ClinicModel, ValidationRow
 
+_ACTIVE = (
+    select(ClinicModel)
+    .where(ClinicModel.activated_at.is_not(None))
+    .order_by(ClinicModel.activated_at)
+)
+_PASSED = select(ValidationRow.version, ValidationRow.device).filter_by(passed=True)
 _KEPT = 16
 _loaded: dict[UUID, AnyBundle] = {}
 """By the row's id, which only its own clinic's queries can give."""
@@ -32,15 +38,13 @@ class Catalog:
 
     @cached_property
     def in_use(self) -> list[ClinicModel]:
-        active = select(ClinicModel).where(ClinicModel.activated_at.is_not(None))
-        rows = self._session.scalars(active.order_by(ClinicModel.activated_at))
+        rows = self._session.scalars(_ACTIVE)
         return list({row.slot: row for row in rows}.values())
 
     @cached_property
     def validated(self) -> set[tuple[str, str]]:
         """Pairs of a model's version and a device."""
-        passed = select(ValidationRow.version, ValidationRow.device).filter_by(passed=True)
-        return {(version, device) for version, device in self._session.execute(passed)}
+        return {(version, device) for version, device in self._session.execute(_PASSED)}
 
     def of_kind(self, kind: str) -> list[AnyBundle]:
         """The best first."""

@@ -24,7 +24,7 @@ def patient_view(
     context: Context, caller: Caller, call: HookCall, page_of: Callable[[str], str]
 ) -> Cards:
     """For what no review has settled. A card's uuid is that of its audit event."""
-    with audit.reading(context.db, caller, "cds.read") as session:
+    with audit.reading(context, caller, "cds.read") as session:
         patient_id, due = _patient(session, caller, call), []
         for eye in patients.eyes(session, patient_id) if patient_id else []:
             found = evidence.eye_evidence(session, caller, eye)

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.domain.job import Notify
 from app.services.egress import Egress
+from app.services.read_log import ReadLog
 from app.services.throttle import Throttle
 from app.settings import Settings
 from app.storage import jobs
@@ -22,6 +23,10 @@ class Context:
     egress: Egress = field(default_factory=Egress)
     throttle: Throttle = field(default_factory=Throttle)
     metrics_token: str | None = field(default=None, repr=False)
+    reads: ReadLog = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reads", ReadLog(self.db))
 
     @classmethod
     def of(cls, settings: Settings, db: Database, notify: Notify) -> "Context":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from app.domain.access import Caller
@@ -14,6 +14,13 @@ from app.storage import jobs
 from app.storage.base import now
 from app.storage.database import Database
 from app.storage.tables import Clinic, Delivery, Event, ExamRow, Webhook
+
+_COUNT = (
+    update(Clinic)
+    .filter_by(id=bindparam("clinic"))
+    .values(last_event=Clinic.last_event + bindparam("more"))
+    .returning(Clinic.last_event)
+)
 
 
 def about_exam(session: Session, kind: EventType, exam: ExamRow, codes: Sequence[str] = ()) -> None:
@@ -54,9 +61,12 @@ def take_turn(session: Session, events: int) -> int:
 
     So events commit in the order of their numbers, and a poller cannot pass one that is late.
     """
-    counted = update(Clinic).filter_by(id=session.info["clinic"])
-    counted = counted.values(last_event=Clinic.last_event + events)
-    return session.scalars(counted.returning(Clinic.last_event)).one()
+    if events or "turn" not in session.info:
+        counted = session.connection().execute(
+            _COUNT, {"clinic": session.info["clinic"], "more": events}
+        )
+        session.info["turn"] = counted.scalar_one()
+    return int(session.info["turn"])
 
 
 def queue_delivery(session: Session, webhook_id: UUID, event: Event) -> Delivery:

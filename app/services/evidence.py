@@ -26,13 +26,13 @@ from app.storage.tables import ExamRow, HistoryEntry, PatientEye
 
 
 def of_exam(context: Context, caller: Caller, exam_id: UUID) -> tuple[ExamEvidence, exams.Fields]:
-    with audit.reading(context.db, caller, "report.read", exam_id) as session:
+    with audit.reading(context, caller, "report.read", exam_id) as session:
         row = find(session, exam_id)
         return exam_evidence(session, caller, row), exams.fields_of(row)
 
 
 def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> EyeEvidence:
-    with audit.reading(context.db, caller, "report.read") as session:
+    with audit.reading(context, caller, "report.read") as session:
         eye = histories.find_eye(session, patient_id, side)
         found = eye_evidence(session, caller, eye)
     histories.mend(context, caller, eye.id, found.history)
@@ -43,7 +43,7 @@ def of_patient(
     context: Context, caller: Caller, patient_id: str
 ) -> tuple[str, dict[Eye, EyeEvidence]]:
     """The record number that now stands, and the eyes that have exams."""
-    with audit.reading(context.db, caller, "report.read") as session:
+    with audit.reading(context, caller, "report.read") as session:
         if (own_id := patients.find_id(session, patient_id)) is None:
             raise patients.no_such_patient()
         found = {

@@ -17,8 +17,9 @@ from app.domain.results import Assessment, RimComparison, Severity
 from app.formats.stored_grids import unpack_disc
 from app.services import audit, cursors
 from app.services.catalog import Catalog
+from app.services.context import Context
 from app.storage import exams, files
-from app.storage.database import Database
+from app.storage.database import EVERY_CLINIC, Database
 from app.storage.tables import ExamRow
 
 _Modelled = TypeVar("_Modelled", Assessment, Severity, RimComparison)
@@ -34,25 +35,30 @@ class CentralFit:
     residual_um: list[list[float | None]]
 
 
-def get(db: Database, caller: Caller, exam_id: UUID) -> Exam:
+def get(context: Context, caller: Caller, exam_id: UUID) -> Exam:
     """A key without the read scope sees only what it uploaded itself."""
-    with audit.reading(db, caller, "exam.read", exam_id) as session:
+    with audit.reading(context, caller, "exam.read", exam_id) as session:
         row = find(session, exam_id)
         if not caller.may(Scope.READ) and not exams.was_sent_by(session, row, caller.key_id):
             raise no_such_exam()
         return view(row, Catalog(session))
 
 
-def follow(db: Database, caller: Caller, exam_id: UUID) -> Exam:
+def follow(context: Context, caller: Caller, exam_id: UUID) -> Exam:
     """The exam that the caller's upload has just led to, whichever key sent it first."""
-    with db.read(caller.clinic_id) as session:
+    with context.db.read(caller.clinic_id) as session:
         return view(find(session, exam_id), Catalog(session))
 
 
+def unfinished(db: Database, exam_ids: set[UUID]) -> set[UUID]:
+    with db.read(EVERY_CLINIC) as session:
+        return exams.unfinished(session, exam_ids)
+
+
 def search(
-    db: Database, caller: Caller, wanted: ExamFilter, cursor: str | None, limit: int
+    context: Context, caller: Caller, wanted: ExamFilter, cursor: str | None, limit: int
 ) -> Page[Exam]:
-    with audit.reading(db, caller, "exams.listed") as session:
+    with audit.reading(context, caller, "exams.listed") as session:
         rows = exams.newest_first(
             session, wanted, cursors.place(cursor) if cursor else None, limit + 1
         )
@@ -61,8 +67,8 @@ def search(
         return Page(items=[view(row, catalog) for row in rows[:limit]], next=more)
 
 
-def features(db: Database, caller: Caller, exam_id: UUID) -> dict[str, Any]:
-    with audit.reading(db, caller, "features.read", exam_id) as session:
+def features(context: Context, caller: Caller, exam_id: UUID) -> dict[str, Any]:
+    with audit.reading(context, caller, "features.read", exam_id) as session:
         row = find(session, exam_id)
         if row.result and row.result.features:
             return row.result.features
@@ -71,24 +77,24 @@ def features(db: Database, caller: Caller, exam_id: UUID) -> dict[str, Any]:
         raise Conflict("not_ready", "The exam has not been analysed yet.")
 
 
-def file(db: Database, caller: Caller, exam_id: UUID) -> tuple[int, Iterator[bytes]]:
+def file(context: Context, caller: Caller, exam_id: UUID) -> tuple[int, Iterator[bytes]]:
     """The upload's length and bytes. A slow reader holds no connection between parts."""
-    with audit.reading(db, caller, "file.read", exam_id) as session:
+    with audit.reading(context, caller, "file.read", exam_id) as session:
         length = find(session, exam_id).file_bytes or 0
     if not length:
         raise NotFound("no_file", "The exam arrived as numbers, and has no file.")
 
     def parts() -> Iterator[bytes]:
         for position in range(-(-length // files.PART_BYTES)):
-            with db.read(caller.clinic_id) as session:
+            with context.db.read(caller.clinic_id) as session:
                 data = files.part(session, exam_id, position)
             yield data
 
     return length, parts()
 
 
-def pseudo_zernike_fit(db: Database, caller: Caller, exam_id: UUID, terms: int) -> CentralFit:
-    with audit.reading(db, caller, "features.read", exam_id) as session:
+def pseudo_zernike_fit(context: Context, caller: Caller, exam_id: UUID, terms: int) -> CentralFit:
+    with audit.reading(context, caller, "features.read", exam_id) as session:
         result = find(session, exam_id).result
         if not (result and result.morphology and result.disc):
             raise Conflict("no_features", "The exam is not a topography that has been scored.")

@@ -50,7 +50,7 @@ class EyeExport:
 
 
 def of_exam(context: Context, caller: Caller, exam_id: UUID) -> ExamExport:
-    with audit.reading(context.db, caller, "fhir.read", exam_id) as session:
+    with audit.reading(context, caller, "fhir.read", exam_id) as session:
         row, system = find(session, exam_id), clinics.identifier_system(session, caller)
         found = evidence.exam_evidence(session, caller, row)
         misfilings = session.scalars(select(Misfiling).filter_by(exam_id=exam_id)).all()
@@ -60,7 +60,7 @@ def of_exam(context: Context, caller: Caller, exam_id: UUID) -> ExamExport:
 
 def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> EyeExport:
     """With the latest exam of each kind, and the retraction of any that was misfiled here."""
-    with audit.reading(context.db, caller, "fhir.read") as session:
+    with audit.reading(context, caller, "fhir.read") as session:
         eye = histories.find_eye(session, patient_id, side)
         found, system = (
             evidence.eye_evidence(session, caller, eye),

@@ -67,7 +67,7 @@ def queue_outdated_of_clinic(session: Session) -> None:
 
 
 def get(context: Context, caller: Caller, patient_id: str, side: Eye) -> History:
-    with audit.reading(context.db, caller, "history.read") as session:
+    with audit.reading(context, caller, "history.read") as session:
         eye = find_eye(session, patient_id, side)
         history = view(session, eye, exams.of_eye(session, eye.id))
     mend(context, caller, eye.id, history)
@@ -106,7 +106,7 @@ def change_maps(session: Session, eye_id: UUID) -> list[ChangeMap | None]:
 def change_map(
     context: Context, caller: Caller, patient_id: str, side: Eye, series: int | None
 ) -> ChangeMap:
-    with audit.reading(context.db, caller, "history.read") as session:
+    with audit.reading(context, caller, "history.read") as session:
         maps = change_maps(session, find_eye(session, patient_id, side).id)
     wanted = maps if series is None else maps[series : series + 1]
     if found := next(filter(None, reversed(wanted)), None):

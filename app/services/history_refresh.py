@@ -90,8 +90,8 @@ def _scan(row: ExamRow, result: Result) -> Scan:
 def _store(
     session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis, method: str
 ) -> None:
-    for table in (HistoryEntry, EyeHistory):
-        session.execute(delete(table).filter_by(eye_id=eye.id))
+    if session.scalar(delete(EyeHistory).filter_by(eye_id=eye.id).returning(EyeHistory.eye_id)):
+        session.execute(delete(HistoryEntry).filter_by(eye_id=eye.id))
     series, maps = [s.series for s in found.series], [s.change_map for s in found.series]
     session.add(
         EyeHistory(

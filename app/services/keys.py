@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -19,6 +19,7 @@ from app.storage.database import EVERY_CLINIC, Database
 from app.storage.tables import ApiKey, Clinic
 
 FIRST_CLINIC = "default"
+_BY_HASH = select(ApiKey).filter_by(sha256=bindparam("hash"))
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def revoke(db: Database, key_or_prefix: str) -> None:
 
 def authenticate(db: Database, secret: str) -> Caller:
     with db.read(EVERY_CLINIC) as session:
-        return caller_of(session.scalar(select(ApiKey).filter_by(sha256=digest(secret))))
+        return caller_of(session.scalar(_BY_HASH, {"hash": digest(secret)}))
 
 
 def caller_of(key: ApiKey | None) -> Caller:

@@ -25,6 +25,7 @@ class Merged:
 
 def merge(context: Context, caller: Caller, old_number: str, into: str, reason: str) -> Merged:
     """Merging again changes nothing."""
+    context.reads.store()
     with audit.changing(context, caller, "patient.merged") as session:
         old_id, new_id = (patients.find_id(session, number) for number in (old_number, into))
         if old_id is None or new_id is None:

@@ -4,6 +4,7 @@ The pools of the standard library cannot kill one overdue task, and a pool whose
 queue breaks for good if one is killed while it holds the queue's lock. Each of these has a pipe.
 """
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -95,7 +96,7 @@ class Child:
         self._start()
 
 
-def give_way(niceness: int = 5) -> None:
+def give_way(niceness: int = 10) -> None:
     """When the cores are busy, answering requests comes first."""
     if hasattr(os, "nice"):
         os.nice(niceness)
@@ -118,6 +119,7 @@ def _serve(pipe: "Connection[Any, Any]", prepare: Callable[[], object]) -> None:
     logs.configure()
     cap_memory()
     prepare()
+    gc.freeze()
     pipe.send(True)
     while True:
         try:

@@ -94,7 +94,7 @@ def record_change(
 
 
 def changes(context: Context, caller: Caller, exam_id: UUID) -> Page[Changed]:
-    with audit.reading(context.db, caller, "changes.read", exam_id) as session:
+    with audit.reading(context, caller, "changes.read", exam_id) as session:
         query = select(Change, ApiKey.prefix).join(ApiKey).order_by(Change.created_at)
         rows = session.execute(query.where(Change.exam_id == find(session, exam_id).id))
         return Page(

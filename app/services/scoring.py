@@ -18,20 +18,16 @@ log = logging.getLogger(__name__)
 
 def run(context: Context, held: Claim) -> None:
     """No transaction is open while the analysis runs."""
-    with context.write(held.clinic_id) as session:
-        exam = _current(session, held)
+    with context.db.snapshot(held.clinic_id) as session:
+        exam = _if_wanted(exams.get(session, held.subject_id), held)
         task = assessing.task_for(session, exam) if exam else None
-        if exam is None or task is None or (exam.result and exam.result.basis == task.basis):
-            jobs.end(session, held)
-            return
-        if held.kind is JobKind.SCORE:
-            exam.status = Status.RUNNING
-    with context.db.read(held.clinic_id) as session:
-        file = files.whole(session, held.subject_id)
-    columns = task.run(file)
+        if exam and task and exam.result and exam.result.basis == task.basis:
+            task = None
+        file = files.whole(session, held.subject_id) if task else b""
+    columns = task.run(file) if task else {}
     with context.write(held.clinic_id) as session:
-        exam = _current(session, held)
-        if jobs.end(session, held) and exam is not None:
+        exam = _if_wanted(exams.lock(session, held.subject_id), held)
+        if jobs.end(session, held) and exam and task:
             _record(session, exam, task.basis, columns)
 
 
@@ -39,16 +35,15 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
     """An exam that cannot be scored again keeps the result that it has."""
     log.error("Exam %s was not scored. %s", held.subject_id, reason)
     with context.write(held.clinic_id) as session:
-        exam = _current(session, held)
+        exam = _if_wanted(exams.lock(session, held.subject_id), held)
         if jobs.end(session, held) and exam is not None and held.kind is JobKind.SCORE:
             exam.status, exam.failure = Status.FAILED, reason
             histories.mark_changed(session, exam.eye, backfill=exam.backfill)
             events.about_exam(session, EventType.EXAM_FAILED, exam)
 
 
-def _current(session: Session, held: Claim) -> ExamRow | None:
-    """The locked exam, unless it has since been revised or erased, or needs no such job."""
-    exam = exams.lock(session, held.subject_id)
+def _if_wanted(exam: ExamRow | None, held: Claim) -> ExamRow | None:
+    """None if it has since been revised or erased, or needs no such job."""
     if exam is None or exam.revision != held.revision:
         return None
     again = held.kind is JobKind.RESCORE

@@ -45,12 +45,16 @@ def is_dicom(path: Path) -> bool:
 
 
 def read_instance(path: Path) -> Instance:
-    return dicom.read_instance(path.read_bytes())
+    from app.formats.dicom import instances
+
+    return instances.read_instance(path.read_bytes())
 
 
 def read_uids(path: Path) -> tuple[str, str]:
+    from app.formats.dicom import instances
+
     with path.open("rb") as file:
-        return dicom.read_uids(file.read(2**16))
+        return instances.read_uids(file.read(2**16))
 
 
 def read_table(path: Path, options: ImportFields) -> MeasurementTable:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +72,9 @@ def accept(
         exam, outcome = take_in(session, caller, patient, arrival, later=fields.backfill)
         if idempotency_key:
             _remember(session, caller, idempotency_key, arrival, exam)
-        session.flush()
-        session.refresh(exam)
+        if outcome is Outcome.REVISED:
+            session.flush()
+            session.refresh(exam)
         return Receipt(view(exam, Catalog(session)), outcome is Outcome.UNCHANGED)
 
 
@@ -83,12 +85,17 @@ def take_in(
     fields, request_sha256 = arrival.fields, arrival.request_sha256
     acquired_at = acquisition_time(fields.acquired_at, caller.timezone, now())
     # A device that sends its upload again must not undo a reviewer's correction of it.
-    same = select(ExamRow).filter_by(request_sha256=request_sha256)
-    if exam := session.scalar(same.where(ExamRow.status != Status.FAILED).limit(1)):
+    if exam := exams.first(
+        session, ExamRow.request_sha256 == request_sha256, ExamRow.status != Status.FAILED
+    ):
         return exam, Outcome.UNCHANGED
     eye = patients.eye_of(session, patient, fields.eye)
-    identity = {"eye_id": eye.id, "acquired_at": acquired_at, "content_sha256": arrival.sha256}
-    if exam := session.scalar(select(ExamRow).filter_by(**identity)):
+    identity = {
+        "eye_id": eye.id,
+        "acquired_at": acquired_at.astimezone(UTC),
+        "content_sha256": arrival.sha256,
+    }
+    if exam := exams.first(session, *(getattr(ExamRow, k) == v for k, v in identity.items())):
         if not _revise(session, caller, exam, fields):
             return exam, Outcome.UNCHANGED
         exam.request_sha256 = request_sha256
@@ -97,6 +104,8 @@ def take_in(
     if arrival.instance_uid:
         _refuse_known_instance(session, arrival.instance_uid)
     exam = ExamRow(
+        eye=eye,
+        result=None,
         instance_uid=arrival.instance_uid,
         **identity,
         **_stated(fields, earlier=None),

@@ -22,7 +22,6 @@ from app.services import audit, cursors, histories
 from app.services.context import Context
 from app.storage import patients
 from app.storage.base import now
-from app.storage.database import Database
 from app.storage.tables import ExamRow, Job, PatientAlias, PatientEye, WorklistEntry
 
 _QUALITY = TypeAdapter(Quality)
@@ -71,29 +70,29 @@ def update(
 
 
 def search(
-    db: Database, caller: Caller, wanted: WorklistFilter, cursor: str | None, limit: int
+    context: Context, caller: Caller, wanted: WorklistFilter, cursor: str | None, limit: int
 ) -> Page[Entry]:
     query = _matching(wanted).order_by(*(column.desc() for column in _ORDER)).limit(limit + 1)
     if cursor:
         query = query.where(tuple_(*_ORDER) < _place(cursor))
-    with audit.reading(db, caller, "worklist.read") as session:
+    with audit.reading(context, caller, "worklist.read") as session:
         rows = session.scalars(query).all()
     more = _cursor(rows[limit - 1]) if rows[limit:] else None
     return Page(items=[view(row) for row in rows[:limit]], next=more)
 
 
-def is_filling(db: Database, caller: Caller) -> bool:
+def is_filling(context: Context, caller: Caller) -> bool:
     """Whether exams of today are still on their way to it."""
     soon = Job.queue.in_([Queue.SCORING, Queue.HISTORY])
-    with db.read(caller.clinic_id) as session:
+    with context.db.read(caller.clinic_id) as session:
         return session.scalar(select(Job.id).where(soon).limit(1)) is not None
 
 
-def every(db: Database, caller: Caller, wanted: WorklistFilter) -> Iterator[list[Entry]]:
-    page = search(db, caller, wanted, None, 500)
+def every(context: Context, caller: Caller, wanted: WorklistFilter) -> Iterator[list[Entry]]:
+    page = search(context, caller, wanted, None, 500)
     yield page.items
     while page.next:
-        yield (page := search(db, caller, wanted, page.next, 500)).items
+        yield (page := search(context, caller, wanted, page.next, 500)).items
 
 
 def mark(

@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DisconnectionError,
+    InterfaceError,
+    InternalError,
+    OperationalError,
+)
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
+from sqlalchemy.orm.interfaces import ORMOption
 
 from app.domain.errors import InvalidInput, Unavailable
 from app.storage.base import ClinicOwned
@@ -24,18 +32,21 @@ class Database:
         self.engine = _sqlite(parsed) if parsed.drivername == "sqlite" else _postgresql(parsed)
         self.folder = Path(str(parsed.database)).parent if parsed.drivername == "sqlite" else None
         self._writer = self.engine.execution_options(papilla_writes=True)
+        self._reader = self._snapshots = self.engine
+        if not self.folder:
+            self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+            self._snapshots = self.engine.execution_options(isolation_level="REPEATABLE READ")
 
     @contextmanager
     def read(self, clinic_id: UUID | None) -> Iterator[Session]:
-        with _session(self.engine, clinic_id) as session:
+        with _session(self._reader, clinic_id) as session:
             yield session
 
     @contextmanager
     def snapshot(self, clinic_id: UUID | None) -> Iterator[Session]:
         """A read whose queries all see one moment. Every read on SQLite does."""
-        with self.read(clinic_id) as session:
-            if self.engine.dialect.name == "postgresql":
-                session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+        # It commits, because a rollback would make psycopg drop its prepared statements.
+        with _session(self._snapshots, clinic_id) as session, session.begin():
             yield session
 
     @contextmanager
@@ -74,11 +85,14 @@ def _session(engine: Engine, clinic_id: UUID | None) -> Iterator[Session]:
 def _see_one_clinic(state: ORMExecuteState) -> None:
     clinic_id = state.session.info["clinic"]
     if clinic_id is not None and not state.is_insert:
-        state.statement = state.statement.options(
-            with_loader_criteria(
-                ClinicOwned, lambda table: table.clinic_id == clinic_id, include_aliases=True
-            )
-        )
+        state.statement = state.statement.options(_only(clinic_id))
+
+
+@lru_cache(maxsize=1024)
+def _only(clinic_id: UUID) -> ORMOption:
+    return with_loader_criteria(
+        ClinicOwned, lambda table: table.clinic_id == clinic_id, include_aliases=True
+    )
 
 
 @event.listens_for(_ScopedSession, "transient_to_pending")
@@ -103,19 +117,20 @@ def _parse(url: str) -> URL:
 
 
 def _postgresql(url: URL) -> Engine:
-    return create_engine(
-        url,
-        hide_parameters=True,
-        pool_pre_ping=True,
-        pool_timeout=10,
-        # A server that vanishes from the network would otherwise be waited for, for minutes.
-        connect_args={
-            "connect_timeout": 3,
-            "tcp_user_timeout": 5000,
-            "keepalives_idle": 5,
-            "keepalives_interval": 2,
-        },
-    )
+    # A server that vanishes from the network would otherwise be waited for, for minutes.
+    patience = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 5}
+    engine = create_engine(url, hide_parameters=True, pool_timeout=10, connect_args=patience)
+
+    @event.listens_for(engine, "checkout")
+    def drop_if_closed(connection: Any, *_: object) -> None:
+        """Without a ping's round trip: it reads the server's farewell, and then the end."""
+        try:
+            connection.pgconn.consume_input()
+            connection.pgconn.consume_input()
+        except connection.OperationalError:
+            raise DisconnectionError from None
+
+    return engine
 
 
 def _sqlite(url: URL) -> Engine:

@@ -5,32 +5,62 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import ColumnElement, bindparam, select, tuple_
 from sqlalchemy.orm import Session, joinedload
 
-from app.domain.exam import Exam, ExamFilter, Kind
+from app.domain.exam import Exam, ExamFilter, Kind, Status
 from app.domain.fields import Remarks, UploadFields, parse_fields
 from app.domain.measurement import MeasurementFields
 from app.storage import patients
-from app.storage.tables import Change, ExamRow, PatientEye, Result
+from app.storage.tables import Change, ExamRow, Patient, PatientEye, Result
 
 Fields = UploadFields | MeasurementFields
 
+# Built once, since every exam passes through them several times.
+_IS_WANTED = ExamRow.id == bindparam("exam_id")
+_BY_ID = select(ExamRow).where(_IS_WANTED).execution_options(populate_existing=True)
+_LOCK_PATIENT = (
+    select(Patient.id)
+    .filter_by(id=select(PatientEye.patient_id).join(ExamRow).where(_IS_WANTED).scalar_subquery())
+    .with_for_update(key_share=True)
+)
+_OUTLINED = (
+    select(ExamRow.id)
+    .join(ExamRow.result)
+    .where(ExamRow.eye_id == bindparam("eye_id"), Result.outlined)
+)
+_OF_EYE = (
+    select(ExamRow)
+    .filter_by(eye_id=bindparam("eye_id"))
+    .order_by(ExamRow.acquired_at, ExamRow.content_sha256)
+)
+_WITH_FIELDS = _OF_EYE.options(joinedload(ExamRow.result).undefer(Result.wide_field))
+_STATUSES = select(ExamRow.id, ExamRow.status).where(ExamRow.id.in_(bindparam("ids")))
+
+
+def unfinished(session: Session, exam_ids: set[UUID]) -> set[UUID]:
+    rows = session.connection().execute(_STATUSES, {"ids": list(exam_ids)})
+    return {exam_id for exam_id, status in rows if not Status(status).ended}
+
 
 def get(session: Session, exam_id: UUID) -> ExamRow | None:
-    query = select(ExamRow).where(ExamRow.id == exam_id)
-    return session.scalar(query.execution_options(populate_existing=True))
+    return session.scalar(_BY_ID, {"exam_id": exam_id})
+
+
+def first(session: Session, *conditions: ColumnElement[bool]) -> ExamRow | None:
+    """For searches that mostly find nothing, and so need not plan the joins of a whole exam."""
+    exam_id = session.scalar(select(ExamRow.id).where(*conditions).limit(1))
+    return get(session, exam_id) if exam_id else None
 
 
 def lock(session: Session, exam_id: UUID) -> ExamRow | None:
     """The exam as it stands once its patient is locked."""
-    patient_of_exam = select(PatientEye.patient_id).join(ExamRow).where(ExamRow.id == exam_id)
-    while patient_id := session.scalar(patient_of_exam):
-        patients.lock(session, patient_id)
+    while patient_id := session.scalar(_LOCK_PATIENT, {"exam_id": exam_id}):
         # The exam may have moved to another patient while we waited.
         if (exam := get(session, exam_id)) and exam.eye.patient_id == patient_id:
             return exam
-    return None
+    # Or that patient may have been merged away, which leaves no row to lock.
+    return lock(session, exam_id) if get(session, exam_id) else None
 
 
 def was_sent_by(session: Session, exam: ExamRow, key_id: UUID) -> bool:
@@ -40,15 +70,13 @@ def was_sent_by(session: Session, exam: ExamRow, key_id: UUID) -> bool:
 
 def of_eye(session: Session, eye_id: UUID, *, with_fields: bool = False) -> list[ExamRow]:
     """In order of acquisition. Ties do not depend on the order of arrival."""
-    query = select(ExamRow).filter_by(eye_id=eye_id)
-    if with_fields:
-        query = query.options(joinedload(ExamRow.result).undefer(Result.wide_field))
-    return list(session.scalars(query.order_by(ExamRow.acquired_at, ExamRow.content_sha256)))
+    return list(session.scalars(_WITH_FIELDS if with_fields else _OF_EYE, {"eye_id": eye_id}))
 
 
 def outlined(session: Session, eye_id: UUID) -> list[ExamRow]:
-    query = select(ExamRow).filter_by(eye_id=eye_id).where(ExamRow.result.has(Result.outlined))
-    return list(session.scalars(query.order_by(ExamRow.acquired_at, ExamRow.content_sha256)))
+    if not (exam_ids := set(session.scalars(_OUTLINED, {"eye_id": eye_id}))):
+        return []
+    return [row for row in of_eye(session, eye_id) if row.id in exam_ids]
 
 
 def newest_first(

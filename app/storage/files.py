@@ -29,8 +29,11 @@ def part(session: Session, exam_id: UUID, position: int) -> bytes:
 
 
 def whole(session: Session, exam_id: UUID) -> bytes:
-    positions = select(FilePart.position).filter_by(exam_id=exam_id).order_by(FilePart.position)
+    """A few parts at a time, since a driver may hold several copies of what it fetches."""
+    query = select(FilePart.data).filter_by(exam_id=exam_id).order_by(FilePart.position).limit(4)
     joined = io.BytesIO()
-    for position in session.scalars(positions).all():
-        joined.write(part(session, exam_id, position))
+    for start in count(0, 4):
+        joined.writelines(parts := session.scalars(query.where(FilePart.position >= start)).all())
+        if len(parts) < 4:
+            break
     return joined.getvalue()

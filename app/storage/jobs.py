@@ -4,12 +4,33 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from sqlalchemy import Select, delete, func, insert, select, update
+from sqlalchemy import Select, bindparam, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
+from app.domain.exam import Status
 from app.domain.job import LEASE_S, Claim, JobKind, Queue, Ticket
 from app.storage.base import now
 from app.storage.tables import ExamRow, Job
+
+# Built once, since every job passes through them.
+_CLAIM = (
+    update(Job)
+    .where(Job.id == bindparam("job_id"), Job.due_at <= bindparam("now"))
+    .values(attempt=Job.attempt + 1, due_at=bindparam("until"))
+    .returning(*Job.__table__.columns)
+)
+_START = (
+    update(ExamRow)
+    .filter_by(id=bindparam("exam_id"), revision=bindparam("of"), status=Status.QUEUED)
+    .values(status=Status.RUNNING)
+)
+_END = delete(Job).filter_by(id=bindparam("job_id"), attempt=bindparam("own"))
+_DUE = (
+    select(Job.id, Job.kind)
+    .where(Job.queue == bindparam("queue"), Job.due_at <= bindparam("by"))
+    .order_by(Job.due_at)
+    .limit(bindparam("limit"))
+)
 
 
 def add(
@@ -65,35 +86,37 @@ def count(session: Session, queue: Queue) -> int:
 def due(
     session: Session, queues: Sequence[Queue], limit: int, overdue_s: float = 0
 ) -> list[Ticket]:
-    """The longest-waiting jobs of each queue in turn."""
-    query = select(Job.id, Job.kind).where(Job.due_at <= now() - timedelta(seconds=overdue_s))
-    query = query.order_by(Job.due_at).limit(limit)
+    """The longest-waiting jobs of each queue in turn, of every clinic."""
+    wanted = {"by": now() - timedelta(seconds=overdue_s), "limit": limit}
     return [
         Ticket(job_id, JobKind(kind), queue)
         for queue in queues
-        for job_id, kind in session.execute(query.where(Job.queue == queue))
+        for job_id, kind in session.connection().execute(_DUE, wanted | {"queue": queue})
     ]
 
 
 def claim(session: Session, job_id: UUID) -> Claim | None:
     """None if the job has ended, is not due, or is leased to another runner."""
-    job = session.scalar(
-        select(Job).where(Job.id == job_id, Job.due_at <= now()).with_for_update(skip_locked=True)
-    )
-    if job is None:
+    lease = {"job_id": job_id, "now": now(), "until": now() + timedelta(seconds=LEASE_S)}
+    if (job := session.connection().execute(_CLAIM, lease).one_or_none()) is None:
         return None
-    kind = JobKind(job.kind)
-    job.attempt += 1
-    job.due_at = now() + timedelta(seconds=LEASE_S)
+    if job.kind == JobKind.SCORE:
+        session.connection().execute(_START, {"exam_id": job.subject_id, "of": job.revision})
     return Claim(
-        job.id, kind, job.attempt, job.clinic_id, job.subject_id, job.revision, job.request_id
+        job_id,
+        JobKind(job.kind),
+        job.attempt,
+        job.clinic_id,
+        job.subject_id,
+        job.revision,
+        job.request_id,
     )
 
 
 def end(session: Session, held: Claim) -> bool:
     """False if a later attempt has taken over; the caller must then write nothing."""
-    ended = delete(Job).filter_by(id=held.job_id, attempt=held.attempt).returning(Job.id)
-    return session.scalar(ended) is not None
+    ended = session.connection().execute(_END, {"job_id": held.job_id, "own": held.attempt})
+    return ended.rowcount == 1
 
 
 def postpone(session: Session, held: Claim, delay_s: float) -> bool:

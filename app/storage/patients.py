@@ -58,8 +58,8 @@ def find_eye(session: Session, patient_id: UUID, side: Eye) -> PatientEye | None
 def lock_eye(session: Session, eye_id: UUID) -> PatientEye | None:
     """The eye as it stands once its patient is locked."""
     query = select(PatientEye).filter_by(id=eye_id).execution_options(populate_existing=True)
-    if eye := session.scalar(query):
-        lock(session, eye.patient_id)
+    owner = select(PatientEye.patient_id).filter_by(id=eye_id).scalar_subquery()
+    session.execute(select(Patient.id).filter_by(id=owner).with_for_update(key_share=True))
     return session.scalar(query)
 
 

@@ -547,3 +547,8 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_webhook_deliveries_webhook_id"), "webhook_deliveries", ["webhook_id"], unique=False
     )
+    if op.get_bind().dialect.name == "postgresql":
+        # Compressing heights gains little, and would take longer than the rest of an upload.
+        op.execute("ALTER TABLE file_parts ALTER data SET STORAGE EXTERNAL")
+        for column in ("disc", "wide_field"):
+            op.execute(f"ALTER TABLE results ALTER {column} SET STORAGE EXTERNAL")

@@ -5,6 +5,7 @@ import re
 import shlex
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -37,6 +38,22 @@ def test_serve_needs_nothing_else_prints_one_key_and_keeps_its_data(env, tmp_pat
     with serve(env) as server, api_client(server, key) as client:
         assert client.get(response.headers["location"]).json() == response.json()
         assert "papilla_" not in server.output
+
+
+def test_a_shutdown_answers_those_who_wait_and_loses_no_upload(env):
+    """The broker is absent, so nothing scores the exam until the second start."""
+    nowhere = {"PAPILLA_BROKER_URL": f"redis+socket://{env['PAPILLA_DATA_DIR']}/absent"}
+    with serve(env | nowhere) as server, ThreadPoolExecutor(1) as pool:
+        key = server.printed(r"papilla_\w+")
+        with api_client(server, key) as client:
+            waiting = pool.submit(upload, client, wait=120)
+            eventually(lambda: client.get("/v1/exams").json()["items"])
+            server.stop()
+            assert (waiting.result().status_code, server.popen.returncode) == (202, 0)
+        logged = [json.loads(line) for line in server.output.splitlines()[2:]]
+        assert waiting.result().headers["x-request-id"] in {line["request_id"] for line in logged}
+    with serve(env) as server, api_client(server, key) as client:
+        eventually(lambda: client.get("/v1/exams?status=done").json()["items"])
 
 
 def test_killed_children_are_replaced_and_a_killed_server_leaves_none(env):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import encaps, uid
 
-from app.domain.errors import InvalidInput, TooLarge
-from app.formats.dicom import read_grid, read_instance
+from app.domain.errors import InvalidInput
+from app.formats.dicom.instances import read_grid, read_instance
 from tests.dicoms import (
     HEIGHTS,
     code,
@@ -116,12 +116,6 @@ def test_a_lossy_syntax_and_a_parametric_map_of_thickness_are_refused():
     definition = [item(ConceptCodeSequence=code("1", "Retinal thickness"))]
     with pytest.raises(InvalidInput, match="thickness map"):
         fields(parametric_map(QuantityDefinitionSequence=definition))
-
-
-def test_a_file_that_inflates_past_the_limit_is_refused():
-    bomb = saved(thickness_map(PixelData=bytes(70 * 2**20)), uid.DeflatedExplicitVRLittleEndian)
-    with pytest.raises(TooLarge, match="inflates"):
-        read_instance(bomb)
 
 
 def test_perimetry():

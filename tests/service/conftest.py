@@ -148,5 +148,6 @@ def client(context):
 def clinic(client, context):
     clinic = Clinic(client, context)
     yield clinic
+    context.reads.store()
     with context.db.write(None) as session:
         session.execute(delete(Job))

@@ -91,15 +91,16 @@ def readings(db):
     with db.read(None) as session:
         caller = keys.caller_of(session.scalar(select(ApiKey).order_by(ApiKey.created_at)))
     context = Context(db, lambda ticket: None)
-    listed = exams.search(db, caller, ExamFilter(), None, 200).items
+    listed = exams.search(context, caller, ExamFilter(), None, 200).items
     history = histories.get(context, caller, "SIMULATED", Eye.OD)
     own = [each.version for each in models.list_all(context, caller).items if not each.shipped]
     found = {
         "exams": [each.model_dump(exclude={"subtype", "map_unit"}) for each in listed],
-        "file_bytes": sum(map(len, exams.file(db, caller, listed[-1].id)[1])),
+        "file_bytes": sum(map(len, exams.file(context, caller, listed[-1].id)[1])),
         "history": [history.progression, history.series],
         "models": [models.get(context, caller, version).provenance for version in own],
     }
+    context.reads.store()
     return to_jsonable_python(found)
 
 

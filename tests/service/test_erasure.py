@@ -1,13 +1,15 @@
 import subprocess
+from pathlib import Path
 from uuid import UUID
 
 import numpy as np
 from sqlalchemy import func, select
 
+from app.formats.bundles import BundleFiles
 from app.storage.tables import Base, ClinicModel, TrainingExam
 from tests.samples import visit_maps
-from tests.service.test_models import activated
-from tests.simulated_tables import rnfl
+from tests.service.test_models import activated, add
+from tests.simulated_tables import oct_rows, rnfl
 
 SECRET = "ERASED-8852"
 
@@ -68,3 +70,13 @@ def test_a_model_that_holds_the_patients_values_is_retired_and_others_are_rescor
     clinic.work()
     assert clinic.get(model).status_code == 404
     assert clinic.exam(other)["assessment"]["model"]["name"] == "oct-rnfl"
+
+
+def test_an_imported_model_is_known_to_hold_a_patient_by_its_hashes(clinic):
+    """The released bundle was trained on these simulated rows."""
+    folder = Path(__file__).parents[1] / "released/1/bundle"
+    files = BundleFiles(*((folder / name).read_bytes() for name in ("manifest.json", "arrays.npz")))
+    model = f"/v1/models/{add(clinic, files.zipped('')).json()['version']}"
+    clinic.measured(**oct_rows(1)[0])
+    clinic.request("DELETE", "/v1/patients/P0")
+    assert clinic.get(model).status_code == 404

@@ -34,3 +34,14 @@ def test_a_newer_database_is_refused(new_database):
             session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
         with pytest.raises(Conflict, match="newer Papilla"):
             migrate(db)
+
+
+def test_the_first_request_after_postgresql_has_closed_a_connection_works(new_postgresql_database):
+    url = new_postgresql_database()
+    with closing(Database(url)) as db, closing(Database(url)) as other:
+        with db.read(None) as session:
+            pid = session.scalar(text("SELECT pg_backend_pid()"))
+        with other.read(None) as session:
+            assert session.scalar(text(f"SELECT pg_terminate_backend({pid}, 10000)"))
+        with db.read(None) as session:
+            assert session.scalar(text("SELECT pg_backend_pid()")) != pid

@@ -55,8 +55,8 @@ def concluded(series: Series, measures: Measures) -> Series:
 
 def analyse_series(scans: Sequence[Scan], placements: Sequence[Placement]) -> SeriesAnalysis:
     """`scans` are in order and usable, and no clinician has set them aside."""
-    registered = _register(scans)
-    flags = _flags(scans, placements, registered)
+    registered = _register(scans) if scans[1:] else None
+    flags = _flags(scans, placements, registered) if registered else [Standing()]
     kept = [i for i, flag in enumerate(flags) if not (flag.noisy or flag.unconfirmed)]
     used = [scans[i] for i in kept]
     visits = visits_of(used)
@@ -78,7 +78,9 @@ def analyse_series(scans: Sequence[Scan], placements: Sequence[Placement]) -> Se
         return SeriesAnalysis(series, by_exam)
 
     # Registered again without the flagged scans, so that they have no say in the result.
-    change = _change(years, visits, registered if len(used) == len(scans) else _register(used))
+    change = _change(
+        years, visits, registered if registered and len(used) == len(scans) else _register(used)
+    )
     measures = Measures(years, change.measures, patches().weights, patches().sectors, True)
     found = trend(measures)
     since = used[visits[found.start][0]].day

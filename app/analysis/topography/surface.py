@@ -122,9 +122,9 @@ def _kernel(pixels_mm: Floats, targets_mm: Floats) -> Floats:
     sigma = BLUR_MM * max(1.0, pitch / _COARSE_PIXEL_MM)
     offset = pixels_mm - targets_mm[:, None]
     # The floor keeps the far tails out of the slow subnormal range.
-    gauss = np.exp(np.maximum(-0.5 * (offset / sigma) ** 2, -60.0))
-    first = (gauss * offset).sum(axis=1, keepdims=True)
-    second = (gauss * offset**2).sum(axis=1, keepdims=True)
-    weights: Floats = gauss * (second - offset * first)
+    gauss = np.exp(np.maximum(np.square(offset) * (-0.5 / sigma**2), -60.0))
+    moment = gauss * offset
+    first, second = moment.sum(axis=1), np.vecdot(moment, offset)
+    weights: Floats = gauss * second[:, None] - moment * first[:, None]
     weights /= weights.sum(axis=1, keepdims=True)
     return weights

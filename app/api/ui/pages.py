@@ -25,10 +25,10 @@ def worklist_page(request: Request, caller: Reader, context: Wired) -> Response:
     # A patient who is searched for is found, reviewed or not.
     sent["state"] = sent.get("state") or ("all" if sent.get("search") else "open")
     query = parse_fields(WorklistQuery, sent)
-    found = worklist.search(context.db, caller, query, query.cursor, query.limit)
+    found = worklist.search(context, caller, query, query.cursor, query.limit)
     filters = urlencode(query.model_dump(exclude={"cursor", "limit"}, exclude_none=True))
     chosen = request.query_params.get("state", "")
-    waiting = worklist.is_filling(context.db, caller)
+    waiting = worklist.is_filling(context, caller)
     return page(
         request, "worklist", caller,
         found=found, query=query, filters=filters, state=chosen, waiting=waiting,

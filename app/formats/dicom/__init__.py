@@ -1,5 +1,8 @@
-"""DICOM files: maps of the optic nerve head, and static perimetry."""
+"""DICOM files: maps of the optic nerve head, and static perimetry.
 
-from app.formats.dicom.instances import is_dicom, read_grid, read_instance, read_uids
+pydicom takes 30 MB, so callers import `instances` only once they have met such a file.
+"""
 
-__all__ = ["is_dicom", "read_grid", "read_instance", "read_uids"]
+
+def is_dicom(data: bytes) -> bool:
+    return data[128:132] == b"DICM"

@@ -24,10 +24,6 @@ _FIELDS = uid.OphthalmicVisualFieldStaticPerimetryMeasurementsStorage
 _TIMES = ("Acquisition", "PerformedProcedureStepStart", "Study", "Series", "Content")
 
 
-def is_dicom(data: bytes) -> bool:
-    return data[128:132] == b"DICM"
-
-
 def read_instance(data: bytes) -> Instance:
     with _opened(data) as dataset:
         if dataset.SOPClassUID == _FIELDS:

@@ -68,6 +68,8 @@ def _binned(heights: Floats, rows: int) -> Floats:
     if rows == 1:
         return heights
     groups = heights[: len(heights) // rows * rows].reshape(-1, rows, heights.shape[1])
+    if np.isfinite(means := np.full(rows, 1 / rows) @ groups).all():
+        return np.asarray(means)
     known = np.isfinite(groups)
     count = known.sum(axis=1)
     means = np.where(known, groups, 0).sum(axis=1) / np.maximum(count, 1)

@@ -1,0 +1,30 @@
+"""The HTTP server."""
+
+import gc
+import socket
+import sys
+
+import uvicorn
+from fastapi import FastAPI
+
+
+class Server(uvicorn.Server):
+    """On SIGTERM it answers those who wait, then lets requests and running jobs finish."""
+
+    def __init__(self, app: FastAPI) -> None:
+        config = uvicorn.Config(
+            app, access_log=False, log_config=None, timeout_graceful_shutdown=20
+        )
+        super().__init__(config)
+        self._watcher = app.state.watcher
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # What is loaded by now stays, and searching it for garbage would stall requests.
+        gc.freeze()
+        # A quick read should not wait out the whole turn of a thread that stores an upload.
+        sys.setswitchinterval(0.001)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._watcher.release()
+        await super().shutdown(sockets)
