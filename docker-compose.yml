@@ -1,4 +1,4 @@
-# Put POSTGRES_PASSWORD and REDIS_PASSWORD in .env first; see docs/operations.md.
+# Put POSTGRES_PASSWORD and REDIS_PASSWORD in .env first; see docs/deployment.md.
 
 x-papilla: &papilla
   build: .

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import queue
 import threading
 from collections.abc import Iterator
@@ -42,6 +43,17 @@ def celery_app(broker_url: str) -> Celery:
 def queue_name(which: Queue) -> str:
     """Workers take from the first queue that has work, in the order of these names."""
     return f"papilla.{list(Queue).index(which)}.{which}"
+
+
+def length(app: Celery, which: Queue) -> float:
+    """How many messages wait. A broker that is not answering has room for none."""
+    try:
+        with app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            return int(connection.default_channel.queue_declare(queue_name(which)).message_count)
+    except Exception as error:
+        log.warning("The broker is not answering: %s", type(error).__name__)
+        return math.inf
 
 
 def send(app: Celery, ticket: Ticket) -> bool:

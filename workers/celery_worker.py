@@ -78,7 +78,8 @@ def _sweep(app: Celery, database_url: str, queues: Sequence[Queue]) -> None:
     db = Database(database_url)
     while True:
         try:
-            for ticket in jobs.due(db, queues, _SWEEP_BATCH, overdue_s=_SWEEP_S):
+            short = [each for each in queues if broker.length(app, each) < _SWEEP_BATCH]
+            for ticket in jobs.due(db, short, _SWEEP_BATCH, overdue_s=_SWEEP_S):
                 if not broker.send(app, ticket):
                     break
         except Unavailable as error:

@@ -61,12 +61,15 @@ class EmbeddedRunner:
                 waker.set()
 
     def _supervise(self, queues: Sequence[Queue], waker: threading.Event) -> None:
-        # Training is rare and takes much memory, so each run gets a process of its own.
-        resident = None if Queue.TRAINING in queues else Child(jobs.warm_up)
+        # Training is rare and takes much memory, so each run gets a process of its own. The
+        # webhooks' process waits for the first delivery, which in many clinics never comes.
+        resident = Child(jobs.warm_up) if Queue.SCORING in queues else None
         while not self._stopping.is_set():
             waker.clear()
             try:
                 if held := self._claim(queues):
+                    if held.kind is not JobKind.TRAIN:
+                        resident = resident or Child(give_way)
                     with nullcontext(resident) if resident else _unhurried_child() as child:
                         self._run(child, held)
                     continue

@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext, suppress
 from importlib.metadata import version
@@ -20,6 +21,7 @@ from app.api import (
     problems,
     reports,
     review,
+    spool,
     ui,
     uploads,
     webhooks,
@@ -48,10 +50,12 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.pools = pools = Pools(screening.pool(), drawing.pool())
+        clearing = asyncio.create_task(spool.keep_clearing())
         try:
             with alongside():
                 yield
         finally:
+            clearing.cancel()
             pools.readers.stop()
             pools.drawers.stop()
             with suppress(Unavailable):

@@ -3,7 +3,6 @@
 Routes read it themselves, because FastAPI would read a declared form before it checked the key.
 """
 
-import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -15,6 +14,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from starlette.datastructures import FormData, UploadFile
 
+from app.api import spool
 from app.domain.errors import InvalidInput
 from app.domain.limits import MAX_FILE_BYTES, file_too_large
 
@@ -33,8 +33,8 @@ async def upload_form(request: Request) -> AsyncIterator[tuple[dict[str, object]
 @asynccontextmanager
 async def on_disk(parts: Iterable[bytes]) -> AsyncIterator[Path]:
     """Child processes are handed a path, so that no whole file is ever in the API's memory."""
-    with tempfile.TemporaryDirectory(prefix="papilla-") as folder:
-        path = Path(folder, "upload")
+    with spool.folder() as folder:
+        path = folder / "upload"
         with path.open("wb") as target:
             await run_in_threadpool(target.writelines, parts)
         yield path

@@ -36,9 +36,9 @@ async def complete(
 ) -> Arrival:
     values = await run_in_threadpool(describing.describe, context, caller, sent, instance)
     if instance and "points" in values:
-        return Arrival(parse_fields(MeasurementFields, values), path, instance.sha256, instance.uid)
+        return Arrival(parse_fields(MeasurementFields, values), path, instance.sha256, instance)
     fields = parse_fields(UploadFields, values)
     sha256 = await pools.readers.run(screening.require_readable, path, fields)
     if instance:
-        return Arrival(fields, path, instance.sha256, instance.uid)
+        return Arrival(fields, path, instance.sha256, instance)
     return Arrival(fields, path, sha256)

@@ -56,6 +56,8 @@ def problem(
 def install(app: FastAPI) -> None:
     @app.exception_handler(errors.PapillaError)
     async def known(_: Request, error: errors.PapillaError) -> JSONResponse:
+        if isinstance(error, errors.Unavailable):
+            log.warning("A request was turned away: %s", error)
         return problem(STATUS[type(error)], error.code, error.detail)
 
     @app.exception_handler(RequestValidationError)

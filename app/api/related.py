@@ -1,6 +1,5 @@
 """A multipart/related body, written to disk a part at a time."""
 
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.exceptions import HTTPException
 
+from app.api import spool
 from app.domain.errors import TooLarge, UnsupportedMedia
 
 _MAX_PARTS = 2000
@@ -41,8 +41,8 @@ async def parts_of(request: Request, part_type: str) -> AsyncIterator[list[Path]
     stated = options.get(b"type", part_type.encode()).lower()
     if (media_type.lower(), stated) != (b"multipart/related", part_type.encode()):
         raise UnsupportedMedia("unsupported_media", f'Send multipart/related; type="{part_type}".')
-    with tempfile.TemporaryDirectory(prefix="papilla-") as folder:
-        parts = _Parts(Path(folder))
+    with spool.folder() as folder:
+        parts = _Parts(folder)
         try:
             parser = MultipartParser(
                 options.get(b"boundary", b""),

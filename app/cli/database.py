@@ -1,15 +1,15 @@
 """`papilla migrate`, `backup` and `restore`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from app.cli.wiring import migrated_database
-from app.domain.errors import NotFound
-from app.services import keys
 from app.settings import Settings
 from app.storage import backups
+from app.storage.database import Database
 
 
 def migrate() -> None:
@@ -20,11 +20,7 @@ def migrate() -> None:
 
 def backup(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
     """Write the whole database to a new file, while the service runs."""
-    with migrated_database(Settings()) as db:
-        if not keys.list_all(db):
-            raise NotFound(
-                "empty_database", "The database is empty. Are the settings the service's?"
-            )
+    with closing(Database(Settings().database)) as db:
         typer.echo(f"Wrote {backups.back_up(db, file)} exams to {file}. It holds patient data.")
 
 

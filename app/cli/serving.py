@@ -99,6 +99,7 @@ def _serve(
             Publisher(settings.broker_url) if settings.broker_url else EmbeddedRunner(db, settings)
         )
         context = Context.of(settings, db, runner.notify)
+        db.purge_log()
         histories.queue_outdated(context)
         announce(context, url)
         with contextlib.suppress(KeyboardInterrupt):

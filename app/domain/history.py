@@ -66,6 +66,7 @@ class Projection:
     low: float
     high: float
     years_used: float
+    per_year: float
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,13 @@ class Series:
     projection: Projection | None = None
     poplr_p_value: float | None = None
     points: tuple[PointSlope, ...] = ()
+
+    @property
+    def line(self) -> tuple[Kind, str]:
+        """A later series of the same line takes over. Fields of two grids run side by side."""
+        return self.kind, (self.layout or " ").split(" ")[
+            0
+        ] if self.kind is Kind.VISUAL_FIELD else ""
 
 
 @dataclass(frozen=True)

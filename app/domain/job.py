@@ -50,7 +50,10 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Claim:
-    """The right to finish a job, for as long as `attempt` is its latest."""
+    """The right to finish a job, for as long as `attempt` is its latest.
+
+    `tries` leaves out the attempts that an outage of the database cut short.
+    """
 
     job_id: UUID
     kind: JobKind
@@ -58,7 +61,9 @@ class Claim:
     clinic_id: UUID
     subject_id: UUID
     revision: int
-    request_id: str | None = None
+    queue: Queue
+    request_id: str | None
+    tries: int
 
 
 Notify = Callable[[Ticket], None]

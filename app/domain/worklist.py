@@ -140,9 +140,10 @@ def _of_quality(visit: Sequence[Seen]) -> Iterator[Ground]:
 
 
 def _of_progression(status: EyeStatus, series: Sequence[Series]) -> Concern | None:
-    """Until a new device's series can be judged, the old one's finding stands."""
-    waiting = status.status is Progression.TOO_FEW_EXAMS
-    statuses = {each.status for each in series} if waiting else {status.status}
-    if Progression.LIKELY in statuses:
+    """Until a new device's or strategy's series can be judged, the old one's finding stands."""
+    latest = {each.kind: each for each in series}
+    tested = {each.line: each for each in series if each.p_value}
+    standing = (each.status for each in tested.values() if not latest[each.kind].p_value)
+    if Progression.LIKELY in (status.status, *standing):
         return Concern.LIKELY_PROGRESSION
     return Concern.POSSIBLE_PROGRESSION if status.status is Progression.POSSIBLE else None

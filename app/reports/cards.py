@@ -9,7 +9,7 @@ from app.domain.exam import Kind
 from app.domain.notice import NOTICE
 from app.domain.results import Action
 from app.domain.worklist import Concern, Ground
-from app.reports import wording
+from app.reports import course, wording
 from app.reports.evidence import EyeEvidence
 
 _OF_PROGRESSION = Concern.LIKELY_PROGRESSION, Concern.POSSIBLE_PROGRESSION
@@ -70,7 +70,7 @@ def _words(eye: EyeEvidence, ground: Ground) -> Iterator[str]:
     exam = eye.exams[ground.exam.id]
     yield f"{wording.CONCERNS[ground.concern]}."
     if ground.concern in _OF_PROGRESSION:
-        yield from wording.course(eye.history)
+        yield from course.grounds(eye.history)
     else:
         yield f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}."
     if ground.concern is Concern.OUTSIDE_NORMAL_LIMITS:

@@ -45,7 +45,10 @@ class Compared:
 
 @dataclass(frozen=True, eq=False)
 class ExamEvidence:
-    """`values` are in right-eye layout. `scan` is read only to show why it was refused."""
+    """`values` are in right-eye layout. `scan` is read only to show why it was refused.
+
+    `former_values` names those that it had before its corrections.
+    """
 
     exam: Exam
     values: dict[str, float]
@@ -54,6 +57,7 @@ class ExamEvidence:
     disc: StandardDisc | None = None
     healthy_um: Floats | None = None
     scan: HeightMap | None = None
+    former_values: tuple[str, ...] = ()
 
     @property
     def compared(self) -> list[Compared]:

@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import zip_longest
 
 from app.domain.eye import Eye
-from app.reports import figures, wording
+from app.reports import course, figures, wording
 from app.reports.evidence import Compared, ExamEvidence, EyeEvidence
 from app.reports.measures import described, number
 from app.reports.sheet import Sheet
@@ -50,26 +50,18 @@ def of_eye(evidence: EyeEvidence, printed_at: datetime) -> bytes:
     about = f"History of {len(days)} exams, {days[0]} to {days[-1]}" if days else "No exams"
     sheet = _start(history.patient_id, history.eye, about)
     sheet.text(f"Printed {wording.day(printed_at)}.", 7)
-    concerns = dict.fromkeys(wording.CONCERNS[ground.concern] for ground in evidence.grounds)
-    headline = wording.PROGRESSIONS[history.progression.status]
-    others = (
-        [f"Also: {'; '.join(rest).lower()}."]
-        if (rest := [c for c in concerns if c != headline])
-        else []
-    )
-    sheet.finding(headline, wording.course(history), others)
+    found = course.finding(evidence)
+    sheet.finding(found.headline, found.sentences, ())
     sheet.heading("Series, the latest first")
     for series in history.series[::-1][:_SERIES]:
-        sheet.text(f"{wording.series_name(series)}. {' '.join(wording.series_findings(series))}", 8)
+        sheet.text(f"{course.series_name(series)}. {' '.join(course.series_findings(series))}", 8)
     if earlier := history.series[:-_SERIES]:
         sheet.text(f"{len(earlier)} earlier series are on the patient's page.", 8)
     _left_out(sheet, evidence)
     sheet.heading("Latest results")
     for each in evidence.latest:
-        exam, found = each.exam, each.exam.assessment
-        model = (
-            f" Model: {found.model.name} {found.model.version}." if found and found.model else ""
-        )
+        exam, info = each.exam, each.exam.assessment and each.exam.assessment.model
+        model = f" Model: {info.name} {info.version}." if info else ""
         words = [f"{wording.headline(exam).lower()}.{model}", *wording.cautions(each)]
         sheet.text(
             f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}: {' '.join(words)}", 8
@@ -104,7 +96,7 @@ def _left_out(sheet: Sheet, evidence: EyeEvidence) -> None:
     notes = [
         f"{wording.KINDS[exam.kind]} of {wording.day(exam.acquired_at)} ({why})"
         for exam in evidence.history.exams[::-1]
-        if (why := wording.standing(exam))
+        if (why := course.standing(exam))
     ]
     if notes:
         more = f"; and {len(notes) - _LEFT_OUT} earlier" if notes[_LEFT_OUT:] else ""

@@ -6,12 +6,12 @@ from datetime import date
 
 from app.domain.exam import Exam, Kind, Status
 from app.domain.eye import Eye
-from app.domain.history import History, HistoryExam, NoisyReason, Progression, Rate, Series
+from app.domain.history import NoisyReason, Progression
 from app.domain.recipes import Recipe
 from app.domain.results import Action, Category, ModelInfo, Verdict
 from app.domain.worklist import Concern
 from app.reports.evidence import ExamEvidence
-from app.reports.measures import SECTOR_NAMES, described
+from app.reports.measures import SECTOR_NAMES
 
 UNVALIDATED = "The model is not validated on this device."
 EYES = {Eye.OD: "Right eye (OD)", Eye.OS: "Left eye (OS)"}
@@ -155,13 +155,6 @@ def noise(reasons: tuple[NoisyReason, ...]) -> str:
     return "; ".join(NOISE[reason] for reason in reasons)
 
 
-def standing(exam: HistoryExam) -> str:
-    """Why it is left out of the trends, if it is."""
-    if exam.excluded:
-        return "excluded"
-    return "unconfirmed until the next visit" if exam.unconfirmed else noise(exam.noisy_reasons)
-
-
 def model(info: ModelInfo) -> str:
     state = "Validated" if info.validated_on_this_device else "Not validated"
     return f"{info.name} {info.version}. {state} on this device. Trained on: {info.trained_on}"
@@ -171,59 +164,3 @@ def classifier(name: str) -> str:
     if sector := re.fullmatch("cup_rvm_(.+)", name):
         return f"Cup shape, {SECTOR_NAMES[sector[1]]}"
     return _SCORES.get(name, name.replace("_", " ").capitalize())
-
-
-def course(history: History) -> Iterator[str]:
-    """What follows the status of progression."""
-    found = history.progression
-    if found.status is Progression.TOO_FEW_EXAMS:
-        yield "It takes four usable visits of one kind, on one device."
-    else:
-        grounds, _, rest = found.summary.partition(", from ")[2].partition(".")
-        yield f"From {grounds} ({p_value(found.p_value)}).{rest}"
-    if found.status is Progression.POSSIBLE:
-        yield "The next visit can confirm it."
-    if found.agreeing_sectors:
-        sectors = ", ".join(SECTOR_NAMES[sector] for sector in found.agreeing_sectors)
-        yield f"Structure and field agree on these parts of the disc: {sectors}."
-    if found.status is not Progression.LIKELY:
-        for each in (s for s in history.series if s.status is Progression.LIKELY):
-            yield f"{series_name(each)} showed likely progression."
-    if not history.up_to_date:
-        yield "The latest exams or changes are not reflected yet."
-
-
-def series_name(series: Series) -> str:
-    name = ", ".join(filter(None, [KINDS[series.kind], series.layout, series.device]))
-    return (
-        f"{name} ({' to '.join(dict.fromkeys(map(day, (series.first_visit, series.last_visit))))})"
-    )
-
-
-def rate(found: Rate, unit: str) -> str:
-    digits = 2 if unit == "dB" else 1
-    per_year, low, high = (f"{v:+.{digits}f}" for v in (found.per_year, found.low, found.high))
-    return f"{per_year} {unit} a year (95% interval {low} to {high})"
-
-
-def series_findings(series: Series) -> Iterator[str]:
-    p = f", {p_value(series.p_value)}" if series.p_value else ""
-    yield f"{PROGRESSIONS[series.status]} (usable visits: {series.visits}{p})."
-    if loss := series.loss:
-        yield (
-            f"The surface has sunk over {loss.area_mm2:.2f} mm², mostly {SECTOR_NAMES[loss.sector]}"
-            f", by up to {loss.fastest_um_per_year:.0f} µm a year."
-        )
-    elif least := series.smallest_detectable_um_per_year:
-        yield f"A notch that deepens by under {least:.0f} µm a year could be missed."
-    name, unit = described(series.followed or "")
-    if found := series.rates.get(series.followed or ""):
-        beyond = ", beyond normal ageing" if found.beyond_ageing else ""
-        band = f" This rate is {series.rate_band}." if series.rate_band else ""
-        yield f"{name}: {rate(found, unit)}{beyond}.{band}"
-    if ahead := series.projection:
-        within = f"95% interval {ahead.low:g} to {ahead.high:g}"
-        yield (
-            f"In five years, on the trend of the last {ahead.years_used:g}: "
-            f"{ahead.value:g} {unit} ({within})."
-        )

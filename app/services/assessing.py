@@ -182,7 +182,6 @@ def _rim(rims: Iterable[Bundle[RimModel]], values: Mapping[str, float]) -> RimCo
 
 def _columns(quality: Quality, assessment: Assessment, details: Mapping[str, object]) -> Columns:
     return {
-        "model_version": assessment.model and assessment.model.version,
         "category": assessment.category,
         "verdict": quality.verdict,
         "probability": assessment.probability,

@@ -60,6 +60,11 @@ def changing(
             record(session, caller, action, touched, exam_id)
 
 
+def only(session: Session, patient_ids: Iterable[UUID]) -> None:
+    """For a use case that loads more patients than it shows."""
+    session.info["touched"].intersection_update(patient_ids)
+
+
 def record(
     session: Session, caller: Caller, action: str, who: Iterable[UUID], exam_id: UUID | None = None
 ) -> None:

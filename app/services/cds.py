@@ -1,5 +1,6 @@
 """Cards for an EHR's patient-view hook, and what became of them."""
 
+import logging
 from collections.abc import Callable
 from uuid import UUID
 
@@ -16,6 +17,8 @@ from app.services import audit, evidence, worklist
 from app.services.context import Context
 from app.storage import patients
 from app.storage.tables import AuditEvent, Clinic
+
+log = logging.getLogger(__name__)
 
 _SHOWN = "card.shown"
 
@@ -54,7 +57,7 @@ def take_feedback(context: Context, caller: Caller, sent: Feedback) -> None:
 
 
 def _patient(session: Session, caller: Caller, call: HookCall) -> UUID | None:
-    """No cards would look like reassurance, so a patient who cannot be looked up is an error."""
+    """No cards would look like reassurance, so a call that cannot be looked up is an error."""
     system = session.scalar(select(Clinic.identifier_system).filter_by(id=caller.clinic_id))
     if system is None:
         raise Unmet("no_identifier_system", "Set the clinic's identifier_system at /v1/clinic.")
@@ -68,6 +71,8 @@ def _patient(session: Session, caller: Caller, call: HookCall) -> UUID | None:
     numbers = [
         i.value for i in patient.identifier if i.system == system and i.value and i.use != "old"
     ]
+    if not numbers:
+        log.warning("A hook's patient has no identifier of the clinic's identifier_system")
     found = {patients.find_id(session, number) for number in numbers if is_plain(number)} - {None}
     if len(found) > 1:
         raise Conflict("several_patients", "The identifiers lead to several patients. Merge them.")

@@ -5,18 +5,18 @@ from math import isclose
 from typing import Any
 
 from pydantic import ConfigDict, create_model
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from app.domain.access import Caller
 from app.domain.acquisition import acquisition_time
 from app.domain.devices import Instance, identity_of
 from app.domain.errors import InvalidInput
-from app.domain.fields import UploadFields, parse_fields
+from app.domain.fields import UploadFields, is_plain, parse_fields
 from app.domain.measurement import MeasurementFields
 from app.services import devices
 from app.services.context import Context
 from app.storage.base import now
-from app.storage.tables import Clinic
+from app.storage.tables import Clinic, PatientAlias
 
 Values = dict[str, Any]
 
@@ -59,7 +59,8 @@ def describe(
             "positive is missing: DICOM does not say whether these are heights or depths. Send "
             "positive=anterior or posterior, or register the device with it at /v1/devices.",
         )
-    return {k: v for k, v in fields.items() if k not in _PIXELS} | in_file
+    unneeded = _PIXELS if "pixel_x_um" in in_file else ()
+    return {k: v for k, v in fields.items() if k not in unneeded} | in_file
 
 
 def _merged(known: Values, stated: Values, source: str, tolerance: float) -> Values:
@@ -98,16 +99,15 @@ def _require_same_time(caller: Caller, in_file: Any, stated: Any) -> None:
 
 
 def _with_issuer(context: Context, caller: Caller, instance: Instance) -> Values:
-    """Two issuers can give one id to two people, so only the clinic's own ids stay as they are.
+    """Two issuers can give one id to two people, so another issuer's id is told apart.
 
-    A clinic that has named no issuer takes the first that it meets.
+    In a clinic that has named no issuer, an id belongs to the first that it is stored with.
     """
-    if instance.issuer is None or "patient_id" not in instance.fields:
+    if instance.issuer is None or not is_plain(number := instance.fields.get("patient_id", "")):
         return instance.fields
-    with context.db.write(caller.clinic_id) as session:
-        unset = update(Clinic).filter_by(id=caller.clinic_id, patient_id_issuer=None)
-        session.execute(unset.values(patient_id_issuer=instance.issuer))
+    with context.db.read(caller.clinic_id) as session:
         own = session.scalar(select(Clinic.patient_id_issuer).filter_by(id=caller.clinic_id))
-    if (own or "").casefold() == instance.issuer.casefold():
+        own = own or session.scalar(select(PatientAlias.issuer).filter_by(external_id=number))
+    if own is None or own.casefold() == instance.issuer.casefold():
         return instance.fields
-    return instance.fields | {"patient_id": f"{instance.fields['patient_id']}^^^{instance.issuer}"}
+    return instance.fields | {"patient_id": f"{number}^^^{instance.issuer}"}

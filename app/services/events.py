@@ -30,7 +30,11 @@ def about_exam(session: Session, kind: EventType, exam: ExamRow, codes: Sequence
 
 
 def publish(
-    session: Session, kind: EventType, exam_id: UUID, device: str | None, codes: Sequence[str] = ()
+    session: Session,
+    kind: EventType,
+    exam_id: UUID | None,
+    device: str | None,
+    codes: Sequence[str] = (),
 ) -> None:
     event = record(session, kind, exam_id, device, codes)
     for webhook in session.scalars(select(Webhook)).all():

@@ -22,7 +22,7 @@ from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import find, view
 from app.storage import exams, patients
-from app.storage.tables import ExamRow, HistoryEntry, PatientEye
+from app.storage.tables import Change, ExamRow, HistoryEntry, PatientEye
 
 
 def of_exam(context: Context, caller: Caller, exam_id: UUID) -> tuple[ExamEvidence, exams.Fields]:
@@ -66,7 +66,11 @@ def exam_evidence(session: Session, caller: Caller, row: ExamRow) -> ExamEvidenc
         maps = unpack_disc(result.disc), catalog.topography().model.healthy_um
         return ExamEvidence(exam, values, _ranges(catalog, exam), reasons, *maps)
     values = result.features["values"] if result and result.features else {}
-    return ExamEvidence(exam, values, _ranges(catalog, exam), reasons)
+    earlier = session.scalars(select(Change.before).filter_by(exam_id=row.id))
+    former = {name for each in earlier for name in each.get("inputs", each).get("values") or ()}
+    return ExamEvidence(
+        exam, values, _ranges(catalog, exam), reasons, former_values=tuple(sorted(former))
+    )
 
 
 def eye_evidence(session: Session, caller: Caller, eye: PatientEye) -> EyeEvidence:

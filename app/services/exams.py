@@ -63,6 +63,7 @@ def search(
             session, wanted, cursors.place(cursor) if cursor else None, limit + 1
         )
         more = cursors.at(rows[limit - 1].received_at, rows[limit - 1].id) if rows[limit:] else None
+        audit.only(session, (row.eye.patient_id for row in rows[:limit]))
         catalog = Catalog(session)
         return Page(items=[view(row, catalog) for row in rows[:limit]], next=more)
 

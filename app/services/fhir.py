@@ -1,7 +1,7 @@
 """Exams and histories as FHIR bundles, and Observations as exams."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -9,9 +9,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.domain.access import Caller
+from app.domain.acquisition import acquisition_time
+from app.domain.errors import Conflict
 from app.domain.exam import Exam, Page
 from app.domain.eye import Eye
 from app.domain.job import Queue
+from app.domain.measurement import MeasurementFields
 from app.formats.fhir.codes import Json
 from app.formats.fhir.observations import ObservationOrBundle, measurements_of
 from app.formats.fhir.resources import WITHDRAWN, Report, Subject, bundle
@@ -21,7 +24,8 @@ from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import find, view
 from app.storage import exams, patients
-from app.storage.tables import ExamRow, Misfiling, PatientEye
+from app.storage.base import now
+from app.storage.tables import ExamRow, Misfiling, Patient, PatientEye
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,7 @@ class EyeExport:
     others: list[Json]
 
     def bundle(self, pdf: bytes) -> Json:
-        return bundle(
-            fhir_reports.of_history(self.report, self.evidence.history, pdf) + self.others
-        )
+        return bundle(fhir_reports.of_history(self.report, self.evidence, pdf) + self.others)
 
 
 def of_exam(context: Context, caller: Caller, exam_id: UUID) -> ExamExport:
@@ -89,18 +91,32 @@ def accept(
     """All of them or none."""
     with audit.changing(context, caller, "exam.sent") as session:
         found = measurements_of(sent, clinics.identifier_system(session, caller), defaults)
-        queue = Queue.BACKFILL if found[0].backfill else Queue.SCORING
-        context.throttle.count_exams(session, queue, len(found))
-        numbers = sorted({each.patient_id for each in found})
+        later = bool(defaults.get("backfill"))
+        context.throttle.count_exams(
+            session, Queue.BACKFILL if later else Queue.SCORING, len(found)
+        )
+        numbers = sorted({each.patient_id for each, _ in found})
         locked = {number: patients.lock_or_create(session, number) for number in numbers}
-        rows = [
-            uploads.take_in(
-                session, caller, locked[m.patient_id], uploads.Arrival.of(m), later=m.backfill
-            )[0]
-            for m in found
-        ]
+        rows = []
+        for each, corrects in found:
+            patient, arrival = locked[each.patient_id], uploads.Arrival.of(each)
+            if corrects and (earlier := _corrected(session, caller, patient, each)):
+                arrival = replace(arrival, sha256=earlier.content_sha256)
+            rows.append(uploads.take_in(session, caller, patient, arrival, later=later)[0])
         session.flush()
         return Page(items=[view(find(session, row.id), Catalog(session)) for row in rows])
+
+
+def _corrected(
+    session: Session, caller: Caller, patient: Patient, sent: MeasurementFields
+) -> ExamRow | None:
+    """As a second exam, a correction would be averaged with the value that it corrects."""
+    when = acquisition_time(sent.acquired_at, caller.timezone, now())
+    rows = exams.of_eye(session, patients.eye_of(session, patient, sent.eye).id)
+    same = [r for r in rows if (r.kind, r.acquired_at, r.device) == (sent.kind, when, sent.device)]
+    if same[1:]:
+        raise Conflict("several_exams", "Several exams have that time. Correct one with PATCH.")
+    return next(iter(same), None)
 
 
 def _report(row: ExamRow, found: ExamEvidence, system: str) -> Report:

@@ -1,21 +1,27 @@
 """What an exam's report and an eye's report say, as FHIR resources."""
 
+import re
 from collections.abc import Iterator
 
 from app.analysis.topography import morphology
 from app.domain.exam import Exam, Kind, Status
 from app.domain.eye import Eye
-from app.domain.history import History, Progression
+from app.domain.history import KindStatus, Series
 from app.domain.notice import NOTICE
 from app.domain.parameters import mirrored
 from app.domain.results import Category
 from app.formats.fhir import codes
 from app.formats.fhir.codes import Json
 from app.formats.fhir.resources import WITHDRAWN, Report
-from app.reports import wording
-from app.reports.evidence import ExamEvidence
+from app.reports import course, wording
+from app.reports.evidence import ExamEvidence, EyeEvidence
 from app.reports.measures import described
 
+_FOLLOWED = {
+    Kind.TOPOGRAPHY: ["cup_radius_um"],
+    Kind.OCT: ["rnfl_g_um"],
+    Kind.VISUAL_FIELD: ["md_db", "sensitivity_db"],
+}
 _INTERPRETATIONS = {Category.WITHIN_NORMAL_LIMITS: "N", Category.OUTSIDE_NORMAL_LIMITS: "A"}
 _INTERPRETATION = "http://terminology.hl7.org/CodeSystem/v3-ObservationInterpretation"
 
@@ -48,49 +54,57 @@ def of_exam(report: Report, evidence: ExamEvidence, pdf: bytes | None) -> list[J
     return report.conclude(code, " ".join([*words, NOTICE]), pdf)
 
 
-def of_history(report: Report, history: History, pdf: bytes) -> list[Json]:
-    found = history.progression
-    words = " ".join([f"{wording.PROGRESSIONS[found.status]}.", *wording.course(history)])
-    for name, title, each in [
-        ("progression", "Progression", found),
-        *(
-            (f"progression_{k}", f"Progression: {wording.KINDS[k]}", v)
-            for k, v in found.by_kind.items()
-        ),
-    ]:
-        is_judged = each.status is not Progression.TOO_FEW_EXAMS
-        p_value = {
-            "code": codes.local("p_value", "p-value"),
-            "valueQuantity": codes.quantity(each.p_value or 1, ""),
-        }
-        report.observe(
-            name,
-            codes.local(name, title),
-            valueCodeableConcept=is_judged
-            and codes.local(each.status, wording.PROGRESSIONS[each.status]),
-            component=is_judged and [p_value],
-            note=[{"text": words}],
-        )
-    latest = {
-        series.followed: series for series in history.series if series.followed in series.rates
-    }
-    for name, series in latest.items():
-        (label, unit), rate = described(name or ""), series.rates[name or ""]
-        per_year = f"{codes.UNITS.get(unit, unit)}/a"
-        ends = {
-            "low": codes.quantity(rate.low, per_year),
-            "high": codes.quantity(rate.high, per_year),
-        }
-        report.observe(
-            f"{name}_rate",
-            codes.local(f"{name}_rate", f"{label}, change a year"),
-            valueQuantity=codes.quantity(rate.per_year, per_year),
-            component=[{"code": codes.local("interval_95", "95% interval"), "valueRange": ends}],
-            note=[{"text": wording.series_name(series)}],
-        )
+def of_history(report: Report, evidence: EyeEvidence, pdf: bytes) -> list[Json]:
+    """What can no longer be said is sent as absent, so that an EHR keeps no stale value."""
+    history, found = evidence.history, course.finding(evidence)
+    words = " ".join([f"{found.headline}.", *found.sentences])
+    _progression(report, "progression", "Progression", history.progression, words)
+    for kind, measures in _FOLLOWED.items():
+        if any(exam.kind is kind for exam in history.exams):
+            status = history.progression.by_kind.get(kind, KindStatus())
+            _progression(
+                report, f"progression_{kind}", f"Progression: {wording.KINDS[kind]}", status, words
+            )
+            for measure in measures:
+                _rate(
+                    report, measure, [each for each in history.series if each.followed == measure]
+                )
     title = f"Glaucoma progression, {wording.EYES[history.eye]}"
     code = codes.concept(title, (codes.LOINC, codes.OTHER_REPORT), (codes.LOCAL, "history"))
     return report.conclude(code, f"{words} {NOTICE}", pdf)
+
+
+def _progression(report: Report, name: str, title: str, found: KindStatus, words: str) -> None:
+    stated: Json = {}
+    if found.p_value:
+        p_value = {
+            "code": codes.local("p_value", "p-value"),
+            "valueQuantity": codes.quantity(found.p_value, ""),
+        }
+        status = codes.local(found.status, wording.PROGRESSIONS[found.status])
+        stated = {"valueCodeableConcept": status, "component": [p_value]}
+    report.observe(name, codes.local(name, title), found.as_of, note=[{"text": words}], **stated)
+
+
+def _rate(report: Report, measure: str, series: list[Series]) -> None:
+    """That of the latest series, which may be too short to have one."""
+    (label, unit), stated = described(measure), dict[str, object]()
+    if rate := series[-1].rates.get(measure) if series else None:
+        value, low, high = (
+            codes.quantity(each, f"{codes.UNITS.get(unit, unit)}/a")
+            for each in (rate.per_year, rate.low, rate.high)
+        )
+        interval = {
+            "code": codes.local("interval_95", "95% interval"),
+            "valueRange": {"low": low, "high": high},
+        }
+        stated = {
+            "valueQuantity": value,
+            "component": [interval],
+            "note": [{"text": course.series_name(series[-1])}],
+        }
+    code = codes.local(f"{measure}_rate", f"{label}, change a year")
+    report.observe(f"{measure}_rate", code, series[-1].as_of if series else None, **stated)
 
 
 def _results(report: Report, exam: Exam, words: str) -> None:
@@ -134,6 +148,10 @@ def _values(evidence: ExamEvidence) -> Iterator[tuple[str, float | None]]:
     elif exam.kind is Kind.VISUAL_FIELD:
         yield from ((name, getattr(exam.visual_field, name, None)) for name in codes.INDICES)
     else:
+        stated = dict.fromkeys([*evidence.former_values, *(exam.values or {})])
+        names = (
+            dict.fromkeys(re.sub(r"_(ts|ns|ni|ti)_um$", "_g_um", name) for name in stated) | stated
+        )
         # LOINC's clock hours are as the eye is seen, and ours are in right-eye layout.
         seen = mirrored(evidence.values) if exam.eye is Eye.OS else evidence.values
-        yield from (seen or dict.fromkeys(exam.values or {})).items()
+        yield from (names | seen).items()

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def run(context: Context, held: Claim) -> None:
-    """It writes only if the eye is unchanged. Whatever changed it brings another refresh."""
+    """It writes only if the eye is unchanged, and otherwise runs again."""
     with context.db.snapshot(held.clinic_id) as session:
         revision = session.scalar(select(PatientEye.revision).filter_by(id=held.subject_id))
         rows = exams.of_eye(session, held.subject_id, with_fields=True)
@@ -38,7 +38,12 @@ def run(context: Context, held: Claim) -> None:
     analysis = None if rescoring else _analyse(rows, models)
     with context.write(held.clinic_id) as session:
         eye = patients.lock_eye(session, held.subject_id)
-        if jobs.end(session, held) and analysis and eye and eye.revision == revision:
+        if not jobs.end(session, held) or eye is None:
+            return
+        if eye.revision != revision:
+            # Whatever changed it may have counted on this job, which was then still waiting.
+            histories.queue_refresh(session, eye.id, held.queue)
+        elif analysis:
             rows = exams.of_eye(session, eye.id)
             _store(session, eye, rows, analysis, models.method)
             series = [each.series for each in analysis.series]
@@ -169,5 +174,7 @@ def _tell_of_progression(
             )
     for alert in untold:
         kind = EventType.PROGRESSION_WITHDRAWN
-        events.publish(session, kind, UUID(alert["exam_id"]), alert["device"])
+        # Its exam may have been refiled under a patient who has since been erased.
+        named = exams.get(session, UUID(alert["exam_id"])) or (rows[-1] if rows else None)
+        events.publish(session, kind, named.id if named else None, alert["device"])
     eye.alerts = standing

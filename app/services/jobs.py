@@ -72,13 +72,16 @@ def execute(context: Context, held: Claim) -> None:
 
 
 def _attempt(context: Context, held: Claim) -> None:
-    if held.attempt > MAX_ATTEMPTS:
+    if held.tries > MAX_ATTEMPTS:
         report_failure(context, held, "its worker stopped or ran out of time")
         return
     try:
         with _keeping_lease(context.db, held):
             _HANDLERS[held.kind].run(context, held)
     except Unavailable:
+        # A full disk can take a claim and refuse the result, which is not the job's fault.
+        with context.db.write(held.clinic_id) as session:
+            jobs.excuse(session, held)
         raise
     except Exception:
         log.exception("Job %s failed on attempt %d", held.job_id, held.attempt)
@@ -104,12 +107,12 @@ def _keeping_lease(db: Database, held: Claim) -> Iterator[None]:
 
 def report_failure(context: Context, held: Claim, cause: str) -> None:
     """Try again soon, or give up if that was the last attempt."""
-    if held.attempt >= MAX_ATTEMPTS:
+    if held.tries >= MAX_ATTEMPTS:
         reason = f"The job was tried {MAX_ATTEMPTS} times, and {cause}."
         _HANDLERS[held.kind].give_up(context, held, reason)
         return
     with context.db.write(held.clinic_id) as session:
-        jobs.postpone(session, held, delay_s=2 ** (held.attempt - 1) - 1)
+        jobs.postpone(session, held, delay_s=2 ** (held.tries - 1) - 1)
 
 
 def warm_up() -> None:

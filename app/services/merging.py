@@ -42,6 +42,7 @@ def merge(context: Context, caller: Caller, old_number: str, into: str, reason: 
             trail = update(AuditEvent).filter_by(patient_id=old.id)
             session.execute(trail.values(patient_id=new.id))
             session.execute(delete(Patient).filter_by(id=old.id))
+        audit.only(session, [new.id])
         numbers = session.scalars(select(PatientAlias.external_id).filter_by(patient_id=new.id))
         return Merged(new.external_id, sorted(set(numbers) - {new.external_id}), moved)
 

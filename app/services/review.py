@@ -15,6 +15,7 @@ from app.domain.correction import Review
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.events import EventType
 from app.domain.exam import Exam, Page
+from app.domain.fields import is_plain
 from app.services import audit, events, histories
 from app.services.catalog import Catalog
 from app.services.context import Context
@@ -55,6 +56,11 @@ def corrected_fields(
 
 def apply(context: Context, caller: Caller, exam_id: UUID, review: Review) -> Exam:
     with audit.changing(context, caller, "exam.changed", exam_id) as session:
+        if isinstance(number := review.corrections().get("patient_id"), str) and is_plain(number):
+            # In a fixed order, or refiling two swapped exams at once would deadlock.
+            both = find(session, exam_id).eye.patient_id, patients.find_id(session, number)
+            for patient_id in sorted(filter(None, both)):
+                patients.lock(session, patient_id)
         if (exam := exams.lock(session, exam_id)) is None:
             raise no_such_exam()
         if not review.judgements() and not review.corrections():

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from app.domain.access import Caller
 from app.domain.acquisition import acquisition_time
+from app.domain.devices import Instance
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.exam import Exam, Kind, Status
 from app.domain.imports import Outcome
@@ -25,7 +26,7 @@ from app.services.exams import view
 from app.storage import exams, files, jobs, patients
 from app.storage.base import now
 from app.storage.exams import Fields
-from app.storage.tables import Change, ExamRow, IdempotencyKey, Patient
+from app.storage.tables import Change, ExamRow, IdempotencyKey, Patient, PatientAlias
 
 _DESCRIPTIVE = ("device", "external_id", "age_years", "label")
 
@@ -43,7 +44,7 @@ class Arrival:
     fields: Fields
     path: Path | None
     sha256: str
-    instance_uid: str | None = None
+    instance: Instance | None = None
 
     @classmethod
     def of(cls, fields: Fields, path: Path | None = None) -> "Arrival":
@@ -101,12 +102,13 @@ def take_in(
         exam.request_sha256 = request_sha256
         queue_scoring(session, exam, backfill=later)
         return exam, Outcome.REVISED
-    if arrival.instance_uid:
-        _refuse_known_instance(session, arrival.instance_uid)
+    if instance := arrival.instance:
+        _refuse_known_instance(session, instance.uid)
+        _remember_issuer(session, fields.patient_id, instance.issuer)
     exam = ExamRow(
         eye=eye,
         result=None,
-        instance_uid=arrival.instance_uid,
+        instance_uid=(instance.uid or None) if instance else None,
         **identity,
         **_stated(fields, earlier=None),
         key_id=caller.key_id,
@@ -140,6 +142,11 @@ def _refuse_known_instance(session: Session, uid: str) -> None:
             f"This DICOM instance is already exam {twin}, with another patient, eye, time or "
             "content. Correct that exam instead.",
         )
+
+
+def _remember_issuer(session: Session, number: str, issuer: str | None) -> None:
+    alias = session.scalars(select(PatientAlias).filter_by(external_id=number)).one()
+    alias.issuer = alias.issuer or issuer
 
 
 def _revise(session: Session, caller: Caller, exam: ExamRow, fields: Fields) -> bool:

@@ -77,6 +77,7 @@ def search(
         query = query.where(tuple_(*_ORDER) < _place(cursor))
     with audit.reading(context, caller, "worklist.read") as session:
         rows = session.scalars(query).all()
+        audit.only(session, (row.eye.patient_id for row in rows[:limit]))
     more = _cursor(rows[limit - 1]) if rows[limit:] else None
     return Page(items=[view(row) for row in rows[:limit]], next=more)
 

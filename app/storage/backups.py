@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from app.domain.errors import Conflict, InvalidInput
 from app.storage.database import EVERY_CLINIC, Database
-from app.storage.schema import migrate
+from app.storage.schema import is_current, migrate
 from app.storage.tables import Base, Clinic
 
 
@@ -21,6 +21,13 @@ def back_up(db: Database, path: Path) -> int:
 
     Returns the number of exams.
     """
+    # Migrating it first would spoil the backup that an upgrade is to fall back on.
+    if not is_current(db):
+        raise Conflict(
+            "other_schema",
+            "The database is empty, or another version's. "
+            "Back it up with the service's own settings and version.",
+        )
     if path.exists():
         raise Conflict("file_exists", f"{path} exists. A backup never overwrites a file.")
     with tempfile.TemporaryDirectory(prefix=".papilla-", dir=path.parent) as folder:

@@ -1,5 +1,7 @@
 """Connections and transactions, and the one place where a clinic's scope is applied."""
 
+import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
@@ -31,6 +33,7 @@ class Database:
         parsed = _parse(url)
         self.engine = _sqlite(parsed) if parsed.drivername == "sqlite" else _postgresql(parsed)
         self.folder = Path(str(parsed.database)).parent if parsed.drivername == "sqlite" else None
+        self._is_closed = False
         self._writer = self.engine.execution_options(papilla_writes=True)
         self._reader = self._snapshots = self.engine
         if not self.folder:
@@ -56,12 +59,22 @@ class Database:
             yield session
 
     def purge_log(self) -> None:
-        """SQLite's log keeps copies of erased rows until it is emptied."""
-        if self.folder:
-            with closing(self.engine.raw_connection()) as connection:
-                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        """SQLite's log keeps copies of erased rows. While a backup reads it, this tries later."""
+        if not self.folder or self._is_closed:
+            return
+        # Writers queue behind the checkpoint, so it must not wait long for readers.
+        with closing(sqlite3.connect(str(self.engine.url.database), timeout=0.2)) as connection:
+            try:
+                is_busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            except sqlite3.OperationalError:
+                is_busy = True
+        if is_busy:
+            later = threading.Timer(2, self.purge_log)
+            later.daemon = True
+            later.start()
 
     def close(self) -> None:
+        self._is_closed = True
         self.engine.dispose()
 
 
@@ -74,11 +87,13 @@ def _session(engine: Engine, clinic_id: UUID | None) -> Iterator[Session]:
     try:
         with _ScopedSession(engine, expire_on_commit=False, info={"clinic": clinic_id}) as session:
             yield session
-    except (OperationalError, InterfaceError, PoolTimeout) as error:
-        raise Unavailable("database_unavailable", "The database is not answering.") from error
-    except InternalError as error:
-        # PostgreSQL says so when it is a standby, or cannot write its files.
-        raise Unavailable("database_unavailable", "The database cannot write.") from error
+    except (OperationalError, InterfaceError, InternalError, PoolTimeout) as error:
+        # The cause's name tells a full disk from a deadlock, and holds no patient's values.
+        cause = getattr(error, "orig", error)
+        name = getattr(cause, "sqlite_errorname", type(cause).__name__)
+        raise Unavailable(
+            "database_unavailable", f"The database is not answering ({name})."
+        ) from error
 
 
 @event.listens_for(_ScopedSession, "do_orm_execute")

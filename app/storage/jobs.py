@@ -103,14 +103,14 @@ def claim(session: Session, job_id: UUID) -> Claim | None:
     if job.kind == JobKind.SCORE:
         session.connection().execute(_START, {"exam_id": job.subject_id, "of": job.revision})
     return Claim(
-        job_id,
-        JobKind(job.kind),
-        job.attempt,
-        job.clinic_id,
-        job.subject_id,
-        job.revision,
-        job.request_id,
-    )
+        job_id, JobKind(job.kind), job.attempt, job.clinic_id, job.subject_id, job.revision,
+        Queue(job.queue), job.request_id, job.attempt - job.excused,
+    )  # fmt: skip
+
+
+def excuse(session: Session, held: Claim) -> None:
+    own = update(Job).filter_by(id=held.job_id, attempt=held.attempt)
+    session.execute(own.values(excused=Job.excused + 1))
 
 
 def end(session: Session, held: Claim) -> bool:

@@ -32,6 +32,14 @@ def migrate(db: Database) -> None:
         command.upgrade(_config(connection), "head")
 
 
+def is_current(db: Database) -> bool:
+    with db.read(EVERY_CLINIC) as session:
+        return (
+            MigrationContext.configure(session.connection()).get_current_revision()
+            == _revisions()[0]
+        )
+
+
 def is_current_and_writable(session: Session) -> bool:
     touch = "UPDATE alembic_version SET version_num = version_num RETURNING version_num"
     return bool(session.connection().exec_driver_sql(touch).scalar() == _revisions()[0])

@@ -91,3 +91,9 @@ def test_hodapp_stages(loss_db, stage):
 def test_a_field_that_the_norms_do_not_fit_is_not_assessed(stated):
     analysis, assessment = assessed(**stated)
     assert (assessment.category, analysis.md_db) == ("cannot_assess", None)
+
+
+@pytest.mark.parametrize(("db", "category"), [(31, "within_normal_limits"), (-1, "borderline")])
+def test_blind_points_beyond_the_grid_are_not_passed_over(db, category):
+    extra = [{"x_deg": x, "y_deg": 5, "db": db} for x in (-7, -5, 1)]
+    assert assessed(points=[*field().points, *extra])[1].category == category

@@ -109,3 +109,10 @@ def test_the_forest_speaks_only_of_tests_paired_within_three_months():
 @pytest.mark.parametrize(("calls", "progressed"), [("1010", 1), ("01100", 1), ("10010", 0)])
 def test_the_eye_rule(calls, progressed):
     assert eye_progressed([each == "1" for each in calls]) == progressed
+
+
+def test_years_of_stability_do_not_make_a_fast_loss_slow():
+    losses = np.maximum(np.arange(-16, 11), 0) * 0.17 / 2
+    (found,) = history([], readings=readings(simulated_field, 1.3 * losses)).series
+    assert found.series.rates["md_db"].per_year > -1
+    assert found.series.rate_band in ("moderate", "fast")

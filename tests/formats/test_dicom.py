@@ -122,7 +122,7 @@ def test_perimetry():
     found = fields(perimetry())
     assert (found["eye"], found["orientation"], found["age_years"]) == ("OS", "as_tested", 60)
     assert (found["false_positive_rate"], found["stimulus_size"]) == (0.03, "III")
-    assert (found["strategy"], found["values"]) == ("Fast", {"md_db": -7.5})
+    assert (found["strategy"], found["values"]) == ("SITA Fast", {"md_db": -7.5})
     assert {"x_deg": 27, "y_deg": 3, "db": -2} in found["points"]
 
 
@@ -134,3 +134,13 @@ def test_a_damaged_file_is_read_or_refused_by_name(data, place, junk):
     for damaged in (data[:place], data[:place] + junk + data[place + len(junk) :]):
         with contextlib.suppress(InvalidInput):
             assert len(read_instance(damaged).sha256) == 64
+
+
+def test_a_makers_own_strategy_and_an_estimate_that_could_not_be_made():
+    dataset = perimetry(false_positives=-100.0)
+    dataset.PerformedProtocolCodeSequence = code("111800") + code("OPVTS101")
+    dataset.StimulusColorCodeSequence = code("405738005")
+    assert (fields(dataset)["strategy"], "false_positive_rate" in fields(dataset)) == (
+        "OPVTS101 SWAP",
+        False,
+    )

@@ -89,6 +89,24 @@ def test_one_id_of_two_issuers_is_two_patients(clinic):
     assert found == ["A-1042^^^SOUTH", "A-1042"]
 
 
+def test_with_no_issuer_named_an_id_belongs_to_the_first_that_it_is_stored_with(clinic):
+    def number(patient_id, issuer):
+        heights = HEIGHTS + len(issuer)
+        file = saved(thickness_map(heights, PatientID=patient_id, IssuerOfPatientID=issuer))
+        return send(clinic, file, positive="anterior").json()["patient_id"]
+
+    assert [number(*each) for each in (("1", "TEST"), ("2", "NORTH"), ("2", "TEST"))] == [
+        "1",
+        "2",
+        "2^^^TEST",
+    ]
+
+
+def test_a_pixel_size_that_the_file_lacks_can_be_sent(clinic):
+    file = saved(thickness_map(PixelSpacing=None))
+    assert scored(clinic, file, positive="anterior", pixel_um="45")["quality"]["verdict"] == "good"
+
+
 def test_perimetry_of_either_eye_gives_the_same_field(clinic):
     left, right = (scored(clinic, saved(perimetry(side))) for side in "LR")
     assert (left["kind"], left["eye"], left["visual_field"]) == (

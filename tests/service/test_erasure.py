@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from app.formats.bundles import BundleFiles
 from app.storage.tables import Base, ClinicModel, TrainingExam
 from tests.samples import visit_maps
+from tests.servers import eventually
 from tests.service.test_models import activated, add
 from tests.simulated_tables import oct_rows, rnfl
 
@@ -30,7 +31,9 @@ def test_erasure_leaves_only_an_audit_trail_that_names_nobody(clinic):
     clinic.upload(headers={"Idempotency-Key": "1"}, patient_id="old number")
     clinic.post("/v1/patients/old number/merge", into=SECRET, reason="twice")
     clinic.patch(exams[0], label="healthy")
-    assert clinic.request("DELETE", "/v1/patients/old number").status_code == 204
+    with clinic.context.db.snapshot(None) as as_a_backup_does:
+        as_a_backup_does.scalar(select(func.count(ClinicModel.id)))
+        assert clinic.request("DELETE", "/v1/patients/old number").status_code == 204
     clinic.work()
     assert rows_by_table(clinic) == {"api_keys", "webhooks", "audit_events"}
     trail = clinic.get("/v1/audit-events").json()["items"]
@@ -41,7 +44,7 @@ def test_erasure_leaves_only_an_audit_trail_that_names_nobody(clinic):
     assert clinic.request("DELETE", f"/v1/patients/{SECRET}").status_code == 404
     if folder := clinic.context.db.folder:
         # Read by another process, since closing the file here would drop this one's locks.
-        assert subprocess.run(["grep", "-rq", SECRET, folder]).returncode == 1
+        eventually(lambda: subprocess.run(["grep", "-rq", SECRET, folder]).returncode == 1, 20)
 
 
 def test_an_exam_that_was_misfiled_there_stays_and_forgets_the_number(clinic):
@@ -80,3 +83,18 @@ def test_an_imported_model_is_known_to_hold_a_patient_by_its_hashes(clinic):
     clinic.measured(**oct_rows(1)[0])
     clinic.request("DELETE", "/v1/patients/P0")
     assert clinic.get(model).status_code == 404
+
+
+def test_an_alert_can_be_withdrawn_after_its_exam_was_refiled_and_erased(clinic):
+    days = (f"{2010 + n}-01-01" for n in range(8))
+    exams = [
+        clinic.measured(values=rnfl(1 - 0.04 * n), acquired_at=day) for n, day in enumerate(days)
+    ]
+    ((_, alerted),) = clinic.events("eye")
+    clinic.patch({"id": alerted}, patient_id="B")
+    clinic.work()
+    clinic.request("DELETE", "/v1/patients/B")
+    for exam in (each for each in exams[2:] if each["id"] != alerted):
+        clinic.patch(exam, excluded=True)
+    clinic.work()
+    assert clinic.events("eye") == [("eye.progression_withdrawn", exams[-1]["id"])]

@@ -174,3 +174,28 @@ def test_rnfl_observations_of_both_eyes_become_two_exams_and_come_back_under_the
 def test_an_observation_that_leaves_doubt_is_refused(clinic, more, status):
     clinic.request("PATCH", "/v1/clinic", json={"identifier_system": SYSTEM})
     assert clinic.post("/v1/fhir", **observation("86301-9", 94, **more)).status_code == status
+
+
+def test_a_corrected_observation_revises_its_exam_and_other_resources_are_passed_over(clinic, read):
+    (first,) = clinic.post("/v1/fhir", **observation("86301-9", 94)).json()["items"]
+    entries = [
+        observation("86301-9", 64, status="corrected"),
+        {"resourceType": "Condition", "bodySite": [{}]},
+    ]
+    bundle = {"resourceType": "Bundle", "entry": [{"resource": each} for each in entries]}
+    (second,) = clinic.post("/v1/fhir", **bundle).json()["items"]
+    assert (second["id"], second["revision"], second["values"]) == (
+        first["id"],
+        2,
+        {"rnfl_g_um": 64},
+    )
+
+
+def test_a_value_or_rate_that_is_withdrawn_is_sent_as_absent(clinic, read):
+    exams = [clinic.measured(acquired_at=f"202{n}-01-01") for n in range(4)]
+    path = "/v1/patients/A-1042/eyes/OD/fhir"
+    assert "valueQuantity" in coded(read(path), "rnfl_g_um_rate")
+    clinic.patch(exams[0], values={"rnfl_ti_um": None})
+    clinic.work()
+    assert "dataAbsentReason" in coded(read(path), "rnfl_g_um_rate")
+    assert all("dataAbsentReason" in coded(read(exams[0]), code) for code in ("86287-0", "86301-9"))

@@ -2,11 +2,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from app.domain.job import Queue
 from app.services import histories, history_refresh, jobs
-from app.storage.tables import HistoryEntry
+from app.storage.tables import HistoryEntry, PatientEye
 from tests.samples import npy, visit_maps
 
 LOSS = visit_maps(np.linspace(0, 250, 6))
@@ -141,3 +141,30 @@ def test_a_misfiled_scan_is_announced_and_then_cleared(clinic, remedy):
     assert not any(exam["noisy"] for exam in clinic.history()["exams"])
     expected = [("exam.noisy", misfiled["id"]), ("exam.noisy_cleared", misfiled["id"])]
     assert clinic.events("exam.noisy") == expected
+
+
+def test_a_change_that_counted_on_a_job_which_then_missed_it_still_gets_a_refresh(
+    clinic, monkeypatch
+):
+    """The worklist is read, because reading the history would mend it."""
+    analyse = history_refresh.analyse_eye
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        with clinic.context.db.write(clinic.id) as session:
+            session.execute(update(PatientEye).values(revision=PatientEye.revision + 1))
+        return analyse(*arguments)
+
+    monkeypatch.setattr(history_refresh, "analyse_eye", overtaken)
+    clinic.measured()
+    assert len(clinic.get("/v1/worklist").json()["items"]) == 1
+
+
+def test_two_swapped_exams_can_be_refiled_at_once(clinic):
+    exams = [clinic.measured(patient_id=n, acquired_at=f"202{n}-01-01") for n in "01"]
+    with ThreadPoolExecutor(2) as pool:
+        for numbers in ("10", "01") * 3:
+            moved = pool.map(
+                lambda exam, number: clinic.patch(exam, patient_id=number), exams, numbers
+            )
+            assert "".join(exam["patient_id"] for exam in moved) == numbers

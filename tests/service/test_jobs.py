@@ -1,7 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from sqlalchemy import func, select
 
+from app.domain.errors import Unavailable
 from app.domain.job import MAX_ATTEMPTS, Queue
 from app.services import assessing, jobs
 from app.storage.tables import Job, Result
@@ -87,3 +89,18 @@ def test_todays_exam_goes_before_an_earlier_backfill(clinic):
     clinic.upload(patient_id="archived", backfill="true")
     today = clinic.upload().json()
     assert str(clinic.claim().subject_id) == today["id"]
+
+
+def test_attempts_that_the_database_cuts_short_do_not_fail_an_exam(clinic, monkeypatch):
+    def full(*_):
+        raise Unavailable("database_unavailable", "full")
+
+    exam = clinic.measure().json()
+    with monkeypatch.context() as meanwhile:
+        meanwhile.setattr("app.services.scoring._record", full)
+        for _ in range(7):
+            with pytest.raises(Unavailable):
+                clinic.work()
+            clinic.let_time_pass()
+    clinic.work()
+    assert clinic.exam(exam)["status"] == "done"

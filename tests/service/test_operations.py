@@ -150,3 +150,15 @@ def test_deep_or_endless_json_is_refused(clinic, path):
     assert status(b'{"a":' * 100_000) == 400
     assert status(b'{"jwks":' * 600 + b"1" + b"}" * 600) == 422
     assert status(iter([b" " * 2**20] * 2)) == 413
+
+
+def test_a_list_is_audited_only_for_the_patients_that_it_showed(clinic):
+    for number in "12":
+        clinic.measure(patient_id=number)
+    clinic.get("/v1/exams", limit=1)
+    trail = clinic.get("/v1/audit-events").json()["items"]
+    assert [(e["action"], e["patient_id"]) for e in trail] == [
+        ("exams.listed", "2"),
+        ("exam.sent", "2"),
+        ("exam.sent", "1"),
+    ]

@@ -3,7 +3,10 @@ import io
 
 import numpy as np
 
+from app.analysis.simulation.measurements import simulated_field
 from tests.samples import npy, scan_file, visit_maps
+from tests.service.test_fields import send
+from tests.simulated_tables import rnfl
 
 HEALTHY, FLAT = scan_file(0.0), npy(np.zeros((64, 64)))
 
@@ -76,3 +79,20 @@ def test_ids_stay_text_in_a_spreadsheet(clinic):
         clinic.measured(patient_id=patient_id)
     rows = csv.DictReader(io.StringIO(clinic.get("/v1/worklist.csv").content.decode("utf-8-sig")))
     assert {row["patient_id"] for row in rows} == set(exported.values())
+
+
+def test_a_new_strategy_beside_a_stable_kind_hides_no_progression(clinic):
+    send(clinic, np.linspace(0, 0.6, 6))
+    for year in range(2012, 2016):
+        clinic.measured(acquired_at=f"{year}-03-05")
+    field = simulated_field(0.7, np.random.default_rng(1))
+    clinic.measured(**field, values={}, strategy="SITA Faster", acquired_at="2016-03-05")
+    assert clinic.history()["progression"]["status"] == "no_change_detected"
+    assert listed(clinic)[0][1][0] == "likely_progression"
+    assert '"headline">Likely progression' in clinic.browser()[0].get("/ui/patients/A-1042").text
+
+
+def test_an_old_normal_result_is_not_the_headline_over_a_swollen_layer(clinic):
+    clinic.measured(acquired_at="2018-03-05")
+    clinic.measured(values=rnfl(1.7))
+    assert '"headline">Needs a clinician' in clinic.browser()[0].get("/ui/patients/A-1042").text

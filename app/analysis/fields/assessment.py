@@ -12,6 +12,7 @@ from app.domain.results import Assessment, Category, ModelInfo
 from app.domain.visual_field import Deviation, FieldAnalysis
 
 ADULT_YEARS = 18
+_FAR_BELOW_DB = 15
 
 _Y = grids.XY[:, 1]
 _ADJACENT = (np.abs(grids.XY[:, None] - grids.XY).max(axis=2) == 6) & (_Y[:, None] * _Y > 0)
@@ -52,6 +53,11 @@ def assess_field(
         "MD is below 95% of healthy fields.": bool(md_p <= 0.05),
     }
     cluster, uneven, _ = signs.values()
+    if others := [place for place in points if place not in grids.PLACES]:
+        expected = (db - found.total_db)[grids.nearest(others)]
+        lost = int((np.array([points[place] for place in others]) < expected - _FAR_BELOW_DB).sum())
+        text = f"The indices leave out {len(others)} points beyond the 24-2 grid, and {lost} of"
+        signs[f"{text} them are over {_FAR_BELOW_DB} dB below their neighbours' norm."] = lost >= 2
     category = Category.BORDERLINE if any(signs.values()) else Category.WITHIN_NORMAL_LIMITS
     if (cluster and uneven) or md_p <= 0.005:
         category = Category.OUTSIDE_NORMAL_LIMITS

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.analysis.topography.morphology import SECTORS
-from app.domain.arrays import Floats
+from app.domain.arrays import Floats, Ints
 from app.domain.measurement import MeasurementFields
 from app.domain.visual_field import GRID_24_2, NOT_SEEN_DB, Place
 
@@ -47,8 +47,13 @@ def grid_name(places: Sequence[Place]) -> str:
     return "10-2" if len(places) == 68 and reach < 10 else f"{len(places)} points"
 
 
-def sectors_of(places: Sequence[Place]) -> Floats:
-    """A row a point, with a 1 for the sector of the nearest 24-2 point of its hemifield."""
+def nearest(places: Sequence[Place]) -> Ints:
+    """For each, the nearest of `PLACES` in its hemifield."""
     xy = np.array(places)
     apart = np.linalg.norm(xy[:, None] - XY, axis=2) + 1000 * (xy[:, 1:] * XY[:, 1] < 0)
-    return np.asarray(_SECTORS[apart.argmin(axis=1)])
+    return np.asarray(apart.argmin(axis=1))
+
+
+def sectors_of(places: Sequence[Place]) -> Floats:
+    """A row a point, with a 1 for the sector of the disc that serves it."""
+    return np.asarray(_SECTORS[nearest(places)])

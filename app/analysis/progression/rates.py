@@ -51,7 +51,7 @@ def projection(years: Floats, values: Floats, kind: Kind, name: str) -> Projecti
     ends = values.mean() + slope * ahead + np.array([0, -margin, margin])
     floor = min(_FLOORS[name], values.min())
     value, low, high = np.maximum(ends, floor).round(1).tolist()
-    return Projection(value, low, high, round(float(np.ptp(years)), 1))
+    return Projection(value, low, high, round(float(np.ptp(years)), 1), round(slope, 2))
 
 
 def _line(years: Floats, values: Floats) -> tuple[float, float]:

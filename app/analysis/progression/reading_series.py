@@ -10,7 +10,7 @@ from app.analysis.fields.assessment import why_no_norms
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.progression import rates
 from app.analysis.progression.mismatch import contrasts, limit
-from app.analysis.progression.permutation import MIN_VISITS
+from app.analysis.progression.permutation import ALPHA, MIN_VISITS
 from app.analysis.progression.pointwise import pointwise, poplr
 from app.analysis.progression.readings import NORMAL_AGEING, Reading, measures_of, typical_noise
 from app.analysis.progression.scans import visits_of, years_of
@@ -87,13 +87,16 @@ def _summaries(
 def _with_field_findings(series: Series, like: Reading, years: Floats, db: Floats) -> Series:
     places, rate = grids.sensitivities(like.measurement), series.rates[series.followed or ""]
     slopes = zip(places, *pointwise(years, db), strict=True)
-    shown = series.status in (Progression.POSSIBLE, Progression.LIKELY) and rate.beyond_ageing
-    bands = (name for name, bound in _BANDS.items() if rate.per_year <= bound)
+    is_real = rate.beyond_ageing or (series.recent_p_value or 1) <= ALPHA
+    shown = is_real and series.status in (Progression.POSSIBLE, Progression.LIKELY)
+    # Years of old stability must not make a fast loss look slow.
+    lately = series.projection.per_year if series.projection and shown else np.inf
+    bands = (name for name, bound in _BANDS.items() if lately <= bound)
     return replace(
         series,
         poplr_p_value=float(f"{poplr(years, db)[1]:.3g}"),
         points=tuple(PointSlope(*at, round(s, 2), float(f"{p:.2g}")) for at, s, p in slopes),
-        rate_band=next(bands, None) if shown and series.projection else None,
+        rate_band=next(bands, None),
     )
 
 

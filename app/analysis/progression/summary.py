@@ -32,12 +32,11 @@ class Finding:
 
 
 def current(series: Sequence[SeriesAnalysis], baselines: Sequence[date]) -> list[SeriesAnalysis]:
-    """Each kind's latest series since the baseline. Fields of two grids can run side by side."""
+    """Each line's latest series since the baseline."""
     latest: dict[object, SeriesAnalysis] = {}
     for each in series:
         if each.series.first_visit >= max(baselines, default=date.min):
-            is_field = each.series.kind is Kind.VISUAL_FIELD
-            latest[each.series.kind, is_field and (each.series.layout or "").split()[0]] = each
+            latest[each.series.line] = each
     newest = {each.series.kind: each.series.last_visit for each in series}
     return [
         s for s in latest.values() if newest[s.series.kind] - s.series.last_visit <= _STALE_GRID

@@ -15,7 +15,7 @@ from app.api.ui import csrf
 from app.domain.access import Caller
 from app.domain.errors import NotAuthenticated, NotFound, PapillaError
 from app.domain.notice import NOTICE
-from app.reports import measures, wording
+from app.reports import course, measures, wording
 
 _POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'"
 _NEXT_STEP = {
@@ -39,7 +39,7 @@ TEMPLATES = Environment(
     loader=PackageLoader("app.api.ui"), autoescape=True, undefined=StrictUndefined,
     trim_blocks=True, lstrip_blocks=True,
 )  # fmt: skip
-TEMPLATES.globals |= {"words": wording, "measures": measures, "notice": NOTICE}
+TEMPLATES.globals |= {"words": wording, "course": course, "measures": measures, "notice": NOTICE}
 TEMPLATES.filters |= {
     "day": wording.day, "percent": wording.percent, "number": measures.number,
     "segment": segment, "patient_page": patient_page,

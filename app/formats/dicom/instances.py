@@ -21,7 +21,7 @@ from app.formats.grids import Grid, unreadable
 
 _MAPS = uid.OphthalmicThicknessMapStorage, uid.ParametricMapStorage
 _FIELDS = uid.OphthalmicVisualFieldStaticPerimetryMeasurementsStorage
-_TIMES = ("Acquisition", "PerformedProcedureStepStart", "Study", "Series", "Content")
+_TIMES = ("Acquisition", "PerformedProcedureStepStart", "Series", "Study", "Content")
 
 
 def read_instance(data: bytes) -> Instance:
@@ -107,7 +107,7 @@ def _limit_inflation(data: bytes) -> None:
 
 
 def _text(dataset: Dataset, keyword: str) -> str:
-    return str(dataset.get(keyword) or "").strip()
+    return str(dataset.get(keyword) or "").replace("\0", "").strip()
 
 
 def _issuer(dataset: Dataset) -> str | None:

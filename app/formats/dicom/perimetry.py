@@ -7,16 +7,20 @@ from pydicom import Dataset
 
 from app.domain.errors import InvalidInput
 from app.domain.visual_field import NOT_SEEN_DB
-from app.formats.dicom.maps import part
+from app.formats.dicom.maps import code_of, part
 
-_STRATEGIES = {str(code) for code in range(111815, 111838)}
+_STRATEGIES = {
+    "111815": "SITA Standard", "111816": "SITA SWAP", "111817": "SITA Fast",
+    "111818": "Full Threshold",
+}  # fmt: skip
+_NOT_STRATEGIES = {*map(str, range(111800, 111815)), "261004008", "360156006", "R-408C3", "R-42453"}
+"""Test patterns, and the words diagnostic and screening."""
+_BLUE = {"405738005", "G-A12F"}
 _GOLDMANN_DEGREES = {"I": 0.108, "II": 0.216, "III": 0.431, "IV": 0.862, "V": 1.724}
 
 
 def fields_of(dataset: Dataset) -> dict[str, Any]:
     """Coordinates are as tested: a left eye's are not mirrored."""
-    protocol = part(dataset, "PerformedProtocolCodeSequence")
-    strategy = next((c.CodeMeaning for c in protocol if c.get("CodeValue") in _STRATEGIES), None)
     indices = _first(dataset, "ResultsNormalsSequence")
     values = {
         "md_db": indices.get("GlobalDeviationFromNormal"),
@@ -28,10 +32,19 @@ def fields_of(dataset: Dataset) -> dict[str, Any]:
         "manufacturer": str(dataset.get("Manufacturer") or "").strip(),
         "points": [_point(each) for each in dataset.VisualFieldTestPointSequence[:1001]],
         "values": {name: round(value, 2) for name, value in values.items() if value is not None},
-        "strategy": strategy and str(strategy),
+        "strategy": _strategy(dataset),
         "stimulus_size": _stimulus_size(dataset.get("StimulusArea")),
         **_reliability(dataset),
     }
+
+
+def _strategy(dataset: Dataset) -> str:
+    """By its code, since makers spell the meanings differently and add codes of their own."""
+    protocol = part(dataset, "PerformedProtocolCodeSequence")
+    stated = sorted({str(each.get("CodeValue") or "") for each in protocol} - _NOT_STRATEGIES)
+    names = [_STRATEGIES.get(code, code) for code in stated]
+    is_blue = code_of(dataset, "StimulusColorCodeSequence") in _BLUE
+    return " ".join(names + ["SWAP"] * (is_blue and "111816" not in stated))[:128]
 
 
 def _point(point: Dataset) -> dict[str, float]:
@@ -53,10 +66,12 @@ def _reliability(dataset: Dataset) -> dict[str, float | None]:
 
     def share(item: Dataset, errors: str, tries: str) -> float | None:
         wrong, asked = item.get(errors), item.get(tries)
-        return round(min(wrong / asked, 1), 3) if asked and wrong is not None else None
+        return round(min(wrong / asked, 1), 3) if (asked or 0) > 0 and wrong is not None else None
 
     def rate(kind: str) -> float | None:
-        if (percent := trials.get(f"False{kind}sEstimate")) is not None:
+        # A negative estimate stands for one that could not be made.
+        percent = trials.get(f"False{kind}sEstimate")
+        if percent is not None and percent >= 0 and trials.get(f"False{kind}sEstimateFlag") != "NO":
             return float(round(percent / 100, 3))
         return share(trials, f"False{kind}sQuantity", f"{kind}CatchTrialsQuantity")
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 from pydantic.alias_generators import to_camel
 
 from app.domain.errors import InvalidInput
@@ -13,6 +13,7 @@ from app.domain.fields import parse_fields
 from app.domain.measurement import MeasurementFields
 from app.formats.fhir import codes
 
+_READ = ("Bundle", "Observation", "Patient", "Device")
 _UM = {"um": 1, "mm": 1000}
 _STANDING = {"preliminary", "final", "amended", "corrected"}
 
@@ -58,6 +59,10 @@ class Component(_Part):
     value_quantity: Quantity | None = None
 
 
+class Period(_Part):
+    start: str | None = None
+
+
 class DeviceName(_Part):
     name: str
 
@@ -73,10 +78,19 @@ class Resource(Component):
     device: Reference = Reference()
     effective_date_time: str | None = None
     effective_instant: str | None = None
+    effective_period: Period = Period()
     body_site: CodeableConcept = CodeableConcept()
     component: list[Component] = []
     manufacturer: str | None = None
     device_name: list[DeviceName] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pass_over_others(cls, sent: object) -> object:
+        """They give the same names to elements of other types."""
+        if isinstance(sent, dict) and sent.get("resourceType") not in _READ:
+            return {"resourceType": sent.get("resourceType")}
+        return sent
 
 
 class WithContained(Resource):
@@ -97,21 +111,28 @@ _NOTHING = Resource.model_validate({"resourceType": ""})
 
 def measurements_of(
     sent: ObservationOrBundle, system: str, defaults: Mapping[str, Any]
-) -> list[MeasurementFields]:
-    """Values of one patient, eye, time and device are one exam. `system` is the clinic's."""
+) -> list[tuple[MeasurementFields, bool]]:
+    """Values of one patient, eye, time and device are one exam. Each says if it is a correction."""
     resources = [sent, *(entry.resource for entry in sent.entry if entry.resource)]
     known: dict[str | None, Resource] = {f"{r.resource_type}/{r.id}": r for r in resources}
     known |= {e.full_url: e.resource for e in sent.entry if e.full_url and e.resource}
     exams: dict[tuple[Any, ...], dict[str, float]] = defaultdict(dict)
+    corrections: set[object] = set()
     for each in (r for r in resources if r.resource_type == "Observation"):
         for name, eye, um in _thicknesses(each):
-            values = exams[tuple(_filing(each, eye, system, known).items())]
+            values = exams[filing := tuple(_filing(each, eye, system, known).items())]
+            corrections |= {filing} if each.status in ("amended", "corrected") else set()
             if values.setdefault(name, um) != um:
                 raise InvalidInput("contradiction", f"{name} has two values for one eye and time.")
     if not exams:
         raise InvalidInput("invalid_fields", "No Observation has a LOINC code of RNFL thickness.")
     return [
-        parse_fields(MeasurementFields, {**defaults, **dict(filing), "values": _laid_out(values)})
+        (
+            parse_fields(
+                MeasurementFields, {**defaults, **dict(filing), "values": _laid_out(values)}
+            ),
+            filing in corrections,
+        )
         for filing, values in exams.items()
     ]
 
@@ -141,7 +162,7 @@ def _filing(
 ) -> dict[str, Any]:
     def target(link: Reference) -> Resource:
         inside = (each for each in observation.contained if f"#{each.id}" == link.reference)
-        return next(inside, known.get(link.reference, _NOTHING))
+        return next(inside, known.get((link.reference or "").split("/_history/")[0], _NOTHING))
 
     own, device = target(observation.subject).identifier, target(observation.device)
     identifiers = [observation.subject.identifier, *(own if isinstance(own, list) else [own])]
@@ -156,7 +177,9 @@ def _filing(
         "kind": "oct",
         "patient_id": numbers.pop(),
         "eye": eye,
-        "acquired_at": observation.effective_date_time or observation.effective_instant,
+        "acquired_at": observation.effective_date_time
+        or observation.effective_instant
+        or observation.effective_period.start,
         "device": next((each.name for each in device.device_name), observation.device.display),
         "manufacturer": device.manufacturer,
     }

@@ -47,8 +47,10 @@ class Report:
             note=[{"text": note}],
         )
 
-    def observe(self, name: str, code: Json, **value: object) -> None:
-        """With no `value`, the exam could not be assessed, and `note` says why."""
+    def observe(
+        self, name: str, code: Json, when: datetime | None = None, /, **value: object
+    ) -> None:
+        """With no `value`, it is sent as absent."""
         if self.status == WITHDRAWN:
             value = {}
         elif not any(v for k, v in value.items() if k.startswith("value")):
@@ -62,7 +64,7 @@ class Report:
                 **self._about(),
                 category=[codes.concept("Exam", (_HL7 + "observation-category", "exam"))],
                 code=code,
-                effectiveDateTime=self._when,
+                effectiveDateTime=when.isoformat() if when else self._when,
                 bodySite=codes.concept(side, (codes.SNOMED, codes.EYES[self.eye])),
                 device=self._device,
                 **value,

@@ -10,33 +10,36 @@ from matplotlib.figure import Figure
 
 from app.domain.exam import Kind
 from app.domain.history import HistoryExam, Series
-from app.reports import wording
+from app.reports import course
 from app.reports.canvas import COLOURS, SMALL, figure
 from app.reports.evidence import EyeEvidence
 from app.reports.measures import described
 
-_LEAST_SPAN = {Kind.TOPOGRAPHY: 150, Kind.OCT: 20, Kind.VISUAL_FIELD: 8}
+_LEAST_SPAN = {"cup_radius_um": 150, "rnfl_g_um": 20, "md_db": 8, "sensitivity_db": 8}
 """Of the vertical axis, so that noise does not look like a trend."""
 
 
 def timeline(evidence: EyeEvidence) -> Figure:
     history = evidence.history
-    by_kind = {k: [s for s in history.series if s.kind is k and s.by_visit] for k in _LEAST_SPAN}
-    by_kind = {kind: series for kind, series in by_kind.items() if series}
-    drawn = figure(6.2, max(0.5 + 0.95 * len(by_kind), 2.0))
-    panels = drawn.subplots(len(by_kind), sharex=True, squeeze=False)[:, 0]
-    for axes, (kind, series) in zip(panels, by_kind.items(), strict=True):
+    by_measure = {
+        name: [s for s in history.series if s.followed == name and s.by_visit]
+        for name in _LEAST_SPAN
+    }
+    by_measure = {measure: series for measure, series in by_measure.items() if series}
+    drawn = figure(6.2, max(0.5 + 0.95 * len(by_measure), 2.0))
+    panels = drawn.subplots(len(by_measure), sharex=True, squeeze=False)[:, 0]
+    for axes, (measure, series) in zip(panels, by_measure.items(), strict=True):
         for each, colour, marker in zip(series[::-1], cycle(COLOURS), cycle("os^D")):
             _trend(axes, each, colour, marker)
         low, high = axes.get_ylim()
-        margin = max(_LEAST_SPAN[kind] - (high - low), 0.25 * (high - low)) / 2
+        margin = max(_LEAST_SPAN[measure] - (high - low), 0.25 * (high - low)) / 2
         axes.set_ylim(low - margin, high + margin)
-        name, unit = described(series[-1].followed or "")
-        rate = series[-1].rates.get(series[-1].followed or "")
-        title = f"{name}, {history.eye}" + (f": {wording.rate(rate, unit)}" if rate else "")
-        axes.set_title(title, fontsize=SMALL + 0.5, loc="left")
+        (name, unit), rate = described(measure), series[-1].rates.get(measure)
+        which = f", the last of {len(series)} series (circles)" if series[1:] else ""
+        title = f"{name}, {history.eye}{which}" + (f": {course.rate(rate, unit)}" if rate else "")
+        axes.set_title(title, fontsize=SMALL - 1 if which else SMALL + 0.5, loc="left")
         axes.set_ylabel(unit)
-        _marks(axes, history.exams, kind)
+        _marks(axes, history.exams, series[0].kind)
     panels[-1].xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))  # type: ignore[no-untyped-call]
     panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     keys = {k: h for a in panels for h, k in zip(*a.get_legend_handles_labels(), strict=True)}

@@ -82,7 +82,6 @@ class Result(ClinicOwned, Base):
     exam_id: Mapped[UUID] = owner("exams")
     revision: Mapped[int]
     basis: Mapped[str]
-    model_version: Mapped[str | None]
     category: Mapped[str]
     verdict: Mapped[str]
     probability: Mapped[float | None]

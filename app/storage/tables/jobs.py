@@ -26,5 +26,6 @@ class Job(ClinicOwned, Base):
     revision: Mapped[int]
     request_id: Mapped[str | None] = mapped_column(default=lambda: request_id.get())
     attempt: Mapped[int] = mapped_column(default=0)
+    excused: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[datetime] = mapped_column(default=now)
     created_at: Mapped[CreatedAt]

@@ -23,6 +23,7 @@ class PatientAlias(ClinicOwned, Base):
 
     id: Mapped[Id]
     external_id: Mapped[str]
+    issuer: Mapped[str | None]
     patient_id: Mapped[UUID] = owner("patients", index=True)
 
 
