@@ -30,14 +30,15 @@ from tests import servers
 _NAMES = map("patient {}".format, count())
 
 
-def megabytes(process, measure):
+def megabytes(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return round(int(re.search(rf"{measure}:\s*(\d+)", status)[1]) * 1024 / 1e6)
+    return round(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6)
 
 
-def memory(running, measure="VmRSS"):
+def memory(running):
+    """Each process's peak so far."""
     api, *others = (p for each in (running.api, *running.workers) for p in each.family)
-    return f"{megabytes(api, measure)}, {max(megabytes(p, measure) for p in others)}"
+    return f"{megabytes(api)}, {max(megabytes(p) for p in others)}"
 
 
 def waiting(running):
@@ -112,7 +113,7 @@ def with_largest_maps(running):
         )
         for response in list(sent):
             client.get(f"{response.headers['location']}/report.pdf").raise_for_status()
-    return memory(running, "VmHWM")
+    return memory(running)
 
 
 def measure(mode, exams):
@@ -133,9 +134,9 @@ def measure(mode, exams):
         "Reading an exam under that load (p95)": f"M/{m / np.quantile(reads, 0.95):.0f}",
         "Upload to result during a backfill (median)": f"M/{m / behind:.0f}",
         "Jobs still waiting after that": left,
-        f"MB in the API and the largest other, after {exams // 5} exams": early,
+        f"Peak MB of the API and the largest other, after {exams // 5} exams": early,
         f"The same, after {exams}": late,
-        "Their peaks, after 8 maps of 2048 x 2048 as 60 MB of text, and their PDFs": peak,
+        "The same, after 8 maps of 2048 x 2048 as 60 MB of text, and their PDFs": peak,
     }
 
 

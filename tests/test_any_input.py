@@ -55,7 +55,7 @@ def test_any_column_of_dates(cells):
 def test_any_oct_values(values):
     fields = parse_fields(MeasurementFields, FILING | {"kind": "oct", "values": rnfl() | values})
     diagnoses, grades = ([bundles.shipped(name)] for name in ("oct-rnfl", "oct-severity"))
-    found = assessing.MeasurementTask(fields, diagnoses, grades, [], set()).run(b"")
+    found = assessing.MeasurementTask(fields, diagnoses, grades, [], set()).run(bytes)
     assert_finite(found)
     assert found["probability"] is not None or found["assessment"]["reasons"]
 
@@ -65,7 +65,9 @@ def test_any_oct_values(values):
 )
 def test_any_field(db, age):
     stated = FILING | {"kind": "visual_field", "points": points(grids.PLACES, db), "age_years": age}
-    assert_finite(assessing.FieldTask(MeasurementFields(**stated), bundles.field_norms()).run(b""))
+    assert_finite(
+        assessing.FieldTask(MeasurementFields(**stated), bundles.field_norms()).run(bytes)
+    )
 
 
 @given(

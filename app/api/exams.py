@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from uuid import UUID
 
 from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import ConfigDict, Field
 
@@ -33,14 +34,14 @@ def list_exams(caller: Reader, context: Wired, query: Annotated[ExamQuery, Query
 
 
 @router.get("/v1/exams/{exam_id}")
-def read_exam(
+async def read_exam(
     exam_id: UUID,
     caller: ReaderOrUploader,
     context: Wired,
     pretest_probability: Annotated[float | None, Query(ge=0, le=1)] = None,
 ) -> Exam:
     """One exam. A key with only the upload scope can read the exams that it sent."""
-    exam = exams.get(context, caller, exam_id)
+    exam = await run_in_threadpool(exams.get, context, caller, exam_id)
     if exam.assessment and pretest_probability is not None:
         exam.assessment = exam.assessment.given(pretest_probability)
     return exam

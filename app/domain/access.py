@@ -20,6 +20,7 @@ class Caller:
     key_id: UUID
     scopes: frozenset[Scope]
     timezone: str
+    catalog_revision: int
 
     def may(self, scope: Scope) -> bool:
         return bool(self.scopes & {scope, Scope.ADMIN})

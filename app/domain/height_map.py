@@ -33,5 +33,9 @@ class HeightMap:
 
     def fingerprint(self) -> str:
         """Tells whether a model has seen this map, and reveals nothing of it."""
-        whole_um = np.nan_to_num(self.heights_um).round().astype("<i8")
-        return hashlib.sha256(whole_um.tobytes()).hexdigest()[:12]
+        digest = hashlib.sha256()
+        # A band at a time, since copies of the largest map would double a worker's memory.
+        for start in range(0, len(self.heights_um), 128):
+            band = self.heights_um[start : start + 128]
+            digest.update(np.nan_to_num(band).round().astype("<i8").tobytes())
+        return digest.hexdigest()[:12]

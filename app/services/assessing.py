@@ -1,6 +1,6 @@
 """What an exam is to be scored with, and scoring it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,8 +47,9 @@ class TopographyTask:
         rims = self.rims if self.fields.contour or self.source else []
         return " ".join([self.bundle.version, *(rim.version for rim in rims), self.source_key])
 
-    def run(self, file: bytes) -> Columns:
-        scan = read_height_map(file, self.fields)
+    def run(self, read_file: Callable[[], bytes]) -> Columns:
+        """The file is fetched here, so that its bytes are freed before the analysis."""
+        scan = read_height_map(read_file(), self.fields)
         analysis = analyse(scan, self.bundle.model, self.bundle.info)
         inspection, details = analysis.inspection, dict[str, object]()
         report = analysis.features.report() if analysis.features else None
@@ -85,7 +86,7 @@ class MeasurementTask:
         versions = [bundle.version if bundle else "none" for bundle in chosen]
         return " ".join([*versions, *(rim.version for rim in self.rims)])
 
-    def run(self, file: bytes) -> Columns:
+    def run(self, read_file: Callable[[], bytes]) -> Columns:
         quality, values = quality_of(self.fields), standard_values(self.fields)
         if not quality.usable:
             return _columns(quality, Assessment.refused(quality.refusals, None), {})
@@ -128,7 +129,7 @@ class FieldTask:
     def basis(self) -> str:
         return self.norms.version
 
-    def run(self, file: bytes) -> Columns:
+    def run(self, read_file: Callable[[], bytes]) -> Columns:
         """An unreliable field can be looked at, but gets no indices."""
         quality = quality_of(self.fields)
         analysis, assessment = assess_field(self.fields, self.norms.model, self.norms.info)

@@ -1,10 +1,11 @@
 """Which models serve a clinic: its own active ones first, and then the shipped ones."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from app.analysis.bundle import AnyBundle, Bundle
@@ -16,10 +17,11 @@ from app.analysis.progression.learned import ProgressionModel
 from app.analysis.progression.subtypes import SubtypeModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
+from app.domain.access import Caller
 from app.domain.errors import NotFound
 from app.formats.bundles import BundleFiles, read_bundle
 from app.services import bundles
-from app.storage.tables import ClinicModel, ValidationRow
+from app.storage.tables import Clinic, ClinicModel, ValidationRow
 
 _ACTIVE = (
     select(ClinicModel)
@@ -30,6 +32,33 @@ _PASSED = select(ValidationRow.version, ValidationRow.device).filter_by(passed=T
 _KEPT = 16
 _loaded: dict[UUID, AnyBundle] = {}
 """By the row's id, which only its own clinic's queries can give."""
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """What reading an exam needs of the catalog."""
+
+    validated: set[tuple[str, str]]
+    subtypes: SubtypeModel
+
+
+_marks: dict[UUID, tuple[int, Marks]] = {}
+"""By clinic, with the revision that they are at least as new as."""
+
+
+def marks_for(session: Session, caller: Caller) -> Marks:
+    known = _marks.get(caller.clinic_id)
+    if known is None or known[0] != caller.catalog_revision:
+        catalog = Catalog(session)
+        known = caller.catalog_revision, Marks(catalog.validated, catalog.subtypes().model)
+        _marks[caller.clinic_id] = known
+    return known[1]
+
+
+def begin_change(session: Session) -> None:
+    """Before any change to models or validations. It locks the clinic, so they run in turn."""
+    own = update(Clinic).filter_by(id=session.info["clinic"])
+    session.execute(own.values(catalog_revision=Clinic.catalog_revision + 1))
 
 
 class Catalog:

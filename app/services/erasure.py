@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 from app.analysis.case import Case
 from app.domain.access import Caller
 from app.domain.measurement import MeasurementFields
-from app.services import audit, events, models
-from app.services.catalog import Catalog
+from app.services import audit, models
+from app.services.catalog import Catalog, begin_change
 from app.services.context import Context
 from app.storage import exams, patients
 from app.storage.tables import (
@@ -32,7 +32,7 @@ def erase(context: Context, caller: Caller, patient_id: str) -> None:
         if own_id is None or patients.lock(session, own_id) is None:
             raise patients.no_such_patient()
         # A training run stores its model under this lock, and first checks for erasures.
-        events.take_turn(session, 0)
+        begin_change(session)
         for model in _models_that_hold(session, own_id):
             models.retire(session, model)
         _forget_misfilings(session, own_id)

@@ -58,7 +58,7 @@ def of_patient(
 
 def exam_evidence(session: Session, caller: Caller, row: ExamRow) -> ExamEvidence:
     catalog, result = Catalog(session), row.result
-    exam = _local(view(row, catalog), caller)
+    exam = _local(view(session, caller, row), caller)
     flags = select(HistoryEntry.noisy_reasons).filter_by(exam_id=row.id, eye_id=row.eye_id)
     reasons = tuple(map(NoisyReason, session.scalar(flags) or ()))
     if result and result.morphology and result.disc:
@@ -83,7 +83,7 @@ def eye_evidence(session: Session, caller: Caller, eye: PatientEye) -> EyeEviden
         history=replace(history, exams=local),
         change_maps=histories.change_maps(session, eye.id),
         subtypes=catalog.subtypes().model,
-        exams={row.id: _local(view(row, catalog), caller) for row in rows},
+        exams={row.id: _local(view(session, caller, row), caller) for row in rows},
         latest=[exam_evidence(session, caller, row) for row in _latest(rows, standings)],
         grounds=worklist.grounds_of(rows, standings, history.progression, history.series)[0],
         entry=worklist.view(entry) if entry else None,

@@ -16,7 +16,7 @@ from app.domain.exam import Exam, ExamFilter, Page, Status
 from app.domain.results import Assessment, RimComparison, Severity
 from app.formats.stored_grids import unpack_disc
 from app.services import audit, cursors
-from app.services.catalog import Catalog
+from app.services.catalog import marks_for
 from app.services.context import Context
 from app.storage import exams, files
 from app.storage.database import EVERY_CLINIC, Database
@@ -41,13 +41,13 @@ def get(context: Context, caller: Caller, exam_id: UUID) -> Exam:
         row = find(session, exam_id)
         if not caller.may(Scope.READ) and not exams.was_sent_by(session, row, caller.key_id):
             raise no_such_exam()
-        return view(row, Catalog(session))
+        return view(session, caller, row)
 
 
 def follow(context: Context, caller: Caller, exam_id: UUID) -> Exam:
     """The exam that the caller's upload has just led to, whichever key sent it first."""
     with context.db.read(caller.clinic_id) as session:
-        return view(find(session, exam_id), Catalog(session))
+        return view(session, caller, find(session, exam_id))
 
 
 def unfinished(db: Database, exam_ids: set[UUID]) -> set[UUID]:
@@ -64,8 +64,7 @@ def search(
         )
         more = cursors.at(rows[limit - 1].received_at, rows[limit - 1].id) if rows[limit:] else None
         audit.only(session, (row.eye.patient_id for row in rows[:limit]))
-        catalog = Catalog(session)
-        return Page(items=[view(row, catalog) for row in rows[:limit]], next=more)
+        return Page(items=[view(session, caller, row) for row in rows[:limit]], next=more)
 
 
 def features(context: Context, caller: Caller, exam_id: UUID) -> dict[str, Any]:
@@ -105,12 +104,12 @@ def pseudo_zernike_fit(context: Context, caller: Caller, exam_id: UUID, terms: i
     return CentralFit(coefficients, round(found.rms_error_um, 2), 1000 * STEP_MM, residual.tolist())
 
 
-def view(row: ExamRow, catalog: Catalog) -> Exam:
+def view(session: Session, caller: Caller, row: ExamRow) -> Exam:
     """The subtype and the validation are found on reading, so they are always current."""
-    exam, site = exams.view(row), exams.site_of(row)
+    exam, site, marks = exams.view(row), exams.site_of(row), marks_for(session, caller)
 
     def marked(part: _Modelled) -> _Modelled:
-        if part.model is None or (part.model.version, site) not in catalog.validated:
+        if part.model is None or (part.model.version, site) not in marks.validated:
             return part
         return replace(part, model=replace(part.model, validated_on_this_device=True))
 
@@ -119,7 +118,7 @@ def view(row: ExamRow, catalog: Catalog) -> Exam:
         exam.assessment = replace(marked(assessment), severity=severity)
         exam.rim = exam.rim and marked(exam.rim)
     if exam.morphology:
-        placement = catalog.subtypes().model.place(exam.morphology)
+        placement = marks.subtypes.place(exam.morphology)
         exam.subtype, exam.map_unit = placement.subtype, placement.unit
     return exam
 

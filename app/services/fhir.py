@@ -20,7 +20,6 @@ from app.formats.fhir.observations import ObservationOrBundle, measurements_of
 from app.formats.fhir.resources import WITHDRAWN, Report, Subject, bundle
 from app.reports.evidence import ExamEvidence, EyeEvidence
 from app.services import audit, clinics, evidence, fhir_reports, histories, uploads
-from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import find, view
 from app.storage import exams, patients
@@ -104,7 +103,7 @@ def accept(
                 arrival = replace(arrival, sha256=earlier.content_sha256)
             rows.append(uploads.take_in(session, caller, patient, arrival, later=later)[0])
         session.flush()
-        return Page(items=[view(find(session, row.id), Catalog(session)) for row in rows])
+        return Page(items=[view(session, caller, find(session, row.id)) for row in rows])
 
 
 def _corrected(

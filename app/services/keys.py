@@ -79,7 +79,13 @@ def authenticate(db: Database, secret: str) -> Caller:
 def caller_of(key: ApiKey | None) -> Caller:
     if key is None or key.revoked_at:
         raise NotAuthenticated("invalid_key", "The key is unknown or has been revoked.")
-    return Caller(key.clinic_id, key.id, frozenset(map(Scope, key.scopes)), key.clinic.timezone)
+    return Caller(
+        key.clinic_id,
+        key.id,
+        frozenset(map(Scope, key.scopes)),
+        key.clinic.timezone,
+        key.clinic.catalog_revision,
+    )
 
 
 def add_key(session: Session, clinic: Clinic, scopes: Iterable[Scope]) -> str:

@@ -24,8 +24,8 @@ from app.domain.performance import Estimate, TrainingRecord
 from app.domain.recipes import Recipe
 from app.formats.bundles import BundleFiles, read_bundle
 from app.reports.card import model_card
-from app.services import bundles, events, histories
-from app.services.catalog import Catalog
+from app.services import bundles, histories
+from app.services.catalog import Catalog, begin_change
 from app.services.context import Context
 from app.storage import jobs
 from app.storage.base import now
@@ -112,7 +112,7 @@ def add(
 
 def store(session: Session, summary: ModelSummary, files: BundleFiles) -> ClinicModel | None:
     """It arrives inactive. None if the clinic has it already."""
-    events.take_turn(session, 0)
+    begin_change(session)
     if any(each.version == summary.version for each in _summaries(session)):
         return None
     slot = " ".join([summary.kind, *summary.inputs, *summary.instruments])
@@ -128,7 +128,7 @@ def store(session: Session, summary: ModelSummary, files: BundleFiles) -> Clinic
 def activate(context: Context, caller: Caller, version: str) -> ModelSummary:
     """For a shipped model, the clinic's own that stand in its way are set aside."""
     with context.write(caller.clinic_id) as session:
-        events.take_turn(session, 0)
+        begin_change(session)
         wanted = _summary(session, version)
         rivals = [
             each.version
@@ -149,7 +149,7 @@ def roll_back(context: Context, caller: Caller, version: str) -> Rescoring:
 
 def withdraw(session: Session, row: ClinicModel) -> int:
     """The model before it serves again, and scores the exams that this one scored."""
-    events.take_turn(session, 0)
+    begin_change(session)
     row.activated_at = None
     histories.queue_outdated_of_clinic(session)
     scored = select(ExamRow).where(ExamRow.result.has(Result.basis.contains(row.version)))

@@ -17,7 +17,6 @@ from app.domain.events import EventType
 from app.domain.exam import Exam, Page
 from app.domain.fields import is_plain
 from app.services import audit, events, histories
-from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import find, no_such_exam, view
 from app.services.uploads import Arrival, queue_scoring
@@ -83,7 +82,7 @@ def apply(context: Context, caller: Caller, exam_id: UUID, review: Review) -> Ex
                 histories.mark_changed(session, eye)
         session.flush()
         session.refresh(exam)
-        return view(exam, Catalog(session))
+        return view(session, caller, exam)
 
 
 def record_change(

@@ -13,8 +13,8 @@ from app.domain.errors import InvalidInput, NotFound
 from app.domain.job import Claim
 from app.domain.models import RunRequest, RunStatus, Validation
 from app.domain.recipes import Options, Recipe
-from app.services import clinic_cases, evaluation, events, models, runs, training
-from app.services.catalog import Catalog
+from app.services import clinic_cases, evaluation, models, runs, training
+from app.services.catalog import Catalog, begin_change
 from app.services.context import Context
 from app.storage import jobs
 from app.storage.tables import ExamRow, TrainingExam, TrainingRun, ValidationRow
@@ -69,7 +69,7 @@ def _train(context: Context, held: Claim, request: RunRequest) -> None:
     validations = clinic_cases.validations(bundle, tested, origins)
     exam_ids = [origins[case].exam_id for case in trained]
     with context.write(held.clinic_id) as session:
-        events.take_turn(session, 0)
+        begin_change(session)
         remaining = session.scalar(select(func.count(ExamRow.id)).where(ExamRow.id.in_(exam_ids)))
         if remaining != len(exam_ids):
             raise InvalidInput("patient_erased", "A patient was erased meanwhile. Train again.")
@@ -92,7 +92,7 @@ def _validate(context: Context, held: Claim, version: str) -> None:
     _progress(context, held, "Validating", 0, 1)
     validations = clinic_cases.validations(bundle, cases, origins)
     with context.write(held.clinic_id) as session:
-        events.take_turn(session, 0)
+        begin_change(session)
         if jobs.end(session, held):
             _finish(session, held, bundle, validations)
 

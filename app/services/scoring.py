@@ -23,8 +23,12 @@ def run(context: Context, held: Claim) -> None:
         task = assessing.task_for(session, exam) if exam else None
         if exam and task and exam.result and exam.result.basis == task.basis:
             task = None
-        file = files.whole(session, held.subject_id) if task else b""
-    columns = task.run(file) if task else {}
+
+    def read_file() -> bytes:
+        with context.db.read(held.clinic_id) as session:
+            return files.whole(session, held.subject_id)
+
+    columns = task.run(read_file) if task else {}
     with context.write(held.clinic_id) as session:
         exam = _if_wanted(exams.lock(session, held.subject_id), held)
         if jobs.end(session, held) and exam and task:

@@ -20,7 +20,6 @@ from app.domain.imports import Outcome
 from app.domain.job import JobKind, Queue
 from app.domain.measurement import MeasurementFields
 from app.services import audit
-from app.services.catalog import Catalog
 from app.services.context import Context
 from app.services.exams import view
 from app.storage import exams, files, jobs, patients
@@ -69,14 +68,14 @@ def accept(
         context.throttle.count_exams(session, Queue.BACKFILL if fields.backfill else Queue.SCORING)
         patient = patients.lock_or_create(session, fields.patient_id)
         if idempotency_key and (seen := _replay(session, caller, idempotency_key, arrival)):
-            return Receipt(view(seen, Catalog(session)), is_repeat=True)
+            return Receipt(view(session, caller, seen), is_repeat=True)
         exam, outcome = take_in(session, caller, patient, arrival, later=fields.backfill)
         if idempotency_key:
             _remember(session, caller, idempotency_key, arrival, exam)
         if outcome is Outcome.REVISED:
             session.flush()
             session.refresh(exam)
-        return Receipt(view(exam, Catalog(session)), outcome is Outcome.UNCHANGED)
+        return Receipt(view(session, caller, exam), outcome is Outcome.UNCHANGED)
 
 
 def take_in(

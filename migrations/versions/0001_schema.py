@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("timezone", sa.Text(), nullable=False),
         sa.Column("identifier_system", sa.Text(), nullable=True),
         sa.Column("patient_id_issuer", sa.Text(), nullable=True),
+        sa.Column("catalog_revision", sa.Integer(), nullable=False),
         sa.Column("last_event", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_clinics")),
