@@ -117,13 +117,16 @@ def with_largest_maps(running):
 
 
 def measure(mode, exams):
-    m, bare = mahotas_seconds(), bare_loop_per_s()
+    """A shared machine's speed wanders, so M is the median of three times during the run."""
+    bare = bare_loop_per_s()
     with service.running(mode) as running:
-        idle = to_result_s(running)
+        ms, idle = [mahotas_seconds()], to_result_s(running)
         first, _ = sustained(running, exams // 5)
         early = memory(running)
+        ms.append(mahotas_seconds())
         rest, reads = sustained(running, exams - exams // 5)
         late, per_s = memory(running), 5 / (1 / first + 4 / rest)
+        m = np.median([*ms, mahotas_seconds()])
         peak = with_largest_maps(running)
         behind, left = behind_backfill_s(running)
     return {

@@ -8,7 +8,7 @@ from uuid import UUID, uuid5
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.domain.access import Caller
+from app.domain.access import Caller, Scope
 from app.domain.acquisition import acquisition_time
 from app.domain.errors import Conflict
 from app.domain.exam import Exam, Page
@@ -113,8 +113,13 @@ def _corrected(
     when = acquisition_time(sent.acquired_at, caller.timezone, now())
     rows = exams.of_eye(session, patients.eye_of(session, patient, sent.eye).id)
     same = [r for r in rows if (r.kind, r.acquired_at, r.device) == (sent.kind, when, sent.device)]
-    if same[1:]:
-        raise Conflict("several_exams", "Several exams have that time. Correct one with PATCH.")
+    is_own = caller.may(Scope.REVIEW) or all(
+        exams.was_sent_by(session, r, caller.key_id) for r in same
+    )
+    if same[1:] or not is_own:
+        raise Conflict(
+            "not_corrected", "Several exams, or another key's, have that time. Use PATCH."
+        )
     return next(iter(same), None)
 
 

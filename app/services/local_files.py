@@ -7,6 +7,7 @@ from pathlib import Path
 from app.analysis.case import Case, with_age
 from app.analysis.topography.inspection import inspect
 from app.analysis.topography.outlines import stereometry_of
+from app.domain import stating
 from app.domain.errors import InvalidInput, PapillaError
 from app.domain.exam import Kind
 from app.domain.fields import CheckFields, parse_fields
@@ -14,6 +15,7 @@ from app.domain.height_map import HeightMap
 from app.domain.imports import ImportFields
 from app.domain.limits import MAX_FILE_BYTES, file_too_large
 from app.domain.measurement import MeasurementFields
+from app.formats import dicom
 from app.formats.height_maps import read_height_map
 from app.formats.manifest import Entry, is_manifest, read_manifest
 from app.formats.measurement_tables import read_measurements
@@ -24,10 +26,14 @@ _ANY_DAY = datetime(2000, 1, 1)  # noqa: DTZ001
 
 def read_scan(path: Path, values: Mapping[str, object]) -> tuple[HeightMap, CheckFields]:
     """`values` may hold other upload fields too."""
-    fields = parse_fields(
-        CheckFields, {name: values.get(name) for name in CheckFields.model_fields}
-    )
-    return read_height_map(_bytes(path), fields), fields
+    data, sent = _bytes(path), {name: values.get(name) for name in CheckFields.model_fields}
+    if dicom.is_dicom(data):
+        from app.formats.dicom.instances import read_instance
+
+        whole = stating.with_file(read_instance(data).fields, stating.checked(sent))
+        sent = {name: whole.get(name) for name in sent}
+    fields = parse_fields(CheckFields, sent)
+    return read_height_map(data, fields), fields
 
 
 def read_cases(

@@ -1,4 +1,4 @@
-"""Connections and transactions, and the one place where a clinic's scope is applied."""
+"""Transactions, and the one place where a clinic's scope is applied."""
 
 import sqlite3
 import threading
@@ -6,13 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import Engine, event
 from sqlalchemy.exc import (
-    ArgumentError,
-    DisconnectionError,
     InterfaceError,
     InternalError,
     OperationalError,
@@ -21,8 +18,9 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
 from sqlalchemy.orm.interfaces import ORMOption
 
-from app.domain.errors import InvalidInput, Unavailable
+from app.domain.errors import Unavailable
 from app.storage.base import ClinicOwned
+from app.storage.engines import engine_for
 
 EVERY_CLINIC = None
 """The scope of the job runners and the operator's commands."""
@@ -30,9 +28,9 @@ EVERY_CLINIC = None
 
 class Database:
     def __init__(self, url: str) -> None:
-        parsed = _parse(url)
-        self.engine = _sqlite(parsed) if parsed.drivername == "sqlite" else _postgresql(parsed)
-        self.folder = Path(str(parsed.database)).parent if parsed.drivername == "sqlite" else None
+        self.engine = engine_for(url)
+        is_file = self.engine.dialect.name == "sqlite"
+        self.folder = Path(str(self.engine.url.database)).parent if is_file else None
         self._is_closed = False
         self._writer = self.engine.execution_options(papilla_writes=True)
         self._reader = self._snapshots = self.engine
@@ -114,63 +112,3 @@ def _only(clinic_id: UUID) -> ORMOption:
 def _stamp_clinic(session: Session, row: object) -> None:
     if isinstance(row, ClinicOwned) and session.info["clinic"] is not None:
         row.clinic_id = session.info["clinic"]
-
-
-def _parse(url: str) -> URL:
-    try:
-        parsed = make_url(url)
-    except (ArgumentError, ValueError):
-        parsed = URL.create("unknown")
-    if parsed.get_backend_name() in ("postgres", "postgresql"):
-        return parsed.set(drivername="postgresql+psycopg")
-    if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
-        return parsed.set(drivername="sqlite")
-    raise InvalidInput(
-        "invalid_setting",
-        "PAPILLA_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH.",
-    )
-
-
-def _postgresql(url: URL) -> Engine:
-    # A server that vanishes from the network would otherwise be waited for, for minutes.
-    patience = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 5}
-    engine = create_engine(url, hide_parameters=True, pool_timeout=10, connect_args=patience)
-
-    @event.listens_for(engine, "checkout")
-    def drop_if_closed(connection: Any, *_: object) -> None:
-        """Without a ping's round trip: it reads the server's farewell, and then the end."""
-        try:
-            connection.pgconn.consume_input()
-            connection.pgconn.consume_input()
-        except connection.OperationalError:
-            raise DisconnectionError from None
-
-    return engine
-
-
-def _sqlite(url: URL) -> Engine:
-    path = Path(str(url.database))
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Opening an existing file here would drop this process's SQLite locks when it closed.
-    if not path.exists():
-        path.touch(mode=0o600)
-    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 30})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.isolation_level = None
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "foreign_keys=ON",
-            "secure_delete=ON",
-        ):
-            connection.execute(f"PRAGMA {pragma}")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A reader that turns writer fails at once if another has written; a writer waits its turn.
-        writes = connection.get_execution_options().get("papilla_writes")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-
-    return engine

@@ -185,6 +185,7 @@ def test_a_corrected_observation_revises_its_exam_and_other_resources_are_passed
         {"resourceType": "Condition", "bodySite": [{}]},
     ]
     bundle = {"resourceType": "Bundle", "entry": [{"resource": each} for each in entries]}
+    assert clinic.with_scopes("upload").post("/v1/fhir", **bundle).status_code == 409
     (second,) = clinic.post("/v1/fhir", **bundle).json()["items"]
     assert (second["id"], second["revision"], second["values"]) == (
         first["id"],

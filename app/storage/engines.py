@@ -1,0 +1,95 @@
+"""Connecting to SQLite or PostgreSQL."""
+
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DisconnectionError
+
+from app.domain.errors import InvalidInput
+
+_SQLITE_WAIT_S = 30
+
+
+def engine_for(url: str) -> Engine:
+    parsed = _parse(url)
+    return _sqlite(parsed) if parsed.drivername == "sqlite" else _postgresql(parsed)
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = URL.create("unknown")
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed.set(drivername="sqlite")
+    raise InvalidInput(
+        "invalid_setting",
+        "PAPILLA_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH.",
+    )
+
+
+def _postgresql(url: URL) -> Engine:
+    # A server that vanishes from the network would otherwise be waited for, for minutes.
+    patience = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 5}
+    engine = create_engine(url, hide_parameters=True, pool_timeout=10, connect_args=patience)
+
+    @event.listens_for(engine, "checkout")
+    def drop_if_closed(connection: Any, *_: object) -> None:
+        """Without a ping's round trip: it reads the server's farewell, and then the end."""
+        try:
+            connection.pgconn.consume_input()
+            connection.pgconn.consume_input()
+        except connection.OperationalError:
+            raise DisconnectionError from None
+
+    return engine
+
+
+def _sqlite(url: URL) -> Engine:
+    path = Path(str(url.database))
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Opening an existing file here would drop this process's SQLite locks when it closed.
+    if not path.exists():
+        path.touch(mode=0o600)
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _SQLITE_WAIT_S})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.isolation_level = None
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A reader that turns writer fails at once if another has written; a writer waits its turn.
+        writes, driver = (
+            connection.get_execution_options().get("papilla_writes"),
+            connection.connection,
+        )
+        if not (writes and _begin_soon(driver)):
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine
+
+
+def _begin_soon(driver: Any) -> bool:
+    """Tries every millisecond for a while. SQLite's own pauses grow, and leave the lock idle."""
+    driver.execute("PRAGMA busy_timeout=1")
+    try:
+        for _ in range(1000):
+            with suppress(sqlite3.OperationalError):
+                driver.execute("BEGIN IMMEDIATE")
+                return True
+        return False
+    finally:
+        driver.execute(f"PRAGMA busy_timeout={1000 * _SQLITE_WAIT_S}")
