@@ -34,3 +34,9 @@ def new_database(request, tmp_path_factory):
     if request.param == "sqlite":
         return lambda: f"sqlite:///{tmp_path_factory.mktemp('data')}/papilla.db"
     return request.getfixturevalue("new_postgresql_database")
+
+
+def pytest_collection_modifyitems(items):
+    """What these files test lies above the database, so one kind of it is enough."""
+    above = {"test_access.py", "test_fhir.py", "test_pages.py", "test_reports.py"}
+    items[:] = [i for i in items if not (i.path.name in above and "[sqlite" in i.name)]

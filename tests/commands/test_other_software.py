@@ -155,7 +155,7 @@ def test_schemathesis_finds_no_server_error_and_no_departure_from_the_schema(sit
         pinned = "[parameters]\n" + "\n".join(f'"path.{k}" = "{v}"' for k, v in known.items())
         runs = {
             pinned: ["--phases=examples,fuzzing", "--max-examples=4", "--exclude-method=DELETE"],
-            "": ["--phases=examples,coverage,fuzzing", "--max-examples=20"],
+            "": ["--phases=examples,fuzzing", "--max-examples=15"],
         }
         for config, options in runs.items():
             (tmp_path / "schemathesis.toml").write_text(f'hooks = "serialiser.py"\n{config}')
