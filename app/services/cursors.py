@@ -16,4 +16,8 @@ def place(cursor: str) -> tuple[datetime, UUID]:
         time, row_id = base64.urlsafe_b64decode(cursor + "==").decode().split()
         return datetime.fromisoformat(time).astimezone(UTC), UUID(row_id)
     except (ValueError, OverflowError):
-        raise InvalidInput("invalid_cursor", "cursor must be a `next` that Papilla gave.") from None
+        raise invalid() from None
+
+
+def invalid() -> InvalidInput:
+    return InvalidInput("invalid_cursor", "cursor must be a `next` that Papilla gave.")

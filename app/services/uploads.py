@@ -19,7 +19,7 @@ from app.domain.exam import Exam, Kind, Status
 from app.domain.imports import Outcome
 from app.domain.job import JobKind, Queue
 from app.domain.measurement import MeasurementFields
-from app.services import audit
+from app.services import audit, keys
 from app.services.context import Context
 from app.services.exams import view
 from app.storage import exams, files, jobs, patients
@@ -48,7 +48,7 @@ class Arrival:
     @classmethod
     def of(cls, fields: Fields, path: Path | None = None) -> "Arrival":
         if isinstance(fields, MeasurementFields):
-            return cls(fields, None, _sha256(json.dumps(fields.content())))
+            return cls(fields, None, keys.digest(json.dumps(fields.content())))
         assert path
         with path.open("rb") as file:
             return cls(fields, path, hashlib.file_digest(file, "sha256").hexdigest())
@@ -56,7 +56,7 @@ class Arrival:
     @property
     def request_sha256(self) -> str:
         sent = self.fields.model_dump(mode="json", exclude_unset=True, exclude={"backfill"})
-        return _sha256(self.sha256 + json.dumps(sent, sort_keys=True))
+        return keys.digest(self.sha256 + json.dumps(sent, sort_keys=True))
 
 
 def accept(
@@ -181,7 +181,7 @@ def _stated(fields: Fields, earlier: ExamRow | None) -> dict[str, Any]:
 
 def _replay(session: Session, caller: Caller, key: str, arrival: Arrival) -> ExamRow | None:
     seen = session.scalar(
-        select(IdempotencyKey).filter_by(key_id=caller.key_id, key_sha256=_sha256(key))
+        select(IdempotencyKey).filter_by(key_id=caller.key_id, key_sha256=keys.digest(key))
     )
     if seen and seen.request_sha256 != arrival.request_sha256:
         raise InvalidInput(
@@ -194,7 +194,7 @@ def _remember(session: Session, caller: Caller, key: str, arrival: Arrival, exam
     session.add(
         IdempotencyKey(
             key_id=caller.key_id,
-            key_sha256=_sha256(key),
+            key_sha256=keys.digest(key),
             request_sha256=arrival.request_sha256,
             exam_id=exam.id,
         )
@@ -205,7 +205,3 @@ def _remember(session: Session, caller: Caller, key: str, arrival: Arrival, exam
         raise Conflict(
             "idempotency_key_in_use", "Another upload with this Idempotency-Key arrived with it."
         ) from None
-
-
-def _sha256(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

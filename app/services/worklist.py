@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from app.domain import worklist
 from app.domain.access import Caller
-from app.domain.errors import Conflict, InvalidInput
+from app.domain.errors import Conflict
 from app.domain.exam import Kind, Page, Status
 from app.domain.eye import Eye
 from app.domain.history import EyeStatus, Series, Standing
@@ -151,4 +151,4 @@ def _place(cursor: str) -> tuple[bool, int, date, UUID]:
         moment, eye_id = cursors.place(rest)
         return is_open == "1", int(urgency) % 2**30, moment.date(), eye_id
     except ValueError:
-        raise InvalidInput("invalid_cursor", "cursor must be a `next` that Papilla gave.") from None
+        raise cursors.invalid() from None
