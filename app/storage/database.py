@@ -18,7 +18,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
 from sqlalchemy.orm.interfaces import ORMOption
 
-from app.domain.errors import Unavailable
+from app.domain.errors import Conflict, Unavailable
 from app.storage.base import ClinicOwned
 from app.storage.engines import engine_for
 
@@ -55,6 +55,29 @@ class Database:
         """One transaction, committed unless the block raises."""
         with _session(self._writer, clinic_id) as session, session.begin():
             yield session
+
+    @contextmanager
+    def change_schema(self) -> Iterator[Session]:
+        """A transaction in which a table can be rebuilt without losing the rows that refer to it.
+
+        Alembic alters an SQLite table by dropping it, which would cascade. So foreign keys are off
+        meanwhile, and are checked before the commit.
+        """
+        if not self.folder:
+            with self.write(EVERY_CLINIC) as session:
+                yield session
+            return
+        engine = self._writer.execution_options(papilla_changes_schema=True)
+        with _session(engine, EVERY_CLINIC) as session, session.begin():
+            connection = session.connection()
+            # Closed afterwards, so that no later transaction runs without foreign keys.
+            connection.detach()
+            changed = "PRAGMA schema_version"
+            before = connection.exec_driver_sql(changed).scalar()
+            yield session
+            is_changed = connection.exec_driver_sql(changed).scalar() != before
+            if is_changed and connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise Conflict("broken_migration", "The upgrade would lose links. Nothing changed.")
 
     def purge_log(self) -> None:
         """SQLite's log keeps copies of erased rows. While a backup reads it, this tries later."""

@@ -71,11 +71,12 @@ def _sqlite(url: URL) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
+        options, driver = connection.get_execution_options(), connection.connection
+        if options.get("papilla_changes_schema"):
+            # It cannot change inside a transaction.
+            driver.execute("PRAGMA foreign_keys=OFF")
         # A reader that turns writer fails at once if another has written; a writer waits its turn.
-        writes, driver = (
-            connection.get_execution_options().get("papilla_writes"),
-            connection.connection,
-        )
+        writes = options.get("papilla_writes")
         if not (writes and _begin_soon(driver)):
             connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 

@@ -18,7 +18,7 @@ _MIGRATION_LOCK = 0x70617069
 
 def migrate(db: Database) -> None:
     """Safe for several processes that start at once: each waits for the one before."""
-    with db.write(EVERY_CLINIC) as session:
+    with db.change_schema() as session:
         connection = session.connection()
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))

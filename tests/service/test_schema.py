@@ -1,8 +1,11 @@
+import gzip
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
+from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
@@ -45,3 +48,27 @@ def test_the_first_request_after_postgresql_has_closed_a_connection_works(new_po
             assert session.scalar(text(f"SELECT pg_terminate_backend({pid}, 10000)"))
         with db.read(None) as session:
             assert session.scalar(text("SELECT pg_backend_pid()")) != pid
+
+
+def test_rebuilding_a_parent_table_on_sqlite_keeps_its_children_and_checks_their_links(tmp_path):
+    released = Path(__file__).parents[1] / "released/1/backup.gz"
+    (file := tmp_path / "papilla.db").write_bytes(gzip.decompress(released.read_bytes()))
+
+    def rebuild(db, sql="SELECT 1"):
+        with db.change_schema() as session:
+            operations = Operations(MigrationContext.configure(session.connection()))
+            with operations.batch_alter_table("patients", recreate="always"):
+                pass
+            session.execute(text(sql))
+
+    def count(db, sql):
+        with db.read(None) as session:
+            return session.scalar(text(sql))
+
+    with closing(Database(f"sqlite:///{file}")) as db:
+        exams = count(db, "SELECT count(*) FROM exams")
+        rebuild(db)
+        with pytest.raises(Conflict, match="Nothing changed"):
+            rebuild(db, "DELETE FROM eyes")
+        assert count(db, "SELECT count(*) FROM exams JOIN eyes ON eyes.id = eye_id") == exams > 0
+        assert count(db, "PRAGMA foreign_keys") == 1
