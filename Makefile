@@ -40,6 +40,8 @@ table-models: .venv/installed
 	$(call OCT,severity,oct-severity) --inputs rnfl
 	$(call TRAIN,fields,$(DATA)/fields/healthy.csv,field-norms,fields)
 	$(call TRAIN,progression,$(DATA)/series,progression-forest,series)
+	$(BIN)/python -m benchmarks.public_series $(DATA) .venv/repeat-fields
+	$(call TRAIN,noise,.venv/repeat-fields,visit-noise,noise)
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet --require-hashes -r benchmarks/requirements.lock
@@ -52,6 +54,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.progression $(DISCS)
 	$(BIN)/python -m benchmarks.papers $(DATA)
 	$(BIN)/python -m benchmarks.fields $(DATA)
+	$(BIN)/python -m benchmarks.whole_eyes $(DATA)
 
 # Needs uv. Unlike uv.lock, these files hold hashes and no download addresses.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

@@ -1,54 +1,128 @@
-"""Progression in visual fields and RNFL: detection beside PoPLR, false alarms, and noisy tests.
+"""Progression in fields and RNFL: false alarms, detection beside PoPLR, forecasts, odd tests.
 
-python -m benchmarks.fields DATA
+python -m benchmarks.fields DATA [PART...]
 
-DATA holds series/*.csv, which are synthetic, and fields/retest.csv, which is real.
+DATA holds fields/, which is real, and series/, which is synthetic. A PART is the name of one of
+the functions in `PARTS`. Real eyes are judged with noise that was fitted on other patients.
 """
 
 import sys
-from collections import defaultdict
+import tempfile
+import zlib
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from app.analysis.fields import grids
-from app.analysis.progression.pointwise import poplr
-from app.analysis.progression.readings import NORMAL_AGEING
+from app.analysis.progression.forecast import forecast
+from app.analysis.progression.readings.measures import FIELD, RNFL
+from app.analysis.progression.readings.pointwise import poplr
+from app.domain.recipes import Options, Recipe
 from app.reports.evaluation import markdown_table
-from app.services.local_files import read_table
+from app.services import local_series, training
+from benchmarks import public_series
 from benchmarks.series import history, reading_at
 
 
-def eyes_of(path):
-    """Each eye's visits in order, and each visit's measurements as plain fields."""
-    eyes = defaultdict(lambda: defaultdict(list))
-    for row, m in read_table(path, None, dated=False):
-        eyes[m.patient_id, m.eye][row].append(m.model_dump(exclude={"acquired_at"}))
-    return [list(visits.values()) for visits in eyes.values()]
+def half_of(eye):
+    return zlib.crc32(eye.row["patient_id"].encode()) % 2
 
 
-def analysed(visits):
-    """Six months apart."""
-    readings = [reading_at(n / 2, **m) for n, visit in enumerate(visits) for m in visit]
-    return readings, history([], readings=readings)
+@cache
+def noise_without(data, half):
+    sources = public_series.real_eyes(data)
+    others = {name: [e for e in eyes if half_of(e) != half] for name, eyes in sources.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        public_series.write(others, Path(folder))
+        cases = local_series.read_repeats(Path(folder), None)
+    return training.train("noise", Recipe.NOISE, Options(), cases, None, print)[0]
 
 
-def p_values(visits):
-    readings, found = analysed(visits)
-    fields = [
-        list(grids.sensitivities(r.measurement).values()) for r in readings if r.measurement.points
-    ]
-    flags = [s.noisy or s.unconfirmed for s in found.standings.values()]
-    return (
-        found.progression.p_value or 1,
-        poplr(np.arange(len(fields)) / 2, np.array(fields))[1],
-        np.mean(flags),
+def readings_of(eye):
+    return [reading_at(years, **fields) for years, fields in eye.measurements()]
+
+
+def analysed(data, eye):
+    return history([], readings=readings_of(eye), noise=noise_without(data, half_of(eye)))
+
+
+def outcome(data, eye):
+    found = analysed(data, eye)
+    series = found.series[-1].series
+    return {
+        "status": str(found.progression.status),
+        "flagged": found.progression.status.shows_loss,
+        "p": found.progression.p_value or 1,
+        "poplr": poplr(eye.years, eye.db)[1] if len(set(eye.years)) > 2 else 1,
+        "odd": np.mean([s.noisy or s.unconfirmed for s in found.standings.values()]),
+        "large_drop": any(each.large_drop for each in found.progression.findings),
+        "detectable": series.detectable_per_year or np.nan,
+        "events": bool(series.point_events and series.point_events.status),
+    }
+
+
+def each(work, data, eyes):
+    """By name, an array with an element an eye."""
+    rows = Parallel(n_jobs=-1, batch_size=16)(delayed(work)(data, eye) for eye in eyes)
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def share(values):
+    return f"{np.mean(values):.1%}"
+
+
+def drawn(eyes, visits, rounds, rng):
+    """Some of each eye's tests, in a random order and six months apart."""
+    picks = ((eye, rng.permutation(len(eye.years))[:visits]) for eye in eyes * rounds)
+    return [eye.visits(which, np.arange(visits) / 2) for eye, which in picks]
+
+
+def cluster(rng):
+    """Of radius 9 to 19 degrees, within one hemifield."""
+    centre = rng.choice(grids.XY)
+    near = np.linalg.norm(grids.XY - centre, axis=1) <= rng.uniform(9, 19)
+    return near & (grids.XY[:, 1] * centre[1] > 0)
+
+
+def retests(data, rng):
+    eyes = public_series.eyes_of(data / "fields/retest.csv")
+    losses = {f"Stable, {n} tests": [0] * n for n in (2, 3, 4, 6, 8, 12)} | {
+        "4 dB in the last two of 4": [0, 0, 4, 4],
+        "4 dB in the last two of 6": [0, 0, 0, 0, 4, 4],
+        "2 dB a year, 6 tests": np.arange(6),
+    }
+    yield "Real retests, with simulated loss", "Flagged", "PoPLR", "Event analysis", "Reassured"
+    for title, db in losses.items():
+        series = [e.losing(np.outer(db, cluster(rng))) for e in drawn(eyes, len(db), 20, rng)]
+        found = each(outcome, data, series)
+        calm = found["status"] == "no_change_detected"
+        yield title, *map(share, (found["flagged"], found["poplr"] <= 0.05, found["events"], calm))
+
+
+def clinic(data, rng):
+    yield "Real clinic series", "Eyes", "Flagged", "On the Octopus's own scale", "PoPLR"
+    scales = public_series.grape(data), public_series.grape(data, 0)
+    forwards = [each(outcome, data, eyes) for eyes in scales]
+    backwards = [each(outcome, data, [eye.backwards() for eye in eyes]) for eyes in scales]
+    labelled = np.array(
+        [any(e.row[k] == "1" for k in ("plr2", "plr3", "md_slope")) for e in scales[0]]
     )
-
-
-def each(work, series):
-    return np.array(Parallel(n_jobs=-1, batch_size=16)(map(delayed(work), series))).T
+    fell = np.array([eye.db[0].mean() - eye.db[-1].mean() >= 5 for eye in scales[1]])
+    groups = {
+        "Labelled as progressing": (forwards, labelled),
+        "Fell by 5 dB": (forwards, fell),
+        "The other eyes": (forwards, ~labelled),
+        "All eyes, backwards in time": (backwards, np.ones_like(fell)),
+    }
+    for title, (found, which) in groups.items():
+        flags = *(on_scale["flagged"] for on_scale in found), found[0]["poplr"] <= 0.05
+        yield title, which.sum(), *(share(flagged[which]) for flagged in flags)
+    healthy = [e for e in public_series.eyes_of(data / "fields/healthy.csv") if e.years[-1] > 0]
+    found = each(outcome, data, healthy)
+    yield "Healthy eyes", len(healthy), share(found["flagged"]), "", share(found["poplr"] <= 0.05)
 
 
 def found_at_95(progressing, stable):
@@ -56,74 +130,95 @@ def found_at_95(progressing, stable):
     return np.mean(progressing < np.sort(stable)[int(0.05 * len(stable))])
 
 
-def aged(visits, rng):
-    """In a random order, with this eye's own rates of normal ageing."""
-    um, db = rng.normal(NORMAL_AGEING["oct"], 0.23), rng.normal(-0.08, 0.03)
-
-    def older(m, years):
-        points = [p | {"db": p["db"] + db * years * (p["db"] > 1)} for p in m["points"]]
-        return m | {"points": points, "values": {k: v + um * years for k, v in m["values"].items()}}
-
-    return [
-        [older(m, n / 2) for m in visits[k]] for n, k in enumerate(rng.permutation(len(visits)))
-    ]
-
-
-def stranger_is_flagged(job):
-    visits, stranger, place = job
-    readings, found = analysed([*visits[:place], stranger, *visits[place + 1 :]])
-    own = readings[len(stranger) * place :][: len(stranger)]
-    return [(s := found.standings[r.exam_id]).noisy or s.unconfirmed for r in own]
-
-
-def main(data):
-    rng, rows, stable_eyes, clean = np.random.default_rng(0), [], [], []
+def synthetic(data, rng):
+    yield "Synthetic tests", "Visits", "Papilla", "PoPLR", "Ratio", "Flagged", "Stable flagged"
     for tests in ("reliable", "unreliable"):
-        both = [
-            eyes_of(data / f"series/{label}_{tests}.csv") for label in ("progressing", "stable")
-        ]
-        stable_eyes += both[1]
+        files = (data / f"series/{label}_{tests}.csv" for label in ("progressing", "stable"))
+        both = list(map(public_series.eyes_of, files))
         for count in (5, 7, 10):
-            ill, well = (each(p_values, [visits[:count] for visits in eyes]) for eyes in both)
-            ours, theirs = (found_at_95(ill[k], well[k]) for k in (0, 1))
-            nominal = (f"{np.mean(p[0] <= 0.05):.1%}" for p in (ill, well))
-            rows.append(
-                (tests, count, f"{ours:.1%}", f"{theirs:.1%}", f"{ours / theirs:.2f}", *nominal)
-            )
-            clean += [ill[2].mean(), well[2].mean()]
-    header = (
-        "Tests",
-        "Visits",
-        "Joint",
-        "PoPLR",
-        "Ratio",
-        "Progressing at p <= 0.05",
-        "Stable at p <= 0.05",
-    )
-    print(markdown_table(header, rows), end="\n\n")
+            ill, well = (each(outcome, data, [e.visits(slice(count)) for e in g]) for g in both)
+            ours, theirs = (found_at_95(ill[k], well[k]) for k in ("p", "poplr"))
+            flagged = share(ill["flagged"]), share(well["flagged"])
+            yield tests, count, share(ours), share(theirs), f"{ours / theirs:.2f}", *flagged
 
-    retests = eyes_of(data / "fields/retest.csv")
-    in_order = each(p_values, retests)
-    reordered = each(p_values, [[v[k] for k in rng.permutation(12)] for v in retests * 30])
-    ageing = each(p_values, [aged(stable_eyes[n % len(stable_eyes)], rng) for n in range(1000)])
 
-    def strangers(eyes):
-        jobs = [(v, eyes[n - 7][0], rng.integers(len(v))) for n, v in enumerate(eyes)]
-        return each(stranger_is_flagged, jobs).mean(axis=1)
-
-    rnfl, _ = strangers(stable_eyes[:128])
-    figures = {
-        "Real retest eyes flagged in their true order, of 30": f"{(in_order[0] <= 0.05).sum()}",
-        "The same, by PoPLR": f"{(in_order[1] <= 0.05).sum()}",
-        "Real retest eyes flagged, over 900 random orders": f"{np.mean(reordered[0] <= 0.05):.1%}",
-        "Flagged of 1,000 stable series that age": f"{np.mean(ageing[0] <= 0.05):.1%}",
-        "Real retest fields called noisy or unreliable": f"{in_order[2].mean():.1%}",
-        "Synthetic tests called noisy, in the worst row above": f"{max(clean):.1%}",
-        "A stranger's real field called noisy": f"{strangers(retests * 4)[0]:.1%}",
-        "A stranger's synthetic RNFL called noisy": f"{rnfl:.1%}",
+def forecasts(data, rng):
+    """Each visit from the third on forecasts every later one, up to five years ahead."""
+    yield "Real series", "Forecasts", "Papilla", "Last value", "Straight line", "In the interval"
+    sources = {
+        "Clinic series": public_series.grape(data),
+        "Two eyes over 14 years": public_series.eyes_of(data / "fields/long_series.csv"),
     }
-    print(markdown_table(("Measure", "Result"), figures.items()))
+    for title, eyes in sources.items():
+        errors = []
+        for eye in eyes:
+            sd = noise_without(data, half_of(eye)).model.measures[FIELD.name].whole_sd
+            years, db = eye.years, eye.db.mean(axis=1)
+            for seen, later in zip(*np.triu_indices(len(db)), strict=True):
+                if seen >= 3 and (ahead := years[later] - years[seen - 1]) <= 5.5:
+                    ours = forecast(years[:seen], db[:seen], sd, FIELD.fast, ahead)
+                    straight = np.polyval(np.polyfit(years[:seen], db[:seen], 1), years[later])
+                    misses = np.abs([ours.value, db[seen - 1], straight] - db[later])
+                    errors.append([*misses, ours.low <= db[later] <= ours.high])
+        *misses, covered = np.mean(errors, axis=0)
+        yield title, len(errors), *(f"{miss:.2f} dB" for miss in misses), share(covered)
 
+
+def with_ageing(eye, rng):
+    """At this eye's own rates."""
+    um, db = rng.normal(RNFL.ageing, 0.23), rng.normal(0.08, 0.03)
+    # Thresholds are whole numbers, so each point takes its next step down at a time of its own.
+    lost = np.floor(db * eye.years[:, None] + rng.random(eye.db.shape))
+    older = eye.losing(lost * (eye.db > 1))
+    return replace(older, rnfl_um=eye.rnfl_um - um * eye.years[:, None])
+
+
+def stable_eyes(data, visits, count, rng):
+    """Real retests beside a synthetic RNFL, both ageing.
+
+    There are only 12 and 10 tests an eye, so longer series use some of them twice.
+    """
+    fields = public_series.eyes_of(data / "fields/retest.csv")
+    scans = public_series.eyes_of(data / "series/stable_reliable.csv")
+    for n in range(count):
+        picks = [rng.permutation(np.resize(rng.permutation(k), visits)) for k in (12, 10)]
+        eye = fields[n % len(fields)].visits(picks[0], np.arange(visits) / 2)
+        yield with_ageing(replace(eye, rnfl_um=scans[n % len(scans)].rnfl_um[picks[1]]), rng)
+
+
+def with_a_stranger(data, job):
+    eye, stranger, place = job
+    db, um = eye.db.copy(), eye.rnfl_um.copy()
+    db[place], um[place] = stranger.db[0], stranger.rnfl_um[0]
+    standings = list(analysed(data, replace(eye, db=db, rnfl_um=um)).standings.values())
+    field, scan = (s.noisy or s.unconfirmed for s in standings[2 * place :][:2])
+    return {"field": field, "scan": scan}
+
+
+def checks(data, rng):
+    yield "Measure", "Result"
+    eyes = list(stable_eyes(data, 8, 600, rng))
+    fields = [replace(eye, rnfl_um=None) for eye in eyes]
+    found = each(outcome, data, fields)
+    at_rate = zip(fields, found["detectable"], strict=True)
+    falling = [eye.losing(rate * eye.years[:, None]) for eye, rate in at_rate]
+    yield (
+        "An even loss at `detectable_per_year` is flagged",
+        share(each(outcome, data, falling)["flagged"]),
+    )
+    yield "Real retest fields called noisy or unconfirmed", share(found["odd"])
+    jobs = [(eye, eyes[n - 7], rng.integers(8)) for n, eye in enumerate(eyes[:300])]
+    found = each(with_a_stranger, data, jobs)
+    yield "A stranger's real field called noisy or unconfirmed", share(found["field"])
+    yield "A stranger's synthetic RNFL, likewise", share(found["scan"])
+
+
+PARTS = {part.__name__: part for part in (retests, clinic, synthetic, forecasts, checks)}
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    # Workers find the functions by their module's name, and keep the fitted noise between jobs.
+    from benchmarks.fields import PARTS
+
+    for name in sys.argv[2:] or PARTS:
+        header, *rows = PARTS[name](Path(sys.argv[1]), np.random.default_rng(0))
+        print(markdown_table(header, rows), end="\n\n", flush=True)

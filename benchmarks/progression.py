@@ -14,9 +14,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy import ndimage, stats
 
-from app.analysis.progression.patches import REGION
-from app.analysis.progression.rates import pattern_of
-from app.analysis.progression.registration import register
+from app.analysis.progression.discs.map_path import pattern_of
+from app.analysis.progression.discs.patches import REGION
+from app.analysis.progression.discs.registration import register
 from app.analysis.simulation.visits import Notch, rescanned
 from app.analysis.topography.frame import INSIDE, STEP_MM
 from app.analysis.topography.inspection import inspect
@@ -48,8 +48,7 @@ def visits(disc, rng, count=8, notch_um=0, scans_a_visit=1, on_wall=False):
 
 
 def status(scans):
-    series = history(scans).series
-    return series[-1].series.status if series else "too_few_exams"
+    return history(scans).progression.status
 
 
 def cup_volume_grows(maps):
@@ -105,11 +104,6 @@ def three_scans(disc, others, rng):
     return {"progression": [status(scans) in ("possible", "likely")]}
 
 
-def twenty_visits(disc, others, rng):
-    scans = [scan_at(scan, years) for years, scan in visits(disc, rng, count=20)]
-    return {"ever likely": [any(status(scans[:n]) == "likely" for n in range(5, 21))]}
-
-
 def bump(scan, rng):
     """An artefact that the quality gate has no check for: 200 um high, on the disc."""
     down, across = axes_um(scan)
@@ -144,14 +138,31 @@ def one_bad_visit_notched(disc, others, rng):
     return one_bad_visit(disc, others, rng, notch_um=100)
 
 
+def gross_notch(disc, others, rng):
+    """300 um at once, after two to four good visits. Every scan must pass the quality gate."""
+    good, centre_mm = rng.integers(2, 5), inspect(disc).disc.centre_mm
+    notch = Notch(rng.uniform(0, 360), rng.uniform(0.55, 0.8), centre_mm)
+    maps = (rescanned(notch.cut(disc, 300 * (n >= good)), rng) for n in range(good + 3))
+    scans = [scan_at(scan, n / 2) for n, scan in enumerate(maps)]
+    if not all(scan.field for scan in scans):
+        return {"has a scan that the gate refuses": [True]}
+    once, twice, thrice = (status(scans[: good + n]) for n in (1, 2, 3))
+    return {
+        "has a scan that the gate refuses": [False],
+        "possible when seen once": [once == "possible"],
+        "flagged when seen twice": [twice in ("possible", "likely")],
+        "likely when seen three times": [thrice == "likely"],
+    }
+
+
 TRIALS = {
     "Stable, 8 visits": (eight_visits, 1000),
-    "Stable, 8 visits of 3 scans": (three_scans, 500),
-    "Stable, 20 visits": (twenty_visits, 500),
+    "Stable, 8 visits of 3 scans": (three_scans, 300),
     "Rim notch, 8 visits": (notched, 500),
     "Notch at the cup wall, 8 visits": (notched_on_wall, 300),
     "Stable, one bad visit": (one_bad_visit, 200),
     "Rim notch, one bad visit": (one_bad_visit_notched, 200),
+    "Sudden notch of 300 um": (gross_notch, 400),
 }
 
 

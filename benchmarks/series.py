@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.history import HistoryModels, analyse_eye
-from app.analysis.progression.readings import Reading
-from app.analysis.progression.scans import Scan
+from app.analysis.progression.readings.reading import Reading
 from app.analysis.topography.scoring import analyse
 from app.domain.measurement import MeasurementFields
 from app.services import bundles
@@ -35,8 +35,8 @@ def reading_at(years, **stated):
     return Reading.of(uuid4(), when.date(), measurement)
 
 
-def history(scans, baselines=(), readings=()):
-    models = HistoryModels(
-        *map(bundles.shipped, ("disc-subtypes", "field-norms", "progression-forest"))
-    )
-    return analyse_eye(scans, sorted(readings, key=lambda r: r.day), baselines, models)
+def history(scans, baselines=(), readings=(), noise=None, age_years=None):
+    """`noise` is a bundle to use in place of the shipped one."""
+    shipped = map(bundles.shipped, ("disc-subtypes", "field-norms", "progression-forest"))
+    models = HistoryModels(*shipped, noise or bundles.shipped("visit-noise"))
+    return analyse_eye(scans, sorted(readings, key=lambda r: r.day), baselines, models, age_years)

@@ -10,13 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
 from app.analysis.simulation.visits import Notch, rescanned
 from app.analysis.topography.scoring import analyse
 from app.domain.eye import Eye
 from app.domain.fields import ScanFields, UploadFields
 from app.domain.job import Queue
+from app.domain.measurement import MeasurementFields
 from app.formats.height_maps import read_height_map
-from app.services import bundles, jobs, keys, uploads
+from app.services import bundles, histories, jobs, keys, uploads
 from app.services.context import Context
 from app.storage.database import Database
 from app.storage.schema import migrate
@@ -42,12 +44,27 @@ def time_maps():
     print(f"Batch training of a map: {theirs / ours:.0f} times as fast as MiniSom's")
 
 
-def time_refreshes(m):
-    """The whole job, database included, for an eye whose notch deepens."""
-    rng, fields = np.random.default_rng(0), UPLOAD_FIELDS | {"pixel_um": 11.3}
+def visits_of_each_kind(rng, path):
+    """By name, a function from a visit's number and its filing to what is sent."""
     disc = SimulatedDisc(0.4, seed=1).scan(Eye.OD, shape=(384, 384), noise_um=0)
+
+    def scan(visit, filing):
+        np.save(path, rescanned(Notch(290, 0.8).cut(disc, visit), rng).heights_um)
+        return [
+            uploads.Arrival.of(UploadFields(**UPLOAD_FIELDS | {"pixel_um": 11.3} | filing), path)
+        ]
+
+    def field_and_rnfl(visit, filing):
+        both = (make(0.1 + visit / 800, rng) for make in (simulated_field, simulated_rnfl))
+        return [uploads.Arrival.of(MeasurementFields(**filing | each)) for each in both]
+
+    return {"discs": scan, "fields and RNFL": field_and_rnfl}
+
+
+def time_refreshes(m):
+    """The whole job, database included, for an eye that worsens."""
     with tempfile.TemporaryDirectory() as folder:
-        db, path = Database(f"sqlite:///{folder}/papilla.db"), Path(folder, "map.npy")
+        db = Database(f"sqlite:///{folder}/papilla.db")
         migrate(db)
         context = Context(db, lambda ticket: None)
         caller = keys.authenticate(db, keys.create_first(db))
@@ -55,17 +72,24 @@ def time_refreshes(m):
         def run_next(queue):
             jobs.execute(context, jobs.claim(db, jobs.due(db, [queue], 1)[0].job_id))
 
-        times = {}
-        for visit in range(1, 42):
-            np.save(path, rescanned(Notch(290, 0.8).cut(disc, 6 * visit), rng).heights_um)
-            day = date(2000, 1, 1) + timedelta(182 * visit)
-            sent = UploadFields(**fields | {"acquired_at": str(day)})
-            uploads.accept(context, caller, uploads.Arrival.of(sent, path))
-            run_next(Queue.SCORING)
-            times[visit] = median_seconds(lambda: run_next(Queue.HISTORY), 1)
-    for visits in (10, 20, 40):
-        seconds = np.median([times[visits + k] for k in (-1, 0, 1)])
-        print(f"Refreshing {visits} visits: {1000 * seconds:.0f} ms = M/{m / seconds:.1f}")
+        kinds = visits_of_each_kind(np.random.default_rng(0), Path(folder, "map.npy"))
+        for name, arrivals in kinds.items():
+            times = {}
+            for visit in range(1, 402):
+                day = date(1990, 1, 1) + timedelta(30 * visit)
+                filing = {"patient_id": name, "eye": "OD", "acquired_at": str(day)}
+                for arrival in arrivals(visit, filing):
+                    uploads.accept(context, caller, arrival)
+                    run_next(Queue.SCORING)
+                if visit <= 41 or visit >= 399:
+                    times[visit] = median_seconds(lambda: run_next(Queue.HISTORY), 1)
+            seconds = {n: np.median([times[n + k] for k in (-1, 0, 1)]) for n in (10, 20, 40, 400)}
+            for visits, each in seconds.items():
+                print(
+                    f"Refreshing {visits} visits of {name}: {1000 * each:.0f} ms = M/{m / each:.1f}"
+                )
+            status = histories.get(context, caller, name, Eye.OD).progression.status
+            print(f"400 visits cost {seconds[400] / seconds[40]:.1f} times 40, and are {status}")
 
 
 def main():

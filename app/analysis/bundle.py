@@ -5,8 +5,9 @@ from typing import Generic, TypeVar
 
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.learned import ProgressionModel
-from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.fields import Name
@@ -15,7 +16,13 @@ from app.domain.recipes import Options, Recipe
 from app.domain.results import ModelInfo
 
 AnyModel = (
-    TopographyModel | SubtypeModel | MeasurementModel | RimModel | FieldNorms | ProgressionModel
+    TopographyModel
+    | SubtypeModel
+    | MeasurementModel
+    | RimModel
+    | FieldNorms
+    | ProgressionModel
+    | NoiseModel
 )
 Model = TypeVar("Model", covariant=True)
 

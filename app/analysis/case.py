@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from app.analysis.fields import grids
 from app.analysis.measurements.checks import quality_of, standard_values
 from app.analysis.measurements.scoring import is_usual_circle
+from app.analysis.progression.readings.reading import Reading
 from app.analysis.topography.frame import StandardDisc
 from app.analysis.topography.rim import AGE, rim_values
 from app.domain.exam import Kind
@@ -19,6 +20,7 @@ class Case:
     """`fingerprint` tells whether a model has seen it, and `place` tells a user where it is.
 
     `values` are a measurement's, or a topography's stereometry; and the age, if it is known.
+    Only an exam that is read as part of a series has a `reading`.
     """
 
     kind: Kind
@@ -30,6 +32,7 @@ class Case:
     values: Mapping[str, float]
     disc: StandardDisc | None = None
     instrument: str = ""
+    reading: Reading | None = None
 
     @classmethod
     def of_measurement(cls, measurement: MeasurementFields, place: str) -> "Case":

@@ -5,8 +5,12 @@ import numpy as np
 from app.analysis.bundle import AnyBundle
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.learned import FIELD, RNFL, ProgressionModel
-from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.progression.readings import layouts, weighing
+from app.analysis.progression.readings.measures import MEASURES, Measure
+from app.analysis.progression.readings.noise import Noise, NoiseModel
+from app.analysis.progression.timeline import Timeline
 from app.analysis.simulation.discs import SimulatedDisc
 from app.analysis.topography.features import extract
 from app.analysis.topography.frame import R_MM, X_MM, Y_MM, StandardDisc
@@ -38,6 +42,9 @@ def try_out(bundle: AnyBundle) -> None:
                     model.levels(name, found.reshape(52) if found.ndim else found)
             case ProgressionModel():
                 model.scorer.assess(Table.of(dict.fromkeys((*RNFL, *FIELD), 0.0)), bundle.info)
+            case NoiseModel():
+                for measure in MEASURES:
+                    _try_noise(measure, model.measures[measure.name])
             case SubtypeModel():
                 model.place(features.morphology.reported())
     except (ArithmeticError, LookupError, TypeError, ValueError):
@@ -46,3 +53,13 @@ def try_out(bundle: AnyBundle) -> None:
             "The model cannot score an exam: its parts do not fit together, or it reads what the "
             "service does not give it.",
         ) from None
+
+
+def _try_noise(measure: Measure, noise: Noise) -> None:
+    """A noise that is not positive would make every p-value NaN, which reads as no loss."""
+    parts = noise.sd, noise.whole_sd, noise.weights, noise.scales, noise.scale_freedom
+    positive = np.hstack([*parts, noise.worse_from, noise.patterns[:, 1], np.diff(noise.levels)])
+    if positive.min() <= 0 or noise.patterns.min() < 0 or noise.worse_from.shape != noise.sd.shape:
+        raise ValueError
+    layout, timeline = layouts.of_ring("six sectors"), Timeline.of_one_setup(np.arange(3.0))
+    weighing.look(measure, noise, layout, timeline, np.arange(18.0).reshape(3, 6))

@@ -98,6 +98,8 @@ def _cases(
 
     if recipe is Recipe.PROGRESSION:
         return local_series.read_series(table)
+    if recipe is Recipe.NOISE:
+        return local_series.read_repeats(table, manufacturer)
     return local_files.read_cases(table, manufacturer, progress)
 
 

@@ -15,6 +15,7 @@ class EventType(StrEnum):
     EXAM_NOISY_CLEARED = "exam.noisy_cleared"
     PROGRESSION_DETECTED = "eye.progression_detected"
     PROGRESSION_WITHDRAWN = "eye.progression_withdrawn"
+    LARGE_DROP = "eye.large_drop"
     TEST = "webhook.test"
 
 

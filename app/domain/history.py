@@ -16,6 +16,30 @@ class Progression(StrEnum):
     POSSIBLE = "possible"
     LIKELY = "likely"
 
+    @property
+    def gravity(self) -> int:
+        """0 where no loss shows."""
+        return {Progression.POSSIBLE: 1, Progression.LIKELY: 2}.get(self, 0)
+
+    @property
+    def shows_loss(self) -> bool:
+        return self.gravity > 0
+
+
+class Shortfall(StrEnum):
+    """Why a series that shows no loss still cannot reassure."""
+
+    TOO_SHORT = "too_short"
+    FAST_LOSS_NOT_EXCLUDED = "fast_loss_not_excluded"
+    NEW_DEVICE = "new_device"
+    LATEST_TEST_DOUBTFUL = "latest_test_doubtful"
+    AT_FLOOR = "at_floor"
+
+
+class Course(StrEnum):
+    TREND = "trend"
+    STEP = "step"
+
 
 class NoisyReason(StrEnum):
     UNUSABLE = "unusable"
@@ -60,13 +84,71 @@ class Rate:
 
 @dataclass(frozen=True)
 class Projection:
-    """The value five years after the last visit if its trend holds, with a 95% interval."""
+    """The value five years after the last visit with a 95% interval.
+
+    It starts from the eye's `present` level and rate, which follow the latest visits most.
+    """
 
     value: float
     low: float
     high: float
     years_used: float
     per_year: float
+    present: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossFinding:
+    """A loss in one measure, between the visits `since` and `until`. A step first shows `since`.
+
+    `where` is `g` for the whole, a sector of the disc, or a hemifield. `change` and `per_year` are
+    of that place's mean, in `unit`; `low` and `high` are the rate's 95% interval.
+    """
+
+    kind: Kind
+    measure: str
+    where: str
+    status: Progression
+    course: Course
+    since: date
+    until: date
+    change: float
+    per_year: float
+    low: float
+    high: float
+    unit: str
+    large_drop: bool
+
+
+@dataclass(frozen=True)
+class PointChange:
+    """In right-eye layout, at the latest field. `worse_in_a_row` counts fields beyond its limit."""
+
+    x_deg: float
+    y_deg: float
+    baseline_db: float
+    change_db: float
+    worse_in_a_row: int
+
+
+@dataclass(frozen=True)
+class FollowUpField:
+    """How many points are worse on this field, and on two or three in a row."""
+
+    day: date
+    worse: int
+    twice: int
+    three_times: int
+
+
+@dataclass(frozen=True)
+class PointEvents:
+    """Each field against two baselines. `status` is None unless three points stay worse."""
+
+    baselines: tuple[date, date]
+    status: Progression | None
+    points: tuple[PointChange, ...]
+    fields: tuple[FollowUpField, ...]
 
 
 @dataclass(frozen=True)
@@ -94,7 +176,8 @@ class Loss:
 class Series:
     """A run of comparable visits. `exam_ids` are those that its trends use.
 
-    `by_visit` and `projection` are of the measure that `followed` names.
+    `by_visit` and `projection` are of the value that `followed` names, and so is `left_out`, by
+    exam. `detectable_per_year` is the loss that would have been found four times in five.
     """
 
     kind: Kind
@@ -119,13 +202,11 @@ class Series:
     projection: Projection | None = None
     poplr_p_value: float | None = None
     points: tuple[PointSlope, ...] = ()
-
-    @property
-    def line(self) -> tuple[Kind, str]:
-        """A later series of the same line takes over. Fields of two grids run side by side."""
-        return self.kind, (self.layout or " ").split(" ")[
-            0
-        ] if self.kind is Kind.VISUAL_FIELD else ""
+    measure: str | None = None
+    detectable_per_year: float | None = None
+    shortfall: Shortfall | None = None
+    point_events: PointEvents | None = None
+    left_out: dict[UUID, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -156,7 +237,7 @@ class LearnedEvidence:
 
 @dataclass(frozen=True)
 class EyeStatus(KindStatus):
-    """From one test over the `joined` kinds. A `disagreeing` one would say otherwise alone."""
+    """From the `joined` kinds, alone and together. A `disagreeing` one shows no loss alone."""
 
     by_kind: dict[Kind, KindStatus] = field(default_factory=dict)
     summary: str = ""
@@ -164,6 +245,7 @@ class EyeStatus(KindStatus):
     disagreeing: tuple[Kind, ...] = ()
     agreeing_sectors: tuple[str, ...] = ()
     learned: LearnedEvidence | None = None
+    findings: tuple[LossFinding, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,3 +268,14 @@ class History:
     exams: list[HistoryExam]
     progression: EyeStatus
     series: list[Series]
+
+    @property
+    def main_series(self) -> list[Series]:
+        """The latest of each measure. Of the HRT's many, one speaks for those that show no loss."""
+        latest = {(each.kind, each.measure): each for each in self.series}.values()
+        first = next((each for each in latest if each.kind is Kind.HRT_PARAMETERS), None)
+        return [
+            each
+            for each in latest
+            if each.kind is not Kind.HRT_PARAMETERS or each is first or each.status.shows_loss
+        ]

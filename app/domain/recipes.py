@@ -22,6 +22,7 @@ class Recipe(StrEnum):
     POLARIMETRY = "polarimetry"
     FIELDS = "fields"
     PROGRESSION = "progression"
+    NOISE = "noise"
 
 
 _READS = {
@@ -31,6 +32,7 @@ _READS = {
     Recipe.POLARIMETRY: Kind.POLARIMETRY,
     Recipe.FIELDS: Kind.VISUAL_FIELD,
     Recipe.PROGRESSION: Kind.VISUAL_FIELD,
+    Recipe.NOISE: Kind.VISUAL_FIELD,
 }
 
 Folds = Annotated[int, Field(ge=2, le=20)] | Literal["loo"]
@@ -57,6 +59,7 @@ class Options(BaseModel):
             Recipe.SUBTYPES,
             Recipe.FIELDS,
             Recipe.PROGRESSION,
+            Recipe.NOISE,
         ):
             return Kind(self.kind)
         return _READS.get(recipe, Kind.TOPOGRAPHY)

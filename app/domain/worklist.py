@@ -1,6 +1,6 @@
 """What a clinician should look at in an eye, and how urgently."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -20,9 +20,10 @@ class Concern(StrEnum):
     """In order of urgency."""
 
     LIKELY_PROGRESSION = "likely_progression"
+    LARGE_DROP = "large_drop"
     CLINICIAN_REVIEW = "clinician_review"
-    OUTSIDE_NORMAL_LIMITS = "outside_normal_limits"
     POSSIBLE_PROGRESSION = "possible_progression"
+    OUTSIDE_NORMAL_LIMITS = "outside_normal_limits"
     RETAKE = "retake"
     CHECK_FILING = "check_filing"
     UNCONFIRMED_CHANGE = "unconfirmed_change"
@@ -31,8 +32,29 @@ class Concern(StrEnum):
 
     @property
     def bit(self) -> int:
-        """The more urgent, the higher."""
-        return 1 << list(reversed(Concern)).index(self)
+        return _STORED[self][0]
+
+    @property
+    def rank(self) -> int:
+        """The more urgent, the higher. Eyes of one rank are ordered by their likely harm."""
+        return _STORED[self][1]
+
+
+_STORED = {
+    Concern.LIKELY_PROGRESSION: (256, 9),
+    Concern.LARGE_DROP: (512, 9),
+    Concern.CLINICIAN_REVIEW: (128, 8),
+    Concern.POSSIBLE_PROGRESSION: (32, 7),
+    Concern.OUTSIDE_NORMAL_LIMITS: (64, 6),
+    Concern.RETAKE: (16, 5),
+    Concern.CHECK_FILING: (8, 4),
+    Concern.UNCONFIRMED_CHANGE: (4, 3),
+    Concern.BORDERLINE: (2, 2),
+    Concern.NOT_ASSESSED: (1, 1),
+}
+"""Each one's bit and rank. Databases hold both, so changing either needs a migration."""
+
+OF_LOSS = Concern.LIKELY_PROGRESSION, Concern.LARGE_DROP, Concern.POSSIBLE_PROGRESSION
 
 
 @dataclass(frozen=True)
@@ -56,8 +78,11 @@ class Seen:
 
 @dataclass(frozen=True)
 class Ground:
+    """An `earlier` one is a loss that no longer shows, and that nobody has reviewed."""
+
     concern: Concern
     exam: Seen
+    earlier: bool = False
 
     @property
     def key(self) -> str:
@@ -84,9 +109,7 @@ class WorklistFilter(BaseModel):
     state: Literal["open", "reviewed", "all"] = "open"
 
 
-def grounds(
-    exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series], baseline: date
-) -> list[Ground]:
+def grounds(exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]) -> list[Ground]:
     """The most urgent first. A later scan that cannot be assessed hides no earlier finding."""
     found = [
         Ground(Concern.CHECK_FILING, exam)
@@ -97,20 +120,28 @@ def grounds(
         own = [exam for exam in exams if exam.kind is kind]
         found += _of_quality(_last_visit(own))
         found += _of_results(_last_visit([exam for exam in own if exam.is_assessed]))
-    if concern := _of_progression(status, [s for s in series if s.first_visit >= baseline]):
-        tested = {exam_id for each in series if each.p_value for exam_id in each.exam_ids}
-        found += [Ground(concern, exam) for exam in exams if exam.id in tested][-1:]
-    return sorted(found, key=lambda ground: -ground.concern.bit)
+    losses = list(_of_losses(exams, status, series))
+    dropped = {each.exam.day for each in losses if each.concern is Concern.LARGE_DROP}
+    said = [
+        g for g in found if g.concern is not Concern.UNCONFIRMED_CHANGE or g.exam.day not in dropped
+    ]
+    return in_order([*said, *losses])
+
+
+def in_order(found: Iterable[Ground]) -> list[Ground]:
+    """The most urgent first, and those that no longer show last."""
+    return sorted(found, key=lambda ground: (ground.earlier, list(Concern).index(ground.concern)))
 
 
 def known(exams: Sequence[Seen], now: Sequence[Ground]) -> set[str]:
     """The keys that a review settles: today's, and those that setting an exam aside would bare."""
     each = [ground for e in exams for ground in (*_of_quality([e]), *_of_results([e]))]
-    concerns = {ground.concern for ground in now}
-    if Concern.LIKELY_PROGRESSION in concerns:
-        each += [Ground(Concern.LIKELY_PROGRESSION, exam) for exam in exams]
-    if concerns & {Concern.LIKELY_PROGRESSION, Concern.POSSIBLE_PROGRESSION}:
-        each += [Ground(Concern.POSSIBLE_PROGRESSION, exam) for exam in exams]
+    for ground in (ground for ground in now if not ground.earlier):
+        own = [exam for exam in exams if exam.kind is ground.exam.kind]
+        if ground.concern is Concern.LIKELY_PROGRESSION:
+            each += [Ground(Concern.LIKELY_PROGRESSION, exam) for exam in own]
+        if ground.concern in OF_LOSS:
+            each += [Ground(Concern.POSSIBLE_PROGRESSION, exam) for exam in own]
     return {ground.key for ground in (*now, *each)}
 
 
@@ -139,11 +170,21 @@ def _of_quality(visit: Sequence[Seen]) -> Iterator[Ground]:
         yield Ground(Concern.NOT_ASSESSED, visit[-1])
 
 
-def _of_progression(status: EyeStatus, series: Sequence[Series]) -> Concern | None:
-    """Until a new device's or strategy's series can be judged, the old one's finding stands."""
-    latest = {each.kind: each for each in series}
-    tested = {each.line: each for each in series if each.p_value}
-    standing = (each.status for each in tested.values() if not latest[each.kind].p_value)
-    if Progression.LIKELY in (status.status, *standing):
-        return Concern.LIKELY_PROGRESSION
-    return Concern.POSSIBLE_PROGRESSION if status.status is Progression.POSSIBLE else None
+def _of_losses(
+    exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]
+) -> Iterator[Ground]:
+    """Each kind's gravest finding, at the last exam that shows it; and each drop, at its first."""
+    used = {exam_id for each in series for exam_id in each.exam_ids}
+    for kind in Kind:
+        own = [exam for exam in exams if exam.kind is kind and exam.id in used]
+        findings = [each for each in status.findings if each.kind is kind]
+        if findings and (shown := [exam for exam in own if exam.day <= findings[0].until]):
+            is_likely = findings[0].status is Progression.LIKELY
+            concern = Concern.LIKELY_PROGRESSION if is_likely else Concern.POSSIBLE_PROGRESSION
+            yield Ground(concern, shown[-1])
+        for day in sorted({each.since for each in findings if each.large_drop}):
+            yield from [Ground(Concern.LARGE_DROP, exam) for exam in own if exam.day == day][:1]
+    if status.status.shows_loss and not status.findings:
+        # A history that still waits to be computed again after an upgrade has only its status.
+        concern = Concern(f"{status.status}_progression")
+        yield from [Ground(concern, exam) for exam in exams if exam.id in used][-1:]

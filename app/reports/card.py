@@ -3,9 +3,10 @@
 from app.analysis.bundle import AnyBundle
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import HEADLINE
-from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.progression.discs.subtypes import SubtypeModel
+from app.analysis.progression.readings.noise import NoiseModel
 from app.domain.notice import NOTICE
-from app.reports.evaluation import counted, interval
+from app.reports.evaluation import counted, figure_tables, interval
 
 _LIKE_ITS_DATA = "Its figures hold only for eyes and devices like those it was trained on."
 _ABOUT = {
@@ -37,6 +38,10 @@ _ABOUT = {
         "It gives the probability, at even prior odds, that a follow-up shows progression.",
         _LIKE_ITS_DATA,
         "It is supporting evidence, and has no say in an eye's status.",
+    ),
+    "noise": (
+        "It gives how much each followed measure varies between visits with no real change.",
+        "A measure that its data did not hold keeps assumed values, which no series has checked.",
     ),
     "rim": (
         "It gives the lower 95% and 99.9% limits of rim area in healthy discs of a given size.",
@@ -72,6 +77,8 @@ def _figures(bundle: AnyBundle) -> str:
         rows, columns, features = model.codebook.shape
         eyes = sum(subtype.eyes for subtype in model.subtypes)
         return f"From {eyes} usable maps, it has {rows} x {columns} units over {features} features."
+    if isinstance(model, NoiseModel):
+        return "\n\n".join(figure_tables(bundle.metrics))
     if evaluation is None:
         return "{fields:.0f} reliable fields of {people:.0f} people were used.".format(
             **bundle.metrics.figures["Used"]

@@ -3,10 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from app.domain.history import History, HistoryExam, Progression, Rate, Series
+from app.domain.exam import Kind
+from app.domain.history import History, HistoryExam, Progression, Series
+from app.domain.worklist import OF_LOSS, Ground
+from app.reports import losses
 from app.reports.evidence import EyeEvidence
 from app.reports.measures import SECTOR_NAMES, described
-from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, noise, p_value
+from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, noise
+
+_AHEAD_YEARS = 5
 
 
 @dataclass(frozen=True)
@@ -21,36 +26,34 @@ class EyeFinding:
 def finding(eye: EyeEvidence) -> EyeFinding:
     """It reassures only if there is no concern at all."""
     status, exam = eye.history.progression.status, eye.gravest
-    concerns = {CONCERNS[ground.concern]: ground for ground in reversed(eye.grounds)}
+    now = [ground for ground in eye.grounds if not ground.earlier]
     code, first = str(status), PROGRESSIONS[status]
-    if eye.grounds:
-        code, first = eye.grounds[0].concern, CONCERNS[eye.grounds[0].concern]
+    if now:
+        code, first = now[0].concern, CONCERNS[now[0].concern]
+    elif eye.grounds:
+        code, first = "earlier", "An earlier finding awaits review"
     elif status is Progression.TOO_FEW_EXAMS and exam and exam.assessment:
         code, first = exam.assessment.category, headline(exam)
     said = [f"{PROGRESSIONS[status]}."] * (first != PROGRESSIONS[status])
+    others = {ground.concern: ground for ground in reversed(now) if ground.concern not in OF_LOSS}
     also = [
-        f"{text.lower()} ({KINDS[ground.exam.kind]}, {day(ground.exam.day)})"
-        for text, ground in reversed(concerns.items())
-        if text not in (first, PROGRESSIONS[status])
+        f"{CONCERNS[concern].lower()} ({KINDS[ground.exam.kind]}, {day(ground.exam.day)})"
+        for concern, ground in reversed(others.items())
+        if concern != code
     ]
-    return EyeFinding(
-        code, first, [*said, *grounds(eye.history), *[f"Also: {'; '.join(also)}."] * bool(also)]
-    )
+    before = [earlier(ground) for ground in eye.grounds if ground.earlier]
+    rest = [*before, *[f"Also: {'; '.join(also)}."] * bool(also)]
+    return EyeFinding(code, first, [*said, *grounds(eye.history), *rest])
 
 
 def grounds(history: History) -> Iterator[str]:
     """What follows the status of progression."""
     found = history.progression
-    if found.status is Progression.TOO_FEW_EXAMS:
-        yield "It takes four usable visits of one kind, on one device."
-    else:
-        grounds, _, rest = found.summary.partition(", from ")[2].partition(".")
-        yield f"From {grounds} ({p_value(found.p_value)}).{rest}"
-    if found.status is Progression.POSSIBLE:
-        yield "The next visit can confirm it."
-    if found.agreeing_sectors:
-        sectors = ", ".join(SECTOR_NAMES[sector] for sector in found.agreeing_sectors)
-        yield f"Structure and field agree on these parts of the disc: {sectors}."
+    yield from losses.sentences(found)
+    if not found.status.shows_loss:
+        for each in history.main_series:
+            if text := " ".join(losses.reach(each)):
+                yield f"{_measure_name(each)}: {text[0].lower()}{text[1:]}"
     if found.status is not Progression.LIKELY:
         for each in (s for s in history.series if s.status is Progression.LIKELY):
             yield f"{series_name(each)} showed likely progression."
@@ -58,42 +61,54 @@ def grounds(history: History) -> Iterator[str]:
         yield "The latest exams or changes are not reflected yet."
 
 
-def series_name(series: Series) -> str:
-    name = ", ".join(filter(None, [KINDS[series.kind], series.layout, series.device]))
+def earlier(ground: Ground) -> str:
     return (
-        f"{name} ({' to '.join(dict.fromkeys(map(day, (series.first_visit, series.last_visit))))})"
+        f"{CONCERNS[ground.concern]} was flagged ({KINDS[ground.exam.kind]}, "
+        f"{day(ground.exam.day)}) and has not been reviewed. It does not show now."
     )
 
 
-def rate(found: Rate, unit: str) -> str:
-    digits = 2 if unit == "dB" else 1
-    per_year, low, high = (f"{v:+.{digits}f}" for v in (found.per_year, found.low, found.high))
-    return f"{per_year} {unit} a year (95% interval {low} to {high})"
+def series_name(series: Series) -> str:
+    measure = _measure_name(series)
+    name = ", ".join(
+        filter(None, [*dict.fromkeys([KINDS[series.kind], measure]), series.layout, series.device])
+    )
+    days = dict.fromkeys(map(day, (series.first_visit, series.last_visit)))
+    return f"{name} ({' to '.join(days)})"
 
 
 def series_findings(series: Series) -> Iterator[str]:
-    p = f", {p_value(series.p_value)}" if series.p_value else ""
-    yield f"{PROGRESSIONS[series.status]} (usable visits: {series.visits}{p})."
+    yield losses.status_line(series)
     if loss := series.loss:
         yield (
             f"The surface has sunk over {loss.area_mm2:.2f} mm², mostly {SECTOR_NAMES[loss.sector]}"
             f", by up to {loss.fastest_um_per_year:.0f} µm a year."
         )
-    elif least := series.smallest_detectable_um_per_year:
-        yield f"A notch that deepens by under {least:.0f} µm a year could be missed."
+    yield from losses.reach(series)
     name, unit = described(series.followed or "")
     if found := series.rates.get(series.followed or ""):
         beyond = ", beyond normal ageing" if found.beyond_ageing else ""
-        yield f"{name}: {rate(found, unit)}{beyond}."
+        yield f"{name}: {losses.rate(found, unit)}{beyond}."
+    if series.rate_band:
+        yield f"Lately the loss is {series.rate_band}."
     if ahead := series.projection:
-        band = f", which is {series.rate_band}" if series.rate_band else ""
-        yield f"Over the last {ahead.years_used:g} years: {ahead.per_year:+g} {unit} a year{band}."
-        within = f"95% interval {ahead.low:g} to {ahead.high:g}"
-        yield f"In five more at that rate: {ahead.value:g} {unit} ({within})."
+        value, low, high = (losses.amount(v, unit) for v in (ahead.value, ahead.low, ahead.high))
+        year = series.last_visit.year + _AHEAD_YEARS
+        within = f"95% interval {low} to {high}"
+        yield f"On its present course, it will be about {value} in {year} ({within})."
+    if series.point_events:
+        yield losses.point_events(series.point_events)
 
 
-def standing(exam: HistoryExam) -> str:
+def standing(exam: HistoryExam, history: History) -> str:
     """Why it is left out of the trends, if it is."""
     if exam.excluded:
         return "excluded"
-    return "unconfirmed until the next visit" if exam.unconfirmed else noise(exam.noisy_reasons)
+    if exam.unconfirmed and not any(exam.id in each.exam_ids for each in history.series):
+        return "unconfirmed until the next visit"
+    return noise(exam.noisy_reasons)
+
+
+def _measure_name(series: Series) -> str:
+    is_plain = series.kind in (Kind.VISUAL_FIELD, Kind.TOPOGRAPHY) or not series.measure
+    return KINDS[series.kind] if is_plain else losses.measure_name(series.measure or "")

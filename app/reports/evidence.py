@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.topography.frame import StandardDisc
 from app.domain.arrays import Floats
 from app.domain.exam import Exam, Kind

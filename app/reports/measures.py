@@ -6,7 +6,15 @@ SECTOR_NAMES = {
     "ti": "temporal-inferior",
 }  # fmt: skip
 
-_UNITS = {"per_mm": "/mm", "um": "µm", "mm2": "mm²", "mm3": "mm³", "db": "dB", "percent": "%"}
+_UNITS = {
+    "per_mm": "/mm",
+    "um": "µm",
+    "mm2": "mm²",
+    "mm3": "mm³",
+    "mm": "mm",
+    "db": "dB",
+    "percent": "%",
+}
 _WORDS = {
     "rnfl": "RNFL", "rnfl41": "RNFL at 4.1 mm", "rnfl47": "RNFL at 4.7 mm", "mrw": "rim width",
     "bmo": "BMO", "md": "MD", "psd": "PSD", "vfi": "VFI", "sd": "SD", "x": "across",
@@ -32,6 +40,11 @@ _HRT = {
     "emd": ("Effective mean depth", "mm"),
     "mv": ("Mean variability", "mm"),
 }
+
+
+def unit_sign(unit: str) -> str:
+    """`um` is µm."""
+    return _UNITS.get(unit.lower(), unit)
 
 
 def described(name: str) -> tuple[str, str]:

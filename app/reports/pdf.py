@@ -52,11 +52,13 @@ def of_eye(evidence: EyeEvidence, printed_at: datetime) -> bytes:
     sheet.text(f"Printed {wording.day(printed_at)}.", 7)
     found = course.finding(evidence)
     sheet.finding(found.headline, found.sentences, ())
-    sheet.heading("Series, the latest first")
-    for series in history.series[::-1][:_SERIES]:
+    sheet.heading("Series, those with a loss first")
+    main = (s for s in history.series[::-1] if s in history.main_series or s.status.shows_loss)
+    shown = sorted(main, key=lambda each: -each.status.gravity)[:_SERIES]
+    for series in shown:
         sheet.text(f"{course.series_name(series)}. {' '.join(course.series_findings(series))}", 8)
-    if earlier := history.series[:-_SERIES]:
-        sheet.text(f"{len(earlier)} earlier series are on the patient's page.", 8)
+    if others := len(history.series) - len(shown):
+        sheet.text(f"{others} more series are on the patient's page.", 8)
     _left_out(sheet, evidence)
     sheet.heading("Latest results")
     for each in evidence.latest:
@@ -96,7 +98,7 @@ def _left_out(sheet: Sheet, evidence: EyeEvidence) -> None:
     notes = [
         f"{wording.KINDS[exam.kind]} of {wording.day(exam.acquired_at)} ({why})"
         for exam in evidence.history.exams[::-1]
-        if (why := course.standing(exam))
+        if (why := course.standing(exam, evidence.history))
     ]
     if notes:
         more = f"; and {len(notes) - _LEFT_OUT} earlier" if notes[_LEFT_OUT:] else ""

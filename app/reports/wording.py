@@ -29,16 +29,17 @@ CATEGORIES = {
     Category.CANNOT_ASSESS: "Cannot be assessed",
 }
 PROGRESSIONS = {
-    Progression.TOO_FEW_EXAMS: "Too few visits to judge progression",
+    Progression.TOO_FEW_EXAMS: "Too little evidence to judge progression",
     Progression.NO_CHANGE_DETECTED: "No progression detected",
     Progression.POSSIBLE: "Possible progression",
     Progression.LIKELY: "Likely progression",
 }
 CONCERNS = {
     Concern.LIKELY_PROGRESSION: "Likely progression",
+    Concern.LARGE_DROP: "Large drop",
     Concern.CLINICIAN_REVIEW: "Needs a clinician's look",
-    Concern.OUTSIDE_NORMAL_LIMITS: "Outside normal limits",
     Concern.POSSIBLE_PROGRESSION: "Possible progression",
+    Concern.OUTSIDE_NORMAL_LIMITS: "Outside normal limits",
     Concern.RETAKE: "Retake",
     Concern.CHECK_FILING: "Check patient, eye and scale",
     Concern.UNCONFIRMED_CHANGE: "Unconfirmed change",

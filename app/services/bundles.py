@@ -8,7 +8,7 @@ from typing import cast
 
 from app.analysis.bundle import AnyBundle, Bundle
 from app.analysis.fields.norms import FieldNorms
-from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput, NotFound
 from app.formats.bundles import ARRAYS, MANIFEST, BundleFiles, read_bundle
@@ -24,6 +24,7 @@ SHIPPED = {
     "oct-severity": "severity",
     "field-norms": "field_norms",
     "progression-forest": "progression",
+    "visit-noise": "noise",
 }
 """Each one's kind. Those of one kind are listed best first."""
 

@@ -12,9 +12,10 @@ from app.analysis.bundle import AnyBundle, Bundle
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import HEADLINE
+from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.history import HistoryModels
 from app.analysis.progression.learned import ProgressionModel
-from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.access import Caller
@@ -92,7 +93,8 @@ class Catalog:
 
     def for_histories(self) -> HistoryModels:
         forest = cast(Bundle[ProgressionModel], self.of_kind("progression")[0])
-        return HistoryModels(self.subtypes(), self.field_norms(), forest)
+        noise = cast(Bundle[NoiseModel], self.of_kind("noise")[0])
+        return HistoryModels(self.subtypes(), self.field_norms(), forest, noise)
 
     def rims(self) -> list[Bundle[RimModel]]:
         return cast(list[Bundle[RimModel]], self.of_kind("rim"))

@@ -35,7 +35,7 @@ def patient_view(
             unsettled = [g for g in found.grounds if not (entry and g.key in entry.settled)]
             due += [(found, grounds) for grounds in cards.grouped(found, unsettled)]
     shown = []
-    for found, grounds in sorted(due, key=lambda each: -each[1][0].concern.bit):
+    for found, grounds in sorted(due, key=lambda each: -each[1][0].concern.rank):
         with context.write(caller.clinic_id) as session:
             event = AuditEvent(
                 key_id=caller.key_id, action=_SHOWN, patient_id=patient_id,

@@ -85,7 +85,7 @@ def eye_evidence(session: Session, caller: Caller, eye: PatientEye) -> EyeEviden
         subtypes=catalog.subtypes().model,
         exams={row.id: _local(view(session, caller, row), caller) for row in rows},
         latest=[exam_evidence(session, caller, row) for row in _latest(rows, standings)],
-        grounds=worklist.grounds_of(rows, standings, history.progression, history.series)[0],
+        grounds=worklist.grounds_of(rows, standings, history.progression, history.series, entry)[0],
         entry=worklist.view(entry) if entry else None,
         revision=eye.revision,
     )

@@ -19,7 +19,9 @@ from app.reports.measures import described
 
 _FOLLOWED = {
     Kind.TOPOGRAPHY: ["cup_radius_um"],
-    Kind.OCT: ["rnfl_g_um"],
+    Kind.OCT: ["rnfl_g_um", "mrw_g_um"],
+    Kind.HRT_PARAMETERS: ["rim_area_mm2"],
+    Kind.POLARIMETRY: ["average_um"],
     Kind.VISUAL_FIELD: ["md_db", "sensitivity_db"],
 }
 _INTERPRETATIONS = {Category.WITHIN_NORMAL_LIMITS: "N", Category.OUTSIDE_NORMAL_LIMITS: "A"}

@@ -111,7 +111,7 @@ def change_map(
     wanted = maps if series is None else maps[series : series + 1]
     if found := next(filter(None, reversed(wanted)), None):
         return found
-    raise NotFound("no_change_map", "There is no such series with at least four usable visits.")
+    raise NotFound("no_change_map", "There is no such series with at least two usable visits.")
 
 
 def find_eye(session: Session, patient_id: str, side: Eye) -> PatientEye:

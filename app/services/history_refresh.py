@@ -3,25 +3,23 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from uuid import UUID
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.history import EyeAnalysis, HistoryModels, analyse_eye
-from app.analysis.progression.readings import Reading
-from app.analysis.progression.scans import Scan
-from app.domain.events import EventType
+from app.analysis.progression.readings.reading import Reading
 from app.domain.exam import Kind, Status
 from app.domain.history import Standing
 from app.domain.job import Claim, JobKind, Queue
 from app.domain.measurement import MeasurementFields
 from app.formats.stored_grids import unpack_field
-from app.services import assessing, events, histories, worklist
+from app.reports import losses
+from app.services import alerts, assessing, histories, worklist
 from app.services.catalog import Catalog
 from app.services.context import Context
 from app.storage import exams, jobs, patients
-from app.storage.base import Json
 from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye, Result
 
 log = logging.getLogger(__name__)
@@ -45,13 +43,13 @@ def run(context: Context, held: Claim) -> None:
             histories.queue_refresh(session, eye.id, held.queue)
         elif analysis:
             rows = exams.of_eye(session, eye.id)
+            before = _by_another_method(session, eye, models.method)
             _store(session, eye, rows, analysis, models.method)
-            series = [each.series for each in analysis.series]
-            grounds = worklist.grounds_of(rows, analysis.standings, analysis.progression, series)
-            worklist.update(session, eye.id, rows, *grounds)
+            worklist.update(session, eye.id, rows, analysis, known_kinds=before or ())
             _carry_contours(session, rows)
-            _tell_of_noise(session, rows, analysis)
-            _tell_of_progression(session, eye, rows, analysis)
+            if before is None:
+                alerts.tell_of_noise(session, rows, analysis)
+            alerts.tell_of_losses(session, eye, rows, analysis, before)
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
@@ -61,11 +59,32 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
         jobs.end(session, held)
 
 
+def _by_another_method(session: Session, eye: PatientEye, method: str) -> set[Kind] | None:
+    """If another method judged these very exams: the kinds in which it found a loss."""
+    stored = session.scalar(select(EyeHistory).filter_by(eye_id=eye.id, revision=eye.revision))
+    if stored is None or stored.method == method:
+        return None
+    status, series = (
+        histories.STATUS.validate_python(stored.progression),
+        histories.SERIES.validate_python(stored.series),
+    )
+    kinds = {each.kind for each in series if each.status.shows_loss}
+    return kinds or set(status.joined if status.status.shows_loss else ())
+
+
 def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
     scans = [_scan(row, row.result) for row in rows if row.result and row.kind == Kind.TOPOGRAPHY]
-    baselines = [row.acquired_on for row in rows if row.baseline]
+    counted = [row for row in rows if not (row.excluded or row.noisy)]
+    baselines = [row.acquired_on for row in counted if row.baseline]
     readings = [reading for row in rows if row.result and (reading := _reading(row))]
-    return analyse_eye(scans, readings, baselines, models)
+    ages = [
+        row.age_years + (rows[-1].acquired_on - row.acquired_on).days / 365.25
+        for row in counted
+        if row.age_years is not None
+    ]
+    found = analyse_eye(scans, readings, baselines, models, ages[-1] if ages else None)
+    status = replace(found.progression, summary=losses.summary(found.progression))
+    return replace(found, progression=status)
 
 
 def _reading(row: ExamRow) -> Reading | None:
@@ -131,50 +150,9 @@ def _store(
 
 def _carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
     """A contour may arrive, change or go after the scans that borrow it."""
+    outlined = [row for row in rows if row.result and row.result.outlined]
     for row in rows:
         if row.result and row.kind == Kind.TOPOGRAPHY:
-            wanted = assessing.key_of(assessing.contour_source(rows, row))
+            wanted = assessing.key_of(assessing.contour_source(outlined, row))
             if wanted != row.result.contour_source and not jobs.exists(session, row.id):
                 jobs.add(session, JobKind.RESCORE, Queue.BACKFILL, row.id, row.revision)
-
-
-def _tell_of_noise(session: Session, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:
-    """An excluded exam is not judged, which is not the same as being cleared."""
-    for row in rows:
-        standing = found.standings.get(row.id)
-        if standing and not row.excluded and not row.backfill and standing.noisy != row.told_noisy:
-            row.told_noisy = standing.noisy
-            kind = EventType.EXAM_NOISY if standing.noisy else EventType.EXAM_NOISY_CLEARED
-            events.about_exam(session, kind, row, standing.noisy_reasons)
-
-
-def _tell_of_progression(
-    session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis
-) -> None:
-    """An alert stands while a finding shares exams of two of its days."""
-    by_id, untold, standing = {str(row.id): row for row in rows}, list(eye.alerts), list[Json]()
-
-    def rests_on(alert: Json, exam_ids: list[str]) -> bool:
-        return len({by_id[i].acquired_on for i in set(alert["exam_ids"]) & set(exam_ids)}) >= 2
-
-    for finding in found.findings:
-        exam_ids = list(map(str, finding.exam_ids))
-        latest = max(
-            (by_id[i] for i in exam_ids), key=lambda row: (row.acquired_at, not row.backfill)
-        )
-        told = [alert for alert in untold if rests_on(alert, exam_ids)]
-        untold = [alert for alert in untold if alert not in told]
-        is_news = not any(rests_on(alert, exam_ids) for alert in [*standing, *eye.alerts])
-        if told:
-            standing.append({**told[0], "exam_ids": exam_ids})
-        elif finding.raises_alert and is_news and not latest.backfill:
-            events.about_exam(session, EventType.PROGRESSION_DETECTED, latest, finding.kinds)
-            standing.append(
-                {"exam_id": str(latest.id), "device": latest.device, "exam_ids": exam_ids}
-            )
-    for alert in untold:
-        kind = EventType.PROGRESSION_WITHDRAWN
-        # Its exam may have been refiled under a patient who has since been erased.
-        named = exams.get(session, UUID(alert["exam_id"])) or (rows[-1] if rows else None)
-        events.publish(session, kind, named.id if named else None, alert["device"])
-    eye.alerts = standing

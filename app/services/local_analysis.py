@@ -9,7 +9,7 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from app.analysis.bundle import Bundle
-from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.topography.outlines import stereometry_of
 from app.analysis.topography.scoring import TopographyModel, analyse
 from app.domain.exam import Exam, Kind, Status

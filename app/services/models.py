@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session, undefer
 from app.analysis.bundle import AnyBundle, Provenance
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import HEADLINE
-from app.analysis.progression.subtypes import Subtype, SubtypeModel
+from app.analysis.progression.discs.subtypes import Subtype, SubtypeModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.trial import try_out
 from app.domain.access import Caller

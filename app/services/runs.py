@@ -40,6 +40,10 @@ def start(context: Context, caller: Caller, request: RunRequest) -> Run:
             "Exams carry no label of progression. Train with `papilla train progression`, and "
             "import the bundle.",
         )
+    if request.recipe is Recipe.NOISE:
+        raise InvalidInput(
+            "invalid_fields", "Train the noise with `papilla train noise`, and import the bundle."
+        )
     with context.write(caller.clinic_id) as session:
         _require_patients(session, request)
         return _add(session, TrainingRun(request=request.model_dump(mode="json")))

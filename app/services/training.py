@@ -23,10 +23,11 @@ def train(
     progress: Progress,
 ) -> tuple[AnyBundle, BundleFiles]:
     kind = options.reads(recipe)
-    if recipe is not Recipe.RIM and not (cases := [case for case in cases if case.kind is kind]):
+    reads_any_kind = recipe in (Recipe.RIM, Recipe.NOISE)
+    if not reads_any_kind and not (cases := [case for case in cases if case.kind is kind]):
         raise InvalidInput("wrong_data", f"The {recipe} recipe reads {kind} exams; there are none.")
     model, record = recipes.train(recipe, cases, options, progress)
-    provenance = provenance or Provenance(f"{len(cases)} labelled exams of an unstated source.")
+    provenance = provenance or Provenance(f"{len(cases)} exams of an unstated source.")
     seen = tuple(sorted({case.fingerprint for case in cases}))
     return write_bundle(Bundle(name, "", FRAME, recipe, options, provenance, record, seen, model))
 

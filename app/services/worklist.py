@@ -1,7 +1,7 @@
 """The eyes to look at, the most urgent first. An entry is kept with the eye's history."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from uuid import UUID
 
@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Select, select, tuple_
 from sqlalchemy.orm import Session
 
+from app.analysis.progression.history import EyeAnalysis
 from app.domain import worklist
 from app.domain.access import Caller
 from app.domain.errors import Conflict
@@ -17,14 +18,15 @@ from app.domain.eye import Eye
 from app.domain.history import EyeStatus, Series, Standing
 from app.domain.job import Queue
 from app.domain.results import Category, Quality
-from app.domain.worklist import Concern, Entry, Ground, Seen, WorklistFilter
-from app.services import audit, cursors, histories
+from app.domain.worklist import OF_LOSS, Concern, Entry, Ground, Seen, WorklistFilter
+from app.services import audit, cursors, held_losses, histories
 from app.services.context import Context
 from app.storage import patients
 from app.storage.base import now
 from app.storage.tables import ExamRow, Job, PatientAlias, PatientEye, WorklistEntry
 
 _QUALITY = TypeAdapter(Quality)
+_STEPS_OF_HARM = 10_000
 _ORDER = (
     WorklistEntry.is_open, WorklistEntry.urgency, WorklistEntry.last_visit, WorklistEntry.eye_id,
 )  # fmt: skip
@@ -35,7 +37,9 @@ def grounds_of(
     standings: Mapping[UUID, Standing],
     status: EyeStatus,
     series: Sequence[Series],
+    entry: WorklistEntry | None,
 ) -> tuple[list[Ground], list[Seen]]:
+    """What shows now, and then the losses that `entry` holds until they are reviewed."""
     seen = [
         Seen(
             row.id,
@@ -48,24 +52,39 @@ def grounds_of(
         for row in rows
         if Status(row.status).ended and not row.excluded
     ]
-    baseline = max((row.acquired_on for row in rows if row.baseline), default=date.min)
-    return worklist.grounds(seen, status, series, baseline), seen
+    now = worklist.grounds(seen, status, series)
+    earlier = held_losses.no_longer_shown(entry, rows, seen, now) if entry else []
+    return worklist.in_order([*now, *earlier]), seen
 
 
 def update(
-    session: Session, eye_id: UUID, rows: Sequence[ExamRow], now: list[Ground], seen: list[Seen]
+    session: Session,
+    eye_id: UUID,
+    rows: Sequence[ExamRow],
+    found: EyeAnalysis,
+    known_kinds: Collection[Kind],
 ) -> None:
-    """A reviewed entry opens again only for a ground that its review did not know of."""
+    """A reviewed entry opens again only for a ground that its review did not know of.
+
+    In `known_kinds`, the same exams showed a loss by another method, so a review has covered it.
+    """
     entry = stored(session, eye_id)
     if not rows:
         if entry:
             session.delete(entry)
         return
-    entry = entry or WorklistEntry(eye_id=eye_id, settled=[])
-    bits = {ground.concern.bit for ground in now}
-    entry.concerns, entry.urgency = sum(bits), max(bits, default=0)
+    series = [each.series for each in found.series]
+    now, seen = grounds_of(rows, found.standings, found.progression, series, entry)
+    entry = entry or WorklistEntry(eye_id=eye_id, settled=[], is_open=True)
+    if not entry.is_open:
+        covered = (g.key for g in now if g.concern in OF_LOSS and g.exam.kind in known_kinds)
+        entry.settled = sorted({*entry.settled, *covered})
+    rank = max((ground.concern.rank for ground in now), default=0)
+    entry.concerns = sum({ground.concern.bit for ground in now})
+    entry.urgency = rank * _STEPS_OF_HARM + int(found.harm * _STEPS_OF_HARM)
     entry.last_visit, entry.evidence = rows[-1].acquired_on, sorted(worklist.known(seen, now))
     entry.is_open = not entry.reviewed_at or bool({g.key for g in now} - set(entry.settled))
+    entry.held = held_losses.to_hold(entry, rows, now)
     session.add(entry)
 
 
@@ -109,6 +128,8 @@ def mark(
             raise Conflict("new_evidence", "The eye has new evidence. Look at it again first.")
         entry.is_open, entry.reviewed_at = not reviewed, now() if reviewed else None
         entry.settled = sorted({*entry.settled, *entry.evidence}) if reviewed else []
+        if reviewed and any(each["earlier"] for each in entry.held or ()):
+            histories.queue_refresh(session, eye_id, Queue.HISTORY)
         return view(entry)
 
 

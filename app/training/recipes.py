@@ -8,8 +8,9 @@ from app.analysis.bundle import AnyModel
 from app.analysis.case import Case
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.predictors.scorer import Judged
+from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.learned import ProgressionModel
-from app.analysis.progression.subtypes import SubtypeModel
+from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput
@@ -18,6 +19,7 @@ from app.domain.recipes import MAX_CASES, Options, Recipe
 from app.domain.results import Quality
 from app.training import (
     fields_recipe,
+    noise_recipe,
     progression_recipe,
     rim_recipe,
     subtypes_recipe,
@@ -43,6 +45,8 @@ def train(
             return fields_recipe.train(cases, options)
         case Recipe.PROGRESSION:
             return progression_recipe.train(cases, options, progress)
+        case Recipe.NOISE:
+            return noise_recipe.train(cases)
         case Recipe.RIM:
             return rim_recipe.train(cases, options, progress)
     return table_recipes.train(recipe, cases, options, progress)
@@ -50,7 +54,7 @@ def train(
 
 def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
     """The cases that the model would score, were it validated on their device."""
-    assert not isinstance(model, SubtypeModel | FieldNorms)
+    assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel)
     if isinstance(model, ProgressionModel):
         return progression_recipe.cohort_of(cases)
     if not isinstance(model, TopographyModel):
@@ -62,5 +66,5 @@ def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
 
 
 def judge(model: AnyModel, cohort: Cohort) -> Judged:
-    assert not isinstance(model, SubtypeModel | FieldNorms)
+    assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel)
     return (model if isinstance(model, RimModel) else model.scorer).judge(cohort.data.table)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 
 from app.analysis.case import Case
-from app.analysis.progression.hexagons import u_matrix
-from app.analysis.progression.subtypes import Subtype, SubtypeModel
+from app.analysis.progression.discs.hexagons import u_matrix
+from app.analysis.progression.discs.subtypes import Subtype, SubtypeModel
 from app.analysis.topography.morphology import NAMES
 from app.analysis.topography.zernike import magnitude_names
 from app.domain.arrays import Floats, Ints

@@ -8,7 +8,7 @@ from app.analysis.fields import grids
 from app.analysis.fields.assessment import assess_field
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.checks import quality_of
-from app.analysis.progression.pointwise import pointwise, poplr
+from app.analysis.progression.readings.pointwise import pointwise, poplr
 from app.domain.measurement import MeasurementFields
 from app.services import bundles
 

@@ -87,7 +87,7 @@ def test_years_of_stability_do_not_mask_new_loss():
 def test_three_scans_of_one_day_are_one_visit():
     scans = [scan_at(scan, n // 3) for n, scan in enumerate(visit_maps(np.linspace(0, 400, 9)))]
     series = only_series(scans)
-    assert (series.visits, series.status, series.p_value) == (3, "too_few_exams", None)
+    assert (series.visits, len(series.exam_ids)) == (3, 9)
 
 
 def test_copies_of_one_scan_show_no_change():
@@ -118,14 +118,32 @@ def test_a_left_eye_filed_as_the_right_is_flagged():
 
 def test_a_flagged_visit_has_no_say_in_the_trend():
     scans = with_stranger([3], 7)
-    assert only_series(scans) == only_series(scans[:3] + scans[4:])
+    found = only_series(scans)
+    assert replace(found, left_out={}) == only_series(scans[:3] + scans[4:])
+    assert found.left_out == {scans[3].exam_id: round(scans[3].morphology["cup_radius_um"], 1)}
 
 
 @pytest.mark.parametrize(("next_um", "expected"), [(0, ".....N."), (300, ".......")])
 def test_an_odd_latest_visit_is_unconfirmed_until_the_next_settles_it(next_um, expected):
     scans = scans_of(visit_maps([0] * 5 + [300, next_um]))
-    assert (flags(scans[:6]), only_series(scans[:6]).visits) == (".....?", 5)
+    assert (flags(scans[:6]), only_series(scans[:6]).visits) == (".....?", 6)
     assert flags(scans) == expected
+
+
+@pytest.mark.parametrize("good", [2, 3, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sudden_notch_is_possible_at_once_and_likely_when_it_is_seen_again(good, seed):
+    scans = scans_of(visit_maps([0] * good + [300] * 3, seed))
+    once, twice, thrice = (history(scans[: good + n]).progression for n in (1, 2, 3))
+    assert (once.status, twice.status, thrice.status) == ("possible", "likely", "likely")
+    drop = once.findings[0]
+    assert (drop.large_drop, drop.course, drop.where) == (True, "step", "ti")
+    assert (drop.since, drop.change) == (scans[good].day, pytest.approx(-300, rel=0.25))
+
+
+def test_the_one_good_scan_before_a_notch_is_not_the_odd_one_out():
+    scans = scans_of(visit_maps([0, 300, 300, 300]))
+    assert (flags(scans), history(scans).progression.status) == ("....", "likely")
 
 
 def test_a_clinician_overrules_either_way():
@@ -150,8 +168,11 @@ def test_a_new_series_starts_and_the_earlier_finding_stays(what):
     scans = scans_of(maps[:8] + later)
     if what == "device":
         scans[8:] = [replace(scan, device="new") for scan in scans[8:]]
-    first, second = (s.series for s in history(scans, [scans[7].day] * (what == "baseline")).series)
-    assert (first.status, first.visits, second.status) == ("likely", 8, "too_few_exams")
+    found = history(scans, [scans[7].day] * (what == "baseline"))
+    first, second = (each.series for each in found.series)
+    assert (first.status, first.visits, second.visits > 1) == ("likely", 8, True)
+    assert not second.status.shows_loss
+    assert found.progression.status.shows_loss == (what != "baseline")
 
 
 def test_compactness_is_the_mean_distance_of_the_units_from_their_centroid():

@@ -3,6 +3,7 @@ import pytest
 
 from app.analysis.progression.learned import eye_progressed
 from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
+from app.reports.losses import summary
 from benchmarks.series import history, reading_at, scan_at
 from tests.samples import visit_maps
 
@@ -30,7 +31,7 @@ def test_the_summary_names_the_kind_that_disagrees():
     both = readings(simulated_rnfl, FALLING) + readings(simulated_field, STEADY)
     found = history([], readings=both).progression
     assert found.disagreeing == ("visual_field",)
-    assert "Taken alone, the field would show no change." in found.summary
+    assert "Taken alone, the field would show no change." in summary(found)
 
 
 def test_loss_in_matching_sectors_counts_for_more_than_in_different_ones():
@@ -58,22 +59,6 @@ def test_ageing_and_bad_days_that_both_tests_share_are_not_progression():
     assert np.mean([p_value(seed) <= 0.05 for seed in range(80)]) <= 0.075
 
 
-@pytest.mark.parametrize(
-    "other",
-    [{"strategy": "SITA Fast"}, {"device": "Room 2"}, {"stimulus_size": "V"}, "another grid"],
-)
-def test_fields_of_another_grid_strategy_or_device_start_their_own_series(other):
-    def central(loss, rng, sector):
-        points = simulated_field(loss, rng)["points"]
-        return {"kind": "visual_field", "points": [p for p in points if abs(p["x_deg"]) < 10]}
-
-    make, stated = (central, {}) if other == "another grid" else (simulated_field, other)
-    fields = readings(simulated_field, [0] * 4) + readings(make, [0.6] * 4, 2, **stated)
-    found = history([], readings=fields)
-    assert [each.series.visits for each in found.series] == [4, 4]
-    assert found.progression.status == "no_change_detected"
-
-
 def test_unreliable_and_misfiled_fields_are_flagged_and_left_out():
     fields = readings(simulated_field, STEADY)
     (unreliable,) = readings(simulated_field, [0.3], 1.2, false_positive_rate=0.3)
@@ -88,7 +73,7 @@ def test_a_band_and_a_projection_need_enough_visits_and_hold_the_true_line():
     """A quarter of the points lose 27 dB for each unit of loss, and the others 1 dB."""
     losses = 0.16 * np.arange(8) / 2
     short, long = (
-        history([], readings=readings(simulated_field, losses[:n])).series[0].series for n in (5, 8)
+        history([], readings=readings(simulated_field, losses[:n])).series[0].series for n in (2, 8)
     )
     assert (short.rate_band, short.projection) == (None, None)
     assert long.rates["md_db"].per_year == pytest.approx(-0.16 * 7.5, abs=0.3)

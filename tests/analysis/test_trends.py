@@ -1,58 +1,21 @@
-from itertools import permutations
-
 import numpy as np
 import pytest
 from scipy import ndimage, stats
 
-from app.analysis.progression.joint import conclude
-from app.analysis.progression.map_path import strays
-from app.analysis.progression.permutation import Measures, trend
-from app.analysis.progression.rates import pattern_of, rates
-from app.analysis.progression.registration import register
-from app.analysis.progression.subtypes import Placement
+from app.analysis.progression.discs.map_path import pattern_of, strays
+from app.analysis.progression.discs.registration import register
+from app.analysis.progression.discs.series import feature_rates
+from app.analysis.progression.discs.subtypes import Placement
 from app.analysis.simulation.discs import SimulatedDisc
 from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM, WideField
 
 YEARS = np.array([0, 0.4, 1.1, 1.5, 2.6, 3.0])
 
 
-def measures(years, values):
-    count = values.shape[1]
-    return Measures(years, values, np.ones(count), np.full((count, 6), 1 / 6), overlapping=True)
-
-
-def test_with_one_measure_the_p_value_is_the_exact_one_of_its_slope():
-    values = np.array([0.3, 0.9, -0.2, 0.4, -1.1, -0.6])
-    slopes = np.array([stats.linregress(YEARS, order).slope for order in permutations(values)])
-    found = trend(measures(YEARS, values[:, None]))
-    assert found.p_value == pytest.approx((slopes <= slopes[0] + 1e-12).mean())
-
-
-def test_four_visits_reach_one_in_24_and_a_gain_is_not_a_loss():
-    falling = -50 * YEARS[:4, None]
-    assert trend(measures(YEARS[:4], falling)).p_value == pytest.approx(1 / 24)
-    assert trend(measures(YEARS[:4], -falling)).p_value == 1
-
-
-def test_noise_is_flagged_one_time_in_twenty_even_with_two_windows():
-    rng, years = np.random.default_rng(0), np.arange(12.0)
-    p = [trend(measures(years, rng.standard_t(3, (12, 5)))).p_value for _ in range(600)]
-    assert stats.kstest(p, "uniform").pvalue > 0.01
-
-
-def test_a_change_is_possible_at_first_and_likely_once_the_next_visit_confirms_it():
-    falling = measures(np.arange(7.0), -10 * np.arange(7.0)[:, None])
-
-    def status(n):
-        return conclude([falling.visits(slice(n))]).status
-
-    assert [status(n) for n in (4, 5, 7)] == ["possible", "likely", "likely"]
-
-
 def test_a_rate_and_its_interval_are_scipys_on_each_visits_mean():
     values = np.array([500, 512, 509, 530, 541, 538.0])
     visits = [[{"a": v - 3, "b": None}, {"a": v + 3, "b": None}] for v in values]
-    fit, found = stats.linregress(YEARS, values), rates(YEARS, visits)
+    fit, found = stats.linregress(YEARS, values), feature_rates(YEARS, visits)
     low, high = stats.t.interval(0.95, 4, fit.slope, fit.stderr)
     assert list(found) == ["a"]
     assert list(vars(found["a"]).values())[:3] == pytest.approx([fit.slope, low, high], rel=1e-3)
@@ -116,3 +79,8 @@ def test_a_widening_cup_is_not_registered_away_as_magnification():
     # The cup's radius grows by a tenth.
     movements = register([field(damage=d) for d in (0.3, 0.4, 0.5)]).movements
     assert np.ptp(movements[:, 3]) < 0.02
+
+
+def test_registration_finds_a_scan_whose_centre_is_half_a_millimetre_off():
+    movements = register([field(), field(), field(0.5, -0.3)]).movements
+    assert movements[2, :2] == pytest.approx([-0.5, 0.3], abs=0.02)

@@ -62,7 +62,7 @@ def test_a_clinician_uploads_a_map_excludes_a_visit_and_sees_the_history_change(
     right.get_by_text("Change the exam of 5 Mar 2024").click()
     right.get_by_role("textbox", name="Reason").fill("Another patient's")
     right.get_by_role("button", name="Exclude").click()
-    expect(right.locator(".finding")).to_contain_text("Possible progression")
+    expect(right.locator(".finding")).to_contain_text("to 5 Mar 2023")
     expect(right.get_by_text("Left out: excluded")).to_be_visible()
     expect(right.get_by_alt_text("over time")).to_have_js_property("naturalWidth", 1240)
 

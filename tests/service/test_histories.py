@@ -58,10 +58,8 @@ def test_it_is_not_up_to_date_until_every_exam_is_reflected(clinic):
     clinic.work()
     history = clinic.history()
     assert history["up_to_date"]
-    assert (history["progression"]["status"], history["progression"]["p_value"]) == (
-        "too_few_exams",
-        None,
-    )
+    assert history["series"][0]["visits"] == 3
+    assert history["progression"]["p_value"] > 0.05
 
 
 def test_a_slow_worker_does_not_overwrite_a_newer_history(clinic, monkeypatch):

@@ -87,7 +87,7 @@ def test_a_new_strategy_beside_a_stable_kind_hides_no_progression(clinic):
         clinic.measured(acquired_at=f"{year}-03-05")
     field = simulated_field(0.7, np.random.default_rng(1))
     clinic.measured(**field, values={}, strategy="SITA Faster", acquired_at="2016-03-05")
-    assert clinic.history()["progression"]["status"] == "no_change_detected"
+    assert clinic.history()["progression"]["status"] == "likely"
     assert listed(clinic)[0][1][0] == "likely_progression"
     assert '"headline">Likely progression' in clinic.browser()[0].get("/ui/patients/A-1042").text
 

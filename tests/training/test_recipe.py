@@ -25,7 +25,8 @@ def discs(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "recipe", sorted(set(Recipe) - {Recipe.SUBTYPES, Recipe.FIELDS, Recipe.PROGRESSION})
+    "recipe",
+    sorted(set(Recipe) - {Recipe.SUBTYPES, Recipe.FIELDS, Recipe.PROGRESSION, Recipe.NOISE}),
 )
 def test_labels_shuffled_between_patients_give_chance(recipe, discs):
     """A patient's two exams are near copies, so any leak between folds would show here."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.analysis.progression.hexagons import u_matrix, unit_distances
+from app.analysis.progression.discs.hexagons import u_matrix, unit_distances
 from app.domain.table import Table
 from app.training import som, subtypes_recipe
 from app.training.dataset import Dataset

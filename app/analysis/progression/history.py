@@ -1,6 +1,6 @@
 """All that follows from one eye's exams taken together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from uuid import UUID
@@ -11,17 +11,21 @@ from app.analysis.bundle import Bundle
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.predictors.scorer import probability
 from app.analysis.progression import learned, summary
-from app.analysis.progression.map_path import distances_to_centroid
-from app.analysis.progression.reading_series import analyse_readings
-from app.analysis.progression.readings import Reading
-from app.analysis.progression.scans import Scan, split_into_series
-from app.analysis.progression.series import SeriesAnalysis, analyse_series
-from app.analysis.progression.subtypes import Placement, SubtypeModel
-from app.domain.exam import Kind
+from app.analysis.progression.discs.map_path import distances_to_centroid
+from app.analysis.progression.discs.scan import Scan, comparable_groups
+from app.analysis.progression.discs.series import analyse_scans
+from app.analysis.progression.discs.subtypes import Placement, SubtypeModel
+from app.analysis.progression.harm import likely_harm
+from app.analysis.progression.readings.noise import NoiseModel
+from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.runs import runs_of
+from app.analysis.progression.readings.series import analyse_run
+from app.analysis.progression.series import SeriesAnalysis
+from app.analysis.progression.visits import periods
 from app.domain.history import EyeStatus, LearnedEvidence, NoisyReason, Standing
 from app.domain.table import Table
 
-METHOD = "history-1"
+METHOD = "history-2"
 """A stored history of another method is computed again. Rename it whenever results could change."""
 
 
@@ -30,6 +34,7 @@ class HistoryModels:
     subtypes: Bundle[SubtypeModel]
     norms: Bundle[FieldNorms]
     forest: Bundle[learned.ProgressionModel]
+    noise: Bundle[NoiseModel]
 
     @property
     def method(self) -> str:
@@ -38,13 +43,17 @@ class HistoryModels:
 
 @dataclass(frozen=True, eq=False)
 class EyeAnalysis:
-    """`series` is in order of each one's latest usable visit."""
+    """`series` is in order of each one's latest usable visit.
+
+    `counted` are the exams that `progression` rests on. `harm` runs from 0 to 1.
+    """
 
     standings: dict[UUID, Standing]
     compactness: float | None
     series: list[SeriesAnalysis]
     progression: EyeStatus
-    findings: list[summary.Finding]
+    counted: set[UUID]
+    harm: float
 
 
 def analyse_eye(
@@ -52,36 +61,53 @@ def analyse_eye(
     readings: Sequence[Reading],
     baselines: Sequence[date],
     models: HistoryModels,
+    age_years: float | None = None,
 ) -> EyeAnalysis:
     """`scans` and `readings` are in order of acquisition. A baseline holds for every kind."""
     place = models.subtypes.model.place
     placed = {s.exam_id: place(s.morphology) for s in scans if s.morphology is not None}
-    sound_scans = [s for s in scans if s.exam_id in placed and not (s.excluded or s.overruled)]
-    sound_readings = [r for r in readings if r.is_usable and not (r.excluded or r.overruled)]
-    series = [
-        analyse_series(group, [placed[scan.exam_id] for scan in group])
-        for group in split_into_series(sound_scans, baselines)
-    ]
-    series += [
-        analyse_readings(g, models.norms.model)
-        for g in split_into_series(sound_readings, baselines)
-    ]
+    series = [*_of_scans(scans, placed, baselines), *_of_readings(readings, baselines, models)]
     standings = {
         s.exam_id: _on_its_own(s.overruled, None if s.field else NoisyReason.UNUSABLE)
         for s in scans
     }
     standings |= {r.exam_id: _on_its_own(r.overruled, r.fault) for r in readings}
-    # A baseline's visit is in two series, and stands as the later one finds it.
+    # An exam may be in several series, and stands as the most doubtful of them finds it.
     for each in series:
-        standings |= each.flags
+        for exam_id, flag in each.flags.items():
+            standings[exam_id] = max(
+                standings[exam_id], flag, key=lambda s: (s.noisy, s.unconfirmed)
+            )
     series.sort(key=lambda each: (each.series.as_of, each.series.first_visit, each.series.kind))
     compactness = _place_on_map(standings, placed, {s.exam_id for s in scans if s.excluded})
-    current = summary.current(series, baselines)
-    status = replace(
-        summary.status_of(current), learned=_learn(standings, current, readings, models)
-    )
-    findings = summary.findings(series, current, status, baselines)
-    return EyeAnalysis(standings, compactness, series, status, findings)
+    current = [s for s in series if s.series.first_visit >= max(baselines, default=date.min)]
+    used = {exam_id for each in current for exam_id in each.series.exam_ids}
+    counted = [each for each in readings if each.exam_id in used]
+    status = replace(summary.status_of(current), learned=_learn(standings, counted, models))
+    sound = [r for r in readings if r.is_sound and not standings[r.exam_id].noisy]
+    harm = likely_harm(status.findings, sound, age_years)
+    return EyeAnalysis(standings, compactness, series, status, used, harm)
+
+
+def _of_scans(
+    scans: Sequence[Scan], placed: dict[UUID, Placement], baselines: Sequence[date]
+) -> Iterator[SeriesAnalysis]:
+    for period, end in periods([scan for scan in scans if scan.exam_id in placed], baselines):
+        aside = [scan for scan in period if scan.excluded or scan.overruled]
+        for group in comparable_groups([scan for scan in period if scan not in aside]):
+            if group[0].day < end:
+                yield analyse_scans(group, [placed[scan.exam_id] for scan in group], aside)
+
+
+def _of_readings(
+    readings: Sequence[Reading], baselines: Sequence[date], models: HistoryModels
+) -> Iterator[SeriesAnalysis]:
+    for period, end in periods(readings, baselines):
+        aside = [each for each in period if not each.is_sound]
+        for run in runs_of([each for each in period if each.is_sound]):
+            if run.readings[0].day < end:
+                noise = models.noise.model.measures[run.measure.name]
+                yield analyse_run(run, noise, models.norms.model, aside)
 
 
 def _on_its_own(overruled: bool | None, fault: NoisyReason | None) -> Standing:
@@ -107,21 +133,9 @@ def _place_on_map(
 
 
 def _learn(
-    standings: dict[UUID, Standing],
-    current: Sequence[SeriesAnalysis],
-    readings: Sequence[Reading],
-    models: HistoryModels,
+    standings: dict[UUID, Standing], readings: Sequence[Reading], models: HistoryModels
 ) -> LearnedEvidence | None:
-    def of_kind(kind: Kind) -> list[list[Reading]]:
-        own = (set(each.series.exam_ids) for each in current if each.series.kind is kind)
-        return [[r for r in readings if r.exam_id in exam_ids] for exam_ids in own]
-
-    pairings = (
-        learned.follow_ups(fields, scans, models.norms.model)
-        for fields in of_kind(Kind.VISUAL_FIELD)
-        for scans in of_kind(Kind.OCT)
-    )
-    if not (visits := max(pairings, key=len, default=[])):
+    if not (visits := learned.follow_ups(readings, models.norms.model)):
         return None
     table = Table.stacked([Table.of(visit.differences) for visit in visits])
     headline = models.forest.model.scorer.headline

@@ -1,91 +1,80 @@
-"""One permutation test over several series of an eye, and from its p-values to a status."""
+"""The evidence that several kinds of exam give together, where each alone may show too little."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
-from app.analysis.progression.permutation import (
-    ALPHA,
-    MIN_VISITS,
-    Measures,
-    orderings,
-    p_of,
-    standardised,
-)
+from app.analysis.progression.conclusion import status_of
+from app.analysis.progression.evidence import Look
+from app.analysis.progression.series import SeriesAnalysis
 from app.analysis.topography.morphology import SECTORS
-from app.domain.arrays import Floats, Ints
+from app.domain.arrays import Floats
+from app.domain.exam import Kind
 from app.domain.history import Progression
 
-PAIRED_YEARS = 92 / 365.25
+_STRUCTURE_WEIGHT, _AGREEMENT_WEIGHT = 0.65, 0.3
+_AGREES_FROM_Z = 1.5
 
-_AGREEMENT_WEIGHT = 0.5
-_CONFIRMATION = 0.042
-"""Divided by the number of visits, so that testing for years stays under 5% in all.
-
-It is the least that five visits, with their 120 orders, can reach.
-"""
+_CAUTION = 1.35
+"""Widens the score's spread. The scores are skewed, tests of one day can share a bad day, and
+each kind has already been asked alone."""
 
 
 @dataclass(frozen=True)
-class Conclusion:
+class Together:
     """In `agreeing_sectors`, structure and field each show loss."""
 
-    status: Progression
+    status: Progression | None
     p_value: float
     agreeing_sectors: tuple[str, ...]
 
 
-def conclude(structure: Sequence[Measures], function: Sequence[Measures] = ()) -> Conclusion:
-    """Likely once a possible change was confirmed at the next visit, while it still shows."""
-    series = [*structure, *function]
-    occasions = _occasions(series)
+def together(series: Sequence[SeriesAnalysis]) -> Together:
+    """Stouffer's sum of each kind's evidence of a steady loss."""
 
-    def look(count: int) -> tuple[float, tuple[str, ...]]:
-        return _test(series, [each[each < count] for each in occasions], len(structure), count)
+    def p_values() -> Iterator[float]:
+        for back in range(max(each.series.visits for each in series)):
+            yield _p_value(_by_kind(series, back))
 
-    total = max(int(each.max()) for each in occasions) + 1
-    p_now, sectors = look(total)
-    if p_now > ALPHA:
-        return Conclusion(Progression.NO_CHANGE_DETECTED, p_now, ())
-    p_later = p_now
-    for count in range(total, MIN_VISITS, -1):
-        p_before = look(count - 1)[0]
-        if p_before <= ALPHA and p_later <= _CONFIRMATION / count:
-            return Conclusion(Progression.LIKELY, p_now, sectors)
-        p_later = p_before
-    return Conclusion(Progression.POSSIBLE, p_now, sectors)
+    now = _by_kind(series, 0)
+    least = np.min(sides, axis=0) if (sides := _sides(now)) else np.zeros(len(SECTORS))
+    agreeing = tuple(s for s, z in zip(SECTORS, least, strict=True) if z > _AGREES_FROM_Z)
+    return Together(status_of(p_values()), _p_value(now), agreeing)
 
 
-def _occasions(series: Sequence[Measures]) -> list[Ints]:
-    """Each visit's occasion. One holds at most a visit of each series, all within three months."""
-    numbers: list[list[int]] = [[] for _ in series]
-    count, opened = -1, -np.inf
-    for year, k in sorted((year, k) for k, each in enumerate(series) for year in each.years):
-        if year - opened > PAIRED_YEARS or numbers[k][-1:] == [count]:
-            count, opened = count + 1, year
-        numbers[k].append(count)
-    return [np.array(each) for each in numbers]
+def _by_kind(series: Sequence[SeriesAnalysis], back: int) -> dict[Kind, Floats]:
+    """Each kind's score and then its sectors', so many visits ago.
+
+    The series of one kind come from the same exams, so they are averaged and not added.
+    """
+    looks: dict[Kind, list[Look]] = {}
+    for each in series:
+        count = each.series.visits - back
+        if count > 1 and each.look and (look := each.look(count)):
+            looks.setdefault(each.series.kind, []).append(look)
+    return {
+        kind: np.mean([np.r_[look.trend_z, look.sector_z] for look in own], axis=0)
+        for kind, own in looks.items()
+    }
 
 
-def _test(
-    series: Sequence[Measures], occasions: Sequence[Ints], structural: int, count: int
-) -> tuple[float, tuple[str, ...]]:
-    """Occasions are reordered, so tests that share a bad day move together."""
-    places = np.argsort(orderings(count), axis=1)
-    evidence = np.zeros(len(places))
-    by_sector: tuple[list[Floats], list[Floats]] = [], []
-    for k, (each, own) in enumerate(zip(series, occasions, strict=True)):
-        if len(own) >= MIN_VISITS:
-            so_far = each.visits(slice(len(own)))
-            scores = so_far.scores(np.argsort(places[:, own], axis=1))
-            evidence += so_far.evidence(scores)
-            pooled = sum(scores.values()) @ (each.sectors * each.weights[:, None])
-            by_sector[k >= structural].append(standardised(pooled))
-    if not all(by_sector):
-        return p_of(evidence), ()
-    disc, field = (standardised(np.sum(side, axis=0)) for side in by_sector)
-    # It is convex, so loss in one sector of both counts for more than in two different ones.
-    agreement = np.logaddexp(0, (disc + field) / np.sqrt(2) - 1).sum(axis=1)
-    agreeing = tuple(s for s, z in zip(SECTORS, np.minimum(disc, field)[0], strict=True) if z > 1.5)
-    return p_of(evidence + _AGREEMENT_WEIGHT * standardised(agreement)), agreeing
+def _sides(scores: dict[Kind, Floats]) -> list[Floats]:
+    """The sectors' scores in the field and in the structure, if there are both."""
+    structure = [z[1:] for kind, z in scores.items() if kind is not Kind.VISUAL_FIELD]
+    if not structure or Kind.VISUAL_FIELD not in scores:
+        return []
+    return [scores[Kind.VISUAL_FIELD][1:], np.sum(structure, axis=0) / len(structure) ** 0.5]
+
+
+def _p_value(scores: dict[Kind, Floats]) -> float:
+    if not scores:
+        return 1.0
+    weights = np.array([1 if kind is Kind.VISUAL_FIELD else _STRUCTURE_WEIGHT for kind in scores])
+    z = float(weights @ [each[0] for each in scores.values()] / np.linalg.norm(weights))
+    if sides := _sides(scores):
+        # Loss in one sector of both counts for more than loss in two different ones.
+        field, structure = np.clip(sides, 0, 3)
+        z += _AGREEMENT_WEIGHT * float((field * structure).mean() - field.mean() * structure.mean())
+    return float(ndtr(-z / _CAUTION))

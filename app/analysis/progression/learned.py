@@ -11,14 +11,19 @@ import numpy as np
 from app.analysis.fields import grids
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.predictors.scorer import Scorer
-from app.analysis.progression.joint import PAIRED_YEARS
-from app.analysis.progression.reading_series import ages_of
-from app.analysis.progression.readings import Reading
-from app.analysis.progression.scans import visits_of, years_of
+from app.analysis.progression.readings import layouts, measures
+from app.analysis.progression.readings.layouts import Layout
+from app.analysis.progression.readings.measures import Measure
+from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.runs import Run
+from app.analysis.progression.readings.summaries import age_in_2000
 from app.analysis.topography.morphology import SECTORS
+from app.domain.arrays import Floats
 
 RNFL = ("rnfl_g_um", *(f"rnfl_{sector}_um" for sector in SECTORS))
 FIELD = (*grids.NAMES, "field_md_db", "field_psd_db")
+
+_PAIRED_YEARS = 92 / 365.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,39 +39,50 @@ class FollowUp:
     differences: dict[str, float]
 
 
-def follow_ups(
-    fields: Sequence[Reading], scans: Sequence[Reading], norms: FieldNorms
-) -> list[FollowUp]:
-    """Of one series each. Visits within three months pair up, the closest first."""
-    if not (fields and scans and scans[0].layout == "six sectors"):
+def follow_ups(readings: Sequence[Reading], norms: FieldNorms) -> list[FollowUp]:
+    """Of the latest device's 24-2 fields and six-sector RNFL scans, paired into visits."""
+    grid, ring = layouts.of_field(grids.PLACES), layouts.of_ring("six sectors")
+    fields, scans = _latest(readings, measures.FIELD, grid), _latest(readings, measures.RNFL, ring)
+    if not (fields and scans):
         return []
-    if not set(grids.PLACES) <= set(fields[0].values):
-        return []
-    years, scan_years = years_of(fields), years_of(scans)
-    ages = ages_of(fields, years)
+    years, age = fields.timeline.years, age_in_2000(fields.readings)
     # Differences hardly depend on the age, so any will do where none is stated.
-    ages = 60 + years - years[0] if ages is None else ages
-    gaps = sorted(
-        (abs(years[f[0]] - scan_years[s[0]]), f, s)
-        for f in visits_of(fields)
-        for s in visits_of(scans)
-    )
-    pairs: list[tuple[list[int], list[int]]] = []
-    for gap, f, s in gaps:
-        if gap <= PAIRED_YEARS and not any(f == other[0] or s == other[1] for other in pairs):
-            pairs.append((f, s))
-    columns, vectors, found = [list(fields[0].values).index(p) for p in grids.PLACES], [], []
-    for f, s in sorted(pairs):
-        db = np.mean([fields[i].vector[columns] for i in f], axis=0)
-        rnfl, indices = (
-            np.mean([scans[i].vector for i in s], axis=0),
-            norms.deviations(db, ages[f[0]]),
+    ages = 60 + years - years[0] if age is None else age + years
+    indices, rnfl = norms.deviations(fields.as_measured, ages), scans.as_measured
+    vectors, found = [], []
+    for f, s in _paired(years, scans.timeline.years):
+        of_field = fields.as_measured[f], indices.md_db[f], indices.psd_db[f]
+        vectors.append(np.hstack([rnfl[s] @ ring.shares, rnfl[s], *of_field]))
+        exams = [run.readings[i] for run, v in ((fields, f), (scans, s)) for i in run.visits[v]]
+        change = dict(
+            zip((*RNFL, *FIELD), (vectors[-1] - vectors[0]).round(1).tolist(), strict=True)
         )
-        vectors.append(np.hstack([rnfl @ scans[0].shares, rnfl, db, indices.md_db, indices.psd_db]))
-        exam_ids = (*(fields[i].exam_id for i in f), *(scans[i].exam_id for i in s))
-        change = (vectors[-1] - vectors[0]).round(1).tolist()
-        found.append(FollowUp(exam_ids, dict(zip((*RNFL, *FIELD), change, strict=True))))
+        found.append(FollowUp(tuple(each.exam_id for each in exams), change))
     return found[1:]
+
+
+def _latest(readings: Sequence[Reading], measure: Measure, layout: Layout) -> Run | None:
+    """The learners know nothing of offsets, so they read one setup only."""
+    own = [r for r in readings if measure in r.values and r.values[measure].covers(layout)]
+    if not own:
+        return None
+    run = Run(measure, layout, own)
+    test = own[-1].values[measure].test
+    alike = zip(own, run.setups == run.setups[-1], strict=True)
+    return run.keeping([same and r.values[measure].test == test for r, same in alike])
+
+
+def _paired(field_years: Floats, scan_years: Floats) -> list[tuple[int, int]]:
+    """Visits within three months of each other, the closest first."""
+    gaps = np.abs(field_years[:, None] - scan_years)
+    near = np.argwhere(gaps <= _PAIRED_YEARS)
+    pairs: dict[int, int] = {}
+    taken = set()
+    for f, s in near[np.argsort(gaps[tuple(near.T)], kind="stable")].tolist():
+        if f not in pairs and s not in taken:
+            pairs[f] = s
+            taken.add(s)
+    return sorted(pairs.items())
 
 
 def eye_progressed(called: Sequence[bool]) -> bool:

@@ -1,42 +1,99 @@
-"""One series: which of its scans are noisy, and whether the rest show progression."""
+"""What the analysis of any series gives, whatever its kind of exam."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean, median_low
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
 from uuid import UUID
 
 import numpy as np
 
-from app.analysis.progression import map_path, mismatch
-from app.analysis.progression.joint import conclude
-from app.analysis.progression.patches import patches
-from app.analysis.progression.permutation import ALPHA, MIN_VISITS, Measures, trend
-from app.analysis.progression.rates import pattern_of, rates
-from app.analysis.progression.registration import Registered, register
-from app.analysis.progression.scans import Dated, Scan, visits_of, years_of
-from app.analysis.progression.subtypes import Placement
-from app.analysis.progression.surface_change import SurfaceChange, surface_change
+from app.analysis.progression.conclusion import Conclusion
+from app.analysis.progression.evidence import Look
+from app.analysis.progression.rates import line, rounded
+from app.analysis.progression.regions import Change, Regions
+from app.analysis.progression.visits import Dated, visits_of
 from app.domain.arrays import Floats
 from app.domain.exam import Kind
-from app.domain.history import ChangeMap, NoisyReason, Progression, Series, Standing
+from app.domain.history import ChangeMap, Course, LossFinding, Progression, Series, Standing
 
-_FOLLOWED = "cup_radius_um"
+LEAST_TO_REASSURE = 3
+"""Visits. With two, one poor baseline would hide any loss."""
+
+
+@dataclass(frozen=True, eq=False)
+class Describer:
+    """Turns a change in a region into a finding. `values` are as measured, a column a region."""
+
+    kind: Kind
+    measure: str
+    unit: str
+    regions: Regions
+    names: Sequence[str]
+    values: Floats
+    days: Sequence[date]
+
+    def findings(self, found: Conclusion) -> list[LossFinding]:
+        """Each loss. One that has shown at a single visit is only possible."""
+        if found.status is None:
+            return []
+        regions = self.regions.until(found.visits)
+        changes = list(regions.losses(found.drop))
+        once = list(map(regions.is_seen_once, changes))
+        listed = [
+            self._finding(change, Progression.POSSIBLE if is_new else found.status, found.visits)
+            for change, is_new in zip(changes, once, strict=True)
+        ]
+        if found.status is Progression.LIKELY and all(once):
+            before = regions.until(changes[0].start)
+            listed += self.findings(
+                Conclusion(found.status, None, len(before.values), before.large_drop())
+            )
+        return listed
+
+    def _finding(self, change: Change, status: Progression, count: int) -> LossFinding:
+        first = max(change.start - 3, 0) if change.is_step else change.start
+        timeline = self.regions.timeline.part(slice(first, count))
+        values = self.values[first:count, change.region]
+        if not timeline.freedom or change.is_large_drop:
+            timeline = timeline.of_one_setup(timeline.years)
+        rate = line(timeline, values, float(self.regions.sd[change.region])).rate()
+        amount = rate.per_year * float(np.ptp(timeline.years))
+        if change.is_step:
+            before, after = np.split(values, [change.start - first])
+            amount = after.mean() - np.median(before)
+        return LossFinding(
+            kind=self.kind,
+            measure=self.measure,
+            where=self.names[change.region],
+            status=status,
+            course=Course.STEP if change.is_step else Course.TREND,
+            since=self.days[change.start],
+            until=self.days[count - 1],
+            change=rounded(amount, 3),
+            per_year=rounded(rate.per_year, 3),
+            low=rounded(rate.low, 3),
+            high=rounded(rate.high, 3),
+            unit=self.unit,
+            large_drop=change.is_large_drop,
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class SeriesAnalysis:
-    """It has `measures` if it has enough visits to be tested."""
+    """`look` gives the evidence of the first so many visits. A series at its floor has none."""
 
     series: Series
     flags: dict[UUID, Standing]
-    measures: Measures | None = None
+    findings: list[LossFinding] = field(default_factory=list)
+    look: Callable[[int], Look | None] | None = None
+    describer: Describer | None = None
     change_map: ChangeMap | None = None
 
 
 def untested(kind: Kind, exams: Sequence[Dated], used: Sequence[Dated]) -> Series:
     return Series(
         kind=kind,
-        device=exams[0].device,
+        device=used[-1].device,
         first_visit=exams[0].day,
         last_visit=exams[-1].day,
         visits=len(visits_of(used)),
@@ -44,88 +101,3 @@ def untested(kind: Kind, exams: Sequence[Dated], used: Sequence[Dated]) -> Serie
         status=Progression.TOO_FEW_EXAMS,
         as_of=used[-1].acquired_at,
     )
-
-
-def concluded(series: Series, measures: Measures) -> Series:
-    found, recent = conclude([measures]), measures.recent_start
-    lately = float(f"{trend(measures.visits(slice(recent, None))).p_value:.3g}") if recent else None
-    p_value = float(f"{found.p_value:.3g}")
-    return replace(series, status=found.status, p_value=p_value, recent_p_value=lately)
-
-
-def analyse_series(scans: Sequence[Scan], placements: Sequence[Placement]) -> SeriesAnalysis:
-    """`scans` are in order and usable, and no clinician has set them aside."""
-    registered = _register(scans) if scans[1:] else None
-    flags = _flags(scans, placements, registered) if registered else [Standing()]
-    kept = [i for i, flag in enumerate(flags) if not (flag.noisy or flag.unconfirmed)]
-    used = [scans[i] for i in kept]
-    visits = visits_of(used)
-    years = years_of(used)[[visit[0] for visit in visits]]
-    path = tuple(median_low(placements[kept[i]].subtype for i in visit) for visit in visits)
-    radii = {
-        used[v[0]].day: [r for i in v if (r := (used[i].morphology or {})[_FOLLOWED])]
-        for v in visits
-    }
-    series = replace(
-        untested(Kind.TOPOGRAPHY, scans, used),
-        path=path,
-        pattern=pattern_of(path) if len(path) > 1 else None,
-        followed=_FOLLOWED,
-        by_visit={day: round(fmean(each), 1) for day, each in radii.items() if each},
-    )
-    by_exam = {scan.exam_id: flag for scan, flag in zip(scans, flags, strict=True)}
-    if len(visits) < MIN_VISITS:
-        return SeriesAnalysis(series, by_exam)
-
-    # Registered again without the flagged scans, so that they have no say in the result.
-    change = _change(
-        years, visits, registered if registered and len(used) == len(scans) else _register(used)
-    )
-    measures = Measures(years, change.measures, patches().weights, patches().sectors, True)
-    found = trend(measures)
-    since = used[visits[found.start][0]].day
-    change_map, loss = change.locate(found, since, significant=found.p_value <= ALPHA)
-    series = replace(
-        concluded(series, measures),
-        smallest_detectable_um_per_year=round(change.smallest_detectable_um_per_year(), 1),
-        loss=loss,
-        rates=rates(years, [[used[i].morphology or {} for i in visit] for visit in visits]),
-    )
-    return SeriesAnalysis(series, by_exam, measures, change_map)
-
-
-def _register(scans: Sequence[Scan]) -> Registered:
-    return register([scan.field for scan in scans if scan.field])
-
-
-def _flags(
-    scans: Sequence[Scan], placements: Sequence[Placement], registered: Registered
-) -> list[Standing]:
-    years = years_of(scans)
-    visit = np.unique(years, return_inverse=True)[1]
-    trusted = np.array([scan.overruled is False for scan in scans])
-    foreign = mismatch.other_eyes(registered, visit, trusted)
-    unlike = mismatch.unlike_neighbours(registered, visit, years, ~foreign)
-    on_map = map_path.strays(placements, visit, np.ones_like(foreign))
-    # A scan that only a misfiled neighbour makes look odd is sound.
-    among_own = map_path.strays(placements, visit, ~foreign) if foreign.any() else on_map
-    latest, flags = visit[~foreign].max(), []
-    for i in range(len(scans)):
-        if foreign[i]:
-            flags.append(Standing(True, (NoisyReason.ANOTHER_EYE, *on_map[i])))
-            continue
-        reasons = (
-            () if trusted[i] else (*[NoisyReason.UNLIKE_NEIGHBOURS] * int(unlike[i]), *among_own[i])
-        )
-        if reasons and visit[i] == latest:
-            flags.append(Standing(unconfirmed=True))
-        else:
-            flags.append(Standing(bool(reasons), reasons))
-    return flags
-
-
-def _change(years: Floats, visits: list[list[int]], registered: Registered) -> SurfaceChange:
-    """The scans of one day are averaged: they share that day's errors, and count once."""
-    counts = np.array([registered.known[visit].sum(axis=0) for visit in visits])
-    sums = np.array([(registered.heights_um[v] * registered.known[v]).sum(axis=0) for v in visits])
-    return surface_change(years, sums / np.maximum(counts, 1), counts > 0, registered.template_um)

@@ -1,122 +1,115 @@
-"""One answer for the eye, from those of its series that are current."""
+"""One answer for the eye, from its series since the last baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
-from itertools import pairwise
-from uuid import UUID
+from dataclasses import replace
+from datetime import timedelta
 
-from app.analysis.progression.joint import Conclusion, conclude
+from app.analysis.progression.conclusion import Conclusion
+from app.analysis.progression.discs.series import FAST_UM_PER_YEAR
+from app.analysis.progression.joint import together
+from app.analysis.progression.rates import rounded
+from app.analysis.progression.readings.measures import MEASURES
 from app.analysis.progression.series import SeriesAnalysis
 from app.domain.exam import Kind
-from app.domain.history import EyeStatus, KindStatus, Progression
+from app.domain.history import Course, EyeStatus, KindStatus, LossFinding, Progression, Series
 
-_STALE_GRID, _STALE_KIND = timedelta(days=2 * 365), timedelta(days=5 * 365)
-_CHANGING = Progression.POSSIBLE, Progression.LIKELY
-_NAMES = {Kind.TOPOGRAPHY: "the disc", Kind.OCT: "the RNFL", Kind.VISUAL_FIELD: "the field"}
-_SAYS = {
-    Progression.TOO_FEW_EXAMS: "Too few comparable visits to judge progression",
-    Progression.NO_CHANGE_DETECTED: "No progression detected",
-    Progression.POSSIBLE: "Possible progression, to be confirmed",
-    Progression.LIKELY: "Likely progression",
-}
+_TOO_OLD_TO_REASSURE, _TOO_OLD_TO_COMBINE = timedelta(days=2 * 365), timedelta(days=5 * 365)
+_FAST = {measure.name: measure.fast for measure in MEASURES}
 
 
-@dataclass(frozen=True)
-class Finding:
-    """Exams that show likely progression. One that does not `raise_alert` can only keep one up."""
+def status_of(current: Sequence[SeriesAnalysis]) -> EyeStatus:
+    """The gravest of what each series shows alone, and of what they show together."""
+    if not current:
+        return EyeStatus()
+    series = [each.series for each in current]
+    kinds = dict.fromkeys(each.kind for each in series)
+    by_kind = {kind: _gravest([s for s in series if s.kind is kind]) for kind in kinds}
+    alone, combined = _gravest(series, by_kind), _recent_enough_to_combine(current)
+    status, p_value, findings = (
+        alone.status,
+        alone.p_value,
+        [f for s in current for f in s.findings],
+    )
+    joined = tuple(dict.fromkeys(each.series.kind for each in combined))
+    agreeing: tuple[str, ...] = ()
+    if joined[1:]:
+        joint = together(combined)
+        # A kind's own finding keeps its p-value, however little the others show.
+        own = p_value if p_value and status.shows_loss else 1
+        p_value = rounded(min(joint.p_value, own), 3)
+        if joint.status and joint.status.gravity > status.gravity:
+            status = joint.status
+            findings = _raised(findings, status) or _strongest_trends(combined, status)
+        agreeing = joint.agreeing_sectors if status.shows_loss else ()
+    joined = tuple(dict.fromkeys([*joined, *(each.kind for each in findings)]))
+    quiet = tuple(k for k in joined if status.shows_loss and not by_kind[k].status.shows_loss)
+    return EyeStatus(
+        status, p_value, alone.as_of, by_kind,
+        joined=joined, disagreeing=quiet, agreeing_sectors=agreeing, findings=_listed(findings),
+    )  # fmt: skip
 
-    exam_ids: tuple[UUID, ...]
-    kinds: tuple[Kind, ...]
-    raises_alert: bool
+
+def speed_of(finding: LossFinding) -> float:
+    """Its rate as a share of a fast loss. A step counts as if it had taken a year or more."""
+    per_year = abs(finding.per_year)
+    if finding.course is Course.STEP:
+        per_year = min(per_year, abs(finding.change))
+    return per_year / _FAST.get(finding.measure, FAST_UM_PER_YEAR)
 
 
-def current(series: Sequence[SeriesAnalysis], baselines: Sequence[date]) -> list[SeriesAnalysis]:
-    """Each line's latest series since the baseline."""
-    latest: dict[object, SeriesAnalysis] = {}
-    for each in series:
-        if each.series.first_visit >= max(baselines, default=date.min):
-            latest[each.series.line] = each
-    newest = {each.series.kind: each.series.last_visit for each in series}
+def _gravest(series: Sequence[Series], by_kind: dict[Kind, KindStatus] | None = None) -> KindStatus:
+    """A loss stands however old its series is. Only recent visits can reassure.
+
+    Within a kind that means its latest visit, so a new device's first exam is no comfort.
+    """
+    as_of = max(filter(None, (each.as_of for each in series)))
+    if losing := [each for each in series if each.status.shows_loss]:
+        status = max((each.status for each in losing), key=lambda each: each.gravity)
+        return KindStatus(
+            status, min(filter(None, (s.p_value for s in series)), default=None), as_of
+        )
+    if by_kind is None:
+        recent: Sequence[Series | KindStatus] = [s for s in series if s.as_of == as_of]
+    else:
+        recent = [
+            k for k in by_kind.values() if k.as_of and as_of - k.as_of <= _TOO_OLD_TO_REASSURE
+        ]
+    is_calm = any(each.status is Progression.NO_CHANGE_DETECTED for each in recent)
+    status = Progression.NO_CHANGE_DETECTED if is_calm else Progression.TOO_FEW_EXAMS
+    return KindStatus(status, min(filter(None, (s.p_value for s in series)), default=None), as_of)
+
+
+def _recent_enough_to_combine(series: Sequence[SeriesAnalysis]) -> list[SeriesAnalysis]:
+    """The tested series that end within five years of the newest."""
+    tested = [each for each in series if each.look and each.series.p_value]
+    newest = max((each.series.last_visit for each in tested), default=None)
+    return [s for s in tested if newest and newest - s.series.last_visit <= _TOO_OLD_TO_COMBINE]
+
+
+def _raised(findings: Sequence[LossFinding], status: Progression) -> list[LossFinding]:
+    """Losses that other kinds have confirmed. A drop that was seen once is not among them."""
+    raised = [f if f.large_drop else replace(f, status=status) for f in findings]
+    return raised if any(each.status is status for each in raised) else []
+
+
+def _strongest_trends(series: Sequence[SeriesAnalysis], status: Progression) -> list[LossFinding]:
+    """Where the series that carry a joint finding are falling."""
+    scores = {s: look.trend_z for s in series if s.look and (look := s.look(s.series.visits))}
+    least = min(1.0, max(scores.values()))
     return [
-        s for s in latest.values() if newest[s.series.kind] - s.series.last_visit <= _STALE_GRID
+        *(finding for each in series for finding in each.findings),
+        *(
+            each.describer.findings(Conclusion(status, None, each.series.visits))[0]
+            for each, z in scores.items()
+            if z >= least and each.describer
+        ),
     ]
 
 
-def status_of(series: Sequence[SeriesAnalysis]) -> EyeStatus:
-    """A kind that ends five years before another keeps its own status, and has no say."""
-    if not series:
-        return EyeStatus(summary=f"{_SAYS[Progression.TOO_FEW_EXAMS]}.")
-    kinds = dict.fromkeys(each.series.kind for each in series)
-    by_kind = {kind: _kind_status([s for s in series if s.series.kind is kind]) for kind in kinds}
-    joined = _joined(series)
-    if (found := _conclusion(joined)) is None:
-        as_of = max(filter(None, (each.as_of for each in by_kind.values())))
-        return EyeStatus(
-            as_of=as_of, by_kind=by_kind, summary=f"{_SAYS[Progression.TOO_FEW_EXAMS]}."
-        )
-    tested = tuple(dict.fromkeys(each.series.kind for each in joined))
-    changing = found.status in _CHANGING
-    others = tuple(k for k in tested if (by_kind[k].status in _CHANGING) != changing)
-    words = f"{_SAYS[found.status]}, from {_listed(tested)}."
-    if others:
-        words += (
-            f" Taken alone, {_listed(others)} would show {'no' if changing else 'some'} change."
-        )
-    as_of = max(filter(None, (each.series.as_of for each in joined)))
-    p_value = float(f"{found.p_value:.3g}")
-    return EyeStatus(
-        found.status, p_value, as_of, by_kind, words, tested, others, found.agreeing_sectors
-    )
-
-
-def findings(
-    series: Sequence[SeriesAnalysis],
-    now: Sequence[SeriesAnalysis],
-    status: EyeStatus,
-    baselines: Sequence[date],
-) -> list[Finding]:
-    """A new device or baseline undoes no finding, so earlier ones are worked out too."""
-    joined = _joined(now)
-    found = [_finding(joined, True)] if status.status is Progression.LIKELY else []
-    likely = (each for each in series if each.series.status is Progression.LIKELY)
-    found += [_finding([each], each not in joined) for each in likely]
-    for start, end in pairwise([date.min, *sorted(set(baselines)), date.max]):
-        epoch = [s for s in series if s.measures and start <= s.series.first_visit < end]
-        if epoch[1:] and set(epoch) != set(joined):
-            earlier = _conclusion(epoch)
-            found += (
-                [_finding(epoch, False)] if earlier and earlier.status is Progression.LIKELY else []
-            )
-    return found
-
-
-def _joined(series: Sequence[SeriesAnalysis]) -> list[SeriesAnalysis]:
-    tested = [each for each in series if each.measures]
-    newest = max((each.series.last_visit for each in tested), default=date.min)
-    return [s for s in tested if newest - s.series.last_visit <= _STALE_KIND]
-
-
-def _conclusion(series: Sequence[SeriesAnalysis]) -> Conclusion | None:
-    tested = [(each.series, each.measures) for each in series if each.measures]
-    if len(tested) <= 1:
-        return next((Conclusion(s.status, s.p_value or 1, ()) for s, _ in tested), None)
-    function = [measures for s, measures in tested if s.kind is Kind.VISUAL_FIELD]
-    return conclude([measures for _, measures in tested if measures not in function], function)
-
-
-def _kind_status(series: Sequence[SeriesAnalysis]) -> KindStatus:
-    as_of = max(filter(None, (each.series.as_of for each in series)))
-    if (found := _conclusion(series)) is None:
-        return KindStatus(as_of=as_of)
-    return KindStatus(found.status, float(f"{found.p_value:.3g}"), as_of)
-
-
-def _finding(series: Sequence[SeriesAnalysis], raises_alert: bool) -> Finding:
-    exam_ids = tuple(exam_id for each in series for exam_id in each.series.exam_ids)
-    return Finding(exam_ids, tuple(sorted({each.series.kind for each in series})), raises_alert)
-
-
-def _listed(kinds: Sequence[Kind]) -> str:
-    *rest, last = (_NAMES[kind] for kind in kinds)
-    return f"{', '.join(rest)} and {last}" if rest else last
+def _listed(findings: Sequence[LossFinding]) -> tuple[LossFinding, ...]:
+    """The most serious first. Two series of one measure may show the same loss."""
+    ordered = sorted(findings, key=lambda f: (-f.status.gravity, -f.large_drop, -speed_of(f)))
+    first: dict[tuple[object, ...], LossFinding] = {}
+    for each in ordered:
+        first.setdefault((each.measure, each.where, each.large_drop), each)
+    return tuple(first.values())

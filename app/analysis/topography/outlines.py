@@ -5,7 +5,7 @@ from uuid import UUID
 
 import numpy as np
 
-from app.analysis.progression.contours import carried
+from app.analysis.progression.discs.contours import carried
 from app.analysis.topography import stereometry
 from app.analysis.topography.inspection import Inspection
 from app.analysis.topography.wide_field import WideField

@@ -47,9 +47,16 @@ def change(evidence: EyeEvidence) -> Figure:
     _chart(axes := drawn.add_subplot(), evidence.history.eye, "Change of the field", xy)
     slopes = np.array([p.db_per_year for p in series.points])
     reach = max(2.0, float(np.abs(slopes).max()))
-    _tiles(axes, xy, slopes, "PuOr", (-reach, reach), "dB a year\nDots: loss at p < 0.01")
-    x, y = xy[[p.p_value < 0.01 for p in series.points]].T
-    axes.scatter(x, y, s=14, color="black", edgecolors="white", linewidths=0.6, zorder=3)
+    key = "dB a year\nDots: loss at p < 0.01\nTriangles: worse on three fields in a row"
+    _tiles(axes, xy, slopes, "PuOr", (-reach, reach), key)
+    events = series.point_events.points if series.point_events else ()
+    worse = {(p.x_deg, p.y_deg) for p in events if p.worse_in_a_row >= 3}
+    falling = {(p.x_deg, p.y_deg) for p in series.points if p.p_value < 0.01} - worse
+    for places, marker, size in ((falling, "o", 14), (worse, "^", 34)):
+        x, y = np.reshape(list(places), (-1, 2)).T
+        axes.scatter(
+            x, y, size, "black", marker=marker, edgecolors="white", linewidths=0.6, zorder=3
+        )
     return drawn
 
 

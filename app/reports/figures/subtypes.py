@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from app.analysis.progression.hexagons import unit_places
+from app.analysis.progression.discs.hexagons import unit_places
 from app.domain.history import HistoryExam
 from app.reports.canvas import COLOURS, SMALL, figure
 from app.reports.evidence import EyeEvidence

@@ -10,36 +10,45 @@ from matplotlib.figure import Figure
 
 from app.domain.exam import Kind
 from app.domain.history import HistoryExam, Series
-from app.reports import course
+from app.reports import losses
 from app.reports.canvas import COLOURS, SMALL, figure
 from app.reports.evidence import EyeEvidence
 from app.reports.measures import described
 
-_LEAST_SPAN = {"cup_radius_um": 150, "rnfl_g_um": 20, "md_db": 8, "sensitivity_db": 8}
+_LEAST_SPAN = {
+    "cup_radius_um": 150,
+    "rnfl_g_um": 20,
+    "md_db": 8,
+    "sensitivity_db": 8,
+    "mrw_g_um": 60,
+    "average_um": 20,
+}
 """Of the vertical axis, so that noise does not look like a trend."""
+
+_ORDER = Kind.TOPOGRAPHY, Kind.HRT_PARAMETERS, Kind.POLARIMETRY, Kind.OCT, Kind.VISUAL_FIELD
 
 
 def timeline(evidence: EyeEvidence) -> Figure:
     history = evidence.history
-    by_measure = {
-        name: [s for s in history.series if s.followed == name and s.by_visit]
-        for name in _LEAST_SPAN
-    }
-    by_measure = {measure: series for measure, series in by_measure.items() if series}
+    main = {(each.kind, each.measure) for each in history.main_series}
+    by_measure: dict[str, list[Series]] = {}
+    for each in sorted(history.series, key=lambda each: _ORDER.index(each.kind)):
+        if each.followed and each.by_visit and (each.kind, each.measure) in main:
+            by_measure.setdefault(each.followed, []).append(each)
     drawn = figure(6.2, max(0.5 + 0.95 * len(by_measure), 2.0))
     panels = drawn.subplots(len(by_measure), sharex=True, squeeze=False)[:, 0]
     for axes, (measure, series) in zip(panels, by_measure.items(), strict=True):
         for each, colour, marker in zip(series[::-1], cycle(COLOURS), cycle("os^D")):
             _trend(axes, each, colour, marker)
+        _marks(axes, history.exams, series)
         low, high = axes.get_ylim()
-        margin = max(_LEAST_SPAN[measure] - (high - low), 0.25 * (high - low)) / 2
+        margin = max(_LEAST_SPAN.get(measure, 0.3) - (high - low), 0.25 * (high - low)) / 2
         axes.set_ylim(low - margin, high + margin)
         (name, unit), rate = described(measure), series[-1].rates.get(measure)
         which = f", the last of {len(series)} series (circles)" if series[1:] else ""
-        title = f"{name}, {history.eye}{which}" + (f": {course.rate(rate, unit)}" if rate else "")
+        title = f"{name}, {history.eye}{which}" + (f": {losses.rate(rate, unit)}" if rate else "")
         axes.set_title(title, fontsize=SMALL - 1 if which else SMALL + 0.5, loc="left")
         axes.set_ylabel(unit)
-        _marks(axes, history.exams, series[0].kind)
     panels[-1].xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))  # type: ignore[no-untyped-call]
     panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     keys = {k: h for a in panels for h, k in zip(*a.get_legend_handles_labels(), strict=True)}
@@ -64,16 +73,23 @@ def _trend(axes: Axes, series: Series, colour: str, marker: str) -> None:
         axes.fill_between(ends, low, high, color=colour, alpha=0.18, linewidth=0, label=label)
 
 
-def _marks(axes: Axes, exams: Sequence[HistoryExam], kind: Kind) -> None:
+def _marks(axes: Axes, exams: Sequence[HistoryExam], series: Sequence[Series]) -> None:
+    """A flagged exam is drawn at its value. One with no value to believe sits on the axis."""
+    left_out = {exam_id: value for each in series for exam_id, value in each.left_out.items()}
+    used = {exam_id: each for each in series for exam_id in each.exam_ids}
     for exam in exams:
         when = date2num(exam.acquired_at.date())  # type: ignore[no-untyped-call]
-        if exam.baseline:
+        if exam.baseline and not exam.excluded:
             axes.axvline(when, color="black", linestyle="--", linewidth=0.8, label="Baseline")
-        if exam.kind is kind and (exam.noisy or exam.excluded or exam.unconfirmed):
-            waiting = exam.unconfirmed and not exam.excluded
-            marker, label = ("d", "Unconfirmed") if waiting else ("x", "Flagged or excluded")
-            axes.axvline(when, color=COLOURS[1], linestyle=":", linewidth=0.8)
-            axes.plot(
-                when, 0, marker, color=COLOURS[1], label=label, markersize=6, clip_on=False,
-                transform=axes.get_xaxis_transform(),
-            )  # fmt: skip
+        if exam.kind is not series[0].kind or not (exam.noisy or exam.excluded or exam.unconfirmed):
+            continue
+        value = left_out.get(exam.id)
+        if exam.id in used:
+            value = used[exam.id].by_visit.get(exam.acquired_at.date())
+        place = axes.get_xaxis_transform() if value is None else axes.transData
+        waiting = exam.unconfirmed and not exam.excluded
+        marker, label = ("D", "Unconfirmed") if waiting else ("x", "Flagged or excluded")
+        axes.plot(
+            when, value or 0, marker, color=COLOURS[1], label=label, markersize=7, fillstyle="none",
+            clip_on=False, transform=place,
+        )  # fmt: skip

@@ -43,7 +43,11 @@ class HistoryEntry(ClinicOwned, Base):
 
 
 class WorklistEntry(ClinicOwned, Base):
-    """`concerns` has a bit for each. `evidence` holds the keys that a review now would settle."""
+    """`concerns` has a bit for each. `evidence` holds the keys that a review now would settle.
+
+    `held` are the losses that stay listed until they are reviewed. It is null in an entry that was
+    last written before losses were held.
+    """
 
     __tablename__ = "worklist"
     __table_args__ = (Index(None, "clinic_id", "is_open", "urgency", "last_visit", "eye_id"),)
@@ -55,6 +59,7 @@ class WorklistEntry(ClinicOwned, Base):
     last_visit: Mapped[date]
     evidence: Mapped[list[str]]
     settled: Mapped[list[str]]
+    held: Mapped[list[Json] | None]
     reviewed_at: Mapped[datetime | None]
 
     eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)

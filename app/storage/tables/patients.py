@@ -30,7 +30,7 @@ class PatientAlias(ClinicOwned, Base):
 class PatientEye(ClinicOwned, Base):
     """`revision` rises with every change to the eye's exams.
 
-    `alerts` are the findings of progression that subscribers were told of, and that still stand.
+    `alerts` are the losses that subscribers were told of, and that still stand.
     """
 
     __tablename__ = "eyes"

@@ -1,10 +1,12 @@
 """Scans that, once registered, do not match the rest of their series."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
-from app.analysis.progression.registration import Registered
+from app.analysis.progression.discs.registration import Registered, effects_of_movement
 from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM
 from app.domain.arrays import Bools, Floats, Ints
 
@@ -17,7 +19,9 @@ _HOURS_KEPT = 8
 _ANOTHER_EYE = 20.0, 1.33
 _UNLIKE = 15.0, 1.25
 _UNLIKE_LOCALLY = 30.0, 1.5
-_PLAINLY_UM = 30.0
+_PLAINLY_UM, _BESIDE_A_NOTCH = 30.0, 1.25
+_SUNK_RATIO, _NOTCH_RATIO = 1.3, 1.8
+"""How many times deeper a loss is than any rise, and a notch than any change beside it."""
 
 
 def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
@@ -28,12 +32,54 @@ def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
     """
     distance = _distances(registered)
     # Two visits cannot show what is usual.
-    bound = limit(_to_nearest(distance, visit), *_ANOTHER_EYE) if visit.max() >= 2 else _PLAINLY_UM
-    _, group = connected_components(distance <= bound, directed=False)
+    bound = _limit(_to_nearest(distance, visit), *_ANOTHER_EYE) if visit.max() >= 2 else _PLAINLY_UM
+    foreign = _outvoted(distance <= bound, visit, trusted)
+    # A deep notch drags the registration, and then the whole surface seems to differ.
+    heights, notched = registered.heights_um.copy(), np.zeros_like(foreign)
+    for scan in np.flatnonzero(foreign).tolist():
+        is_later = visit[scan] >= np.median(visit[~foreign])
+        if (fitted := _fitted_beside_a_notch(registered, scan, ~foreign, is_later)) is not None:
+            heights[scan], notched[scan] = fitted, True
+    if not notched.any():
+        return foreign
+    refitted = _distances(replace(registered, heights_um=heights))
+    matches = (refitted <= bound * (_BESIDE_A_NOTCH if visit.max() >= 2 else 1)) & (
+        notched[:, None] & ~foreign
+    )
+    return _outvoted((distance <= bound) | matches, visit, trusted)
+
+
+def _outvoted(matches: Bools, visit: Ints, trusted: Bools) -> Bools:
+    _, group = connected_components(matches, directed=False)
     votes = np.bincount(group, 1 / np.bincount(visit)[visit] + trusted)
     # Groups are numbered by their first scan, so the earlier one wins a tie.
     own = np.flatnonzero(votes >= votes.max() - 1e-9)[0]
     return np.asarray((group != own) & ~np.isin(group, group[trusted]))
+
+
+def _fitted_beside_a_notch(
+    registered: Registered, scan: int, others: Bools, is_later: bool
+) -> Floats | None:
+    """Its heights, fitted again without the part that sank. None unless that is one notch."""
+    heights, reference = (
+        registered.heights_um[scan],
+        np.median(registered.heights_um[others], axis=0),
+    )
+    known = registered.known[scan] & registered.known[others].any(axis=0)
+    weights, sign = known * np.sqrt(registered.noise_weights()), 1 if is_later else -1
+    deepest = (_patchy(sign * (heights - reference) * weights)).argmin()
+    beside = weights * (np.hypot(X_MM - X_MM[_DISC][deepest], Y_MM - Y_MM[_DISC][deepest]) > 0.8)
+    effects = effects_of_movement(reference)
+    design, wanted = (effects * beside).reshape(len(effects), -1).T, (heights - reference) * beside
+    fitted = heights - np.tensordot(np.linalg.lstsq(design, wanted.ravel())[0], effects, axes=1)
+    change = _patchy(sign * (fitted - reference) * weights)
+    is_notch = -change.min() > _NOTCH_RATIO * np.abs(change[beside[_DISC] > 0]).max(initial=1)
+    return np.asarray(fitted) if is_notch else None
+
+
+def _patchy(change_um: Floats) -> Floats:
+    """On the disc, and smoothed to the scale of a notch."""
+    return np.asarray(ndimage.gaussian_filter(change_um, 2)[_DISC])
 
 
 def unlike_neighbours(registered: Registered, visit: Ints, years: Floats, used: Bools) -> Bools:
@@ -51,19 +97,27 @@ def unlike_neighbours(registered: Registered, visit: Ints, years: Floats, used: 
     patchy = ndimage.gaussian_filter(weighted, (0, 2, 2))[:, _DISC]
     overall, local = np.zeros((2, len(rank)))
     for i in range(len(rank)):
-        near, rows = contrasts(i, rank, years[used])
+        near, rows = _contrasts(i, rank, years[used])
         overall[i] = np.sqrt(((rows @ weighted[near][:, known[i]]) ** 2).mean(axis=1).min())
         local[i] = np.abs(rows @ patchy[near]).max(axis=1).min()
     # New walls are noisy, so two scans after a change agree only roughly on it.
     change = np.sqrt((weighted**2).sum(axis=(1, 2)) / known.sum(axis=(1, 2)))
     local_change = np.abs(patchy).max(axis=1)
-    odd[used] = (overall > np.maximum(limit(overall, *_UNLIKE), 0.75 * change)) | (
-        local > np.maximum(limit(local, *_UNLIKE_LOCALLY), 0.65 * local_change)
+    odd[used] = (overall > np.maximum(_limit(overall, *_UNLIKE), 0.75 * change)) | (
+        local > np.maximum(_limit(local, *_UNLIKE_LOCALLY), 0.65 * local_change)
     )
     return odd
 
 
-def contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
+def has_sunk(registered: Registered, earlier: Bools, later: Bools) -> bool:
+    """Whether the later scans differ from the earlier mainly by loss on the disc."""
+    before, after = (np.median(registered.heights_um[each], axis=0) for each in (earlier, later))
+    known = registered.known[earlier | later].all(axis=0)
+    change = _patchy((after - before) * known * np.sqrt(registered.noise_weights()))
+    return bool(-change.min() > max(_SUNK_RATIO * change.max(), _UNLIKE_LOCALLY[0]))
+
+
+def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
     """The scan with those near it, and a row of weights for each comparison among them.
 
     The trend's row is scaled to have the noise of the others, unless it reaches very far.
@@ -79,7 +133,7 @@ def contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
     return np.append(scan, others), rows
 
 
-def limit(distances: Floats, least_um: float, ratio: float) -> float:
+def _limit(distances: Floats, least_um: float, ratio: float) -> float:
     """A series whose scans vary in quality earns a wider limit."""
     usual = float(np.median(distances))
     return max(least_um, ratio * usual, usual + 4 * float(np.median(np.abs(distances - usual))))

@@ -1,21 +1,21 @@
 """Bringing the scans of a series into one position, whatever their order.
 
 Every scan is fitted to the median of all, and the median of the fitted movements is held at zero,
-so no scan is the reference. That symmetry is what makes a permutation test on the result valid.
+so no scan is the reference, and a poor first scan misleads no more than any other.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from app.analysis.topography.wide_field import AXIS_MM, R_MM, STEP_MM, X_MM, Y_MM, WideField
 from app.domain.arrays import Bools, Floats
 
 MAGNIFICATION = 3
 
-_ROUNDS = 6
+_ROUNDS, _FURTHEST_STEPS = 6, 11
 _OUTLIER_UM = 50.0
 
 # Shift in x and y (mm), rotation (radians), magnification; then datum and tilt, which are free.
@@ -42,11 +42,13 @@ def register(fields: Sequence[WideField]) -> Registered:
     heights = np.array([field.heights_um for field in fields])
     known = np.array([field.known for field in fields])
     movements = np.zeros((len(fields), len(_PRIOR_SD)))
-    for _ in range(_ROUNDS if len(fields) > 1 else 0):
-        movements += _step(heights, known, movements)
+    movements[:, :2] = _rough_shifts(heights, known)
+    for n in range(_ROUNDS + 1 if len(fields) > 1 else 0):
+        if n:
+            movements += _step(heights, known, movements)
         movements -= np.median(movements, axis=0)
-        for i, (field, spline) in enumerate(zip(fields, splines, strict=True)):
-            heights[i], known[i] = _moved(spline, field.known, movements[i])
+        for i in np.flatnonzero(movements.any(axis=1) | bool(n)).tolist():
+            heights[i], known[i] = _moved(splines[i], fields[i].known, movements[i])
     return Registered(heights, known, _template(heights, known), movements)
 
 
@@ -60,6 +62,22 @@ def effects_of_movement(template_um: Floats) -> Floats:
     gx, gy = _gradient(template_um)
     turn, grow = gy * X_MM - gx * Y_MM, gx * X_MM + gy * Y_MM
     return np.array([gx, gy, turn, grow, np.ones_like(gx), X_MM, Y_MM])
+
+
+def _rough_shifts(heights: Floats, known: Bools) -> Floats:
+    """In mm, from the most typical scan, by matching fine relief. Small shifts are left at 0.
+
+    A new notch can move a disc's apparent centre by half a millimetre, which is too far for
+    steps that follow the gradient.
+    """
+    relief = np.tanh((heights - ndimage.gaussian_filter(heights, (0, 2.5, 2.5))) / 20) * known
+    typical = ((relief - relief.mean(axis=0)) ** 2).sum(axis=(1, 2)).argmin()
+    spectra = fft.rfft2(relief, (72, 72))
+    reach = np.arange(-_FURTHEST_STEPS, _FURTHEST_STEPS + 1)
+    matches = fft.irfft2(spectra * spectra[typical].conj())[:, reach[:, None], reach]
+    best = np.unravel_index(matches.reshape(len(heights), -1).argmax(axis=1), matches.shape[1:])
+    shifts = np.column_stack([reach[best[1]], -reach[best[0]]])
+    return np.asarray(STEP_MM * shifts * (np.abs(shifts).max(axis=1, keepdims=True) > 2))
 
 
 def _template(heights: Floats, known: Bools) -> Floats:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from app.analysis.progression.mismatch import other_eyes
-from app.analysis.progression.registration import register
+from app.analysis.progression.discs.mismatch import other_eyes
+from app.analysis.progression.discs.registration import register
 from app.analysis.topography.wide_field import WideField
 from app.domain.arrays import Floats
 

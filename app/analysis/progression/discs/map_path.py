@@ -1,12 +1,13 @@
 """An eye's path on the map, and the two grounds on which Abidi et al. call an image noisy."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
-from app.analysis.progression.subtypes import Placement
+from app.analysis.progression.discs.subtypes import Placement
 from app.domain.arrays import Bools, Floats, Ints
-from app.domain.history import NoisyReason
+from app.domain.history import NoisyReason, Pattern
 
 _LEAST_JUMP = 0.3
 _JUMP_RATIO = 4.0
@@ -49,3 +50,15 @@ def strays(placements: Sequence[Placement], visit: Ints, used: Bools) -> list[li
         if len(around) == 2 and around[0] & around[1]:
             found[i].append(NoisyReason.SUBTYPE_REVERTS)
     return found
+
+
+def pattern_of(path: Sequence[int]) -> Pattern:
+    """Subtypes are numbered by damage. A move counts if it never returns to where it began."""
+    stops = [subtype for subtype, _ in groupby(path)]
+    if len(stops) == 1:
+        return Pattern.STABLE
+    if min(stops[1:]) > stops[0] and stops[-1] == max(stops):
+        return Pattern.ADVANCING
+    if max(stops[1:]) < stops[0] and stops[-1] == min(stops):
+        return Pattern.RECEDING
+    return Pattern.FLUCTUATING

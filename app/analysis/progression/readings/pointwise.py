@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtr
 
-from app.analysis.progression.permutation import orderings, p_of
+from app.analysis.progression.permutation import orderings
 from app.domain.arrays import Floats, Ints
 
 
@@ -15,8 +15,8 @@ def pointwise(years: Floats, db: Floats) -> tuple[Floats, Floats]:
 
 def poplr(years: Floats, db: Floats) -> tuple[float, float]:
     """The statistic, minus the sum of every point's ln p, and its p-value. No ageing is allowed."""
-    statistic = -np.log(_p_values(years, db, orderings(len(years)))).sum(axis=1)
-    return float(statistic[0]), p_of(statistic)
+    statistic = -np.log(_p_values(years, db, orderings(len(years), 2000))).sum(axis=1)
+    return float(statistic[0]), float((statistic >= statistic[0] - 1e-9).mean())
 
 
 def _p_values(years: Floats, db: Floats, orders: Ints) -> Floats:

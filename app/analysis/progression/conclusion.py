@@ -1,0 +1,71 @@
+"""From the evidence at a series' latest visits to its status."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from app.analysis.progression.evidence import Look
+from app.analysis.progression.regions import Change, Regions
+from app.domain.history import Progression
+
+ALPHA = 0.05
+
+_CONFIRMED = 0.0012
+"""With it, about one stable eye in a hundred is ever confirmed in twenty visits."""
+
+_LOOKS_BACK, _SWITCHES_BACK = 4, 3
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What the first `visits` of a series show. With no loss, `status` is None."""
+
+    status: Progression | None
+    p_value: float | None
+    visits: int
+    drop: Change | None = None
+
+
+def status_of(p_values: Iterator[float]) -> Progression | None:
+    """From the p-values at the latest visit, the one before, and so on, as far as they are needed.
+
+    A loss is likely once it has shown at one visit and strongly at the next, and ever since.
+    """
+    if (later := next(p_values, 1.0)) > ALPHA:
+        return None
+    for _, earlier in zip(range(_LOOKS_BACK), p_values, strict=False):
+        if earlier > ALPHA:
+            break
+        if later <= _CONFIRMED:
+            return Progression.LIKELY
+        later = earlier
+    return Progression.POSSIBLE
+
+
+def conclude(
+    regions: Regions, look: Callable[[int], Look | None], *, has_whole: bool = True
+) -> Conclusion:
+    """A loss that showed on one device or strategy stands, whatever the next one reads.
+
+    `look` gives the evidence of the first so many visits, if they allow a comparison.
+    """
+    timeline = regions.timeline
+    counts = [len(timeline), *timeline.switches[::-1][:_SWITCHES_BACK]]
+    found = [_at(regions.until(count), look, has_whole) for count in counts]
+    return max(found, key=lambda each: each.status.gravity if each.status else 0)
+
+
+def _at(regions: Regions, look: Callable[[int], Look | None], has_whole: bool) -> Conclusion:
+    def p_values(count: int) -> Iterator[float]:
+        return (seen.p_value if (seen := look(n)) else 1.0 for n in range(count, 1, -1))
+
+    count, drop = len(regions.timeline), regions.large_drop()
+    is_gross = drop or (has_whole and regions.has_fallen_far())
+    status = status_of(p_values(count))
+    if (drop and drop.is_sure) or (status and regions.stays_far_down()):
+        status = Progression.LIKELY
+    status = status or (Progression.POSSIBLE if is_gross else None)
+    if status is Progression.LIKELY and regions.is_seen_once(main := next(regions.losses(drop))):
+        # One bad test confirms nothing, however bad it is.
+        status = _at(regions.until(main.start), look, has_whole).status or Progression.POSSIBLE
+    now = look(count)
+    return Conclusion(status, now.p_value if now else None, count, drop)

@@ -1,0 +1,1 @@
+"""Following the surface of the optic disc over visits."""

@@ -1,0 +1,78 @@
+"""The places where loss is looked for: arcs of the rim, spots and whole rings."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from app.analysis.topography.morphology import sector_weights
+from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM
+from app.domain.arrays import Bools, Floats, Ints
+
+REGION = R_MM <= 1.3
+ARCS, SPOTS, RINGS = 0, 1, 4
+
+_RADII_MM = (0.35, 0.5, 0.65, 0.8, 0.95)
+_FAMILY_WEIGHTS = (0.84, 0.02, 0.05, 0.05, 0.04)
+"""Glaucoma takes arcs of the rim far more often than it takes spots."""
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """`shapes` has a layer a patch, with a peak of 1. Patches of one `family` are of one size.
+
+    `sectors` gives each one's share in each sector, and `overlap` says which share ground.
+    """
+
+    shapes: Floats
+    family: Ints
+    weights: Floats
+    sectors: Floats
+    overlap: Bools
+
+    def weights_for(self, cup_radius_mm: float) -> Floats:
+        """Arcs count most on the rim, between this disc's cup and a usual disc's margin."""
+        radii = np.repeat(_RADII_MM, (self.family == ARCS).sum() // len(_RADII_MM))
+        on_rim = np.clip((radii - min(cup_radius_mm, 0.7) + 0.03) / 0.15, 0.04, 1)
+        on_rim[radii > 0.9] /= 5
+        weights = self.weights.copy()
+        weights[self.family == ARCS] *= on_rim / on_rim.mean()
+        return weights
+
+
+@cache
+def patches() -> Patches:
+    radii = _RADII_MM
+    families = [
+        [_ring(r, 0.21) * _wedge(a, 25) for r in radii for a in range(0, 360, 15)],
+        _spots(0.13, spacing=4),
+        _spots(0.28, spacing=4),
+        [_ring(r, 0.2) * _wedge(a, 55) for r in radii[::2] for a in range(0, 360, 45)],
+        [_ring(r, 0.18) for r in (0, *radii)],
+    ]
+    family = np.repeat(np.arange(len(families)), [len(each) for each in families])
+    shapes = np.array([shape for each in families for shape in each])
+    flat = shapes.reshape(len(shapes), -1)
+    sectors = flat @ sector_weights(X_MM.ravel(), Y_MM.ravel()).T
+    sectors /= sectors.sum(axis=1, keepdims=True)
+    weights = (_FAMILY_WEIGHTS / np.bincount(family))[family]
+    ground = (flat > 0.1).astype(float)
+    return Patches(shapes, family, weights, sectors, ground @ ground.T > 0)
+
+
+def _spots(sigma_mm: float, spacing: int) -> list[Floats]:
+    x, y = X_MM[::spacing, ::spacing], Y_MM[::spacing, ::spacing]
+    near = np.hypot(x, y) <= 1.0
+    return [
+        np.exp(-((X_MM - a) ** 2 + (Y_MM - b) ** 2) / (2 * sigma_mm**2))
+        for a, b in zip(x[near], y[near], strict=True)
+    ]
+
+
+def _ring(radius_mm: float, sigma_mm: float) -> Floats:
+    return np.asarray(np.exp(-0.5 * ((R_MM - radius_mm) / sigma_mm) ** 2))
+
+
+def _wedge(degrees: float, sigma_degrees: float) -> Floats:
+    turn = (np.degrees(np.arctan2(Y_MM, X_MM)) - degrees + 180) % 360 - 180
+    return np.asarray(np.exp(-0.5 * (turn / sigma_degrees) ** 2))

@@ -1,0 +1,47 @@
+"""A topography, as an eye's history reads it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from math import isclose
+from uuid import UUID
+
+from app.analysis.topography.wide_field import WideField
+
+_SAME_PIXEL = 0.05
+"""A device's stated pixel size moves by a few percent with the eye's focus."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A topography that has been analysed. An unusable one has no `field` or `morphology`.
+
+    `day` is the clinic's, and `overruled` a clinician's word on whether the scan is noisy.
+    """
+
+    exam_id: UUID
+    acquired_at: datetime
+    day: date
+    device: str | None
+    shape: tuple[int, int]
+    pixel_um: tuple[float, float]
+    field: WideField | None
+    morphology: Mapping[str, float | None] | None
+    excluded: bool = False
+    overruled: bool | None = None
+
+    def is_comparable_with(self, other: "Scan") -> bool:
+        pairs = zip(self.pixel_um, other.pixel_um, strict=True)
+        alike = all(isclose(a, b, rel_tol=_SAME_PIXEL) for a, b in pairs)
+        return alike and (self.device, self.shape) == (other.device, other.shape)
+
+
+def comparable_groups(scans: Sequence[Scan]) -> list[list[Scan]]:
+    """The scans of each device and geometry, in their order."""
+    groups: list[list[Scan]] = []
+    for scan in scans:
+        group = next((g for g in groups if scan.is_comparable_with(g[0])), None)
+        if group is None:
+            groups.append(group := [])
+        group.append(scan)
+    return groups

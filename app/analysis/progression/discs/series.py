@@ -1,0 +1,167 @@
+"""One series of topographies: which are noisy, and whether the rest show loss."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from statistics import fmean, median_low
+
+import numpy as np
+
+from app.analysis.progression.conclusion import conclude
+from app.analysis.progression.discs import map_path, mismatch
+from app.analysis.progression.discs.patches import RINGS, patches
+from app.analysis.progression.discs.registration import Registered, register
+from app.analysis.progression.discs.scan import Scan
+from app.analysis.progression.discs.subtypes import Placement
+from app.analysis.progression.discs.surface_change import surface_change
+from app.analysis.progression.rates import line, rounded
+from app.analysis.progression.series import (
+    LEAST_TO_REASSURE,
+    Describer,
+    SeriesAnalysis,
+    untested,
+)
+from app.analysis.progression.timeline import Timeline
+from app.analysis.progression.visits import visits_of, years_of
+from app.analysis.topography.morphology import SECTORS
+from app.domain.arrays import Bools, Floats, Ints
+from app.domain.exam import Kind
+from app.domain.history import NoisyReason, Progression, Rate, Shortfall, Standing
+
+SURFACE, FAST_UM_PER_YEAR = "surface", 60.0
+
+_FOLLOWED = "cup_radius_um"
+_SECTOR_WIDTHS = np.array([(end - start) % 360 for start, end in SECTORS.values()])
+
+Features = Mapping[str, float | None]
+
+
+def analyse_scans(
+    scans: Sequence[Scan], placements: Sequence[Placement], set_aside: Sequence[Scan]
+) -> SeriesAnalysis:
+    """`scans` are in order and sound. Those `set_aside` are only shown beside them."""
+    registered = _register(scans) if scans[1:] else None
+    flags, counts = _flags(scans, placements, registered) if registered else ([Standing()], [True])
+    kept = [i for i, is_counted in enumerate(counts) if is_counted]
+    used = [scans[i] for i in kept]
+    visits = visits_of(used)
+    days, years = [used[v[0]].day for v in visits], years_of(used)[[v[0] for v in visits]]
+    features = [[used[i].morphology or {} for i in visit] for visit in visits]
+    radii = [[r for each in visit if (r := each[_FOLLOWED])] for visit in features]
+    others = [scan for scan, is_counted in zip(scans, counts, strict=True) if not is_counted]
+    others += [scan for scan in set_aside if scan.is_comparable_with(scans[0])]
+    path = tuple(median_low(placements[kept[i]].subtype for i in visit) for visit in visits)
+    series = replace(
+        untested(Kind.TOPOGRAPHY, scans, used),
+        measure=SURFACE,
+        shortfall=Shortfall.TOO_SHORT,
+        path=path,
+        pattern=map_path.pattern_of(path) if len(path) > 1 else None,
+        followed=_FOLLOWED,
+        by_visit={day: round(fmean(r), 1) for day, r in zip(days, radii, strict=True) if r},
+        left_out={
+            s.exam_id: round(r, 1) for s in others if (r := (s.morphology or {}).get(_FOLLOWED))
+        },
+        rates=feature_rates(years, features) if len(visits) > 3 else {},
+    )
+    by_exam = {scan.exam_id: flag for scan, flag in zip(scans, flags, strict=True)}
+    if len(visits) < 2:
+        return SeriesAnalysis(series, by_exam)
+
+    # Registered again without the flagged scans, so that they have no say in the result.
+    fitted = registered if registered and len(used) == len(scans) else _register(used)
+    cup_radius_mm = float(np.median([*series.by_visit.values()] or 0)) / 1000
+    change = surface_change(years, visits, fitted, cup_radius_mm)
+    regions, look = change.regions, cache(change.look)
+    found = conclude(regions, look, has_whole=False)
+    lost = list(regions.losses(found.drop)) if found.status else []
+    start = min((max(each.start - 3 * each.is_step, 0) for each in lost), default=0)
+    change_map, loss = change.locate(start, days[start], [each.region for each in lost])
+    detectable = round(change.detectable_um_per_year(), 1)
+    is_enough = detectable <= FAST_UM_PER_YEAR and len(visits) >= LEAST_TO_REASSURE
+    shortfall = None if is_enough else Shortfall.TOO_SHORT
+    # A scan that seems another eye's may yet be this one's, after a very large loss.
+    later = np.array([scan.day > days[-1] for scan in scans])
+    if registered and later.any() and mismatch.has_sunk(registered, np.array(counts), later):
+        shortfall = shortfall or Shortfall.LATEST_TEST_DOUBTFUL
+    calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
+    recent = look(len(days), first) if (first := change.timeline.recent.start) else None
+    series = replace(
+        series,
+        status=found.status or calm,
+        shortfall=None if found.status else shortfall,
+        p_value=found.p_value and rounded(found.p_value, 3),
+        recent_p_value=rounded(recent.p_value, 3) if recent else None,
+        detectable_per_year=detectable,
+        smallest_detectable_um_per_year=detectable,
+        loss=loss,
+    )
+    if found.drop and found.drop.start == len(days) - 1:
+        latest = (used[i] for i in visits[-1])
+        by_exam |= {s.exam_id: Standing(unconfirmed=s.overruled is None) for s in latest}
+    describer = Describer(Kind.TOPOGRAPHY, SURFACE, "um", regions, _places(), regions.values, days)
+    return SeriesAnalysis(series, by_exam, describer.findings(found), look, describer, change_map)
+
+
+def feature_rates(years: Floats, visits: Sequence[Sequence[Features]]) -> dict[str, Rate]:
+    """Least-squares slopes of each visit's mean, for the features that three visits have."""
+    found = {}
+    for name in visits[0][0]:
+        values = [[v for scan in visit if (v := scan[name]) is not None] for visit in visits]
+        if sum(measured := [bool(each) for each in values]) >= 3:
+            means = np.array([sum(each) / len(each) for each in values if each])
+            found[name] = line(Timeline.of_one_setup(years[measured]), means).rate()
+    return found
+
+
+@cache
+def _places() -> list[str]:
+    """Of each patch: the sector that holds most of it, or all round."""
+    sectors = np.array(list(SECTORS))[(patches().sectors / _SECTOR_WIDTHS).argmax(axis=1)]
+    return np.where(patches().family == RINGS, "g", sectors).tolist()  # type: ignore[no-any-return]
+
+
+def _register(scans: Sequence[Scan]) -> Registered:
+    return register([scan.field for scan in scans if scan.field])
+
+
+def _flags(
+    scans: Sequence[Scan], placements: Sequence[Placement], registered: Registered
+) -> tuple[list[Standing], list[bool]]:
+    """Each scan's standing, and whether it counts in the test."""
+    years = years_of(scans)
+    visit = np.unique(years, return_inverse=True)[1]
+    trusted = np.array([scan.overruled is False for scan in scans])
+    foreign = mismatch.other_eyes(registered, visit, trusted)
+    unlike = mismatch.unlike_neighbours(registered, visit, years, ~foreign)
+    on_map = map_path.strays(placements, visit, np.ones_like(foreign))
+    # A scan that only a misfiled neighbour makes look odd is sound.
+    among_own = map_path.strays(placements, visit, ~foreign) if foreign.any() else on_map
+    latest, found = visit[~foreign].max(), []
+    for i in range(len(scans)):
+        reasons = (*[NoisyReason.UNLIKE_NEIGHBOURS] * int(unlike[i]), *among_own[i])
+        if foreign[i]:
+            found.append((Standing(True, (NoisyReason.ANOTHER_EYE, *on_map[i])), False))
+        elif trusted[i] or not reasons:
+            found.append((Standing(), True))
+        else:
+            is_loss = _is_part_of_a_loss(registered, i, visit, ~foreign)
+            if visit[i] == latest:
+                found.append((Standing(unconfirmed=True), is_loss))
+            else:
+                found.append((Standing() if is_loss else Standing(True, reasons), is_loss))
+    return [standing for standing, _ in found], [counts for _, counts in found]
+
+
+def _is_part_of_a_loss(registered: Registered, scan: int, visit: Ints, used: Bools) -> bool:
+    """Whether an odd scan is odd because the disc sank, and no later visit says otherwise."""
+    days, own = np.unique(visit[used]), np.arange(len(visit)) == scan
+    earlier = used & np.isin(visit, days[days < visit[scan]][-3:])
+    later = used & np.isin(visit, days[days > visit[scan]][:1])
+    if not earlier.any():
+        return mismatch.has_sunk(registered, own, later)
+    lasts = not later.any() or (
+        mismatch.has_sunk(registered, earlier, later)
+        and not mismatch.has_sunk(registered, later, own)
+    )
+    return lasts and mismatch.has_sunk(registered, earlier, own)

@@ -1,0 +1,192 @@
+"""How the surface of a disc changes over registered visits.
+
+No public set of repeat topographies exists to learn their noise from. A map has thousands of
+pixels, though, so even two visits show how noisy this eye's scans are, and where.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import chdtri
+
+from app.analysis.progression.discs.patches import ARCS, REGION, SPOTS, patches
+from app.analysis.progression.discs.registration import Registered, effects_of_movement, slope_of
+from app.analysis.progression.evidence import Look, factors, log_factors, p_value_of
+from app.analysis.progression.permutation import scattered_loss
+from app.analysis.progression.regions import Regions
+from app.analysis.progression.timeline import Timeline
+from app.analysis.topography.morphology import SECTORS, sector_weights
+from app.analysis.topography.wide_field import R_MM, STEP_MM, X_MM, Y_MM
+from app.domain.arrays import Bools, Floats
+from app.domain.history import ChangeMap, Loss
+
+_LEAST_NOISE_UM = 2.0
+"""Copies of one scan have no noise, and would make a rounding error significant."""
+
+# Noise is taken to reach 0.09 mm. Its smoothest components hold all of a patch, and are few.
+_NOISE = ndimage.gaussian_filter1d(np.eye(len(R_MM)), 0.09 * 2**0.5 / STEP_MM, 0, mode="constant")
+_POWERS, _BASIS = (each[..., -28:] for each in np.linalg.eigh(_NOISE))
+_POWER = np.outer(_POWERS, _POWERS).ravel()
+_WHITENING = 1 / np.sqrt(_POWER + 0.03)
+
+_STIFFNESS = 20 * np.array([0, 0, 0.025**-2, 0.01**-2, 0, 0, 0])
+"""Of each part of a movement: the variance of whitened noise over that of the part."""
+
+_NEEDED, _STEP_SHARE = 1.62, 0.15
+_TRUST_IN_POOLED_NOISE = 50
+"""In visits: a patch's own scatter counts beside that of all patches."""
+
+_LARGE_UM, _LARGE_IN_SDS = 150.0, 4.5
+_THRESHOLD_Z, _Z_FOR_80_PERCENT = 3.1, 0.84
+_BOX = np.ix_(REGION.any(axis=1), REGION.any(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class SurfaceChange:
+    """`departures_um` has a layer a visit: its heights less the series' mean, 0 where unknown.
+
+    `turns_um` is what registration added to them by turning and magnifying each visit.
+    """
+
+    timeline: Timeline
+    departures_um: Floats
+    known: Bools
+    template_um: Floats
+    turns_um: Floats
+    cup_radius_mm: float
+
+    @cached_property
+    def _precision(self) -> Floats:
+        """One over the scatter of pixels about as steep as each, and of those around it."""
+        used = self.known & (R_MM < 1.6)
+        slope, scatter = slope_of(self.template_um), self.departures_um.std(axis=0, ddof=1)
+        bands = np.array_split(np.argsort(slope[used], kind="stable"), 12)
+        steepness, typical = (
+            [np.median(v[used][band]) for band in bands if band.size] for v in (slope, scatter)
+        )
+        noise_um = np.maximum(np.interp(slope, steepness, typical), _LEAST_NOISE_UM)
+        # Capped, since a real loss scatters its pixels too.
+        own = ndimage.gaussian_filter(np.minimum(scatter / noise_um, 2) ** 2, 4)
+        own /= np.maximum(ndimage.gaussian_filter(self.known.astype(float), 4), 0.01)
+        return np.asarray(self.known / (noise_um * np.sqrt((1 + own) / 2)))
+
+    @cached_property
+    def _matched(self) -> tuple[Floats, Floats]:
+        """Each patch's height at each visit with a noise of about 1, and what 1 um adds to that.
+
+        A patch is matched on what registration leaves of it.
+        """
+
+        def whitened(maps: Floats) -> Floats:
+            smooth = _BASIS.T @ (maps * self._precision) @ _BASIS
+            return np.asarray(smooth.reshape(len(maps), -1) * _WHITENING)
+
+        # Turn and magnification hardly vary, so a notch is not given up to mimic them.
+        effects, shapes = (
+            whitened(effects_of_movement(self.template_um)),
+            whitened(patches().shapes),
+        )
+        stiffness = np.diag(_STIFFNESS)
+        filters = (
+            shapes - shapes @ effects.T @ np.linalg.pinv(effects @ effects.T + stiffness) @ effects
+        )
+        assumed = filters**2 @ (_POWER * _WHITENING**2)
+        assumed = np.sqrt(assumed + (filters @ effects[2:4].T) ** 2 @ (1 / _STIFFNESS[2:4]))
+        filters /= np.maximum(assumed, 1e-3 * assumed.max())[:, None]
+        heights = whitened(self.departures_um - self.turns_um) @ filters.T
+        # The reach of the noise is only assumed, so the level is taken from the series itself.
+        spread = heights[:, patches().family <= SPOTS].var(axis=0, ddof=1)
+        # A patch that has really sunk counts for no more than the noisiest in a hundred would.
+        most = np.median(spread) * chdtri(len(heights) - 1, 0.01) / chdtri(len(heights) - 1, 0.5)
+        sd = max(float(np.sqrt(np.minimum(spread, most).mean())), 1.0)
+        return heights / sd, np.maximum((filters * shapes).sum(axis=1) / sd, 1e-6)
+
+    @cached_property
+    def regions(self) -> Regions:
+        """In um at each patch's deepest point. A small spot, often an artefact, is never gross."""
+        heights, per_um = self._matched
+        large = np.maximum(_LARGE_UM, _LARGE_IN_SDS / per_um)
+        large[patches().family == SPOTS] = np.inf
+        limits = np.broadcast_to(large, heights.shape)
+        return Regions(self.timeline, heights / per_um, limits, 1 / per_um, patches().overlap)
+
+    def look(self, count: int, start: int = 0) -> Look | None:
+        """The evidence of the visits from `start` to `count`."""
+        timeline, bank = self.timeline.part(slice(start, count)), patches()
+        if timeline.freedom < 1:
+            return None
+        heights, per_um = self._matched
+        changes, courses = (
+            timeline.changes(heights[start:count]),
+            timeline.courses(_STEP_SHARE),
+        )
+        squares = _TRUST_IN_POOLED_NOISE + (changes**2).sum(axis=0)
+        cosines = -courses.shapes @ changes / np.sqrt(squares)
+        each = factors(log_factors(cosines, _TRUST_IN_POOLED_NOISE + timeline.freedom))
+        # Loss on flat retina is plain at any weight, so the steep walls get more of it.
+        weights = bank.weights_for(self.cup_radius_mm)
+        weights /= np.clip(per_um / np.median(per_um), 0.5, 3) ** 1.5
+        p_value = p_value_of(
+            float(courses.weights @ each @ weights / weights.sum()), _NEEDED, len(timeline)
+        )
+        arcs = bank.family == ARCS
+        groups = np.column_stack([np.ones(arcs.sum()), bank.sectors[arcs]])
+        scores = scattered_loss(changes[:, arcs], timeline.trend, np.array(0.1), groups)
+        return Look(p_value, float(scores[0]), scores[1:])
+
+    def detectable_um_per_year(self) -> float:
+        """The rate at the floor of a rim notch, some 60 degrees wide, found four times in five."""
+        per_um = np.median(self._matched[1][patches().family == ARCS])
+        spread_years = np.linalg.norm(self.timeline.part(self.timeline.recent).trend)
+        return float((_THRESHOLD_Z + _Z_FOR_80_PERCENT) / (per_um * spread_years))
+
+    def locate(self, start: int, since: date, lost: list[int]) -> tuple[ChangeMap, Loss | None]:
+        """From the visit `start` on. The loss is the core of the `lost` patches."""
+        times = self.timeline.part(slice(start, None)).trend
+        rate = np.tensordot(times / (times @ times), self.departures_um[start:], axes=1)
+        smooth, sunk = ndimage.gaussian_filter(rate, 1), np.zeros_like(REGION)
+        if lost:
+            sunk = (patches().shapes[lost] > 0.2).any(axis=0) & REGION
+            sunk &= self.known & (smooth < 0.5 * smooth[sunk].min())
+        shown = smooth.round(1).astype(object)
+        shown[~(REGION & self.known)] = None
+        change_map = ChangeMap(since, 1000 * STEP_MM, shown[_BOX].tolist(), sunk[_BOX].tolist())
+        if not sunk.any():
+            return change_map, None
+        by_sector = sector_weights(X_MM[sunk], Y_MM[sunk]) @ rate[sunk]
+        return change_map, Loss(
+            sector=list(SECTORS)[int(by_sector.argmin())],
+            area_mm2=round(float(sunk.sum() * STEP_MM**2), 3),
+            volume_mm3=round(float(-rate[sunk].sum() * np.ptp(times) / 1000 * STEP_MM**2), 4),
+            fastest_um_per_year=round(float(-smooth[sunk].min()), 1),
+            since=since,
+        )
+
+
+def surface_change(
+    years: Floats, visits: list[list[int]], registered: Registered, cup_radius_mm: float
+) -> SurfaceChange:
+    """The scans of one day are averaged: they share that day's errors, and count once.
+
+    A pixel counts if most visits know it.
+    """
+    counts = np.array([registered.known[visit].sum(axis=0) for visit in visits])
+    sums = np.array([(registered.heights_um[v] * registered.known[v]).sum(axis=0) for v in visits])
+    heights, known = sums / np.maximum(counts, 1), counts > 0
+    enough = known.mean(axis=0) > 0.5
+    mean = (heights * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    turns = np.array([registered.movements[visit, 2:4].mean(axis=0) for visit in visits])
+    effects = effects_of_movement(registered.template_um)[2:4]
+    turns_um = np.tensordot(turns - turns.mean(axis=0), effects, axes=1)
+    timeline, counted = Timeline.of_one_setup(years), known & enough
+    return SurfaceChange(
+        timeline,
+        (heights - mean) * counted,
+        enough,
+        registered.template_um,
+        turns_um * counted,
+        cup_radius_mm,
+    )

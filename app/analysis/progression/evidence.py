@@ -1,0 +1,57 @@
+"""Evidence of loss, as a Bayes factor: how much likelier the visits are with a loss than without.
+
+A loss has a shape in space and a course in time. Its size is unknown, and so is the level of the
+eye's noise, which gives the heavy tails of Student's t. Factors are averaged over shapes and
+courses, so that looking in many places is paid for.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri
+
+from app.domain.arrays import Floats
+
+_SIGNAL_SHARE = 0.9
+"""Of the variance along a loss's shape and course: a typical loss is three times the noise."""
+
+_LARGEST_LOG = 200.0
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """What a series shows at one of its visits.
+
+    `trend_z` is the evidence of a steady loss as a standard normal score, and `sector_z` the same
+    for each sector of the disc. They are what other kinds of exam can add to.
+    """
+
+    p_value: float
+    trend_z: float
+    sector_z: Floats
+
+
+def log_factors(cosines: Floats, freedom: float) -> Floats:
+    """The log Bayes factor of each loss, from its cosine with the visits' changes.
+
+    The changes have `freedom` degrees of freedom, which include those of the prior on the noise.
+    """
+    rest = 1 - _SIGNAL_SHARE * cosines**2
+    either_way = 0.5 * np.log(1 - _SIGNAL_SHARE) - freedom / 2 * np.log(rest)
+    is_loss = log_ndtr(cosines * np.sqrt(_SIGNAL_SHARE * freedom / rest))
+    return np.asarray(either_way + is_loss + np.log(2))
+
+
+def factors(logs: Floats) -> Floats:
+    """Capped far beyond any doubt, so that sums of them stay finite."""
+    return np.asarray(np.exp(np.minimum(logs, _LARGEST_LOG)))
+
+
+def p_value_of(factor: float, needed: float, visits: int) -> float:
+    """A cautious p-value, which is 0.05 at the `needed` factor.
+
+    A long series has been asked more often, so it needs more. Above that factor, p falls in
+    proportion to the evidence. Below it, p follows the spread of stable eyes' factors.
+    """
+    share = max(factor / (needed * max(1, visits / 6) ** 0.7), 1e-9)
+    return max(1 / (1 + 19 * share), float(ndtr(ndtri(0.05) - 1.2 * np.log(share))))

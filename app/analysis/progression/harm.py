@@ -1,0 +1,50 @@
+"""How much sight an eye stands to lose, to put the worklist in order. It is not a prognosis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.analysis.progression.readings.measures import FIELD, RNFL
+from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.summary import speed_of
+from app.domain.history import LossFinding
+
+_HORIZON_AGE, _USUAL_AGE, _LEAST_YEARS = 90, 68, 3
+_CENTRAL_DEGREES, _CENTRAL_LOSS_DB, _CENTRAL_WEIGHT = 5, 15, 1.5
+
+_SPEED_OF_ANY_EYE = 0.05
+_YEARS_TO_LOSE_ALL = 15
+"""At a fast rate."""
+
+
+def likely_harm(
+    findings: Sequence[LossFinding], readings: Sequence[Reading], age_years: float | None
+) -> float:
+    """From 0 to 1. It rises with the damage so far, the rate, the years ahead, and central loss.
+
+    `readings` are those that count, in order.
+    """
+    years_ahead = max(_HORIZON_AGE - (age_years or _USUAL_AGE), _LEAST_YEARS)
+    # One sector of six is a smaller loss than the whole at the same rate.
+    speeds = (speed_of(each) * (1 if each.where == "g" else 0.5) for each in findings)
+    to_come = (_SPEED_OF_ANY_EYE + max(speeds, default=0)) * years_ahead / _YEARS_TO_LOSE_ALL
+    is_central = any(each.where == "t" for each in findings) or _has_central_loss(readings)
+    harm = (2 * _damage(readings) + to_come) * (_CENTRAL_WEIGHT if is_central else 1)
+    return harm / (harm + 3)
+
+
+def _damage(readings: Sequence[Reading]) -> float:
+    """From 0 to 1, by the latest field, or else the latest RNFL."""
+    for measure, healthy, lost in ((FIELD, 30, 0), (RNFL, 100, 30)):
+        if values := next((r.values[measure] for r in readings[::-1] if measure in r.values), None):
+            whole = values.on(values.layout) @ values.layout.shares
+            return float(np.interp(whole, (lost, healthy), (1, 0)))
+    return 0.0
+
+
+def _has_central_loss(readings: Sequence[Reading]) -> bool:
+    field = next((r.measurement for r in readings[::-1] if FIELD in r.values), None)
+    central = (
+        p for p in (field.points if field else ()) if np.hypot(p.x_deg, p.y_deg) <= _CENTRAL_DEGREES
+    )
+    return any(point.db < _CENTRAL_LOSS_DB for point in central)

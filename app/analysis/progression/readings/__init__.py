@@ -1,0 +1,1 @@
+"""Following exams that arrive as numbers: fields, OCT, HRT parameters and polarimetry."""

@@ -1,0 +1,65 @@
+"""Readings that the visits around them contradict.
+
+Glaucoma only takes away, so a true value lies between the earlier visits' and the later ones'.
+A reading that is worse than the earlier ones is never noise for that alone.
+"""
+
+import numpy as np
+
+from app.analysis.progression.readings.measures import FIELD
+from app.analysis.progression.readings.noise import Noise
+from app.analysis.progression.readings.runs import Run
+from app.analysis.progression.timeline import UNRELATED
+from app.analysis.progression.visits import years_of
+from app.domain.arrays import Floats
+from app.domain.history import NoisyReason, Standing
+
+# The least RMS departure that counts, in units of typical noise, and its ratio to the usual one.
+_ODD_FIELD, _ODD_RING = (1.3, 2.5), (2.2, 3.0)
+_NEIGHBOURS = 2
+
+
+def odd_visits(run: Run, noise: Noise) -> list[Standing]:
+    """One for each reading. Devices that do not read alike are judged apart."""
+    found = [Standing()] * len(run.readings)
+    groups = run.setups if run.offset_sd == UNRELATED else 0 * run.setups
+    for group in np.unique(groups):
+        own = np.flatnonzero(groups == group)
+        standings = _among(run, noise, years_of(run.readings)[own], run.by_reading[own])
+        for i, standing in zip(own.tolist(), standings, strict=True):
+            if run.readings[i].overruled is None:
+                found[i] = standing
+    return found
+
+
+def _among(run: Run, noise: Noise, years: Floats, values: Floats) -> list[Standing]:
+    days, visit = np.unique(years, return_inverse=True)
+    if len(days) < 3:
+        return [Standing()] * len(values)
+    sign = run.measure.sign
+    better, worse = np.zeros((2, len(values)))
+    for i, own in enumerate(visit):
+        start, end = np.searchsorted(visit, [own - _NEIGHBOURS, own + _NEIGHBOURS + 1])
+        near = sign * values[start:end][visit[start:end] != own]
+        above = np.maximum(sign * values[i] - near.max(axis=0), 0)
+        below = np.maximum(near.min(axis=0) - sign * values[i], 0)
+        sd = noise.sd_at(values[i] + sign * (below - above) / 2)
+        better[i], worse[i] = (np.sqrt(((each / sd) ** 2).mean()) for each in (above, below))
+    least, ratio = _ODD_FIELD if run.measure is FIELD else _ODD_RING
+    apart = np.hypot(better, worse)
+    inner = apart[(visit > 0) & (visit < len(days) - 1)]
+    bound = max(least, ratio * float(np.quantile(inner, 0.4)) if len(inner) >= 3 else 0)
+    return [
+        _standing(b / bound, w / bound, is_first=own == 0, is_last=own == len(days) - 1)
+        for b, w, own in zip(better, worse, visit, strict=True)
+    ]
+
+
+def _standing(better: float, worse: float, *, is_first: bool, is_last: bool) -> Standing:
+    """`better` and `worse` are how far it lies beyond all its neighbours, where 1 is odd."""
+    if is_last:
+        if min(better, worse) > 1 and better > worse / 2:
+            return Standing(True, (NoisyReason.ANOTHER_EYE,))
+        return Standing(unconfirmed=bool(better > max(1, worse)))
+    is_odd = worse > max(1, better / 2) if is_first else np.hypot(better, worse) > 1
+    return Standing(True, (NoisyReason.UNLIKE_NEIGHBOURS,)) if is_odd else Standing()

@@ -1,0 +1,54 @@
+"""Event analysis: each later field against the mean of two baseline fields, point by point."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import cast
+
+import numpy as np
+
+from app.analysis.progression.readings.noise import Noise
+from app.analysis.progression.readings.runs import Run
+from app.domain.arrays import Floats
+from app.domain.history import FollowUpField, PointChange, PointEvents, Progression
+from app.domain.visual_field import Place
+
+_LEAST_POINTS = 3
+_STATUSES = {3: Progression.LIKELY, 2: Progression.POSSIBLE}
+"""By the number of fields in a row on which the same points are worse."""
+
+
+def local_changes(db: Floats) -> tuple[Floats, Floats]:
+    """The baseline, and each later field's change from it, less that of the field as a whole.
+
+    So cataract, ageing and a tired day do not mark points. `db` has a row a field.
+    """
+    baseline = db[:2].mean(axis=0)
+    changes = db[2:] - baseline
+    seeing = baseline >= min(15, np.median(baseline))
+    return baseline, changes - np.quantile(changes[:, seeing], 0.6, axis=1, keepdims=True)
+
+
+def point_events(run: Run, noise: Noise, days: Sequence[date]) -> PointEvents | None:
+    """None before the third field."""
+    if len(days) < 3:
+        return None
+    db = run.on_one_scale
+    baseline, changes = local_changes(db)
+    limits = np.interp(baseline, noise.levels, noise.worse_from)
+    # An eye in which many points seem to improve gets wider limits.
+    limits *= max(1.0, float(np.quantile(changes / limits, 0.95)))
+    worse = changes < -limits
+    in_a_row = np.zeros(worse.shape, dtype=int)
+    for i, row in enumerate(worse):
+        in_a_row[i] = row * (in_a_row[i - 1] + 1)
+    places = cast(Sequence[Place], run.layout.columns)
+    fields = [
+        FollowUpField(day, *(int((row >= count).sum()) for count in (1, 2, 3)))
+        for day, row in zip(days[2:], in_a_row, strict=True)
+    ]
+    points = [
+        PointChange(*place, round(float(before), 1), round(float(now - before), 1), int(count))
+        for place, before, now, count in zip(places, baseline, db[-1], in_a_row[-1], strict=True)
+    ]
+    met = (status for n, status in _STATUSES.items() if (in_a_row[-1] >= n).sum() >= _LEAST_POINTS)
+    return PointEvents((days[0], days[1]), next(met, None), tuple(points), tuple(fields))

@@ -1,0 +1,157 @@
+"""Which readings can be compared, and on what terms."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+
+from app.analysis.progression.readings import layouts
+from app.analysis.progression.readings.layouts import Layout
+from app.analysis.progression.readings.measures import FIELD, MEASURES, Measure
+from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.timeline import SIMILAR, UNRELATED, Timeline
+from app.analysis.progression.visits import visits_of, years_of
+from app.domain.arrays import Floats, Ints
+from app.domain.visual_field import Place
+
+_SHARED_POINTS = 0.65
+"""Of the larger grid. A 24-2 has 70% of the points of a 30-2."""
+
+_POINTS_WORTH_A_RUN = 8
+
+_READS_HIGHER_DB = {"fullthreshold": -1.5, "sitafast": 1.0, "sitafaster": 1.0}
+"""Than SITA Standard, near 15 dB (Artes et al., IOVS 2002). Faster is taken to read as Fast."""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Readings of one measure, in order, that are compared on the columns of `layout`."""
+
+    measure: Measure
+    layout: Layout
+    readings: Sequence[Reading]
+
+    def keeping(self, kept: Sequence[bool]) -> "Run":
+        return replace(self, readings=[r for r, k in zip(self.readings, kept, strict=True) if k])
+
+    def takes(self, reading: Reading) -> bool:
+        values, like = reading.values.get(self.measure), self.readings[0].values[self.measure]
+        return values is not None and values.test == like.test and values.covers(self.layout)
+
+    @cached_property
+    def by_reading(self) -> Floats:
+        return np.array([each.values[self.measure].on(self.layout) for each in self.readings])
+
+    @cached_property
+    def setups(self) -> Ints:
+        """Of each reading, in order of last use."""
+        keys = [self._setup(each) for each in self.readings]
+        order = list(dict.fromkeys(reversed(keys)))[::-1]
+        return np.array([order.index(key) for key in keys])
+
+    @cached_property
+    def offset_sd(self) -> float:
+        """Perimeters differ little unless their makers do. Any two imaging devices may."""
+        makers = {_maker(each) for each in self.readings} - {None}
+        return SIMILAR if self.measure is FIELD and len(makers) <= 1 else UNRELATED
+
+    @cached_property
+    def visits(self) -> list[list[int]]:
+        """The readings to average for each day: on a day of unrelated devices, the newer one's."""
+        days = visits_of(self.readings)
+        if self.offset_sd != UNRELATED:
+            return days
+        return [[i for i in day if self.setups[i] == self.setups[day].max()] for day in days]
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        last = [visit[-1] for visit in self.visits]
+        return Timeline(years_of(self.readings)[last], self.setups[last], self.offset_sd)
+
+    @cached_property
+    def as_measured(self) -> Floats:
+        """A row a visit."""
+        return self._by_visit(self.by_reading)
+
+    @cached_property
+    def on_one_scale(self) -> Floats:
+        """A row a visit, less the known differences between strategies."""
+        higher = np.array([_READS_HIGHER_DB.get(_strategy(each), 0) for each in self.readings])
+        if np.ptp(higher) == 0:
+            return self.as_measured
+        share = np.interp(self.by_reading, (0, 15, 35), (0, 1, 0))
+        return self._by_visit(self.by_reading - higher[:, None] * share)
+
+    def _by_visit(self, values: Floats) -> Floats:
+        return np.array([values[visit].mean(axis=0) for visit in self.visits])
+
+    def _setup(self, reading: Reading) -> tuple[object, ...]:
+        """Perimeters of one make are calibrated alike, so which of them was used is no matter."""
+        device = _letters(reading.device)
+        if self.measure is FIELD:
+            return _maker(reading) or device, _strategy(reading)
+        return (
+            _maker(reading),
+            device,
+            reading.measurement.circle_mm and round(reading.measurement.circle_mm * 4),
+        )
+
+
+def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
+    """Readings of different layouts are followed on what they share.
+
+    A layout that holds much more than that gets a run of its own as well.
+    """
+    for measure in MEASURES:
+        by_test: dict[tuple[object, ...], list[Reading]] = defaultdict(list)
+        for reading in readings:
+            if values := reading.values.get(measure):
+                by_test[values.test].append(reading)
+        for alike in by_test.values():
+            own = {r.values[measure].layout.columns: r.values[measure].layout for r in alike}
+            for shared, members in _sharing(measure, list(own.values())):
+                for layout in (shared, *(each for each in members if _adds_to(each, shared))):
+                    kept = {m.columns for m in members if layout is shared or m is layout}
+                    run = [r for r in alike if r.values[measure].layout.columns in kept]
+                    if layout is shared or run[0].day < run[-1].day:
+                        yield Run(measure, layout, run)
+
+
+def _sharing(measure: Measure, own: list[Layout]) -> Iterator[tuple[Layout, list[Layout]]]:
+    """Groups of layouts, each with the layout of the columns that all of them have."""
+    if measure is not FIELD:
+        yield (layouts.of_ring("global") if own[1:] else own[0]), own
+        return
+    while own:
+        members, shared = own[:1], set(own[0].columns)
+        for layout in own[1:]:
+            largest = max(len(each.columns) for each in (*members, layout))
+            if len(shared & set(layout.columns)) >= _SHARED_POINTS * largest:
+                members, shared = [*members, layout], shared & set(layout.columns)
+        places = tuple(cast(Place, column) for column in own[0].columns if column in shared)
+        yield layouts.of_field(places), members
+        own = [layout for layout in own if layout not in members]
+
+
+def _adds_to(layout: Layout, shared: Layout) -> bool:
+    more = len(layout.columns) - len(shared.columns)
+    return more >= (_POINTS_WORTH_A_RUN if len(shared.columns) > 1 else 1)
+
+
+def _maker(reading: Reading) -> str | None:
+    """None if it is not known. SITA runs only on Zeiss's Humphrey."""
+    m = reading.measurement
+    if "sita" in _strategy(reading) or (m.manufacturer and m.instrument == "humphrey"):
+        return "zeiss"
+    return m.instrument if m.manufacturer else None
+
+
+def _strategy(reading: Reading) -> str:
+    return _letters(reading.measurement.strategy)
+
+
+def _letters(text: str | None) -> str:
+    return "".join(filter(str.isalnum, (text or "").casefold()))

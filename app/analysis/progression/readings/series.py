@@ -1,0 +1,212 @@
+"""One run of readings: which are noisy, whether the rest show loss, and how fast."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cache
+from typing import cast
+
+import numpy as np
+
+from app.analysis.fields.norms import FieldNorms
+from app.analysis.progression.conclusion import Conclusion, conclude
+from app.analysis.progression.evidence import Look
+from app.analysis.progression.forecast import forecast
+from app.analysis.progression.rates import PRIOR_VISITS, line, rounded
+from app.analysis.progression.readings import weighing
+from app.analysis.progression.readings.layouts import WHOLE
+from app.analysis.progression.readings.measures import FIELD
+from app.analysis.progression.readings.noise import Noise
+from app.analysis.progression.readings.odd_visits import odd_visits
+from app.analysis.progression.readings.point_events import point_events
+from app.analysis.progression.readings.pointwise import pointwise, poplr
+from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.runs import Run
+from app.analysis.progression.readings.summaries import Summaries, summaries_of
+from app.analysis.progression.regions import Regions
+from app.analysis.progression.series import (
+    LEAST_TO_REASSURE,
+    Describer,
+    SeriesAnalysis,
+    untested,
+)
+from app.analysis.progression.timeline import UNRELATED, Timeline
+from app.domain.arrays import Floats
+from app.domain.history import (
+    NoisyReason,
+    PointSlope,
+    Progression,
+    Projection,
+    Series,
+    Shortfall,
+    Standing,
+)
+from app.domain.visual_field import Place
+
+AHEAD_YEARS = 5.0
+
+_BANDS = {"fast": -2.0, "moderate": -1.0, "slow": 0.0}
+_LARGE_IN_A_PART, _LARGE_IN_SDS = 1.7, 6.0
+_Z_FOR_80_PERCENT, _LOW_Z = 0.84, 2.8
+
+
+def analyse_run(
+    every: Run, noise: Noise, norms: FieldNorms, set_aside: Sequence[Reading]
+) -> SeriesAnalysis:
+    """`every` holds sound readings. Those `set_aside` are only shown beside them."""
+    standings = odd_visits(every, noise)
+    if Standing() not in standings:
+        standings = [Standing()] * len(standings)
+    flags = {r.exam_id: each for r, each in zip(every.readings, standings, strict=True)}
+    run = every.keeping([each == Standing() for each in standings])
+    used = [run.readings[i] for visit in run.visits for i in visit]
+    days, summaries = [run.readings[v[0]].day for v in run.visits], summaries_of(run, norms)
+    others = [r for r in (*every.readings, *set_aside) if flags.get(r.exam_id) != Standing()]
+    others = [r for r in others if run.takes(r) and r.fault is not NoisyReason.UNUSABLE]
+    strategies = dict.fromkeys(filter(None, (each.measurement.strategy for each in used)))
+    series = replace(
+        untested(run.measure.kind, every.readings, used),
+        measure=run.measure.name,
+        layout=" ".join([run.layout.name, ", ".join(strategies)]).strip(),
+        followed=summaries.followed,
+        by_visit=dict(zip(days, summaries.by_visit(), strict=True)),
+        left_out={each.exam_id: summaries.of(each) for each in others},
+    )
+
+    @cache
+    def look(count: int, start: int = 0) -> Look | None:
+        timeline, values = run.timeline.part(slice(start, count)), run.on_one_scale[start:count]
+        if timeline.freedom < 1:
+            return None
+        return weighing.look(run.measure, noise, run.layout, timeline, values)
+
+    describer = _describer(run, noise, days)
+    found = conclude(describer.regions, look)
+    if run.measure is FIELD and (events := point_events(run, noise, days)):
+        series = replace(series, point_events=events)
+        if events.status is Progression.LIKELY and not found.status:
+            found = replace(found, status=Progression.POSSIBLE)
+    if found.drop and found.drop.start == len(days) - 1:
+        latest = (run.readings[i] for i in run.visits[-1])
+        flags |= {r.exam_id: Standing(unconfirmed=r.overruled is None) for r in latest}
+    recent = look(len(days), start) if (start := run.timeline.recent.start) else None
+    series = replace(
+        _judged(series, run, noise, found, others),
+        recent_p_value=rounded(recent.p_value, 3) if recent else None,
+        rates=summaries.rates(),
+    )
+    if series.shortfall is not Shortfall.AT_FLOOR:
+        series = replace(series, projection=_projection(run, noise, summaries))
+    if run.measure is FIELD:
+        series = _with_field_details(series, run)
+    says = None if series.shortfall is Shortfall.AT_FLOOR else look
+    return SeriesAnalysis(series, flags, describer.findings(found), says, describer)
+
+
+def _describer(run: Run, noise: Noise, days: Sequence[date]) -> Describer:
+    measure, layout, values = run.measure, run.layout, run.on_one_scale
+    weights = np.array(list(layout.regions.values()))
+    means = values @ weights.T
+    large = np.maximum(measure.large_drop, measure.large_share * np.abs(means))
+    # A part of the measure is noisier than the whole, and most of all where it is damaged.
+    parts = noise.of_mean(layout, weights[1:], values[:, None])
+    least = measure.large_drop if measure is FIELD else measure.large_share * np.abs(means[:, 1:])
+    large[:, 1:] = np.maximum(_LARGE_IN_A_PART * least, _LARGE_IN_SDS * parts)
+    sd = np.sqrt((weights**2) @ noise.sd_at(values.mean(axis=0)) ** 2)
+    if WHOLE in layout.columns:
+        sd[0] = weighing.whole_noise(measure, noise, layout, values)
+    steady = weighing.without_ageing(measure, run.timeline.years, values) @ weights.T
+    overlap = weights @ weights.T > 0
+    overlap[0] = overlap[:, 0] = True
+    regions = Regions(run.timeline, steady, large, sd, overlap)
+    names = list(layout.regions)
+    return Describer(measure.kind, measure.name, measure.unit, regions, names, means, days)
+
+
+def _judged(
+    series: Series, run: Run, noise: Noise, found: Conclusion, others: Sequence[Reading]
+) -> Series:
+    """With its status. Without a loss, it reassures only if a fast one would have shown."""
+    measure, recent = run.measure, run.timeline.recent
+    timeline, values = run.timeline.part(recent), run.on_one_scale[recent]
+    whole, detectable = measure.sign * values @ run.layout.shares, None
+    shortfall: Shortfall | None = Shortfall.TOO_SHORT
+    typical_sd = weighing.whole_noise(measure, noise, run.layout, values)
+    if timeline.freedom:
+        fitted = line(timeline, whole, typical_sd)
+        found_from = fitted.margin(1 - 0.03 / measure.needed) + measure.allowed_ageing
+        detectable = rounded(found_from + _Z_FOR_80_PERCENT * fitted.error, 2)
+        if detectable <= measure.fast and timeline.freedom >= LEAST_TO_REASSURE - 1:
+            is_excluded = fitted.per_year - fitted.margin() > -measure.fast
+            shortfall = None if is_excluded else Shortfall.FAST_LOSS_NOT_EXCLUDED
+    if timeline.offset_sd == UNRELATED and len(timeline) - 1 in timeline.switches:
+        shortfall = shortfall or Shortfall.NEW_DEVICE
+    if _ends_low(timeline, whole, typical_sd) or _a_later_test_looks_worse(run, others):
+        shortfall = shortfall or Shortfall.LATEST_TEST_DOUBTFUL
+    if measure.floor is not None and np.median(whole[-3:]) <= measure.floor:
+        shortfall, detectable = Shortfall.AT_FLOOR, None
+    calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
+    return replace(
+        series,
+        status=found.status or calm,
+        p_value=found.p_value and rounded(found.p_value, 3),
+        detectable_per_year=detectable,
+        shortfall=None if found.status else shortfall,
+    )
+
+
+def _ends_low(timeline: Timeline, whole: Floats, typical_sd: float) -> bool:
+    """Whether the last visit is worse than one in a hundred would be, though it proves no loss."""
+    earlier = whole[:-1][timeline.setups[:-1] == timeline.setups[-1]]
+    if len(earlier) < 2:
+        return False
+    variance = (earlier.var() * len(earlier) + PRIOR_VISITS * typical_sd**2) / (
+        len(earlier) - 1 + PRIOR_VISITS
+    )
+    return bool(earlier.mean() - whole[-1] > _LOW_Z * np.sqrt(variance * (1 + 1 / len(earlier))))
+
+
+def _a_later_test_looks_worse(run: Run, others: Sequence[Reading]) -> bool:
+    """A test that is too unreliable to count, or seems another eye's, may yet be right."""
+    measure, shares = run.measure, run.layout.shares
+    last = run.as_measured[-1] @ shares
+    later = (r for r in others if r.day > run.readings[-1].day and not (r.excluded or r.overruled))
+    falls = (measure.sign * (last - r.values[measure].on(run.layout) @ shares) for r in later)
+    return any(fall >= max(measure.large_drop, measure.large_share * last) for fall in falls)
+
+
+def _projection(run: Run, noise: Noise, summaries: Summaries) -> Projection | None:
+    measure, timeline = run.measure, run.timeline
+    if timeline.freedom < 2 or np.ptp(timeline.years) < 0.99:
+        return None
+    values = measure.sign * summaries.on_latest_setup()
+    sd = weighing.whole_noise(measure, noise, run.layout, run.as_measured)
+    ahead = forecast(timeline.years, values, sd, measure.fast, AHEAD_YEARS)
+    ends = np.maximum([ahead.value, ahead.low, ahead.high], min(summaries.lowest, values.min()))
+    value, *bounds = (rounded(measure.sign * each, 3) for each in ends)
+    return Projection(
+        value,
+        low=min(bounds),
+        high=max(bounds),
+        years_used=round(float(np.ptp(timeline.years)), 1),
+        per_year=rounded(measure.sign * ahead.per_year, 2),
+        present=rounded(measure.sign * ahead.present, 3),
+    )
+
+
+def _with_field_details(series: Series, run: Run) -> Series:
+    if run.timeline.freedom < 2:
+        return series
+    years, db = run.timeline.years, run.on_one_scale
+    places = cast(Sequence[Place], run.layout.columns)
+    slopes = zip(places, *pointwise(years, db), strict=True)
+    # Years of old stability must not make a fast loss look slow.
+    lately = line(run.timeline.part(run.timeline.recent), db[run.timeline.recent].mean(axis=1))
+    rates = (lately.per_year, series.projection.per_year) if series.projection else (np.inf,)
+    bands = (name for name, bound in _BANDS.items() if min(rates) <= bound)
+    return replace(
+        series,
+        poplr_p_value=rounded(poplr(years, db @ run.layout.cells.T)[1], 3),
+        points=tuple(PointSlope(*at, round(s, 2), rounded(p, 2)) for at, s, p in slopes),
+        rate_band=next(bands, None) if series.status.shows_loss else None,
+    )

@@ -1,0 +1,111 @@
+"""A run's whole and sector values as clinicians know them: for a field, as deviations for age."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from app.analysis.fields import grids
+from app.analysis.fields.assessment import why_no_norms
+from app.analysis.fields.norms import FieldNorms
+from app.analysis.progression.rates import line
+from app.analysis.progression.readings.layouts import WHOLE
+from app.analysis.progression.readings.measures import FIELD
+from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.runs import Run
+from app.analysis.progression.visits import years_of
+from app.analysis.topography.morphology import SECTORS
+from app.domain.arrays import Floats
+from app.domain.history import Rate
+
+_BLIND_MD_DB, _BLIND_DB = -32.0, -2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Summaries:
+    """With `norms`, a field is summed up by MD. `age_in_2000` then gives each visit's age."""
+
+    run: Run
+    norms: FieldNorms | None = None
+    age_in_2000: float = 0.0
+
+    @property
+    def followed(self) -> str:
+        return "md_db" if self.norms else self.run.measure.followed
+
+    @property
+    def lowest(self) -> float:
+        """The worst that the whole can get, with lower as worse."""
+        measure = self.run.measure
+        if measure is FIELD:
+            return _BLIND_MD_DB if self.norms else _BLIND_DB
+        return -np.inf if measure.floor is None else 0.8 * measure.floor
+
+    def by_visit(self) -> list[float]:
+        """The whole, as it was measured."""
+        whole = self._named(self.run.as_measured, self.run.timeline.years)[self.followed]
+        return [self._shown(each) for each in whole]
+
+    def of(self, reading: Reading) -> float:
+        values = reading.values[self.run.measure].on(self.run.layout)
+        return self._shown(self._named(values[None], years_of([reading]))[self.followed][0])
+
+    def on_latest_setup(self) -> Floats:
+        """The whole at each visit, as the latest device or strategy would have read it."""
+        timeline = self.run.timeline
+        whole = self._named(self.run.as_measured, timeline.years)[self.followed]
+        level = whole - line(timeline, whole, 1.0).per_year * timeline.years
+        offsets = level - level.mean() - timeline.changes(level)
+        return np.asarray(whole - offsets + offsets[-1])
+
+    def rates(self) -> dict[str, Rate]:
+        if self.run.timeline.freedom < 3:
+            return {}
+        measure = self.run.measure
+        # MD is corrected for age already.
+        ageing = None if measure.sign < 0 else 0.0 if self.norms else -measure.ageing
+        return {k: line(self.run.timeline, v).rate(ageing) for k, v in self._on_one_scale.items()}
+
+    @cached_property
+    def _on_one_scale(self) -> dict[str, Floats]:
+        return self._named(self.run.on_one_scale, self.run.timeline.years)
+
+    def _shown(self, value: float) -> float:
+        return round(float(value), 2 if self.run.measure.unit in ("dB", "um") else 3)
+
+    def _named(self, values: Floats, years: Floats) -> dict[str, Floats]:
+        measure, layout = self.run.measure, self.run.layout
+        if self.norms:
+            columns = [layout.columns.index(place) for place in grids.PLACES]
+            found = self.norms.deviations(values[:, columns], self.age_in_2000 + years)
+            sectors = grids.sectors_of(grids.PLACES)
+            means = (found.total_db @ sectors / sectors.sum(axis=0)).T
+            return {"md_db": found.md_db} | {
+                f"md_{sector}_db": each for sector, each in zip(SECTORS, means, strict=True)
+            }
+        parts = {k: values @ w for k, w in layout.regions.items() if "hemifield" not in k}
+        if layout.name in ("clock hours", "quadrants"):
+            prefix = "quadrant_" * (layout.name == "quadrants")
+            parts = {f"{prefix}{k}": v for k, v in zip(layout.columns, values.T, strict=True)}
+        parts.pop(WHOLE, None)
+        unit = f"_{measure.unit.lower()}" * bool(measure.unit)
+        named = {f"{measure.name}_{part}{unit}": each for part, each in parts.items()}
+        return {measure.followed: values @ layout.shares} | named
+
+
+def summaries_of(run: Run, norms: FieldNorms) -> Summaries:
+    age = age_in_2000(run.readings)
+    if run.measure is not FIELD or age is None or not set(grids.PLACES) <= set(run.layout.columns):
+        return Summaries(run)
+    first = run.readings[0]
+    if why_no_norms(first.measurement, age + run.timeline.years[0]):
+        return Summaries(run)
+    return Summaries(run, norms, age)
+
+
+def age_in_2000(readings: Sequence[Reading]) -> float | None:
+    """From the ages that were stated, which may be few and in whole years."""
+    stated = zip(readings, years_of(readings), strict=True)
+    ages = [age - year for r, year in stated if (age := r.measurement.age_years) is not None]
+    return float(np.median(ages)) if ages else None

@@ -1,0 +1,120 @@
+"""A series as the values of its regions, and what can be read straight from their size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.analysis.progression.rates import PRIOR_VISITS
+from app.analysis.progression.timeline import UNRELATED, Timeline
+from app.domain.arrays import Bools, Floats, Ints
+
+_OTHER_DEVICE = 1.8
+"""How much larger a drop must be when it spans devices that do not read alike."""
+
+_STILL_LARGE, _SURE = 0.85, {1: np.inf, 2: 1.4, 3: 1.05, 4: 1.0}
+"""In units of the limit, and by the number of visits that show the drop."""
+
+_ANOTHER_LOSS_Z, _MOST_LOSSES = 4.0, 3
+
+
+@dataclass(frozen=True)
+class Change:
+    """A loss in one region. A step first shows at the visit `start`; a trend falls from there.
+
+    A large drop `is_sure` if later visits have confirmed it by its size alone.
+    """
+
+    region: int
+    start: int
+    is_step: bool
+    is_large_drop: bool = False
+    is_sure: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """`values` has a row a visit and a column a region. Lower is worse, and ageing is taken out.
+
+    `large` has the same shape: how far a value must fall from that visit to be grossly worse.
+    `sd` is each region's noise, and `overlap` says which regions share ground.
+    """
+
+    timeline: Timeline
+    values: Floats
+    large: Floats
+    sd: Floats
+    overlap: Bools
+
+    def until(self, count: int) -> "Regions":
+        visits = slice(count)
+        timeline = self.timeline.part(visits)
+        return replace(
+            self, timeline=timeline, values=self.values[visits], large=self.large[visits]
+        )
+
+    def large_drop(self) -> Change | None:
+        """The latest gross loss from one visit to the next that later visits have not undone."""
+        count = len(self.values)
+        limits = self._limits(np.arange(count - 1), np.arange(1, count))
+        sudden = -np.diff(self.values, axis=0) >= limits
+        for start in np.flatnonzero(sudden.any(axis=1))[::-1] + 1:
+            limit, after = limits[start - 1], self.values[start:]
+            before = np.median(self.values[max(start - 3, 0) : start], axis=0)
+            least = self._limits(np.array([start - 1]), np.array([-1]))[0] / 2
+            size = before - after.mean(axis=0)
+            lasts = (before - after[-1] >= least) & (size >= _STILL_LARGE * limit)
+            if (found := sudden[start - 1] & lasts & (before - after[0] >= limit)).any():
+                region = int(np.where(found, size / self.sd, -np.inf).argmax())
+                # The larger it is, the fewer visits it takes to confirm it.
+                is_sure = (size / limit)[found].max() >= _SURE.get(len(after), _STILL_LARGE)
+                return Change(region, int(start), True, is_large_drop=True, is_sure=bool(is_sure))
+        return None
+
+    def is_seen_once(self, change: Change) -> bool:
+        """Whether it is a step that no later visit could check. Only a gross one spans devices."""
+        ends = [len(self.values)]
+        if self.timeline.offset_sd == UNRELATED and not change.is_large_drop:
+            ends += self.timeline.switches
+        return change.is_step and change.start + 1 in ends
+
+    def has_fallen_far(self) -> bool:
+        """Whether the first region, which is the whole, is grossly worse than at the baseline."""
+        first = self.values[:2, 0]
+        limit = self._limits(np.array([0]), np.array([-1]))[0, 0]
+        return bool(max(first[0], first.mean()) - self.values[-1, 0] >= limit)
+
+    def stays_far_down(self) -> bool:
+        """Whether a region is grossly worse than the two baselines on the last two visits."""
+        if len(self.values) < 4:
+            return False
+        falls = self.values[:2].mean(axis=0) - self.values[-2:]
+        return bool((falls >= self._limits(np.array([0, 0]), np.array([-2, -1]))).all(axis=0).any())
+
+    def losses(self, drop: Change | None) -> Iterator[Change]:
+        """The region and course that fit best, and then any other region that is plainly worse."""
+        taken = np.zeros(len(self.sd), dtype=bool)
+        if drop:
+            yield drop
+            taken |= self.overlap[drop.region]
+        if not self.timeline.freedom:
+            return
+        courses, changes = self.timeline.courses(step_share=0.1), self.timeline.changes(self.values)
+        z = -courses.shapes @ changes / self.sd
+        # A course is chosen by the region's own scatter about it, so that noise makes no steps.
+        left = ((changes / self.sd) ** 2).sum(axis=0) - z * np.abs(z) + 2 * PRIOR_VISITS
+        fit = np.log(courses.weights)[:, None] - (
+            self.timeline.freedom + PRIOR_VISITS
+        ) / 2 * np.log(left)
+        for _ in range(_MOST_LOSSES - bool(drop)):
+            region = np.where(taken, -np.inf, z.max(axis=0)).argmax()
+            course = fit[:, region].argmax()
+            if taken[region] or (taken.any() and z[course, region] < _ANOTHER_LOSS_Z):
+                return
+            yield Change(int(region), int(courses.starts[course]), bool(courses.is_step[course]))
+            taken |= self.overlap[region]
+
+    def _limits(self, earlier: Ints, later: Ints) -> Floats:
+        setups = self.timeline.setups
+        apart = (setups[earlier] != setups[later]) & (self.timeline.offset_sd == UNRELATED)
+        return np.asarray(self.large[earlier] * np.where(apart, _OTHER_DEVICE, 1)[:, None])

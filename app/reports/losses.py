@@ -1,0 +1,136 @@
+"""Findings of loss, and the lack of any, in a clinician's words."""
+
+from collections.abc import Iterator, Sequence
+
+from app.domain.exam import Kind
+from app.domain.history import (
+    Course,
+    EyeStatus,
+    LossFinding,
+    PointEvents,
+    Progression,
+    Rate,
+    Series,
+    Shortfall,
+)
+from app.reports.measures import SECTOR_NAMES, described, unit_sign
+from app.reports.wording import PROGRESSIONS, day, p_value
+
+_MOST_FINDINGS = 4
+_DIGITS = {"dB": 1, "µm": 1}
+_KINDS = {
+    Kind.TOPOGRAPHY: "the disc",
+    Kind.OCT: "OCT",
+    Kind.VISUAL_FIELD: "the field",
+    Kind.HRT_PARAMETERS: "the HRT's parameters",
+    Kind.POLARIMETRY: "polarimetry",
+}
+_MEASURES = {"surface": "Disc surface", "contour_rnfl": "RNFL at the HRT's contour"}
+_IN_THE_FIELD = {
+    "g": "Whole field",
+    "superior_hemifield": "Upper half of the field",
+    "inferior_hemifield": "Lower half of the field",
+    "t": "Central field",
+    "ts": "Lower arcuate field",
+    "ns": "Lower outer field",
+    "n": "Temporal field",
+    "ni": "Upper outer field",
+    "ti": "Upper arcuate field",
+}
+_SHORTFALLS = {
+    Shortfall.TOO_SHORT: "It takes more visits, or a longer time, to rule out a fast loss.",
+    Shortfall.FAST_LOSS_NOT_EXCLUDED: "The values fall, and a fast loss is not ruled out.",
+    Shortfall.NEW_DEVICE: "The new device has only one visit so far.",
+    Shortfall.LATEST_TEST_DOUBTFUL: "The latest test looks worse. Repeat it to be sure.",
+    Shortfall.AT_FLOOR: "It is at the floor of what can be measured, so loss would not show.",
+}
+
+
+def summary(status: EyeStatus) -> str:
+    sources = f", from {_listed(status.joined)}" if status.joined else ""
+    return " ".join([f"{PROGRESSIONS[status.status]}{sources}.", *sentences(status)])
+
+
+def sentences(status: EyeStatus, kind: Kind | None = None) -> Iterator[str]:
+    """Each loss, of one kind or of all, and then what to do about it."""
+    findings = [each for each in status.findings if kind in (None, each.kind)]
+    yield from map(loss, findings[:_MOST_FINDINGS])
+    if more := len(findings[_MOST_FINDINGS:]):
+        yield f"There {'are' if more > 1 else 'is'} {more} more."
+    if any(each.large_drop and each.status is Progression.POSSIBLE for each in findings):
+        yield "Repeat the test soon, to confirm the drop."
+    elif findings and status.status is Progression.POSSIBLE:
+        yield "The next visit can confirm it."
+    calm = [
+        k for k in status.disagreeing if status.by_kind[k].status is Progression.NO_CHANGE_DETECTED
+    ]
+    if findings and set(status.disagreeing) == set(status.joined):
+        yield "No kind of exam shows it alone, but together they do."
+    elif calm and status.status.shows_loss:
+        yield f"Taken alone, {_listed(calm)} would show no change."
+    if status.agreeing_sectors:
+        sectors = ", ".join(SECTOR_NAMES[sector] for sector in status.agreeing_sectors)
+        yield f"Structure and field agree on these parts of the disc: {sectors}."
+
+
+def loss(found: LossFinding) -> str:
+    unit = unit_sign(found.unit)
+    way, size = "down" if found.change <= 0 else "up", amount(abs(found.change), unit)
+    if found.course is Course.TREND:
+        pace = rate(Rate(found.per_year, found.low, found.high), unit)
+        what = f"{way} {size} from {day(found.since)} to {day(found.until)}, at {pace}"
+    else:
+        what = f"{way} {size} at once on {day(found.since)}"
+        what += f", and still on {day(found.until)}" * (found.until > found.since)
+    sure = "Confirmed" if found.status is Progression.LIKELY else "Not yet confirmed"
+    return f"{_place(found)}: {what}. {sure}."
+
+
+def reach(series: Series) -> Iterator[str]:
+    """What a series that shows no loss could have shown, or why it cannot reassure."""
+    if series.shortfall:
+        yield _SHORTFALLS[series.shortfall]
+    if (least := series.detectable_per_year) and not series.status.shows_loss and series.visits > 2:
+        unit = described(series.followed or "")[1]
+        what = "A notch that deepens by" if series.kind is Kind.TOPOGRAPHY else "An overall loss of"
+        yield f"{what} {amount(least, unit)} a year would have shown; a slower one may not."
+
+
+def point_events(found: PointEvents) -> str:
+    last = found.fields[-1]
+    return (
+        f"Against the baselines of {' and '.join(map(day, found.baselines))}, points worse on the "
+        f"last field: {last.worse}; on two in a row: {last.twice}; on three: {last.three_times}."
+    )
+
+
+def status_line(series: Series) -> str:
+    p = f", {p_value(series.p_value)}" if series.p_value else ""
+    return f"{PROGRESSIONS[series.status]} (usable visits: {series.visits}{p})."
+
+
+def measure_name(measure: str) -> str:
+    return _MEASURES.get(measure) or described(measure)[0]
+
+
+def rate(found: Rate, unit: str) -> str:
+    digits = 2 if unit == "dB" else _DIGITS.get(unit, 3)
+    per_year, low, high = (f"{v:+z.{digits}f}" for v in (found.per_year, found.low, found.high))
+    return f"{f'{per_year} {unit}'.strip()} a year (95% interval {low} to {high})"
+
+
+def amount(value: float, unit: str) -> str:
+    digits = 0 if unit == "µm" and abs(value) >= 10 else _DIGITS.get(unit, 2)
+    return f"{value:z.{digits}f} {unit}".strip()
+
+
+def _place(found: LossFinding) -> str:
+    if found.kind is Kind.VISUAL_FIELD:
+        return _IN_THE_FIELD[found.where]
+    where = "all round" if found.where == "g" else SECTOR_NAMES[found.where]
+    return f"{measure_name(found.measure)}, {where}"
+
+
+def _listed(kinds: Sequence[Kind]) -> str:
+    *rest, last = (_KINDS[kind] for kind in dict.fromkeys(kinds))
+    return f"{', '.join(rest)} and {last}" if rest else last
