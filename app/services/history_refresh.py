@@ -14,6 +14,7 @@ from app.domain.exam import Kind, Status
 from app.domain.history import Standing
 from app.domain.job import Claim, JobKind, Queue
 from app.domain.measurement import MeasurementFields
+from app.domain.results import Action
 from app.formats.stored_grids import unpack_field
 from app.reports import losses
 from app.services import alerts, assessing, histories, worklist
@@ -108,6 +109,8 @@ def _scan(row: ExamRow, result: Result) -> Scan:
         morphology=result.morphology,
         excluded=row.excluded,
         overruled=row.noisy,
+        looks_abnormal=not (result.wide_field or row.excluded or row.noisy)
+        and any(each["action"] == Action.CLINICIAN_REVIEW for each in result.quality["findings"]),
     )
 
 

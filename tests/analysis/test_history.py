@@ -146,6 +146,14 @@ def test_the_one_good_scan_before_a_notch_is_not_the_odd_one_out():
     assert (flags(scans), history(scans).progression.status) == ("....", "likely")
 
 
+def test_a_later_scan_that_was_refused_for_its_shape_ends_the_reassurance():
+    *scans, last = scans_of(visit_maps([0] * 7))
+    blinked = replace(last, field=None, morphology=None)
+    assert history([*scans, blinked]).progression.status == "no_change_detected"
+    odd = replace(blinked, looks_abnormal=True)
+    assert history([*scans, odd]).progression.status == "too_few_exams"
+
+
 def test_a_clinician_overrules_either_way():
     scans = with_stranger([2])
     scans[2], scans[4] = replace(scans[2], overruled=False), replace(scans[4], overruled=True)

@@ -92,8 +92,8 @@ def analyse_eye(
 def _of_scans(
     scans: Sequence[Scan], placed: dict[UUID, Placement], baselines: Sequence[date]
 ) -> Iterator[SeriesAnalysis]:
-    for period, end in periods([scan for scan in scans if scan.exam_id in placed], baselines):
-        aside = [scan for scan in period if scan.excluded or scan.overruled]
+    for period, end in periods(scans, baselines):
+        aside = [scan for scan in period if scan.excluded or scan.overruled or not scan.field]
         for group in comparable_groups([scan for scan in period if scan not in aside]):
             if group[0].day < end:
                 yield analyse_scans(group, [placed[scan.exam_id] for scan in group], aside)

@@ -19,9 +19,9 @@ _HOURS_KEPT = 8
 _ANOTHER_EYE = 20.0, 1.33
 _UNLIKE = 15.0, 1.25
 _UNLIKE_LOCALLY = 30.0, 1.5
-_PLAINLY_UM, _BESIDE_A_NOTCH = 30.0, 1.25
-_SUNK_RATIO, _NOTCH_RATIO = 1.3, 1.8
-"""How many times deeper a loss is than any rise, and a notch than any change beside it."""
+_PLAINLY_UM, _BESIDE_A_NOTCH = 30.0, 1.1
+_NOTCH_RATIO = 2.3
+"""How many times deeper a notch is than any change beside it."""
 
 
 def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
@@ -109,12 +109,12 @@ def unlike_neighbours(registered: Registered, visit: Ints, years: Floats, used: 
     return odd
 
 
-def has_sunk(registered: Registered, earlier: Bools, later: Bools) -> bool:
-    """Whether the later scans differ from the earlier mainly by loss on the disc."""
+def has_sunk(registered: Registered, earlier: Bools, later: Bools, ratio: float = 1.3) -> bool:
+    """Whether the later scans lie lower on the disc, by `ratio` times more than they rise."""
     before, after = (np.median(registered.heights_um[each], axis=0) for each in (earlier, later))
     known = registered.known[earlier | later].all(axis=0)
     change = _patchy((after - before) * known * np.sqrt(registered.noise_weights()))
-    return bool(-change.min() > max(_SUNK_RATIO * change.max(), _UNLIKE_LOCALLY[0]))
+    return bool(-change.min() > max(ratio * change.max(), _UNLIKE_LOCALLY[0]))
 
 
 def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:

@@ -17,6 +17,7 @@ class Scan:
     """A topography that has been analysed. An unusable one has no `field` or `morphology`.
 
     `day` is the clinic's, and `overruled` a clinician's word on whether the scan is noisy.
+    One that `looks_abnormal` was refused for the disc's shape, which a large loss can cause.
     """
 
     exam_id: UUID
@@ -29,6 +30,7 @@ class Scan:
     morphology: Mapping[str, float | None] | None
     excluded: bool = False
     overruled: bool | None = None
+    looks_abnormal: bool = False
 
     def is_comparable_with(self, other: "Scan") -> bool:
         pairs = zip(self.pixel_um, other.pixel_um, strict=True)

@@ -84,6 +84,8 @@ def analyse_scans(
     later = np.array([scan.day > days[-1] for scan in scans])
     if registered and later.any() and mismatch.has_sunk(registered, np.array(counts), later):
         shortfall = shortfall or Shortfall.LATEST_TEST_DOUBTFUL
+    if any(scan.looks_abnormal and scan.day > days[-1] for scan in set_aside):
+        shortfall = shortfall or Shortfall.LATEST_TEST_DOUBTFUL
     calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
     recent = look(len(days), first) if (first := change.timeline.recent.start) else None
     series = replace(
@@ -159,7 +161,8 @@ def _is_part_of_a_loss(registered: Registered, scan: int, visit: Ints, used: Boo
     earlier = used & np.isin(visit, days[days < visit[scan]][-3:])
     later = used & np.isin(visit, days[days > visit[scan]][:1])
     if not earlier.any():
-        return mismatch.has_sunk(registered, own, later)
+        # Nothing came before to vouch for it, so the loss must be plain.
+        return mismatch.has_sunk(registered, own, later, ratio=2.2)
     lasts = not later.any() or (
         mismatch.has_sunk(registered, earlier, later)
         and not mismatch.has_sunk(registered, later, own)
