@@ -119,6 +119,10 @@ class LossFinding:
     unit: str
     large_drop: bool
 
+    @property
+    def awaits_a_repeat(self) -> bool:
+        return self.large_drop and self.since == self.until
+
 
 @dataclass(frozen=True)
 class PointChange:

@@ -140,6 +140,8 @@ def known(exams: Sequence[Seen], now: Sequence[Ground]) -> set[str]:
         own = [exam for exam in exams if exam.kind is ground.exam.kind]
         if ground.concern is Concern.LIKELY_PROGRESSION:
             each += [Ground(Concern.LIKELY_PROGRESSION, exam) for exam in own]
+        if ground.concern is Concern.LARGE_DROP:
+            each += [Ground(Concern.LARGE_DROP, e) for e in own if e.day >= ground.exam.day]
         if ground.concern in OF_LOSS:
             each += [Ground(Concern.POSSIBLE_PROGRESSION, exam) for exam in own]
     return {ground.key for ground in (*now, *each)}

@@ -40,7 +40,7 @@ _IN_THE_FIELD = {
 _SHORTFALLS = {
     Shortfall.TOO_SHORT: "It takes more visits, or a longer time, to rule out a fast loss.",
     Shortfall.FAST_LOSS_NOT_EXCLUDED: "The values fall, and a fast loss is not ruled out.",
-    Shortfall.NEW_DEVICE: "The new device has only one visit so far.",
+    Shortfall.NEW_DEVICE: "The new device has too few visits so far.",
     Shortfall.LATEST_TEST_DOUBTFUL: "The latest test looks worse. Repeat it to be sure.",
     Shortfall.AT_FLOOR: "It is at the floor of what can be measured, so loss would not show.",
 }

@@ -35,20 +35,19 @@ def tell_of_losses(
 ) -> None:
     """`known_kinds` is given if only the method has changed: the kinds that showed a loss before.
 
-    Then an eye is announced only if it showed none, so that an upgrade repeats nothing.
+    Those are not announced, so that an upgrade repeats nothing.
     """
     drops = [alert for alert in eye.alerts if "drop" in alert]
     told = [alert for alert in eye.alerts if "drop" not in alert]
     standing = list(_still_standing(session, told, rows, found))
     likely = _showing_likely_loss(rows, found)
-    if likely and not known_kinds and not any(_rests_on(alert, likely) for alert in standing):
+    is_new = any(row.kind not in (known_kinds or ()) for row in likely)
+    if is_new and not any(_rests_on(alert, likely) for alert in standing):
         latest = max(likely, key=lambda row: (row.acquired_at, not row.backfill))
         if not latest.backfill:
             kinds = sorted({row.kind for row in likely})
             events.about_exam(session, EventType.PROGRESSION_DETECTED, latest, kinds)
-            standing.append(
-                _resting({"exam_id": str(latest.id), "device": latest.device}, likely, rows)
-            )
+            standing.append(_resting({"exam_id": str(latest.id), "device": latest.device}, likely))
     eye.alerts = [*standing, *_tell_of_drops(session, drops, rows, found, known_kinds)]
 
 
@@ -59,19 +58,19 @@ def _tell_of_drops(
     found: EyeAnalysis,
     known_kinds: Collection[Kind] | None,
 ) -> list[Json]:
-    """Returns all that have been told, of the exams that the eye still has."""
+    """Returns the exams that show a drop which has been told, so that none is told again."""
     own = {str(row.id) for row in rows}
-    announced = [alert["drop"] for alert in told if alert["drop"] in own]
+    announced = {exam_id for alert in told for exam_id in alert["drop"]} & own
     used = {exam_id for each in found.series for exam_id in each.series.exam_ids}
     for finding in (each for each in found.progression.findings if each.large_drop):
-        visit = [r for r in rows if (r.kind, r.acquired_on) == (finding.kind, finding.since)]
-        if not any(str(row.id) in announced for row in visit):
-            exam = next(row for row in visit if row.id in used)
-            announced.append(str(exam.id))
-            # After an upgrade, only a drop that still waits to be repeated is news.
-            if known_kinds is None or (not known_kinds and finding.since == finding.until):
-                events.about_exam(session, EventType.LARGE_DROP, exam, [exam.kind])
-    return [{"drop": exam_id} for exam_id in announced]
+        low = [r for r in rows if r.kind == finding.kind and r.acquired_on >= finding.since]
+        first = next(row for row in low if row.id in used)
+        # After an upgrade, only a drop that still waits to be repeated is news.
+        is_news = known_kinds is None or finding.awaits_a_repeat
+        if is_news and str(first.id) not in announced:
+            events.about_exam(session, EventType.LARGE_DROP, first, [first.kind])
+        announced |= {str(row.id) for row in low if row.id in used}
+    return [{"drop": sorted(announced)}] if announced else []
 
 
 def _still_standing(
@@ -84,10 +83,10 @@ def _still_standing(
         exam_ids = set(alert["exam_ids"])
         own = [row for row in rows if str(row.id) in exam_ids and not (row.excluded or row.noisy)]
         if showing := next((group for group in groups if _rests_on(alert, group)), None):
-            yield _resting(alert, showing, rows)
+            yield _resting(alert, showing)
         elif len(own) == len(exam_ids) and alert.get("stamp") in (
             None,
-            (same := _resting(alert, own, rows))["stamp"],
+            (same := _resting(alert, own))["stamp"],
         ):
             yield same
         else:
@@ -109,7 +108,6 @@ def _rests_on(alert: Json, showing: Sequence[ExamRow]) -> bool:
     return len({row.acquired_on for row in showing if str(row.id) in exam_ids}) >= 2
 
 
-def _resting(alert: Json, showing: Sequence[ExamRow], rows: Sequence[ExamRow]) -> Json:
-    kinds, until = {row.kind for row in showing}, showing[-1].acquired_on
+def _resting(alert: Json, showing: Sequence[ExamRow]) -> Json:
     exam_ids = [str(row.id) for row in showing]
-    return alert | {"exam_ids": exam_ids, "stamp": stamp(rows, kinds, until)}
+    return alert | {"exam_ids": exam_ids, "stamp": stamp(showing)}

@@ -6,8 +6,11 @@ the eye is reviewed, or until someone changes the exams that showed it.
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
-from datetime import date
+from collections.abc import Iterable, Sequence
+from uuid import UUID
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from app.domain.exam import Status
 from app.domain.worklist import OF_LOSS, Concern, Ground, Seen
@@ -15,13 +18,9 @@ from app.storage.base import Json
 from app.storage.tables import ExamRow, WorklistEntry
 
 
-def stamp(rows: Sequence[ExamRow], kinds: Collection[str], until: date) -> str:
-    """It changes if one of these kinds' exams up to that day is added, set aside or corrected."""
-    facts = [
-        (str(row.id), str(row.acquired_on), row.device, row.noisy, row.inputs)
-        for row in rows
-        if row.kind in kinds and row.acquired_on <= until and not row.excluded
-    ]
+def stamp(rows: Iterable[ExamRow]) -> str:
+    """It changes if one of the exams is set aside, corrected or missing."""
+    facts = [(str(r.id), str(r.acquired_on), r.device, r.noisy, r.excluded, r.inputs) for r in rows]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -29,20 +28,36 @@ def to_hold(entry: WorklistEntry, rows: Sequence[ExamRow], now: Sequence[Ground]
     """What shows in an archive, or while exams are still being scored, rests on too little."""
     is_whole = all(Status(row.status).ended for row in rows)
     live = {row.id for row in rows if not row.backfill}
-    kept = {(each["concern"], each["exam_id"]) for each in entry.held or ()}
-    return [
-        {
+    before = {f"{each['concern']} {each['exam_id']}": each for each in entry.held or ()}
+
+    def record(ground: Ground) -> Json:
+        if ground.earlier and ground.key in before:
+            return before[ground.key] | {"earlier": True}
+        own = [r for r in rows if r.kind == ground.exam.kind and r.acquired_on <= ground.exam.day]
+        return {
             "concern": ground.concern,
             "exam_id": str(ground.exam.id),
-            "stamp": stamp(rows, [ground.exam.kind], ground.exam.day),
+            "exam_ids": [str(row.id) for row in own],
+            "stamp": stamp(own),
             "earlier": ground.earlier,
         }
+
+    return [
+        record(ground)
         for ground in now
         if ground.concern in OF_LOSS and ground.key not in entry.settled
-        if ground.earlier
-        or (ground.concern, str(ground.exam.id)) in kept
-        or (is_whole and ground.exam.id in live)
+        if ground.earlier or ground.key in before or (is_whole and ground.exam.id in live)
     ]
+
+
+def carry_over(session: Session, source_id: UUID, target_id: UUID) -> None:
+    """When two records of one eye are merged."""
+    found = select(WorklistEntry).where(WorklistEntry.eye_id.in_([source_id, target_id]))
+    entries = {entry.eye_id: entry for entry in session.scalars(found)}
+    if (source := entries.get(source_id)) and (target := entries.get(target_id)):
+        target.held = [*(target.held or ()), *(source.held or ())]
+    elif source:
+        source.eye_id = target_id
 
 
 def no_longer_shown(
@@ -51,12 +66,12 @@ def no_longer_shown(
     """The held losses that nobody has dealt with, and that no present one stands for."""
     shown = {(ground.concern, ground.exam.kind) for ground in now}
     shown |= {(Concern.POSSIBLE_PROGRESSION, kind) for concern, kind in shown if concern in OF_LOSS}
-    by_id = {str(exam.id): exam for exam in seen}
+    by_id, by_row = {str(exam.id): exam for exam in seen}, {str(row.id): row for row in rows}
     held = [
         Ground(Concern(each["concern"]), exam, earlier=True)
         for each in entry.held or ()
         if (exam := by_id.get(each["exam_id"]))
-        if each["stamp"] == stamp(rows, [exam.kind], exam.day)
+        if each["stamp"] == stamp(by_row[i] for i in each["exam_ids"] if i in by_row)
     ]
     if entry.held is None:
         held = _listed_before_the_upgrade(entry, seen, now)

@@ -65,18 +65,15 @@ def _by_another_method(session: Session, eye: PatientEye, method: str) -> set[Ki
     stored = session.scalar(select(EyeHistory).filter_by(eye_id=eye.id, revision=eye.revision))
     if stored is None or stored.method == method:
         return None
-    status, series = (
-        histories.STATUS.validate_python(stored.progression),
-        histories.SERIES.validate_python(stored.series),
-    )
-    kinds = {each.kind for each in series if each.status.shows_loss}
+    status = histories.STATUS.validate_python(stored.progression)
+    kinds = {kind for kind, own in status.by_kind.items() if own.status.shows_loss}
     return kinds or set(status.joined if status.status.shows_loss else ())
 
 
 def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
     scans = [_scan(row, row.result) for row in rows if row.result and row.kind == Kind.TOPOGRAPHY]
     counted = [row for row in rows if not (row.excluded or row.noisy)]
-    baselines = [row.acquired_on for row in counted if row.baseline]
+    baselines = [(row.acquired_on, Kind(row.kind)) for row in counted if row.baseline]
     readings = [reading for row in rows if row.result and (reading := _reading(row))]
     ages = [
         row.age_years + (rows[-1].acquired_on - row.acquired_on).days / 365.25

@@ -9,7 +9,7 @@ from app.domain.access import Caller
 from app.domain.errors import Conflict, NotFound
 from app.domain.events import EventType
 from app.domain.eye import Eye
-from app.services import audit, events, histories
+from app.services import audit, events, held_losses, histories
 from app.services.context import Context
 from app.services.review import record_change
 from app.storage import exams, patients
@@ -55,6 +55,7 @@ def _move_eye(
         return 0
     target, rows = patients.eye_of(session, new, side), exams.of_eye(session, source.id)
     target.alerts = [*target.alerts, *source.alerts]
+    held_losses.carry_over(session, source.id, target.id)
     session.execute(update(Misfiling).filter_by(eye_id=source.id).values(eye_id=target.id))
     for exam in rows:
         exam.eye = target

@@ -67,6 +67,7 @@ def update(
     """A reviewed entry opens again only for a ground that its review did not know of.
 
     In `known_kinds`, the same exams showed a loss by another method, so a review has covered it.
+    It has not covered a drop that still awaits its repeat.
     """
     entry = stored(session, eye_id)
     if not rows:
@@ -77,7 +78,13 @@ def update(
     now, seen = grounds_of(rows, found.standings, found.progression, series, entry)
     entry = entry or WorklistEntry(eye_id=eye_id, settled=[], is_open=True)
     if not entry.is_open:
-        covered = (g.key for g in now if g.concern in OF_LOSS and g.exam.kind in known_kinds)
+        waiting = {f.kind for f in found.progression.findings if f.awaits_a_repeat}
+        known = (g for g in now if g.concern in OF_LOSS and g.exam.kind in known_kinds)
+        covered = (
+            g.key
+            for g in known
+            if g.concern is not Concern.LARGE_DROP or g.exam.kind not in waiting
+        )
         entry.settled = sorted({*entry.settled, *covered})
     rank = max((ground.concern.rank for ground in now), default=0)
     entry.concerns = sum({ground.concern.bit for ground in now})

@@ -87,3 +87,29 @@ def test_another_stimulus_or_an_unrelated_grid_starts_its_own_series(rng, other)
     found = followed([field(rng) for _ in range(4)] + later, step=1)
     assert [each.series.visits for each in found.series] == [4, 4]
     assert not found.progression.status.shows_loss
+
+
+def test_a_second_device_on_the_same_days_hides_nothing_of_the_first(rng):
+    old = [rnfl(rng, 1 - 0.05 * n) | {"device": "A"} for n in range(7)]
+    assert followed(old, [rnfl(rng) | {"device": "B"} for _ in old]).progression.status == "likely"
+
+
+@pytest.mark.parametrize("later", [{"device": "B"}, {"device": None}])
+def test_a_fifth_of_the_rnfl_is_no_offset_between_devices_of_one_make(rng, later):
+    first = {"manufacturer": "Heidelberg", "device": "A"}
+    exams = [rnfl(rng) | first for _ in range(8)] + [
+        rnfl(rng, 0.8) | first | later for _ in range(2)
+    ]
+    assert followed(exams).progression.status.shows_loss
+
+
+def test_a_fall_that_shows_only_across_devices_has_its_measured_size(rng):
+    exams = [rnfl(rng, left) | {"device": str(left)} for left in (1, 0.85, 0.7)]
+    (found,) = followed(exams).progression.findings
+    assert (found.status, found.change) == ("possible", pytest.approx(-30, abs=6))
+
+
+def test_a_return_to_the_old_device_clears_no_finding(rng):
+    exams = [rnfl(rng, 1 - 0.04 * n) | {"device": "A"} for n in range(6)]
+    exams += [rnfl(rng) | {"device": device} for device in "BBBBBBA"]
+    assert followed(exams).progression.status.shows_loss

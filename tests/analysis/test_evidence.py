@@ -48,8 +48,8 @@ def test_a_rate_across_similar_devices_is_that_of_generalised_least_squares():
     assert line(Timeline(YEARS, SETUPS, SIMILAR), VALUES).per_year == pytest.approx(slope)
 
 
-@pytest.mark.parametrize(("setups", "switches"), [("0011", [2]), ("0101", []), ("01122", [1, 3])])
-def test_devices_that_take_turns_are_no_switch(setups, switches):
+@pytest.mark.parametrize(("setups", "switches"), [("0011", [2]), ("0101", [1]), ("01122", [1, 3])])
+def test_a_switch_is_a_devices_first_use(setups, switches):
     timeline = Timeline(np.arange(len(setups), dtype=float), np.array(list(map(int, setups))))
     assert timeline.switches == switches
 

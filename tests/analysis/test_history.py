@@ -176,7 +176,7 @@ def test_a_new_series_starts_and_the_earlier_finding_stays(what):
     scans = scans_of(maps[:8] + later)
     if what == "device":
         scans[8:] = [replace(scan, device="new") for scan in scans[8:]]
-    found = history(scans, [scans[7].day] * (what == "baseline"))
+    found = history(scans, [(scans[7].day, "topography")] * (what == "baseline"))
     first, second = (each.series for each in found.series)
     assert (first.status, first.visits, second.visits > 1) == ("likely", 8, True)
     assert not second.status.shows_loss

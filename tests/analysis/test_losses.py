@@ -219,3 +219,28 @@ def test_harm_rises_with_rate_stage_central_loss_and_youth():
         return history([], readings=spaced(exams), age_years=age).harm
 
     assert 0 < harm() < min(harm(rate=2), harm(stage=8), harm(central=25), harm(age=50)) < 1
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        lambda rng: field(rng, 6 + 20 * UPPER) | {"false_positive_rate": 0.2},
+        lambda rng: field(rng, 25 * UPPER),
+    ],
+    ids=["unreliable", "better elsewhere"],
+)
+def test_a_calm_kind_does_not_speak_over_a_left_out_field_that_looks_worse(rng, last):
+    fields, scans = [field(rng, 6) for _ in range(8)], [rnfl(rng) for _ in range(9)]
+    assert status(fields, scans) == "no_change_detected" != status([*fields, last(rng)], scans)
+
+
+def test_a_field_that_only_improves_in_one_half_is_seldom_a_loss_in_the_other(rng):
+    eyes = ([field(rng, 6 * UPPER * (n < 2)) for n in range(6)] for _ in range(30))
+    assert sum(status(exams).shows_loss for exams in eyes) <= 3
+
+
+def test_a_baseline_on_a_field_does_not_hide_an_rnfl_that_drops_on_that_day(rng):
+    scans = spaced([rnfl(rng, left) for left in (1, 1, 1, 0.6)])
+    on_field, on_scan = (history([], [(scans[3].day, k)], scans) for k in ("visual_field", "oct"))
+    assert on_field.progression.findings[0].large_drop
+    assert on_scan.progression.status == "too_few_exams"

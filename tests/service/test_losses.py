@@ -80,6 +80,25 @@ def test_a_new_baseline_clears_the_status_but_only_a_review_clears_the_list(clin
     assert [kind for kind, _ in clinic.events("eye")] == ["eye.progression_detected"]
 
 
+@pytest.mark.parametrize("target_has_the_eye", [False, True])
+def test_a_held_loss_outlasts_an_archive_and_a_merge(clinic, rng, target_has_the_eye):
+    visit(clinic, [rnfl(rng, left) for left in (1, 1, 1, 1, 0.7, 1)])
+    visit(clinic, [rnfl(rng)], first=-1, backfill=True)
+    visit(clinic, [rnfl(rng)], first=7, patient_id="B", eye="OD" if target_has_the_eye else "OS")
+    assert clinic.post("/v1/patients/A-1042/merge", into="B", reason="r").is_success
+    clinic.work()
+    assert listed(clinic)[0] == ("B", ["large_drop", "possible_progression"])
+
+
+def test_excluding_the_first_exam_of_a_reviewed_drop_repeats_nothing(clinic, rng):
+    exams = visit(clinic, [rnfl(rng, left) for left in (1, 1, 1, 0.7, 0.7, 0.7)])
+    review(clinic)
+    before = clinic.events("eye")
+    clinic.patch(exams[3], excluded=True)
+    clinic.work()
+    assert (listed(clinic), clinic.events("eye")) == ([], before)
+
+
 def test_an_excluded_exam_is_no_baseline(clinic, rng):
     exams = visit(clinic, [field(rng, 2 * n * CLUSTER) for n in range(7)])
     clinic.patch(exams[5], baseline=True, excluded=True)

@@ -22,7 +22,7 @@ class Conclusion:
     status: Progression | None
     p_value: float | None
     visits: int
-    drop: Change | None = None
+    gross: Change | None = None
 
 
 def status_of(p_values: Iterator[float]) -> Progression | None:
@@ -58,14 +58,14 @@ def _at(regions: Regions, look: Callable[[int], Look | None], has_whole: bool) -
     def p_values(count: int) -> Iterator[float]:
         return (seen.p_value if (seen := look(n)) else 1.0 for n in range(count, 1, -1))
 
-    count, drop = len(regions.timeline), regions.large_drop()
-    is_gross = drop or (has_whole and regions.has_fallen_far())
+    count, gross = len(regions.timeline), regions.large_drop()
     status = status_of(p_values(count))
-    if (drop and drop.is_sure) or (status and regions.stays_far_down()):
+    if (gross and gross.is_sure) or (status and regions.stays_far_down()):
         status = Progression.LIKELY
-    status = status or (Progression.POSSIBLE if is_gross else None)
-    if status is Progression.LIKELY and regions.is_seen_once(main := next(regions.losses(drop))):
+    if status is None and (gross := gross or (regions.far_fall() if has_whole else None)):
+        status = Progression.POSSIBLE
+    if status is Progression.LIKELY and regions.is_seen_once(main := next(regions.losses(gross))):
         # One bad test confirms nothing, however bad it is.
         status = _at(regions.until(main.start), look, has_whole).status or Progression.POSSIBLE
     now = look(count)
-    return Conclusion(status, now.p_value if now else None, count, drop)
+    return Conclusion(status, now.p_value if now else None, count, gross)

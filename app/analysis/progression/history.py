@@ -1,8 +1,9 @@
 """All that follows from one eye's exams taken together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from uuid import UUID
 
 import numpy as np
@@ -22,6 +23,7 @@ from app.analysis.progression.readings.runs import runs_of
 from app.analysis.progression.readings.series import analyse_run
 from app.analysis.progression.series import SeriesAnalysis
 from app.analysis.progression.visits import periods
+from app.domain.exam import Kind
 from app.domain.history import EyeStatus, LearnedEvidence, NoisyReason, Standing
 from app.domain.table import Table
 
@@ -59,14 +61,22 @@ class EyeAnalysis:
 def analyse_eye(
     scans: Sequence[Scan],
     readings: Sequence[Reading],
-    baselines: Sequence[date],
+    baselines: Sequence[tuple[date, Kind]],
     models: HistoryModels,
     age_years: float | None = None,
 ) -> EyeAnalysis:
-    """`scans` and `readings` are in order of acquisition. A baseline holds for every kind."""
+    """`scans` and `readings` are in order of acquisition. A baseline has its exam's kind."""
     place = models.subtypes.model.place
     placed = {s.exam_id: place(s.morphology) for s in scans if s.morphology is not None}
-    series = [*_of_scans(scans, placed, baselines), *_of_readings(readings, baselines, models)]
+    analysers = {Kind.TOPOGRAPHY: partial(_of_scans, scans, placed)} | {
+        kind: partial(_of_readings, [each for each in readings if each.kind is kind], models)
+        for kind in dict.fromkeys(each.kind for each in readings)
+    }
+    series, current = [], []
+    for kind, analyse in analysers.items():
+        own, since = _of_kind(kind, analyse, baselines)
+        series += own
+        current += [each for each in own if each.series.first_visit >= since]
     standings = {
         s.exam_id: _on_its_own(s.overruled, None if s.field else NoisyReason.UNUSABLE)
         for s in scans
@@ -80,13 +90,31 @@ def analyse_eye(
             )
     series.sort(key=lambda each: (each.series.as_of, each.series.first_visit, each.series.kind))
     compactness = _place_on_map(standings, placed, {s.exam_id for s in scans if s.excluded})
-    current = [s for s in series if s.series.first_visit >= max(baselines, default=date.min)]
+    current = [each for each in series if each in current]
     used = {exam_id for each in current for exam_id in each.series.exam_ids}
     counted = [each for each in readings if each.exam_id in used]
     status = replace(summary.status_of(current), learned=_learn(standings, counted, models))
     sound = [r for r in readings if r.is_sound and not standings[r.exam_id].noisy]
     harm = likely_harm(status.findings, sound, age_years)
     return EyeAnalysis(standings, compactness, series, status, used, harm)
+
+
+def _of_kind(
+    kind: Kind,
+    analyse: Callable[[Sequence[date]], Iterator[SeriesAnalysis]],
+    baselines: Sequence[tuple[date, Kind]],
+) -> tuple[list[SeriesAnalysis], date]:
+    """A kind's series, and its last baseline.
+
+    A baseline holds for every kind, except one that drops grossly on that very day: whoever set it
+    on another exam may not have seen that.
+    """
+    days = {day for day, _ in baselines}
+    series = list(analyse(sorted(days)))
+    drops = {f.since for each in series for f in each.findings if f.large_drop}
+    if unseen := {day for day in days & drops if (day, kind) not in baselines}:
+        series = list(analyse(sorted(days := days - unseen)))
+    return series, max(days, default=date.min)
 
 
 def _of_scans(
@@ -100,7 +128,7 @@ def _of_scans(
 
 
 def _of_readings(
-    readings: Sequence[Reading], baselines: Sequence[date], models: HistoryModels
+    readings: Sequence[Reading], models: HistoryModels, baselines: Sequence[date]
 ) -> Iterator[SeriesAnalysis]:
     for period, end in periods(readings, baselines):
         aside = [each for each in period if not each.is_sound]

@@ -9,9 +9,6 @@ from app.analysis.progression.rates import PRIOR_VISITS
 from app.analysis.progression.timeline import UNRELATED, Timeline
 from app.domain.arrays import Bools, Floats, Ints
 
-_OTHER_DEVICE = 1.8
-"""How much larger a drop must be when it spans devices that do not read alike."""
-
 _STILL_LARGE, _SURE = 0.85, {1: np.inf, 2: 1.4, 3: 1.05, 4: 1.0}
 """In units of the limit, and by the number of visits that show the drop."""
 
@@ -22,14 +19,18 @@ _ANOTHER_LOSS_Z, _MOST_LOSSES = 4.0, 3
 class Change:
     """A loss in one region. A step first shows at the visit `start`; a trend falls from there.
 
-    A large drop `is_sure` if later visits have confirmed it by its size alone.
+    It is found `by_size` if it is gross, and `is_sure` if later visits have confirmed that size.
     """
 
     region: int
     start: int
     is_step: bool
-    is_large_drop: bool = False
+    by_size: bool = False
     is_sure: bool = False
+
+    @property
+    def is_large_drop(self) -> bool:
+        return self.by_size and self.is_step
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Regions:
 
     `large` has the same shape: how far a value must fall from that visit to be grossly worse.
     `sd` is each region's noise, and `overlap` says which regions share ground.
+    Between unrelated devices, a fall must be `across` times as large.
     """
 
     timeline: Timeline
@@ -45,6 +47,7 @@ class Regions:
     large: Floats
     sd: Floats
     overlap: Bools
+    across: float = 1.0
 
     def until(self, count: int) -> "Regions":
         visits = slice(count)
@@ -68,7 +71,7 @@ class Regions:
                 region = int(np.where(found, size / self.sd, -np.inf).argmax())
                 # The larger it is, the fewer visits it takes to confirm it.
                 is_sure = (size / limit)[found].max() >= _SURE.get(len(after), _STILL_LARGE)
-                return Change(region, int(start), True, is_large_drop=True, is_sure=bool(is_sure))
+                return Change(region, int(start), True, by_size=True, is_sure=bool(is_sure))
         return None
 
     def is_seen_once(self, change: Change) -> bool:
@@ -78,11 +81,12 @@ class Regions:
             ends += self.timeline.switches
         return change.is_step and change.start + 1 in ends
 
-    def has_fallen_far(self) -> bool:
-        """Whether the first region, which is the whole, is grossly worse than at the baseline."""
+    def far_fall(self) -> Change | None:
+        """A gross loss of the first region, which is the whole, since the baseline."""
         first = self.values[:2, 0]
         limit = self._limits(np.array([0]), np.array([-1]))[0, 0]
-        return bool(max(first[0], first.mean()) - self.values[-1, 0] >= limit)
+        is_far = max(first[0], first.mean()) - self.values[-1, 0] >= limit
+        return Change(0, 0, is_step=False, by_size=True) if is_far else None
 
     def stays_far_down(self) -> bool:
         """Whether a region is grossly worse than the two baselines on the last two visits."""
@@ -91,12 +95,12 @@ class Regions:
         falls = self.values[:2].mean(axis=0) - self.values[-2:]
         return bool((falls >= self._limits(np.array([0, 0]), np.array([-2, -1]))).all(axis=0).any())
 
-    def losses(self, drop: Change | None) -> Iterator[Change]:
+    def losses(self, gross: Change | None) -> Iterator[Change]:
         """The region and course that fit best, and then any other region that is plainly worse."""
         taken = np.zeros(len(self.sd), dtype=bool)
-        if drop:
-            yield drop
-            taken |= self.overlap[drop.region]
+        if gross:
+            yield gross
+            taken |= self.overlap[gross.region]
         if not self.timeline.freedom:
             return
         courses, changes = self.timeline.courses(step_share=0.1), self.timeline.changes(self.values)
@@ -106,9 +110,10 @@ class Regions:
         fit = np.log(courses.weights)[:, None] - (
             self.timeline.freedom + PRIOR_VISITS
         ) / 2 * np.log(left)
-        for _ in range(_MOST_LOSSES - bool(drop)):
+        for _ in range(_MOST_LOSSES - bool(gross)):
             region = np.where(taken, -np.inf, z.max(axis=0)).argmax()
-            course = fit[:, region].argmax()
+            is_fall = z[:, region] >= min(0, z[:, region].max())
+            course = np.where(is_fall, fit[:, region], -np.inf).argmax()
             if taken[region] or (taken.any() and z[course, region] < _ANOTHER_LOSS_Z):
                 return
             yield Change(int(region), int(courses.starts[course]), bool(courses.is_step[course]))
@@ -117,4 +122,4 @@ class Regions:
     def _limits(self, earlier: Ints, later: Ints) -> Floats:
         setups = self.timeline.setups
         apart = (setups[earlier] != setups[later]) & (self.timeline.offset_sd == UNRELATED)
-        return np.asarray(self.large[earlier] * np.where(apart, _OTHER_DEVICE, 1)[:, None])
+        return np.asarray(self.large[earlier] * np.where(apart, self.across, 1)[:, None])

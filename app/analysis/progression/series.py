@@ -1,7 +1,7 @@
 """What the analysis of any series gives, whatever its kind of exam."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from uuid import UUID
 
@@ -11,10 +11,19 @@ from app.analysis.progression.conclusion import Conclusion
 from app.analysis.progression.evidence import Look
 from app.analysis.progression.rates import line, rounded
 from app.analysis.progression.regions import Change, Regions
+from app.analysis.progression.timeline import Timeline
 from app.analysis.progression.visits import Dated, visits_of
 from app.domain.arrays import Floats
 from app.domain.exam import Kind
-from app.domain.history import ChangeMap, Course, LossFinding, Progression, Series, Standing
+from app.domain.history import (
+    ChangeMap,
+    Course,
+    LossFinding,
+    Progression,
+    Series,
+    Shortfall,
+    Standing,
+)
 
 LEAST_TO_REASSURE = 3
 """Visits. With two, one poor baseline would hide any loss."""
@@ -37,7 +46,7 @@ class Describer:
         if found.status is None:
             return []
         regions = self.regions.until(found.visits)
-        changes = list(regions.losses(found.drop))
+        changes = list(regions.losses(found.gross))
         once = list(map(regions.is_seen_once, changes))
         listed = [
             self._finding(change, Progression.POSSIBLE if is_new else found.status, found.visits)
@@ -54,10 +63,10 @@ class Describer:
         first = max(change.start - 3, 0) if change.is_step else change.start
         timeline = self.regions.timeline.part(slice(first, count))
         values = self.values[first:count, change.region]
-        if not timeline.freedom or change.is_large_drop:
+        if not timeline.freedom or change.by_size:
             timeline = timeline.of_one_setup(timeline.years)
         rate = line(timeline, values, float(self.regions.sd[change.region])).rate()
-        amount = rate.per_year * float(np.ptp(timeline.years))
+        amount = rate.per_year * timeline.years_compared
         if change.is_step:
             before, after = np.split(values, [change.start - first])
             amount = after.mean() - np.median(before)
@@ -101,3 +110,32 @@ def untested(kind: Kind, exams: Sequence[Dated], used: Sequence[Dated]) -> Serie
         status=Progression.TOO_FEW_EXAMS,
         as_of=used[-1].acquired_at,
     )
+
+
+def judged(
+    series: Series,
+    found: Conclusion,
+    detectable: float | None,
+    shortfall: Shortfall | None,
+    look: Callable[[int, int], Look | None],
+    timeline: Timeline,
+) -> Series:
+    """With its status. Without a loss, it reassures only if nothing stands in the way."""
+    calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
+    recent = look(len(timeline), start) if (start := timeline.recent.start) else None
+    return replace(
+        series,
+        status=found.status or calm,
+        p_value=found.p_value and rounded(found.p_value, 3),
+        recent_p_value=rounded(recent.p_value, 3) if recent else None,
+        detectable_per_year=detectable,
+        shortfall=None if found.status else shortfall,
+    )
+
+
+def awaiting_a_repeat(found: Conclusion, used: Sequence[Dated]) -> dict[UUID, Standing]:
+    """The exams of a large drop at the latest visit, unless a clinician has vouched for them."""
+    visits = visits_of(used)
+    if not (found.gross and found.gross.is_large_drop and found.gross.start == len(visits) - 1):
+        return {}
+    return {used[i].exam_id: Standing(unconfirmed=used[i].overruled is None) for i in visits[-1]}

@@ -11,9 +11,18 @@ from app.analysis.progression.rates import rounded
 from app.analysis.progression.readings.measures import MEASURES
 from app.analysis.progression.series import SeriesAnalysis
 from app.domain.exam import Kind
-from app.domain.history import Course, EyeStatus, KindStatus, LossFinding, Progression, Series
+from app.domain.history import (
+    Course,
+    EyeStatus,
+    KindStatus,
+    LossFinding,
+    Progression,
+    Series,
+    Shortfall,
+)
 
 _TOO_OLD_TO_REASSURE, _TOO_OLD_TO_COMBINE = timedelta(days=2 * 365), timedelta(days=5 * 365)
+_LOOKS_WORSE = Shortfall.FAST_LOSS_NOT_EXCLUDED, Shortfall.LATEST_TEST_DOUBTFUL
 _FAST = {measure.name: measure.fast for measure in MEASURES}
 
 
@@ -61,6 +70,7 @@ def _gravest(series: Sequence[Series], by_kind: dict[Kind, KindStatus] | None = 
     """A loss stands however old its series is. Only recent visits can reassure.
 
     Within a kind that means its latest visit, so a new device's first exam is no comfort.
+    Nor is a calm series, beside another that looks worse.
     """
     as_of = max(filter(None, (each.as_of for each in series)))
     if losing := [each for each in series if each.status.shows_loss]:
@@ -75,6 +85,8 @@ def _gravest(series: Sequence[Series], by_kind: dict[Kind, KindStatus] | None = 
             k for k in by_kind.values() if k.as_of and as_of - k.as_of <= _TOO_OLD_TO_REASSURE
         ]
     is_calm = any(each.status is Progression.NO_CHANGE_DETECTED for each in recent)
+    doubts = (s for s in series if s.shortfall in _LOOKS_WORSE)
+    is_calm &= not any(s.as_of and as_of - s.as_of <= _TOO_OLD_TO_REASSURE for s in doubts)
     status = Progression.NO_CHANGE_DETECTED if is_calm else Progression.TOO_FEW_EXAMS
     return KindStatus(status, min(filter(None, (s.p_value for s in series)), default=None), as_of)
 

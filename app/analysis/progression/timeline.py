@@ -62,10 +62,16 @@ class Timeline:
 
     @property
     def switches(self) -> list[int]:
-        """The visits at which every earlier setup has gone out of use for good."""
-        last_use = {setup: i for i, setup in enumerate(self.setups)}
-        in_use_until = np.maximum.accumulate([last_use[setup] for setup in self.setups])
-        return [i + 1 for i, until in enumerate(in_use_until[:-1]) if until == i]
+        """The visits at which a setup is used for the first time, after the first setup."""
+        return sorted(np.unique(self.setups, return_index=True)[1].tolist())[1:]
+
+    @property
+    def years_compared(self) -> float:
+        """The time over which a trend was seen. Between unrelated devices, none was."""
+        span = float(np.ptp(self.years))
+        if self.offset_sd != UNRELATED:
+            return span
+        return min(span, sum(float(np.ptp(self.years[self.setups == s])) for s in set(self.setups)))
 
     def changes(self, values: Floats) -> Floats:
         """`values`, a row a visit, less their level and as much of each offset as is likely.

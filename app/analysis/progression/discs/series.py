@@ -14,11 +14,13 @@ from app.analysis.progression.discs.registration import Registered, register
 from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.discs.subtypes import Placement
 from app.analysis.progression.discs.surface_change import surface_change
-from app.analysis.progression.rates import line, rounded
+from app.analysis.progression.rates import line
 from app.analysis.progression.series import (
     LEAST_TO_REASSURE,
     Describer,
     SeriesAnalysis,
+    awaiting_a_repeat,
+    judged,
     untested,
 )
 from app.analysis.progression.timeline import Timeline
@@ -26,7 +28,7 @@ from app.analysis.progression.visits import visits_of, years_of
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Bools, Floats, Ints
 from app.domain.exam import Kind
-from app.domain.history import NoisyReason, Progression, Rate, Shortfall, Standing
+from app.domain.history import NoisyReason, Rate, Shortfall, Standing
 
 SURFACE, FAST_UM_PER_YEAR = "surface", 60.0
 
@@ -74,33 +76,21 @@ def analyse_scans(
     change = surface_change(years, visits, fitted, cup_radius_mm)
     regions, look = change.regions, cache(change.look)
     found = conclude(regions, look, has_whole=False)
-    lost = list(regions.losses(found.drop)) if found.status else []
+    lost = list(regions.losses(found.gross)) if found.status else []
     start = min((max(each.start - 3 * each.is_step, 0) for each in lost), default=0)
     change_map, loss = change.locate(start, days[start], [each.region for each in lost])
     detectable = round(change.detectable_um_per_year(), 1)
     is_enough = detectable <= FAST_UM_PER_YEAR and len(visits) >= LEAST_TO_REASSURE
     shortfall = None if is_enough else Shortfall.TOO_SHORT
-    # A scan that seems another eye's may yet be this one's, after a very large loss.
+    # A scan that was refused, or seems another eye's, may yet show a very large loss.
     later = np.array([scan.day > days[-1] for scan in scans])
-    if registered and later.any() and mismatch.has_sunk(registered, np.array(counts), later):
-        shortfall = shortfall or Shortfall.LATEST_TEST_DOUBTFUL
-    if any(scan.looks_abnormal and scan.day > days[-1] for scan in set_aside):
-        shortfall = shortfall or Shortfall.LATEST_TEST_DOUBTFUL
-    calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
-    recent = look(len(days), first) if (first := change.timeline.recent.start) else None
-    series = replace(
-        series,
-        status=found.status or calm,
-        shortfall=None if found.status else shortfall,
-        p_value=found.p_value and rounded(found.p_value, 3),
-        recent_p_value=rounded(recent.p_value, 3) if recent else None,
-        detectable_per_year=detectable,
-        smallest_detectable_um_per_year=detectable,
-        loss=loss,
-    )
-    if found.drop and found.drop.start == len(days) - 1:
-        latest = (used[i] for i in visits[-1])
-        by_exam |= {s.exam_id: Standing(unconfirmed=s.overruled is None) for s in latest}
+    if any(scan.looks_abnormal and scan.day > days[-1] for scan in set_aside) or (
+        registered and later.any() and mismatch.has_sunk(registered, np.array(counts), later)
+    ):
+        shortfall = Shortfall.LATEST_TEST_DOUBTFUL
+    series = judged(series, found, detectable, shortfall, look, change.timeline)
+    series = replace(series, smallest_detectable_um_per_year=detectable, loss=loss)
+    by_exam |= awaiting_a_repeat(found, used)
     describer = Describer(Kind.TOPOGRAPHY, SURFACE, "um", regions, _places(), regions.values, days)
     return SeriesAnalysis(series, by_exam, describer.findings(found), look, describer, change_map)
 

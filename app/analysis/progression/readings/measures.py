@@ -32,7 +32,7 @@ class Measure:
 
 FIELD = Measure(
     "sensitivity", Kind.VISUAL_FIELD, "sensitivity_db", "dB", fast=2, large_drop=4.5,
-    ageing=0.1, allowed_ageing=0.1, floor=5, needed=2.7,
+    ageing=0.1, allowed_ageing=0.1, floor=5, needed=2.5,
 )  # fmt: skip
 RNFL = Measure(
     "rnfl", Kind.OCT, "rnfl_g_um", "um", fast=4, large_drop=10, large_share=0.12,

@@ -18,14 +18,15 @@ _STATUSES = {3: Progression.LIKELY, 2: Progression.POSSIBLE}
 
 
 def local_changes(db: Floats) -> tuple[Floats, Floats]:
-    """The baseline, and each later field's change from it, less that of the field as a whole.
+    """The baseline, and each later field's change from it, less any fall of the whole field.
 
     So cataract, ageing and a tired day do not mark points. `db` has a row a field.
     """
     baseline = db[:2].mean(axis=0)
     changes = db[2:] - baseline
     seeing = baseline >= min(15, np.median(baseline))
-    return baseline, changes - np.quantile(changes[:, seeing], 0.6, axis=1, keepdims=True)
+    general = np.quantile(changes[:, seeing], 0.6, axis=1, keepdims=True)
+    return baseline, changes - np.minimum(general, 0)
 
 
 def point_events(run: Run, noise: Noise, days: Sequence[date]) -> PointEvents | None:

@@ -49,6 +49,10 @@ class Run:
     def setups(self) -> Ints:
         """Of each reading, in order of last use."""
         keys = [self._setup(each) for each in self.readings]
+        for i in range(1, len(keys)):
+            # What an exam leaves unsaid is taken to be as it was before.
+            if all(now in (None, then) for now, then in zip(keys[i], keys[i - 1], strict=True)):
+                keys[i] = keys[i - 1]
         order = list(dict.fromkeys(reversed(keys)))[::-1]
         return np.array([order.index(key) for key in keys])
 
@@ -57,6 +61,17 @@ class Run:
         """Perimeters differ little unless their makers do. Any two imaging devices may."""
         makers = {_maker(each) for each in self.readings} - {None}
         return SIMILAR if self.measure is FIELD and len(makers) <= 1 else UNRELATED
+
+    @property
+    def is_of_one_make(self) -> bool:
+        makers = {_maker(each) for each in self.readings}
+        return len(makers) == 1 and None not in makers
+
+    def overshadowed(self) -> Iterator["Run"]:
+        """A run for each device whose readings gave way to a newer device's of the same day."""
+        averaged = [i for visit in self.visits for i in visit]
+        for setup in np.unique(np.delete(self.setups, averaged)):
+            yield self.keeping((self.setups == setup).tolist())
 
     @cached_property
     def visits(self) -> list[list[int]]:
@@ -90,14 +105,10 @@ class Run:
 
     def _setup(self, reading: Reading) -> tuple[object, ...]:
         """Perimeters of one make are calibrated alike, so which of them was used is no matter."""
-        device = _letters(reading.device)
+        device, circle_mm = _letters(reading.device) or None, reading.measurement.circle_mm
         if self.measure is FIELD:
-            return _maker(reading) or device, _strategy(reading)
-        return (
-            _maker(reading),
-            device,
-            reading.measurement.circle_mm and round(reading.measurement.circle_mm * 4),
-        )
+            return _maker(reading) or device, _strategy(reading) or None
+        return _maker(reading), device, circle_mm and round(circle_mm * 4)
 
 
 def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
@@ -117,7 +128,8 @@ def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
                     kept = {m.columns for m in members if layout is shared or m is layout}
                     run = [r for r in alike if r.values[measure].layout.columns in kept]
                     if layout is shared or run[0].day < run[-1].day:
-                        yield Run(measure, layout, run)
+                        yield (found := Run(measure, layout, run))
+                        yield from found.overshadowed()
 
 
 def _sharing(measure: Measure, own: list[Layout]) -> Iterator[tuple[Layout, list[Layout]]]:

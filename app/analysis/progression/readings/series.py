@@ -9,10 +9,10 @@ from typing import cast
 import numpy as np
 
 from app.analysis.fields.norms import FieldNorms
-from app.analysis.progression.conclusion import Conclusion, conclude
+from app.analysis.progression.conclusion import conclude
 from app.analysis.progression.evidence import Look
 from app.analysis.progression.forecast import forecast
-from app.analysis.progression.rates import PRIOR_VISITS, line, rounded
+from app.analysis.progression.rates import line, rounded
 from app.analysis.progression.readings import weighing
 from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import FIELD
@@ -21,17 +21,17 @@ from app.analysis.progression.readings.odd_visits import odd_visits
 from app.analysis.progression.readings.point_events import point_events
 from app.analysis.progression.readings.pointwise import pointwise, poplr
 from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.reassurance import reach_of
 from app.analysis.progression.readings.runs import Run
 from app.analysis.progression.readings.summaries import Summaries, summaries_of
 from app.analysis.progression.regions import Regions
 from app.analysis.progression.series import (
-    LEAST_TO_REASSURE,
     Describer,
     SeriesAnalysis,
+    awaiting_a_repeat,
+    judged,
     untested,
 )
-from app.analysis.progression.timeline import UNRELATED, Timeline
-from app.domain.arrays import Floats
 from app.domain.history import (
     NoisyReason,
     PointSlope,
@@ -47,7 +47,8 @@ AHEAD_YEARS = 5.0
 
 _BANDS = {"fast": -2.0, "moderate": -1.0, "slow": 0.0}
 _LARGE_IN_A_PART, _LARGE_IN_SDS = 1.7, 6.0
-_Z_FOR_80_PERCENT, _LOW_Z = 0.84, 2.8
+_OTHER_DEVICE, _OTHER_MAKE = 1.3, 1.8
+"""How much larger a drop must be when it spans devices that do not read alike."""
 
 
 def analyse_run(
@@ -86,15 +87,11 @@ def analyse_run(
         series = replace(series, point_events=events)
         if events.status is Progression.LIKELY and not found.status:
             found = replace(found, status=Progression.POSSIBLE)
-    if found.drop and found.drop.start == len(days) - 1:
-        latest = (run.readings[i] for i in run.visits[-1])
-        flags |= {r.exam_id: Standing(unconfirmed=r.overruled is None) for r in latest}
-    recent = look(len(days), start) if (start := run.timeline.recent.start) else None
+    detectable, shortfall = reach_of(run, noise, describer.regions, others)
     series = replace(
-        _judged(series, run, noise, found, others),
-        recent_p_value=rounded(recent.p_value, 3) if recent else None,
-        rates=summaries.rates(),
+        judged(series, found, detectable, shortfall, look, run.timeline), rates=summaries.rates()
     )
+    flags |= awaiting_a_repeat(found, used)
     if series.shortfall is not Shortfall.AT_FLOOR:
         series = replace(series, projection=_projection(run, noise, summaries))
     if run.measure is FIELD:
@@ -118,61 +115,10 @@ def _describer(run: Run, noise: Noise, days: Sequence[date]) -> Describer:
     steady = weighing.without_ageing(measure, run.timeline.years, values) @ weights.T
     overlap = weights @ weights.T > 0
     overlap[0] = overlap[:, 0] = True
-    regions = Regions(run.timeline, steady, large, sd, overlap)
+    across = _OTHER_DEVICE if run.is_of_one_make else _OTHER_MAKE
+    regions = Regions(run.timeline, steady, large, sd, overlap, across)
     names = list(layout.regions)
     return Describer(measure.kind, measure.name, measure.unit, regions, names, means, days)
-
-
-def _judged(
-    series: Series, run: Run, noise: Noise, found: Conclusion, others: Sequence[Reading]
-) -> Series:
-    """With its status. Without a loss, it reassures only if a fast one would have shown."""
-    measure, recent = run.measure, run.timeline.recent
-    timeline, values = run.timeline.part(recent), run.on_one_scale[recent]
-    whole, detectable = measure.sign * values @ run.layout.shares, None
-    shortfall: Shortfall | None = Shortfall.TOO_SHORT
-    typical_sd = weighing.whole_noise(measure, noise, run.layout, values)
-    if timeline.freedom:
-        fitted = line(timeline, whole, typical_sd)
-        found_from = fitted.margin(1 - 0.03 / measure.needed) + measure.allowed_ageing
-        detectable = rounded(found_from + _Z_FOR_80_PERCENT * fitted.error, 2)
-        if detectable <= measure.fast and timeline.freedom >= LEAST_TO_REASSURE - 1:
-            is_excluded = fitted.per_year - fitted.margin() > -measure.fast
-            shortfall = None if is_excluded else Shortfall.FAST_LOSS_NOT_EXCLUDED
-    if timeline.offset_sd == UNRELATED and len(timeline) - 1 in timeline.switches:
-        shortfall = shortfall or Shortfall.NEW_DEVICE
-    if _ends_low(timeline, whole, typical_sd) or _a_later_test_looks_worse(run, others):
-        shortfall = shortfall or Shortfall.LATEST_TEST_DOUBTFUL
-    if measure.floor is not None and np.median(whole[-3:]) <= measure.floor:
-        shortfall, detectable = Shortfall.AT_FLOOR, None
-    calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
-    return replace(
-        series,
-        status=found.status or calm,
-        p_value=found.p_value and rounded(found.p_value, 3),
-        detectable_per_year=detectable,
-        shortfall=None if found.status else shortfall,
-    )
-
-
-def _ends_low(timeline: Timeline, whole: Floats, typical_sd: float) -> bool:
-    """Whether the last visit is worse than one in a hundred would be, though it proves no loss."""
-    earlier = whole[:-1][timeline.setups[:-1] == timeline.setups[-1]]
-    if len(earlier) < 2:
-        return False
-    variance = (earlier.var() * len(earlier) + PRIOR_VISITS * typical_sd**2) / (
-        len(earlier) - 1 + PRIOR_VISITS
-    )
-    return bool(earlier.mean() - whole[-1] > _LOW_Z * np.sqrt(variance * (1 + 1 / len(earlier))))
-
-
-def _a_later_test_looks_worse(run: Run, others: Sequence[Reading]) -> bool:
-    """A test that is too unreliable to count, or seems another eye's, may yet be right."""
-    measure, shares = run.measure, run.layout.shares
-    last = run.as_measured[-1] @ shares
-    later = (r for r in others if r.day > run.readings[-1].day and not (r.excluded or r.overruled))
-    falls = (measure.sign * (last - r.values[measure].on(run.layout) @ shares) for r in later)
-    return any(fall >= max(measure.large_drop, measure.large_share * last) for fall in falls)
 
 
 def _projection(run: Run, noise: Noise, summaries: Summaries) -> Projection | None:

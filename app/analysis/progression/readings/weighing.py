@@ -98,11 +98,15 @@ def _of_shapes(
     """Averaged over the patterns of noise, each as well as it fits this eye.
 
     So an eye whose clusters come and go, or improve in places, needs more to convince.
+    A place must also fall in itself: beside a gain elsewhere, it would only seem to.
     """
     fits, squares = log_fits(noise, layout, changes, freedom)
     filters = shapes @ correlations(noise, layout).inverses
     filters /= np.sqrt((filters * shapes).sum(axis=2).clip(1e-12) * squares[:, None])[..., None]
-    cosines = -filters @ (courses.shapes @ changes).T
+    by_course = (courses.shapes @ changes).T
+    plain = -shapes @ by_course / np.linalg.norm(shapes, axis=1, keepdims=True).clip(1e-9)
+    plain /= np.sqrt((changes**2).sum() + noise.scale_freedom * noise.scales @ noise.weights)
+    cosines = np.minimum(-filters @ by_course, plain.clip(0))
     total = noise.scale_freedom + freedom * changes.shape[1]
     # Most patterns fit too badly to count, even with the likeliest loss.
     at_best = fits + log_factors(cosines.max(axis=(1, 2)), total)

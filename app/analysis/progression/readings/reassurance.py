@@ -1,0 +1,72 @@
+"""Whether a run that shows no loss could have shown a fast one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.analysis.progression.rates import PRIOR_VISITS, Line, line, rounded
+from app.analysis.progression.readings.measures import Measure
+from app.analysis.progression.readings.noise import Noise
+from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.runs import Run
+from app.analysis.progression.readings.weighing import whole_noise
+from app.analysis.progression.regions import Regions
+from app.analysis.progression.series import LEAST_TO_REASSURE
+from app.analysis.progression.timeline import UNRELATED, Timeline
+from app.domain.arrays import Floats
+from app.domain.history import Shortfall
+
+_Z_FOR_80_PERCENT, _LOW_Z, _FALLING_Z = 0.84, 2.8, 2.0
+
+
+def reach_of(
+    run: Run, noise: Noise, regions: Regions, left_out: Sequence[Reading]
+) -> tuple[float | None, Shortfall | None]:
+    """The yearly loss that its last five years would have shown, and any reason not to reassure."""
+    measure, recent = run.measure, run.timeline.recent
+    timeline, values = run.timeline.part(recent), run.on_one_scale[recent]
+    whole = measure.sign * values @ run.layout.shares
+    if measure.floor is not None and np.median(whole[-3:]) <= measure.floor:
+        return None, Shortfall.AT_FLOOR
+    typical_sd = whole_noise(measure, noise, run.layout, values)
+    detectable, is_long = None, False
+    if timeline.freedom:
+        fitted = line(timeline, whole, typical_sd)
+        found_from = fitted.margin(1 - 0.03 / measure.needed) + measure.allowed_ageing
+        detectable = rounded(found_from + _Z_FOR_80_PERCENT * fitted.error, 2)
+        is_long = detectable <= measure.fast and timeline.freedom >= LEAST_TO_REASSURE - 1
+        if _may_be_fast(measure, fitted, is_long):
+            return detectable, Shortfall.FAST_LOSS_NOT_EXCLUDED
+    if _ends_low(timeline, whole, typical_sd) or _a_later_test_looks_worse(run, regions, left_out):
+        return detectable, Shortfall.LATEST_TEST_DOUBTFUL
+    on_latest = (timeline.setups == timeline.setups[-1]).sum()
+    if timeline.offset_sd == UNRELATED and on_latest < min(LEAST_TO_REASSURE, len(timeline)):
+        return detectable, Shortfall.NEW_DEVICE
+    return detectable, None if is_long else Shortfall.TOO_SHORT
+
+
+def _may_be_fast(measure: Measure, fitted: Line, is_long: bool) -> bool:
+    """Any short run leaves a fast loss open, so it must also be seen to fall that fast."""
+    if is_long:
+        return fitted.per_year - fitted.margin() <= -measure.fast
+    return fitted.per_year <= min(-measure.fast, -_FALLING_Z * fitted.error)
+
+
+def _ends_low(timeline: Timeline, whole: Floats, typical_sd: float) -> bool:
+    """Whether the last visit is worse than one in a hundred would be, though it proves no loss."""
+    earlier = whole[:-1][timeline.setups[:-1] == timeline.setups[-1]]
+    if len(earlier) < 2:
+        return False
+    squares = earlier.var() * len(earlier) + PRIOR_VISITS * typical_sd**2
+    variance = squares / (len(earlier) - 1 + PRIOR_VISITS) * (1 + 1 / len(earlier))
+    return bool(earlier.mean() - whole[-1] > _LOW_Z * np.sqrt(variance))
+
+
+def _a_later_test_looks_worse(run: Run, regions: Regions, left_out: Sequence[Reading]) -> bool:
+    """A test that is too unreliable to count, or seems another eye's, may yet be right."""
+    weights, last = np.array(list(run.layout.regions.values())), run.as_measured[-1]
+    later = (
+        r for r in left_out if r.day > run.readings[-1].day and not (r.excluded or r.overruled)
+    )
+    falls = (weights @ (last - r.values[run.measure].on(run.layout)) for r in later)
+    return any((run.measure.sign * fall >= regions.large[-1]).any() for fall in falls)
