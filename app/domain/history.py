@@ -33,6 +33,7 @@ class Shortfall(StrEnum):
     FAST_LOSS_NOT_EXCLUDED = "fast_loss_not_excluded"
     NEW_DEVICE = "new_device"
     LATEST_TEST_DOUBTFUL = "latest_test_doubtful"
+    POINTS_STAY_WORSE = "points_stay_worse"
     AT_FLOOR = "at_floor"
 
 

@@ -12,7 +12,7 @@ from app.domain.arrays import Floats
 from app.domain.history import FollowUpField, PointChange, PointEvents, Progression
 from app.domain.visual_field import Place
 
-_LEAST_POINTS = 3
+_LEAST_POINTS, _NARROWEST = 3, 0.7
 _STATUSES = {3: Progression.LIKELY, 2: Progression.POSSIBLE}
 """By the number of fields in a row on which the same points are worse."""
 
@@ -36,8 +36,8 @@ def point_events(run: Run, noise: Noise, days: Sequence[date]) -> PointEvents | 
     db = run.on_one_scale
     baseline, changes = local_changes(db)
     limits = np.interp(baseline, noise.levels, noise.worse_from)
-    # An eye in which many points seem to improve gets wider limits.
-    limits *= max(1.0, float(np.quantile(changes / limits, 0.95)))
+    # Points do not really improve, so those that seem to show this eye's own noise.
+    limits *= max(_NARROWEST, float(np.quantile(changes / limits, 0.95)))
     worse = changes < -limits
     in_a_row = np.zeros(worse.shape, dtype=int)
     for i, row in enumerate(worse):

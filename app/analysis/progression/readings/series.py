@@ -83,11 +83,11 @@ def analyse_run(
 
     describer = _describer(run, noise, days)
     found = conclude(describer.regions, look)
+    detectable, shortfall = reach_of(run, noise, describer.regions, others)
     if run.measure is FIELD and (events := point_events(run, noise, days)):
         series = replace(series, point_events=events)
-        if events.status is Progression.LIKELY and not found.status:
-            found = replace(found, status=Progression.POSSIBLE)
-    detectable, shortfall = reach_of(run, noise, describer.regions, others)
+        if events.status is Progression.LIKELY and shortfall is not Shortfall.AT_FLOOR:
+            shortfall = Shortfall.POINTS_STAY_WORSE
     series = replace(
         judged(series, found, detectable, shortfall, look, run.timeline), rates=summaries.rates()
     )
