@@ -35,7 +35,9 @@ _WHITENING = 1 / np.sqrt(_POWER + 0.03)
 _STIFFNESS = 20 * np.array([0, 0, 0.025**-2, 0.01**-2, 0, 0, 0])
 """Of each part of a movement: the variance of whitened noise over that of the part."""
 
-_NEEDED, _STEP_SHARE = 1.62, 0.15
+_NEEDED, _STEP_SHARE = 1.58, 0.15
+"""Up to eight visits, stable discs reach any factor about equally often."""
+
 _TRUST_IN_POOLED_NOISE = 50
 """In visits: a patch's own scatter counts beside that of all patches."""
 
@@ -130,7 +132,7 @@ class SurfaceChange:
         weights = bank.weights_for(self.cup_radius_mm)
         weights /= np.clip(per_um / np.median(per_um), 0.5, 3) ** 1.5
         p_value = p_value_of(
-            float(courses.weights @ each @ weights / weights.sum()), _NEEDED, len(timeline)
+            float(courses.weights @ each @ weights / weights.sum()), _NEEDED, max(len(timeline), 8)
         )
         arcs = bank.family == ARCS
         groups = np.column_stack([np.ones(arcs.sum()), bank.sectors[arcs]])
