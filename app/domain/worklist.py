@@ -54,6 +54,10 @@ _STORED = {
 }
 """Each one's bit and rank. Databases hold both, so changing either needs a migration."""
 
+_CONCERNS = {
+    Progression.LIKELY: Concern.LIKELY_PROGRESSION,
+    Progression.POSSIBLE: Concern.POSSIBLE_PROGRESSION,
+}
 OF_LOSS = Concern.LIKELY_PROGRESSION, Concern.LARGE_DROP, Concern.POSSIBLE_PROGRESSION
 
 
@@ -175,18 +179,20 @@ def _of_quality(visit: Sequence[Seen]) -> Iterator[Ground]:
 def _of_losses(
     exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]
 ) -> Iterator[Ground]:
-    """Each kind's gravest finding, at the last exam that shows it; and each drop, at its first."""
+    """Each kind's losses, at the last exam that shows them; and each drop, at its first."""
     used = {exam_id for each in series for exam_id in each.exam_ids}
     for kind in Kind:
         own = [exam for exam in exams if exam.kind is kind and exam.id in used]
         findings = [each for each in status.findings if each.kind is kind]
-        if findings and (shown := [exam for exam in own if exam.day <= findings[0].until]):
-            is_likely = findings[0].status is Progression.LIKELY
-            concern = Concern.LIKELY_PROGRESSION if is_likely else Concern.POSSIBLE_PROGRESSION
-            yield Ground(concern, shown[-1])
+        told_until = date.min
+        for status_shown, concern in _CONCERNS.items():
+            until = max((f.until for f in findings if f.status is status_shown), default=date.min)
+            if until > told_until:
+                yield from [Ground(concern, exam) for exam in own if exam.day <= until][-1:]
+                told_until = until
         for day in sorted({each.since for each in findings if each.large_drop}):
             yield from [Ground(Concern.LARGE_DROP, exam) for exam in own if exam.day == day][:1]
     if status.status.shows_loss and not status.findings:
         # A history that still waits to be computed again after an upgrade has only its status.
-        concern = Concern(f"{status.status}_progression")
+        concern = _CONCERNS[status.status]
         yield from [Ground(concern, exam) for exam in exams if exam.id in used][-1:]

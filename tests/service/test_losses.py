@@ -99,6 +99,16 @@ def test_excluding_the_first_exam_of_a_reviewed_drop_repeats_nothing(clinic, rng
     assert (listed(clinic), clinic.events("eye")) == ([], before)
 
 
+@pytest.mark.parametrize("new", [{"device": "new"}, {"circle_mm": 4.1}])
+def test_a_reviewed_loss_on_an_old_device_does_not_cover_a_drop_on_the_new(clinic, rng, new):
+    visit(clinic, [rnfl(rng, 1 - 0.05 * n) for n in range(6)], device="old")
+    visit(clinic, [rnfl(rng) for _ in range(3)], first=6, **new)
+    review(clinic)
+    (last,) = visit(clinic, [rnfl(rng, 0.7)], first=9, **new)
+    assert "large_drop" in listed(clinic)[0][1]
+    assert clinic.events("eye")[-1] == ("eye.large_drop", last["id"])
+
+
 def test_an_excluded_exam_is_no_baseline(clinic, rng):
     exams = visit(clinic, [field(rng, 2 * n * CLUSTER) for n in range(7)])
     clinic.patch(exams[5], baseline=True, excluded=True)

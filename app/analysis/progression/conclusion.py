@@ -1,7 +1,7 @@
 """From the evidence at a series' latest visits to its status."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from app.analysis.progression.evidence import Look
 from app.analysis.progression.regions import Change, Regions
@@ -17,12 +17,16 @@ _LOOKS_BACK, _SWITCHES_BACK = 4, 3
 
 @dataclass(frozen=True)
 class Conclusion:
-    """What the first `visits` of a series show. With no loss, `status` is None."""
+    """What the first `visits` of a series show. With no loss, `status` is None.
+
+    If that is not the whole series, `latest` is what the whole shows.
+    """
 
     status: Progression | None
     p_value: float | None
     visits: int
     gross: Change | None = None
+    latest: "Conclusion | None" = None
 
 
 def status_of(p_values: Iterator[float]) -> Progression | None:
@@ -51,7 +55,8 @@ def conclude(
     timeline = regions.timeline
     counts = [len(timeline), *timeline.switches[::-1][:_SWITCHES_BACK]]
     found = [_at(regions.until(count), look, has_whole) for count in counts]
-    return max(found, key=lambda each: each.status.gravity if each.status else 0)
+    gravest = max(found, key=lambda each: each.status.gravity if each.status else 0)
+    return gravest if gravest is found[0] else replace(gravest, latest=found[0])
 
 
 def _at(regions: Regions, look: Callable[[int], Look | None], has_whole: bool) -> Conclusion:

@@ -57,7 +57,7 @@ class Describer:
             listed += self.findings(
                 Conclusion(found.status, None, len(before.values), before.large_drop())
             )
-        return listed
+        return listed + (self.findings(found.latest) if found.latest else [])
 
     def _finding(self, change: Change, status: Progression, count: int) -> LossFinding:
         first = max(change.start - 3, 0) if change.is_step else change.start
@@ -135,7 +135,7 @@ def judged(
 
 def awaiting_a_repeat(found: Conclusion, used: Sequence[Dated]) -> dict[UUID, Standing]:
     """The exams of a large drop at the latest visit, unless a clinician has vouched for them."""
-    visits = visits_of(used)
+    found, visits = found.latest or found, visits_of(used)
     if not (found.gross and found.gross.is_large_drop and found.gross.start == len(visits) - 1):
         return {}
     return {used[i].exam_id: Standing(unconfirmed=used[i].overruled is None) for i in visits[-1]}

@@ -10,7 +10,6 @@ from app.analysis.progression.joint import together
 from app.analysis.progression.rates import rounded
 from app.analysis.progression.readings.measures import MEASURES
 from app.analysis.progression.series import SeriesAnalysis
-from app.domain.exam import Kind
 from app.domain.history import (
     Course,
     EyeStatus,
@@ -31,18 +30,18 @@ _FAST = {measure.name: measure.fast for measure in MEASURES}
 
 
 def status_of(current: Sequence[SeriesAnalysis]) -> EyeStatus:
-    """The gravest of what each series shows alone, and of what they show together."""
+    """The gravest of what each series shows alone, and of what they show together.
+
+    `current` is in order of each one's latest visit.
+    """
     if not current:
         return EyeStatus()
     series = [each.series for each in current]
     kinds = dict.fromkeys(each.kind for each in series)
     by_kind = {kind: _gravest([s for s in series if s.kind is kind]) for kind in kinds}
-    alone, combined = _gravest(series, by_kind), _recent_enough_to_combine(current)
-    status, p_value, findings = (
-        alone.status,
-        alone.p_value,
-        [f for s in current for f in s.findings],
-    )
+    alone, combined = _gravest(series), _recent_enough_to_combine(current)
+    status, p_value = alone.status, alone.p_value
+    findings = [finding for each in current for finding in each.findings]
     joined = tuple(dict.fromkeys(each.series.kind for each in combined))
     agreeing: tuple[str, ...] = ()
     if joined[1:]:
@@ -70,28 +69,21 @@ def speed_of(finding: LossFinding) -> float:
     return per_year / _FAST.get(finding.measure, FAST_UM_PER_YEAR)
 
 
-def _gravest(series: Sequence[Series], by_kind: dict[Kind, KindStatus] | None = None) -> KindStatus:
+def _gravest(series: Sequence[Series]) -> KindStatus:
     """A loss stands however old its series is. Only recent visits can reassure.
 
-    Within a kind that means its latest visit, so a new device's first exam is no comfort.
-    Nor is a calm series, beside another that looks worse.
+    A kind speaks by its latest visit, so a new device's first exam is no comfort. Nor is a calm
+    series, beside another that looks worse.
     """
-    as_of = max(filter(None, (each.as_of for each in series)))
-    if losing := [each for each in series if each.status.shows_loss]:
-        status = max((each.status for each in losing), key=lambda each: each.gravity)
-        return KindStatus(
-            status, min(filter(None, (s.p_value for s in series)), default=None), as_of
-        )
-    if by_kind is None:
-        recent: Sequence[Series | KindStatus] = [s for s in series if s.as_of == as_of]
-    else:
-        recent = [
-            k for k in by_kind.values() if k.as_of and as_of - k.as_of <= _TOO_OLD_TO_REASSURE
-        ]
-    is_calm = any(each.status is Progression.NO_CHANGE_DETECTED for each in recent)
-    doubts = (s for s in series if s.shortfall in _LOOKS_WORSE)
-    is_calm &= not any(s.as_of and as_of - s.as_of <= _TOO_OLD_TO_REASSURE for s in doubts)
-    status = Progression.NO_CHANGE_DETECTED if is_calm else Progression.TOO_FEW_EXAMS
+    latest = {each.kind: each.as_of for each in series}
+    as_of = max(filter(None, latest.values()))
+    recent = [s for s in series if s.as_of and as_of - s.as_of <= _TOO_OLD_TO_REASSURE]
+    status = max((each.status for each in series), key=lambda each: each.gravity)
+    if not status.shows_loss:
+        speaking = [each.status for each in recent if each.as_of == latest[each.kind]]
+        is_calm = Progression.NO_CHANGE_DETECTED in speaking
+        is_calm &= not any(each.shortfall in _LOOKS_WORSE for each in recent)
+        status = Progression.NO_CHANGE_DETECTED if is_calm else Progression.TOO_FEW_EXAMS
     return KindStatus(status, min(filter(None, (s.p_value for s in series)), default=None), as_of)
 
 
@@ -125,7 +117,9 @@ def _strongest_trends(series: Sequence[SeriesAnalysis], status: Progression) -> 
 def _listed(findings: Sequence[LossFinding]) -> tuple[LossFinding, ...]:
     """The most serious first. Two series of one measure may show the same loss."""
     ordered = sorted(findings, key=lambda f: (-f.status.gravity, -f.large_drop, -speed_of(f)))
-    first: dict[tuple[object, ...], LossFinding] = {}
+    listed: list[LossFinding] = []
     for each in ordered:
-        first.setdefault((each.measure, each.where, each.large_drop), each)
-    return tuple(first.values())
+        same = (f for f in listed if (f.measure, f.where) == (each.measure, each.where))
+        if not any(f.large_drop == each.large_drop and f.until >= each.until for f in same):
+            listed.append(each)
+    return tuple(listed)
