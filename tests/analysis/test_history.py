@@ -68,6 +68,7 @@ def test_a_deepening_notch_is_found_in_its_sector_with_its_size(eye, degrees, se
     (found,) = history(scans).series
     loss = found.series.loss
     assert (found.series.status, loss.sector, flags(scans)) == ("likely", sector, "." * 8)
+    assert found.findings[0].where == sector
     # At half depth the notch is an ellipse of 0.25 by 0.42 mm, which holds half of its volume.
     area_mm2 = np.pi * 0.25 * 0.42
     assert loss.area_mm2 == pytest.approx(area_mm2, rel=0.35)

@@ -91,7 +91,12 @@ def analyse_scans(
     series = judged(series, found, detectable, shortfall, look, change.timeline)
     series = replace(series, smallest_detectable_um_per_year=detectable, loss=loss)
     by_exam |= awaiting_a_repeat(found, used)
-    describer = Describer(Kind.TOPOGRAPHY, SURFACE, "um", regions, _places(), regions.values, days)
+    # A wide patch spans sectors, so a loss is named by where the surface really sank.
+    places = list(_places())
+    for region in (each.region for each in lost if places[each.region] != "g"):
+        if sunk := change.locate(start, days[start], [region])[1]:
+            places[region] = sunk.sector
+    describer = Describer(Kind.TOPOGRAPHY, SURFACE, "um", regions, places, regions.values, days)
     return SeriesAnalysis(series, by_exam, describer.findings(found), look, describer, change_map)
 
 
