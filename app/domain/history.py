@@ -9,6 +9,8 @@ from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
 from app.domain.results import ModelInfo
 
+FORECAST_YEARS = 5
+
 
 class Progression(StrEnum):
     TOO_FEW_EXAMS = "too_few_exams"

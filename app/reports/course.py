@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from app.domain.exam import Kind
-from app.domain.history import History, HistoryExam, Progression, Series
+from app.domain.history import FORECAST_YEARS, History, HistoryExam, Progression, Series
 from app.domain.worklist import OF_LOSS, Ground
 from app.reports import losses
 from app.reports.evidence import EyeEvidence
 from app.reports.measures import SECTOR_NAMES, described
 from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, noise
-
-_AHEAD_YEARS = 5
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ def series_findings(series: Series) -> Iterator[str]:
         yield f"Lately the loss is {series.rate_band}."
     if ahead := series.projection:
         value, low, high = (losses.amount(v, unit) for v in (ahead.value, ahead.low, ahead.high))
-        year = series.last_visit.year + _AHEAD_YEARS
+        year = series.last_visit.year + FORECAST_YEARS
         within = f"95% interval {low} to {high}"
         yield f"On its present course, it will be about {value} in {year} ({within})."
     if series.point_events:

@@ -29,6 +29,11 @@ class Measure:
     needed: float = 6.0
     sign: int = 1
 
+    @property
+    def adds_up(self) -> bool:
+        """Whether the whole is the sum of its parts, as an area is, and not their mean."""
+        return self.unit in ("mm2", "mm3")
+
 
 FIELD = Measure(
     "sensitivity", Kind.VISUAL_FIELD, "sensitivity_db", "dB", fast=2, large_drop=4.5,

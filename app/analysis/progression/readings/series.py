@@ -33,6 +33,7 @@ from app.analysis.progression.series import (
     untested,
 )
 from app.domain.history import (
+    FORECAST_YEARS,
     NoisyReason,
     PointSlope,
     Progression,
@@ -42,8 +43,6 @@ from app.domain.history import (
     Standing,
 )
 from app.domain.visual_field import Place
-
-AHEAD_YEARS = 5.0
 
 _BANDS = {"fast": -2.0, "moderate": -1.0, "slow": 0.0}
 _LARGE_IN_A_PART, _LARGE_IN_SDS = 1.7, 6.0
@@ -127,7 +126,7 @@ def _projection(run: Run, noise: Noise, summaries: Summaries) -> Projection | No
         return None
     values = measure.sign * summaries.on_latest_setup()
     sd = weighing.whole_noise(measure, noise, run.layout, run.as_measured)
-    ahead = forecast(timeline.years, values, sd, measure.fast, AHEAD_YEARS)
+    ahead = forecast(timeline.years, values, sd, measure.fast, FORECAST_YEARS)
     ends = np.maximum([ahead.value, ahead.low, ahead.high], min(summaries.lowest, values.min()))
     value, *bounds = (rounded(measure.sign * each, 3) for each in ends)
     return Projection(

@@ -31,7 +31,7 @@ def without_ageing(measure: Measure, years: Floats, values: Floats) -> Floats:
     level = values.mean(axis=0)
     # A blind point cannot age, and a quadrant's area is only its share of the whole.
     pace = np.clip(level / 10, 0, 1) if measure is FIELD else np.ones_like(level)
-    if measure.unit in ("mm2", "mm3"):
+    if measure.adds_up:
         pace[1:] /= 4
     aged = np.outer(years - years.mean(), measure.allowed_ageing * pace)
     return np.asarray(measure.sign * values + aged)
@@ -77,7 +77,7 @@ def look(
 
 def whole_noise(measure: Measure, noise: Noise, layout: Layout, values: Floats) -> float:
     """The typical SD of the whole measure at one visit. Where it is a column, its level sets it."""
-    if measure.unit in ("mm2", "mm3"):
+    if measure.adds_up:
         return float(noise.sd_at(values.mean(axis=0) @ layout.shares))
     return noise.whole_sd
 
