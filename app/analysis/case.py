@@ -50,7 +50,7 @@ class Case:
             glaucoma=measurement.label == "glaucoma",
             fingerprint=digest[:12],
             place=place,
-            usable=quality_of(measurement).usable and is_usual_circle(measurement),
+            usable=quality_of(measurement).usable and is_usual_circle(measurement.circle_mm),
             values=with_age(values, measurement.age_years),
             instrument=measurement.instrument,
         )

@@ -65,9 +65,9 @@ def card(uuid: UUID, eye: EyeEvidence, grounds: Sequence[Ground], url: str) -> C
 def _is_unvalidated(eye: EyeEvidence, ground: Ground) -> bool:
     """A model decides which topographies count towards progression. Other trends need none."""
     if ground.concern in OF_LOSS:
-        discs = (e for s in eye.history.series if s.kind is Kind.TOPOGRAPHY for e in s.exam_ids)
         if ground.exam.kind is not Kind.TOPOGRAPHY:
             return False
+        discs = (e for s in eye.history.series if s.kind is Kind.TOPOGRAPHY for e in s.exam_ids)
         return any(wording.is_unvalidated(eye.exams[each]) for each in discs if each in eye.exams)
     exam = eye.exams[ground.exam.id]
     has_model = bool(exam.assessment and exam.assessment.model)

@@ -66,16 +66,21 @@ def no_longer_shown(
     """The held losses that nobody has dealt with, and that no present one stands for."""
     shown = {(ground.concern, ground.exam.kind) for ground in now}
     shown |= {(Concern.POSSIBLE_PROGRESSION, kind) for concern, kind in shown if concern in OF_LOSS}
+
+    def is_due(ground: Ground) -> bool:
+        return ground.key not in entry.settled and (ground.concern, ground.exam.kind) not in shown
+
+    if entry.held is None:
+        return list(filter(is_due, _listed_before_the_upgrade(entry, seen, now)))
     by_id, by_row = {str(exam.id): exam for exam in seen}, {str(row.id): row for row in rows}
-    held = [
-        Ground(Concern(each["concern"]), exam, earlier=True)
-        for each in entry.held or ()
+    # The stamp reads every exam's values, so it is checked last.
+    return [
+        ground
+        for each in entry.held
         if (exam := by_id.get(each["exam_id"]))
+        if is_due(ground := Ground(Concern(each["concern"]), exam, earlier=True))
         if each["stamp"] == stamp(by_row[i] for i in each["exam_ids"] if i in by_row)
     ]
-    if entry.held is None:
-        held = _listed_before_the_upgrade(entry, seen, now)
-    return [g for g in held if g.key not in entry.settled and (g.concern, g.exam.kind) not in shown]
 
 
 def _listed_before_the_upgrade(

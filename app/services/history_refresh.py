@@ -62,10 +62,10 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
 
 def _by_another_method(session: Session, eye: PatientEye, method: str) -> set[Kind] | None:
     """If another method judged these very exams: the kinds in which it found a loss."""
-    stored = session.scalar(select(EyeHistory).filter_by(eye_id=eye.id, revision=eye.revision))
-    if stored is None or stored.method == method:
+    same_exams = select(EyeHistory.progression).filter_by(eye_id=eye.id, revision=eye.revision)
+    if (stored := session.scalar(same_exams.where(EyeHistory.method != method))) is None:
         return None
-    status = histories.STATUS.validate_python(stored.progression)
+    status = histories.STATUS.validate_python(stored)
     kinds = {kind for kind, own in status.by_kind.items() if own.status.shows_loss}
     return kinds or set(status.joined if status.status.shows_loss else ())
 

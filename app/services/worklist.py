@@ -77,7 +77,7 @@ def update(
     series = [each.series for each in found.series]
     now, seen = grounds_of(rows, found.standings, found.progression, series, entry)
     entry = entry or WorklistEntry(eye_id=eye_id, settled=[], is_open=True)
-    if not entry.is_open:
+    if known_kinds and not entry.is_open:
         waiting = {f.kind for f in found.progression.findings if f.awaits_a_repeat}
         known = (g for g in now if g.concern in OF_LOSS and g.exam.kind in known_kinds)
         covered = (

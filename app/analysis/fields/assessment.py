@@ -19,12 +19,17 @@ _ADJACENT = (np.abs(grids.XY[:, None] - grids.XY).max(axis=2) == 6) & (_Y[:, Non
 _CENTRAL = np.abs(grids.XY).max(axis=1) == 3
 
 
+def other_methods(field: MeasurementFields) -> list[str]:
+    """What its strategy names beside standard white-on-white perimetry."""
+    return [method for method in ("SWAP", "FDT") if method in (field.strategy or "").upper()]
+
+
 def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | None:
     if not set(grids.PLACES) <= grids.sensitivities(field).keys():
         return "The norms are for the 24-2 grid. This field still counts in trends."
     if field.stimulus_size not in (None, "III"):
         return "The norms are for a size III stimulus. This field still counts in trends."
-    if any(other in (field.strategy or "").upper() for other in ("SWAP", "FDT")):
+    if other_methods(field):
         return "The norms are for white-on-white perimetry. This field still counts in trends."
     if age_years is None or age_years < ADULT_YEARS:
         return "The norms need age_years, and are for adults. This field still counts in trends."

@@ -37,7 +37,7 @@ class MeasurementModel:
         if missing := self.lacks(values):
             more = f" and {len(missing) - 7} more" if missing[7:] else ""
             return f"needs {', '.join(missing[:7])}{more}."
-        if not is_usual_circle(measurement):
+        if not is_usual_circle(measurement.circle_mm):
             return f"reads a circle of about 3.5 mm, not {measurement.circle_mm:g} mm."
         if self.instruments and measurement.instrument not in self.instruments and not validated:
             trained_on = " or ".join(name or "an unstated maker" for name in self.instruments)
@@ -53,6 +53,6 @@ class MeasurementModel:
         return Severity(grade, round(index, 2), probability(index), info)
 
 
-def is_usual_circle(measurement: MeasurementFields) -> bool:
+def is_usual_circle(circle_mm: float | None) -> bool:
     low, high = _CIRCLE_MM
-    return measurement.circle_mm is None or low <= measurement.circle_mm <= high
+    return circle_mm is None or low <= circle_mm <= high

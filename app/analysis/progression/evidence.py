@@ -17,6 +17,9 @@ _SIGNAL_SHARE = 0.9
 
 _LARGEST_LOG = 200.0
 
+Z_FOR_80_PERCENT = 0.84
+"""How far beyond its limit, in SDs, a loss must lie to be found four times in five."""
+
 
 @dataclass(frozen=True, eq=False)
 class Look:

@@ -42,13 +42,12 @@ class Patches:
 
 @cache
 def patches() -> Patches:
-    radii = _RADII_MM
     families = [
-        [_ring(r, 0.21) * _wedge(a, 25) for r in radii for a in range(0, 360, 15)],
+        [_ring(r, 0.21) * _wedge(a, 25) for r in _RADII_MM for a in range(0, 360, 15)],
         _spots(0.13, spacing=4),
         _spots(0.28, spacing=4),
-        [_ring(r, 0.2) * _wedge(a, 55) for r in radii[::2] for a in range(0, 360, 45)],
-        [_ring(r, 0.18) for r in (0, *radii)],
+        [_ring(r, 0.2) * _wedge(a, 55) for r in _RADII_MM[::2] for a in range(0, 360, 45)],
+        [_ring(r, 0.18) for r in (0, *_RADII_MM)],
     ]
     family = np.repeat(np.arange(len(families)), [len(each) for each in families])
     shapes = np.array([shape for each in families for shape in each])

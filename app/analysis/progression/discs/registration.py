@@ -4,7 +4,7 @@ Every scan is fitted to the median of all, and the median of the fitted movement
 so no scan is the reference, and a poor first scan misleads no more than any other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,13 +42,18 @@ def register(fields: Sequence[WideField]) -> Registered:
     heights = np.array([field.heights_um for field in fields])
     known = np.array([field.known for field in fields])
     movements = np.zeros((len(fields), len(_PRIOR_SD)))
-    movements[:, :2] = _rough_shifts(heights, known)
-    for n in range(_ROUNDS + 1 if len(fields) > 1 else 0):
-        if n:
-            movements += _step(heights, known, movements)
-        movements -= np.median(movements, axis=0)
-        for i in np.flatnonzero(movements.any(axis=1) | bool(n)).tolist():
+    shifts = _rough_shifts(heights, known)
+    movements[:, :2] = shifts - np.median(shifts, axis=0)
+
+    def move(scans: Iterable[int]) -> None:
+        for i in scans:
             heights[i], known[i] = _moved(splines[i], fields[i].known, movements[i])
+
+    move(np.flatnonzero(movements.any(axis=1)).tolist())
+    for _ in range(_ROUNDS if len(fields) > 1 else 0):
+        movements += _step(heights, known, movements)
+        movements -= np.median(movements, axis=0)
+        move(range(len(fields)))
     return Registered(heights, known, _template(heights, known), movements)
 
 

@@ -14,7 +14,13 @@ from scipy.special import chdtri
 
 from app.analysis.progression.discs.patches import ARCS, REGION, SPOTS, patches
 from app.analysis.progression.discs.registration import Registered, effects_of_movement, slope_of
-from app.analysis.progression.evidence import Look, factors, log_factors, p_value_of
+from app.analysis.progression.evidence import (
+    Z_FOR_80_PERCENT,
+    Look,
+    factors,
+    log_factors,
+    p_value_of,
+)
 from app.analysis.progression.permutation import scattered_loss
 from app.analysis.progression.regions import Regions
 from app.analysis.progression.timeline import Timeline
@@ -42,7 +48,7 @@ _TRUST_IN_POOLED_NOISE = 50
 """In visits: a patch's own scatter counts beside that of all patches."""
 
 _LARGE_UM, _LARGE_IN_SDS = 150.0, 4.5
-_THRESHOLD_Z, _Z_FOR_80_PERCENT = 3.1, 0.84
+_THRESHOLD_Z = 3.1
 _BOX = np.ix_(REGION.any(axis=1), REGION.any(axis=0))
 
 
@@ -143,7 +149,7 @@ class SurfaceChange:
         """The rate at the floor of a rim notch, some 60 degrees wide, found four times in five."""
         per_um = np.median(self._matched[1][patches().family == ARCS])
         spread_years = np.linalg.norm(self.timeline.part(self.timeline.recent).trend)
-        return float((_THRESHOLD_Z + _Z_FOR_80_PERCENT) / (per_um * spread_years))
+        return float((_THRESHOLD_Z + Z_FOR_80_PERCENT) / (per_um * spread_years))
 
     def locate(self, start: int, since: date, lost: list[int]) -> tuple[ChangeMap, Loss | None]:
         """From the visit `start` on. The loss is the core of the `lost` patches."""

@@ -8,8 +8,10 @@ from uuid import UUID
 import numpy as np
 
 from app.analysis.fields import grids
+from app.analysis.fields.assessment import other_methods
 from app.analysis.fields.checks import UNRELIABLE
 from app.analysis.measurements.checks import quality_of, standard_values
+from app.analysis.measurements.scoring import is_usual_circle
 from app.analysis.progression.readings import layouts, measures
 from app.analysis.progression.readings.layouts import RINGS, WHOLE, Column, Layout
 from app.analysis.progression.readings.measures import Measure
@@ -90,9 +92,8 @@ class Reading:
 def _followed(m: MeasurementFields) -> Iterator[tuple[Measure, Values]]:
     if m.points:
         points = grids.sensitivities(m)
-        method = [each for each in ("SWAP", "FDT") if each in (m.strategy or "").upper()]
         by_place: dict[Column, float] = dict(points.items())
-        test = m.stimulus_size or "III", *method
+        test = m.stimulus_size or "III", *other_methods(m)
         yield measures.FIELD, Values(layouts.of_field(tuple(points)), by_place, test)
         return
     readers = {Kind.OCT: _of_oct, Kind.HRT_PARAMETERS: _of_hrt, Kind.POLARIMETRY: _of_polarimetry}
@@ -101,10 +102,11 @@ def _followed(m: MeasurementFields) -> Iterator[tuple[Measure, Values]]:
 
 
 def _of_oct(m: MeasurementFields, values: Mapping[str, float]) -> dict[Measure, Values | None]:
+    named = {name.removesuffix("_um"): value for name, value in values.items()}
+
     def ring(stem: str, circle_mm: float | None = None) -> Values | None:
-        named = {name.removesuffix("_um"): value for name, value in values.items()}
-        # Makers' usual circles, of 3.4 to 3.6 mm, differ by no more than their devices do.
-        test = () if circle_mm is None or 3.3 <= circle_mm <= 3.6 else (round(circle_mm, 1),)
+        # Makers' usual circles differ by no more than their devices do.
+        test = (round(circle_mm, 1),) if circle_mm and not is_usual_circle(circle_mm) else ()
         sectors = _with_prefix(named, f"{stem}_")
         quadrants = _with_prefix(sectors, "quadrant_")
         return _ring(sectors, "six sectors", "clock hours", test=test) or _ring(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from app.analysis.progression.evidence import Z_FOR_80_PERCENT
 from app.analysis.progression.rates import PRIOR_VISITS, Line, line, rounded
 from app.analysis.progression.readings.measures import Measure
 from app.analysis.progression.readings.noise import Noise
@@ -16,7 +17,7 @@ from app.analysis.progression.timeline import UNRELATED, Timeline
 from app.domain.arrays import Floats
 from app.domain.history import Shortfall
 
-_Z_FOR_80_PERCENT, _LOW_Z, _FALLING_Z = 0.84, 2.8, 2.0
+_LOW_Z, _FALLING_Z = 2.8, 2.0
 
 
 def reach_of(
@@ -33,7 +34,7 @@ def reach_of(
     if timeline.freedom:
         fitted = line(timeline, whole, typical_sd)
         found_from = fitted.margin(1 - 0.03 / measure.needed) + measure.allowed_ageing
-        detectable = rounded(found_from + _Z_FOR_80_PERCENT * fitted.error, 2)
+        detectable = rounded(found_from + Z_FOR_80_PERCENT * fitted.error, 2)
         is_long = detectable <= measure.fast and timeline.freedom >= LEAST_TO_REASSURE - 1
         if _may_be_fast(measure, fitted, is_long):
             return detectable, Shortfall.FAST_LOSS_NOT_EXCLUDED

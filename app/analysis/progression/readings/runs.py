@@ -59,13 +59,15 @@ class Run:
     @cached_property
     def offset_sd(self) -> float:
         """Perimeters differ little unless their makers do. Any two imaging devices may."""
-        makers = {_maker(each) for each in self.readings} - {None}
-        return SIMILAR if self.measure is FIELD and len(makers) <= 1 else UNRELATED
+        return SIMILAR if self.measure is FIELD and len(self._makers - {None}) <= 1 else UNRELATED
 
     @property
     def is_of_one_make(self) -> bool:
-        makers = {_maker(each) for each in self.readings}
-        return len(makers) == 1 and None not in makers
+        return len(self._makers) == 1 and None not in self._makers
+
+    @cached_property
+    def _makers(self) -> set[str | None]:
+        return {_maker(each) for each in self.readings}
 
     def overshadowed(self) -> Iterator["Run"]:
         """A run for each device whose readings gave way to a newer device's of the same day."""

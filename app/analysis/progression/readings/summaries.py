@@ -18,8 +18,9 @@ from app.analysis.progression.visits import years_of
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
 from app.domain.history import Rate
+from app.domain.visual_field import NOT_SEEN_DB
 
-_BLIND_MD_DB, _BLIND_DB = -32.0, -2.0
+_BLIND_MD_DB = -32.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +40,12 @@ class Summaries:
         """The worst that the whole can get, with lower as worse."""
         measure = self.run.measure
         if measure is FIELD:
-            return _BLIND_MD_DB if self.norms else _BLIND_DB
+            return _BLIND_MD_DB if self.norms else NOT_SEEN_DB
         return -np.inf if measure.floor is None else 0.8 * measure.floor
 
     def by_visit(self) -> list[float]:
         """The whole, as it was measured."""
-        whole = self._named(self.run.as_measured, self.run.timeline.years)[self.followed]
-        return [self._shown(each) for each in whole]
+        return [self._shown(each) for each in self._whole]
 
     def of(self, reading: Reading) -> float:
         values = reading.values[self.run.measure].on(self.run.layout)
@@ -53,8 +53,7 @@ class Summaries:
 
     def on_latest_setup(self) -> Floats:
         """The whole at each visit, as the latest device or strategy would have read it."""
-        timeline = self.run.timeline
-        whole = self._named(self.run.as_measured, timeline.years)[self.followed]
+        timeline, whole = self.run.timeline, self._whole
         level = whole - line(timeline, whole, 1.0).per_year * timeline.years
         offsets = level - level.mean() - timeline.changes(level)
         return np.asarray(whole - offsets + offsets[-1])
@@ -65,11 +64,12 @@ class Summaries:
         measure = self.run.measure
         # MD is corrected for age already.
         ageing = None if measure.sign < 0 else 0.0 if self.norms else -measure.ageing
-        return {k: line(self.run.timeline, v).rate(ageing) for k, v in self._on_one_scale.items()}
+        named = self._named(self.run.on_one_scale, self.run.timeline.years)
+        return {name: line(self.run.timeline, each).rate(ageing) for name, each in named.items()}
 
     @cached_property
-    def _on_one_scale(self) -> dict[str, Floats]:
-        return self._named(self.run.on_one_scale, self.run.timeline.years)
+    def _whole(self) -> Floats:
+        return self._named(self.run.as_measured, self.run.timeline.years)[self.followed]
 
     def _shown(self, value: float) -> float:
         return round(float(value), 2 if self.run.measure.unit in ("dB", "um") else 3)
