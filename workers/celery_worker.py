@@ -2,11 +2,14 @@
 
 import gc
 import logging
+import os
+import sys
 import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 from uuid import UUID
 
 from celery import Celery, signals
@@ -55,6 +58,7 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
         log.info("The worker is ready, on the queues %s", ", ".join(queues))
 
     signals.worker_process_init.connect(lambda **_: processes.cap_memory(), weak=False)
+    signals.worker_process_init.connect(lambda **_: release_inherited_sockets(), weak=False)
     signals.worker_ready.connect(on_ready, weak=False)
     signals.worker_shutdown.connect(lambda **_: beside.close(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
@@ -71,6 +75,21 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
             "--without-heartbeat",
         ]
     )
+
+
+def release_inherited_sockets() -> None:
+    """For a forked child, which opens connections of its own.
+
+    A socket stays in the parent's epoll set while any process holds it. So after Redis restarts,
+    the dead one would keep firing under a number that the new one has taken, and the worker would
+    spin and hear no more jobs. The numbers stay in use, as inherited objects may yet close them.
+    """
+    if sys.platform != "linux":
+        return
+    with Path(os.devnull).open("r+b") as null:
+        for entry in list(Path("/proc/self/fd").iterdir()):
+            if int(entry.name) > 2 and entry.is_socket():
+                os.dup2(null.fileno(), int(entry.name))
 
 
 def _sweep(app: Celery, database_url: str, queues: Sequence[Queue]) -> None:
