@@ -5,7 +5,7 @@ python -m benchmarks.faults [SEED]
 
 import sys
 
-from app.reports.evaluation import markdown_table
+from app.reports.model_cards.evaluation import markdown_table
 from benchmarks.yardstick import mahotas_seconds
 from tests import faults
 

@@ -20,9 +20,10 @@ from app.analysis.fields import grids
 from app.analysis.progression.forecast import forecast
 from app.analysis.progression.readings.measures import FIELD, RNFL
 from app.analysis.progression.readings.pointwise import poplr
-from app.domain.recipes import Options, Recipe
-from app.reports.evaluation import markdown_table
-from app.services import local_series, training
+from app.domain.models.recipes import Options, Recipe
+from app.reports.model_cards.evaluation import markdown_table
+from app.services.models import training
+from app.services.offline import local_series
 from benchmarks import public_series
 from benchmarks.series import history, reading_at
 
@@ -57,7 +58,7 @@ def outcome(data, eye):
         "flagged": found.progression.status.shows_loss,
         "p": found.progression.p_value or 1,
         "poplr": poplr(eye.years, eye.db)[1] if len(set(eye.years)) > 2 else 1,
-        "odd": np.mean([s.noisy or s.unconfirmed for s in found.standings.values()]),
+        "odd": np.mean([s.noisy or s.unconfirmed for s in found.noise_flags.values()]),
         "large_drop": any(each.large_drop for each in found.progression.findings),
         "detectable": series.detectable_per_year or np.nan,
         "events": bool(series.point_events and series.point_events.status),
@@ -190,8 +191,8 @@ def with_a_stranger(data, job):
     eye, stranger, place = job
     db, um = eye.db.copy(), eye.rnfl_um.copy()
     db[place], um[place] = stranger.db[0], stranger.rnfl_um[0]
-    standings = list(analysed(data, replace(eye, db=db, rnfl_um=um)).standings.values())
-    field, scan = (s.noisy or s.unconfirmed for s in standings[2 * place :][:2])
+    noise_flags = list(analysed(data, replace(eye, db=db, rnfl_um=um)).noise_flags.values())
+    field, scan = (s.noisy or s.unconfirmed for s in noise_flags[2 * place :][:2])
     return {"field": field, "scan": scan}
 
 

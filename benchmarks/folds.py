@@ -8,12 +8,12 @@ from joblib import Parallel, delayed
 from app.analysis.topography.scoring import analyse
 from app.domain.height_map import HeightMap
 from app.domain.results import ModelInfo
-from app.formats.manifest import read_manifest
-from app.services import bundles
-from app.services.local_files import read_cases, read_scan
+from app.formats.tables.manifest import read_manifest
+from app.services.models import bundles
+from app.services.offline.local_files import read_cases, read_scan
 from app.training.cohort import Cohort
-from app.training.gate import copies_of, fit_gate
-from app.training.zernike_recipe import disc_headline
+from app.training.recipes.gate import copies_of, fit_gate
+from app.training.recipes.zernike_recipe import disc_headline
 
 INFO = ModelInfo("fold", "", "the other folds")
 

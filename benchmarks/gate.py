@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from app.reports.evaluation import markdown_table
+from app.reports.model_cards.evaluation import markdown_table
 from benchmarks.folds import out_of_fold
 from benchmarks.rescans import rescan
 from benchmarks.spoilers import CODES, SPOILERS

@@ -19,7 +19,7 @@ from sqlalchemy import func, select, update
 from app.analysis.simulation.discs import SimulatedDisc
 from app.domain.eye import Eye
 from app.domain.job import JobKind, Queue
-from app.reports.evaluation import markdown_table
+from app.reports.model_cards.evaluation import markdown_table
 from app.storage import jobs
 from app.storage.tables import Clinic, ExamRow, Job, Result
 from benchmarks import service

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 from joblib import parallel_config
 
-from app.domain.recipes import Options, Recipe
-from app.reports.evaluation import by_order_table, counted, interval, markdown_table
-from app.services import bundles, local_files
-from app.training import recipes
+from app.domain.models.recipes import Options, Recipe
+from app.reports.model_cards.evaluation import by_order_table, counted, interval, markdown_table
+from app.services.models import bundles
+from app.services.offline import local_files
+from app.training.recipes import any_recipe
 
 PUBLISHED = {
     "disc-zernike": {
@@ -125,7 +126,7 @@ def shuffled(cases, seed):
 
 
 def train(recipe, cases, options):
-    return recipes.train(recipe, cases, options, lambda *_: None)[1]
+    return any_recipe.train(recipe, cases, options, lambda *_: None)[1]
 
 
 def main(data):

@@ -20,7 +20,7 @@ from app.analysis.progression.discs.registration import register
 from app.analysis.simulation.visits import Notch, rescanned
 from app.analysis.topography.frame import INSIDE, STEP_MM
 from app.analysis.topography.inspection import inspect
-from app.reports.evaluation import markdown_table
+from app.reports.model_cards.evaluation import markdown_table
 from benchmarks.folds import labelled_scans
 from benchmarks.rescans import added, any_direction, as_fellow_eye, axes_um, rescan
 from benchmarks.series import history, scan_at
@@ -80,14 +80,16 @@ def eight_visits(disc, others, rng, **change):
     maps = list(visits(disc, rng, **change))
     found = history(scans := [scan_at(scan, years) for years, scan in maps])
     series = found.series[-1].series if found.series else None
-    standings = [found.standings[scan.exam_id] for scan in scans]
-    path = [standing.subtype for standing in standings if standing.subtype]
+    noise_flags = [found.noise_flags[scan.exam_id] for scan in scans]
+    path = [standing.subtype for standing in noise_flags if standing.subtype]
     return {
         "progression": [bool(series) and series.status in ("possible", "likely")],
         "plain permutation test": [largest_cluster_is_significant(scans)],
         "cup-volume trend": [cup_volume_grows(maps)],
         "subtype rule": [len(path) > 1 and pattern_of(path) == "advancing"],
-        "clean visits flagged": [standing.noisy or standing.unconfirmed for standing in standings],
+        "clean visits flagged": [
+            standing.noisy or standing.unconfirmed for standing in noise_flags
+        ],
     }
 
 
@@ -128,7 +130,7 @@ def one_bad_visit(disc, others, rng, notch_um=0):
         if scan:
             place = rng.integers(8)
             mixed = [*scans[:place], scan_at(scan, place / 2), *scans[place + 1 :]]
-            flags = [s.noisy or s.unconfirmed for s in history(mixed).standings.values()]
+            flags = [s.noisy or s.unconfirmed for s in history(mixed).noise_flags.values()]
             results[kind] = [flags.pop(place)]
             results["clean visits flagged"] += flags
     return results

@@ -13,7 +13,7 @@ from uuid import UUID, uuid4
 
 from sqlalchemy import insert, select
 
-from app.reports.evaluation import markdown_table
+from app.reports.model_cards.evaluation import markdown_table
 from app.storage.tables import Base
 from benchmarks import service
 from benchmarks.load import waiting

@@ -7,8 +7,8 @@ from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.history import HistoryModels, analyse_eye
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.topography.scoring import analyse
-from app.domain.measurement import MeasurementFields
-from app.services import bundles
+from app.domain.inputs.measurements import MeasurementFields
+from app.services.models import bundles
 
 
 def scan_at(height_map, years, **stated):

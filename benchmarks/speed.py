@@ -14,19 +14,23 @@ from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
 from app.analysis.simulation.visits import Notch, rescanned
 from app.analysis.topography.scoring import analyse
 from app.domain.eye import Eye
-from app.domain.fields import ScanFields, UploadFields
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.scans import ScanInputs, UploadInputs
 from app.domain.job import Queue
-from app.domain.measurement import MeasurementFields
-from app.formats.height_maps import read_height_map
-from app.services import bundles, histories, jobs, keys, uploads
-from app.services.context import Context
+from app.formats.grids.height_maps import read_height_map
+from app.services.access import keys
+from app.services.history import histories
+from app.services.intake import uploads
+from app.services.models import bundles
+from app.services.operations import jobs
+from app.services.runtime.context import Context
 from app.storage.database import Database
 from app.storage.schema import migrate
-from app.training import som
+from app.training.learners import som
 from benchmarks.yardstick import SCAN, mahotas_seconds, median_seconds
 from tests.samples import UPLOAD_FIELDS, npy
 
-FIELDS = ScanFields(eye="OD", pixel_um=11.3, unit="um", positive="anterior")
+FIELDS = ScanInputs(eye="OD", pixel_um=11.3, unit="um", positive="anterior")
 
 
 def whole_analysis(data):
@@ -51,7 +55,7 @@ def visits_of_each_kind(rng, path):
     def scan(visit, filing):
         np.save(path, rescanned(Notch(290, 0.8).cut(disc, visit), rng).heights_um)
         return [
-            uploads.Arrival.of(UploadFields(**UPLOAD_FIELDS | {"pixel_um": 11.3} | filing), path)
+            uploads.Arrival.of(UploadInputs(**UPLOAD_FIELDS | {"pixel_um": 11.3} | filing), path)
         ]
 
     def field_and_rnfl(visit, filing):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from app.domain.fields import ScanFields
-from app.formats.height_maps import read_height_map
-from app.reports.evaluation import markdown_table
+from app.domain.inputs.scans import ScanInputs
+from app.formats.grids.height_maps import read_height_map
+from app.reports.model_cards.evaluation import markdown_table
 from benchmarks.folds import out_of_fold
 from benchmarks.rescans import any_direction, as_fellow_eye, noisy, rescan, tilted
 
@@ -21,7 +21,7 @@ HRT_PIXEL_UM = 11.3
 def through_a_file(scan, factor, unit, positive):
     file = io.BytesIO()
     np.save(file, (scan.heights_um * factor).astype(np.float32))
-    fields = ScanFields(eye=scan.eye, pixel_um=scan.pixel_x_um, unit=unit, positive=positive)
+    fields = ScanInputs(eye=scan.eye, pixel_um=scan.pixel_x_um, unit=unit, positive=positive)
     return read_height_map(file.getvalue(), fields)
 
 

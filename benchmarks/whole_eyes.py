@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from app.analysis.fields import grids
-from app.reports.evaluation import markdown_table
+from app.reports.model_cards.evaluation import markdown_table
 from benchmarks import public_series
 from benchmarks.fields import drawn, each, half_of, noise_without, readings_of, share, stable_eyes
 from benchmarks.folds import labelled_scans

@@ -1,10 +1,21 @@
 import os
+from contextlib import closing
+from ipaddress import ip_network
 
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import settings
+from sqlalchemy import delete
 
 import app.cli  # noqa: F401  (limits BLAS to one thread before NumPy loads)
+from app.api.application import create_app
+from app.services.runtime.context import Context
+from app.services.runtime.egress import Egress
+from app.storage.database import Database
+from app.storage.schema import migrate
+from app.storage.tables import Job
 from tests import servers
+from tests.clinic import Clinic, fake_resolver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -34,6 +45,29 @@ def new_database(request, tmp_path_factory):
     if request.param == "sqlite":
         return lambda: f"sqlite:///{tmp_path_factory.mktemp('data')}/papilla.db"
     return request.getfixturevalue("new_postgresql_database")
+
+
+@pytest.fixture(scope="session")
+def context(new_database):
+    with closing(Database(new_database())) as db:
+        migrate(db)
+        egress = Egress([ip_network("127.0.0.1/32")], fake_resolver)
+        yield Context(db, lambda ticket: None, egress, metrics_token="operator")
+
+
+@pytest.fixture(scope="session")
+def client(context):
+    with TestClient(create_app(context)) as client:
+        yield client
+
+
+@pytest.fixture
+def clinic(client, context):
+    clinic = Clinic(client, context)
+    yield clinic
+    context.reads.store()
+    with context.db.write(None) as session:
+        session.execute(delete(Job))
 
 
 def pytest_collection_modifyitems(items):

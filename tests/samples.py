@@ -2,6 +2,7 @@
 
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from app.analysis.simulation.visits import Notch, rescanned
 from app.analysis.topography.frame import X_MM, Y_MM, StandardDisc
 from app.analysis.topography.scoring import analyse
 from app.domain.eye import Eye
-from app.services import bundles
+from app.services.models import bundles
 
+RELEASED = Path(__file__).with_name("released")
 SCAN_FIELDS = {"eye": "OD", "pixel_um": "45", "unit": "um", "positive": "anterior"}
 UPLOAD_FIELDS = {**SCAN_FIELDS, "patient_id": "A-1042", "acquired_at": "2024-03-05"}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.analysis.case import Case
 from app.domain.exam import Kind
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
 from app.domain.parameters import PARAMETERS
 
 HEALTHY_RNFL = {"t": 72, "ts": 135, "ns": 112, "n": 84, "ni": 113, "ti": 152}

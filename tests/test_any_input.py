@@ -11,12 +11,14 @@ from pydantic_core import to_jsonable_python
 from app.analysis.fields import grids
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
-from app.domain.fields import ScanFields, parse_fields
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.parsing import parse_inputs
+from app.domain.inputs.scans import ScanInputs
 from app.domain.parameters import PARAMETERS
-from app.formats.dates import as_iso
-from app.formats.height_maps import read_height_map
-from app.services import assessing, bundles
+from app.formats.grids.height_maps import read_height_map
+from app.formats.tables.dates import as_iso
+from app.services.exams import assessing
+from app.services.models import bundles
 from benchmarks.series import history, reading_at, scan_at
 from tests.samples import SCAN_FIELDS, small_scan
 from tests.simulated_tables import rnfl
@@ -41,7 +43,7 @@ def test_a_text_grid_with_anything_typed_into_it(junk, separator, place):
     text = "\n".join(separator.join(str(r * c) for c in range(300, 332)) for r in range(32))
     with contextlib.suppress(InvalidInput):
         scan = read_height_map(
-            (text[:place] + junk + text[place:]).encode(), ScanFields(**SCAN_FIELDS)
+            (text[:place] + junk + text[place:]).encode(), ScanInputs(**SCAN_FIELDS)
         )
         assert not np.isinf(scan.heights_um).any()
 
@@ -53,7 +55,7 @@ def test_any_column_of_dates(cells):
 
 @given(st.dictionaries(st.sampled_from(sorted(PARAMETERS[Kind.OCT])), NUMBERS, max_size=4))
 def test_any_oct_values(values):
-    fields = parse_fields(MeasurementFields, FILING | {"kind": "oct", "values": rnfl() | values})
+    fields = parse_inputs(MeasurementFields, FILING | {"kind": "oct", "values": rnfl() | values})
     diagnoses, grades = ([bundles.shipped(name)] for name in ("oct-rnfl", "oct-severity"))
     found = assessing.MeasurementTask(fields, diagnoses, grades, [], set()).run(bytes)
     assert_finite(found)
@@ -90,7 +92,7 @@ def test_any_series_of_fields_and_scans(visits, places, age, seed):
             reading_at(quarter / 4, kind="oct", values=rnfl(0.3 + db[0] / 50)),
         ]
     found = history([], readings=readings)
-    assert_finite([found.progression, found.standings, [each.series for each in found.series]])
+    assert_finite([found.progression, found.noise_flags, [each.series for each in found.series]])
 
 
 DISCS = [small_scan(damage, seed) for damage, seed in [(0, 0), (0.5, 0), (1, 0), (0.5, 3)]]
@@ -100,5 +102,5 @@ DISCS = [small_scan(damage, seed) for damage, seed in [(0, 0), (0.5, 0), (1, 0),
 def test_any_series_of_copies_and_strangers(visits):
     found = history([scan_at(disc, year) for year, disc in sorted(visits, key=lambda v: v[0])])
     assert_finite(
-        [found.progression, found.standings, [(s.series, s.change_map) for s in found.series]]
+        [found.progression, found.noise_flags, [(s.series, s.change_map) for s in found.series]]
     )

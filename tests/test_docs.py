@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from app.reports.card import model_card
-from app.reports.evaluation import figure_tables, training_report
-from app.services import bundles
+from app.reports.model_cards.card import model_card
+from app.reports.model_cards.evaluation import figure_tables, training_report
+from app.services.models import bundles
 from benchmarks import papers
 
 ROOT = Path(__file__).parents[1]

@@ -16,8 +16,9 @@ from celery import Celery, signals
 
 from app.domain.errors import Unavailable
 from app.domain.job import Queue, Ticket
-from app.services import jobs, processes
-from app.services.context import Context
+from app.services.operations import jobs
+from app.services.runtime import processes
+from app.services.runtime.context import Context
 from app.settings import Settings
 from app.storage.database import Database
 from workers import broker

@@ -8,9 +8,9 @@ from functools import cache, partial
 
 from app.domain.errors import Unavailable
 from app.domain.job import DEADLINE_S, Claim, JobKind, Queue, Ticket
-from app.services import jobs
-from app.services.context import Context
-from app.services.processes import Child, ChildFailed, give_way
+from app.services.operations import jobs
+from app.services.runtime.context import Context
+from app.services.runtime.processes import Child, ChildFailed, give_way
 from app.settings import Settings
 from app.storage.database import Database
 

@@ -10,9 +10,9 @@ from app.analysis.progression.learned import ProgressionModel
 from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
-from app.domain.fields import Name
-from app.domain.performance import TrainingRecord
-from app.domain.recipes import Options, Recipe
+from app.domain.inputs.parsing import Name
+from app.domain.models.performance import TrainingRecord
+from app.domain.models.recipes import Options, Recipe
 from app.domain.results import ModelInfo
 
 AnyModel = (

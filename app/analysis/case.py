@@ -12,7 +12,7 @@ from app.analysis.progression.readings.reading import Reading
 from app.analysis.topography.frame import StandardDisc
 from app.analysis.topography.rim import AGE, rim_values
 from app.domain.exam import Kind
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
 
 
 @dataclass(frozen=True, eq=False)

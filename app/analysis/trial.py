@@ -17,8 +17,8 @@ from app.analysis.topography.frame import R_MM, X_MM, Y_MM, StandardDisc
 from app.analysis.topography.rim import DISC_AREA, RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput
+from app.domain.models.table import Table
 from app.domain.parameters import PARAMETERS
-from app.domain.table import Table
 
 
 def try_out(bundle: AnyBundle) -> None:

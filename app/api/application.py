@@ -8,33 +8,32 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from app.api import (
+from app.api import ui
+from app.api.http import openapi, problems, spool
+from app.api.http.dependencies import Pools
+from app.api.http.middleware import BodyLimit, CdsCors, Discreet
+from app.api.http.waiting import Watcher
+from app.api.routes import (
     administration,
     cds,
     dicomweb,
-    document,
     exams,
     fhir,
     health,
     models,
     patients,
-    problems,
     reports,
     review,
-    spool,
-    ui,
     uploads,
     webhooks,
     worklist,
 )
-from app.api.dependencies import Pools
-from app.api.middleware import BodyLimit, CdsCors, Discreet
-from app.api.waiting import Watcher
 from app.domain.errors import Unavailable
-from app.domain.notice import NOTICE
-from app.services import drawing, screening
-from app.services.context import Context
-from app.services.metrics import Metrics
+from app.domain.results import NOTICE
+from app.services.intake import screening
+from app.services.operations.metrics import Metrics
+from app.services.outputs import drawing
+from app.services.runtime.context import Context
 
 _ROUTES = (
     uploads, exams, review, patients, reports, worklist, fhir, cds, dicomweb, webhooks, models,
@@ -81,6 +80,6 @@ def create_app(
     app.add_middleware(Discreet, observe=app.state.metrics.observe)
     for routes in _ROUTES:
         app.include_router(routes.router)
-    document.install(app)
+    openapi.install(app)
     ui.install(app)
     return app

@@ -6,8 +6,8 @@ import typer
 
 from app.cli.wiring import migrated_database
 from app.domain.access import Scope
-from app.services import clinics as clinic_service
-from app.services import keys as service
+from app.services.access import clinics as clinic_service
+from app.services.access import keys as service
 from app.settings import Settings
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)

@@ -8,7 +8,7 @@ import typer
 
 from app.domain.errors import PapillaError
 from app.domain.exam import Exam
-from app.domain.notice import NOTICE
+from app.domain.results import NOTICE
 
 Text = str | None
 
@@ -39,9 +39,9 @@ def analyze(
     as_json: Annotated[bool, typer.Option("--json", help="Print an exam object a line.")] = False,
 ) -> None:
     """Score height maps with no server. Exits with 1 if any file could not be read."""
-    from app.formats.manifest import read_manifest
-    from app.services import bundles
-    from app.services.local_analysis import analyse_file
+    from app.formats.tables.manifest import read_manifest
+    from app.services.models import bundles
+    from app.services.offline.local_analysis import analyse_file
 
     options = {
         "eye": eye, "pixel_um": pixel_um, "unit": unit, "positive": positive,

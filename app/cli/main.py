@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from app.cli import access, analyze, database, models, serving, upload
 from app.domain.errors import PapillaError
-from app.domain.fields import describe_fault
+from app.domain.inputs.parsing import describe_fault
 
 cli = typer.Typer(
     help="Glaucoma decision support from optic-disc topographies.",

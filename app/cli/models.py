@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from app.cli.progress import progress_bars
-from app.domain.fields import parse_fields
-from app.domain.recipes import Options, Recipe
+from app.domain.inputs.parsing import parse_inputs
+from app.domain.models.recipes import Options, Recipe
 
 if TYPE_CHECKING:
     from app.analysis.bundle import Provenance
@@ -48,15 +48,15 @@ def train(
     ] = "morphology",
 ) -> None:
     """Train a bundle from labelled data, and evaluate it by nested folds."""
-    from app.reports.evaluation import training_report
-    from app.services import training
+    from app.reports.model_cards.evaluation import training_report
+    from app.services.models import training
 
     stated = {
         "seed": seed, "folds": folds, "kind": kind, "features": features,
         "inputs": inputs and inputs.lower().replace(",", " ").split(),
         "stop_at_accuracy": stop_at_accuracy, "add_high_orders": add_high_orders,
     }  # fmt: skip
-    options, source = parse_fields(Options, stated), _provenance(provenance)
+    options, source = parse_inputs(Options, stated), _provenance(provenance)
     training.prepare_folder(out, replace)
     with progress_bars() as progress, _all_cores():
         cases = _cases(recipe, table, manufacturer, progress)
@@ -78,9 +78,9 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure a bundle on patients that it has not seen, and write a report with plots."""
-    from app.services import bundles, evaluation
+    from app.services.models import bundles, evaluation
 
-    found, count = bundles.find(bundle), parse_fields(Options, {"folds": folds}).folds
+    found, count = bundles.find(bundle), parse_inputs(Options, {"folds": folds}).folds
     with progress_bars() as progress, _all_cores():
         cases = _cases(found.recipe, table, None, progress)
         outcome = evaluation.evaluate(found, cases, count if folds else None, progress)
@@ -94,7 +94,7 @@ def evaluate(
 def _cases(
     recipe: Recipe, table: Path, manufacturer: Text, progress: Callable[[str, int, int], None]
 ) -> "list[Case]":
-    from app.services import local_files, local_series
+    from app.services.offline import local_files, local_series
 
     if recipe is Recipe.PROGRESSION:
         return local_series.read_series(table)

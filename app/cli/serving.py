@@ -17,8 +17,9 @@ from app.cli.wiring import migrated_database
 from app.domain.access import Scope
 from app.domain.errors import InvalidInput, Unavailable
 from app.domain.job import Queue
-from app.services import keys, logs
-from app.services.context import Context
+from app.services.access import keys
+from app.services.runtime import logs
+from app.services.runtime.context import Context
 from app.settings import Settings
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")]
@@ -37,7 +38,7 @@ def serve(host: str = "127.0.0.1", port: Port = 8000) -> None:
 
 def demo(port: Port = 8000) -> None:
     """Serve a throwaway database of simulated patients."""
-    from app.services import demo as simulated
+    from app.services.operations import demo as simulated
 
     def announce(context: Context, url: str) -> None:
         key = keys.create(context.db, "Simulated clinic", [Scope.ADMIN])
@@ -87,7 +88,7 @@ def _serve(
 ) -> None:
     from app.api.application import create_app
     from app.api.server import Server
-    from app.services import histories
+    from app.services.history import histories
     from workers.broker import Publisher
     from workers.embedded import EmbeddedRunner
 

@@ -21,8 +21,8 @@ def upload(
     """Send an archive as backfill. Run it again to resume. Exits with 1 if any row was refused."""
     import httpx
 
-    from app.formats.manifest import read_manifest
-    from app.services import archive
+    from app.formats.tables.manifest import read_manifest
+    from app.services.offline import archive
 
     if not url.startswith(("http://", "https://")):
         raise typer.BadParameter("It must start with https:// or http://.", param_hint="--url")

@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from app.domain.eye import Eye, SpelledEye
-from app.domain.fields import Name
+from app.domain.inputs.parsing import Name
 from app.domain.results import Assessment, Category, Quality, RimComparison, Stereometry
 from app.domain.visual_field import FieldAnalysis
 

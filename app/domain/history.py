@@ -62,7 +62,7 @@ class Pattern(StrEnum):
 
 
 @dataclass(frozen=True)
-class Standing:
+class NoiseFlags:
     """What the history makes of one exam. An unconfirmed exam is not noisy, but not yet trusted."""
 
     noisy: bool = False
@@ -256,7 +256,7 @@ class EyeStatus(KindStatus):
 
 
 @dataclass(frozen=True, kw_only=True)
-class HistoryExam(Standing):
+class HistoryExam(NoiseFlags):
     id: UUID
     kind: Kind
     status: Status

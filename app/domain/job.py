@@ -1,9 +1,13 @@
 """The kinds of background work, their queues and their deadlines."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import StrEnum
 from uuid import UUID
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+"""It ties a request to its jobs, its log lines and its audit events."""
 
 
 class JobKind(StrEnum):

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from uuid import UUID
 
+NOTICE = "Papilla supports a clinician's decision. It is not a cleared medical device."
+
 
 class Verdict(StrEnum):
     GOOD = "good"

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.domain.exam import Kind
 from app.domain.eye import Eye
-from app.domain.fields import Name
-from app.domain.history import EyeStatus, NoisyReason, Progression, Series, Standing
+from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Progression, Series
+from app.domain.inputs.parsing import Name
 from app.domain.results import Action, Category, Quality
 
 
@@ -70,18 +70,18 @@ class Seen:
     day: date
     category: Category | None
     quality: Quality | None
-    standing: Standing
+    flags: NoiseFlags
 
     @property
     def is_assessed(self) -> bool:
-        return self.category not in (None, Category.CANNOT_ASSESS) and not self.standing.noisy
+        return self.category not in (None, Category.CANNOT_ASSESS) and not self.flags.noisy
 
     def asks_for(self, action: Action) -> bool:
         return any(f.action is action for f in self.quality.findings) if self.quality else False
 
 
 @dataclass(frozen=True)
-class Ground:
+class Reason:
     """An `earlier` one is a loss that no longer shows, and that nobody has reviewed."""
 
     concern: Concern
@@ -113,12 +113,12 @@ class WorklistFilter(BaseModel):
     state: Literal["open", "reviewed", "all"] = "open"
 
 
-def grounds(exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]) -> list[Ground]:
+def reasons(exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]) -> list[Reason]:
     """The most urgent first. A later scan that cannot be assessed hides no earlier finding."""
     found = [
-        Ground(Concern.CHECK_FILING, exam)
+        Reason(Concern.CHECK_FILING, exam)
         for exam in exams
-        if NoisyReason.ANOTHER_EYE in exam.standing.noisy_reasons
+        if NoisyReason.ANOTHER_EYE in exam.flags.noisy_reasons
     ]
     for kind in Kind:
         own = [exam for exam in exams if exam.kind is kind]
@@ -132,53 +132,53 @@ def grounds(exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]) 
     return in_order([*said, *losses])
 
 
-def in_order(found: Iterable[Ground]) -> list[Ground]:
+def in_order(found: Iterable[Reason]) -> list[Reason]:
     """The most urgent first, and those that no longer show last."""
-    return sorted(found, key=lambda ground: (ground.earlier, list(Concern).index(ground.concern)))
+    return sorted(found, key=lambda reason: (reason.earlier, list(Concern).index(reason.concern)))
 
 
-def known(exams: Sequence[Seen], now: Sequence[Ground]) -> set[str]:
+def known(exams: Sequence[Seen], now: Sequence[Reason]) -> set[str]:
     """The keys that a review settles: today's, and those that setting an exam aside would bare."""
-    each = [ground for e in exams for ground in (*_of_quality([e]), *_of_results([e]))]
-    for ground in (ground for ground in now if not ground.earlier):
-        own = [exam for exam in exams if exam.kind is ground.exam.kind]
-        if ground.concern is Concern.LIKELY_PROGRESSION:
-            each += [Ground(Concern.LIKELY_PROGRESSION, exam) for exam in own]
-        if ground.concern is Concern.LARGE_DROP:
-            each += [Ground(Concern.LARGE_DROP, e) for e in own if e.day >= ground.exam.day]
-        if ground.concern in OF_LOSS:
-            each += [Ground(Concern.POSSIBLE_PROGRESSION, exam) for exam in own]
-    return {ground.key for ground in (*now, *each)}
+    each = [reason for e in exams for reason in (*_of_quality([e]), *_of_results([e]))]
+    for reason in (reason for reason in now if not reason.earlier):
+        own = [exam for exam in exams if exam.kind is reason.exam.kind]
+        if reason.concern is Concern.LIKELY_PROGRESSION:
+            each += [Reason(Concern.LIKELY_PROGRESSION, exam) for exam in own]
+        if reason.concern is Concern.LARGE_DROP:
+            each += [Reason(Concern.LARGE_DROP, e) for e in own if e.day >= reason.exam.day]
+        if reason.concern in OF_LOSS:
+            each += [Reason(Concern.POSSIBLE_PROGRESSION, exam) for exam in own]
+    return {reason.key for reason in (*now, *each)}
 
 
 def _last_visit(exams: Sequence[Seen]) -> list[Seen]:
     return [exam for exam in exams if exam.day == exams[-1].day]
 
 
-def _of_results(visit: Sequence[Seen]) -> Iterator[Ground]:
+def _of_results(visit: Sequence[Seen]) -> Iterator[Reason]:
     for exam in visit:
         if exam.category in (Category.OUTSIDE_NORMAL_LIMITS, Category.BORDERLINE):
-            yield Ground(Concern(exam.category), exam)
+            yield Reason(Concern(exam.category), exam)
 
 
-def _of_quality(visit: Sequence[Seen]) -> Iterator[Ground]:
+def _of_quality(visit: Sequence[Seen]) -> Iterator[Reason]:
     """One sound exam spares a visit the retake."""
     for exam in visit:
         if exam.asks_for(Action.CLINICIAN_REVIEW):
-            yield Ground(Concern.CLINICIAN_REVIEW, exam)
+            yield Reason(Concern.CLINICIAN_REVIEW, exam)
         if exam.asks_for(Action.FIX_METADATA):
-            yield Ground(Concern.CHECK_FILING, exam)
-        if exam.standing.unconfirmed:
-            yield Ground(Concern.UNCONFIRMED_CHANGE, exam)
+            yield Reason(Concern.CHECK_FILING, exam)
+        if exam.flags.unconfirmed:
+            yield Reason(Concern.UNCONFIRMED_CHANGE, exam)
     if visit and all(exam.asks_for(Action.RETAKE) or not exam.quality for exam in visit):
-        yield Ground(Concern.RETAKE, visit[-1])
+        yield Reason(Concern.RETAKE, visit[-1])
     elif visit and not any(exam.is_assessed for exam in visit):
-        yield Ground(Concern.NOT_ASSESSED, visit[-1])
+        yield Reason(Concern.NOT_ASSESSED, visit[-1])
 
 
 def _of_losses(
     exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]
-) -> Iterator[Ground]:
+) -> Iterator[Reason]:
     """Each kind's losses, at the last exam that shows them; and each drop, at its first."""
     used = {exam_id for each in series for exam_id in each.exam_ids}
     for kind in Kind:
@@ -188,11 +188,11 @@ def _of_losses(
         for status_shown, concern in _CONCERNS.items():
             until = max((f.until for f in findings if f.status is status_shown), default=date.min)
             if until > told_until:
-                yield from [Ground(concern, exam) for exam in own if exam.day <= until][-1:]
+                yield from [Reason(concern, exam) for exam in own if exam.day <= until][-1:]
                 told_until = until
         for day in sorted({each.since for each in findings if each.large_drop}):
-            yield from [Ground(Concern.LARGE_DROP, exam) for exam in own if exam.day == day][:1]
+            yield from [Reason(Concern.LARGE_DROP, exam) for exam in own if exam.day == day][:1]
     if status.status.shows_loss and not status.findings:
         # A history that still waits to be computed again after an upgrade has only its status.
         concern = _CONCERNS[status.status]
-        yield from [Ground(concern, exam) for exam in exams if exam.id in used][-1:]
+        yield from [Reason(concern, exam) for exam in exams if exam.id in used][-1:]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from app.domain.exam import Kind
 from app.domain.history import FORECAST_YEARS, History, HistoryExam, Progression, Series
-from app.domain.worklist import OF_LOSS, Ground
+from app.domain.worklist import OF_LOSS, Reason
 from app.reports import losses
-from app.reports.evidence import EyeEvidence
 from app.reports.measures import SECTOR_NAMES, described
+from app.reports.views import EyeView
 from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, noise
 
 
@@ -21,31 +21,31 @@ class EyeFinding:
     sentences: list[str]
 
 
-def finding(eye: EyeEvidence) -> EyeFinding:
+def finding(eye: EyeView) -> EyeFinding:
     """It reassures only if there is no concern at all."""
     status, exam = eye.history.progression.status, eye.gravest
-    now = [ground for ground in eye.grounds if not ground.earlier]
+    now = [reason for reason in eye.reasons if not reason.earlier]
     code, first = str(status), PROGRESSIONS[status]
     if now:
         code, first = now[0].concern, CONCERNS[now[0].concern]
-    elif eye.grounds:
+    elif eye.reasons:
         code, first = "earlier", "An earlier finding awaits review"
     elif status is Progression.TOO_FEW_EXAMS and exam and exam.assessment:
         code, first = exam.assessment.category, headline(exam)
     said = [f"{PROGRESSIONS[status]}."] * (first != PROGRESSIONS[status])
-    others = {ground.concern: ground for ground in reversed(now) if ground.concern not in OF_LOSS}
+    others = {reason.concern: reason for reason in reversed(now) if reason.concern not in OF_LOSS}
     also = [
-        f"{CONCERNS[concern].lower()} ({KINDS[ground.exam.kind]}, {day(ground.exam.day)})"
-        for concern, ground in reversed(others.items())
+        f"{CONCERNS[concern].lower()} ({KINDS[reason.exam.kind]}, {day(reason.exam.day)})"
+        for concern, reason in reversed(others.items())
         if concern != code
     ]
-    before = [earlier(ground) for ground in eye.grounds if ground.earlier]
+    before = [earlier(reason) for reason in eye.reasons if reason.earlier]
     rest = [*before, *[f"Also: {'; '.join(also)}."] * bool(also)]
-    return EyeFinding(code, first, [*said, *grounds(eye.history), *rest])
+    return EyeFinding(code, first, [*said, *_after_the_status(eye.history), *rest])
 
 
-def grounds(history: History) -> Iterator[str]:
-    """What follows the status of progression."""
+def _after_the_status(history: History) -> Iterator[str]:
+    """The sentences that explain the status of progression."""
     found = history.progression
     yield from losses.sentences(found)
     if not found.status.shows_loss:
@@ -59,10 +59,10 @@ def grounds(history: History) -> Iterator[str]:
         yield "The latest exams or changes are not reflected yet."
 
 
-def earlier(ground: Ground) -> str:
+def earlier(reason: Reason) -> str:
     return (
-        f"{CONCERNS[ground.concern]} was flagged ({KINDS[ground.exam.kind]}, "
-        f"{day(ground.exam.day)}) and has not been reviewed. It does not show now."
+        f"{CONCERNS[reason.concern]} was flagged ({KINDS[reason.exam.kind]}, "
+        f"{day(reason.exam.day)}) and has not been reviewed. It does not show now."
     )
 
 
@@ -98,7 +98,7 @@ def series_findings(series: Series) -> Iterator[str]:
         yield losses.point_events(series.point_events)
 
 
-def standing(exam: HistoryExam, history: History) -> str:
+def why_left_out(exam: HistoryExam, history: History) -> str:
     """Why it is left out of the trends, if it is."""
     if exam.excluded:
         return "excluded"

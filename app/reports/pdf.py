@@ -5,24 +5,24 @@ from itertools import zip_longest
 
 from app.domain.eye import Eye
 from app.reports import course, figures, wording
-from app.reports.evidence import Compared, ExamEvidence, EyeEvidence
 from app.reports.measures import described, number
 from app.reports.sheet import Sheet
+from app.reports.views import Compared, ExamView, EyeView
 
 _MEASURES, _SERIES, _LEFT_OUT = 7, 5, 6
 
 
-def of_exam(evidence: ExamEvidence, printed_at: datetime) -> bytes:
-    exam = evidence.exam
+def of_exam(view: ExamView, printed_at: datetime) -> bytes:
+    exam = view.exam
     about = [wording.KINDS[exam.kind], wording.day(exam.acquired_at), exam.device]
     sheet = _start(exam.patient_id or "", exam.eye, ", ".join(filter(None, about)))
     sheet.text(f"Exam {exam.id}, revision {exam.revision}. Printed {wording.day(printed_at)}.", 7)
-    sheet.finding(wording.headline(exam), wording.explanation(exam), wording.cautions(evidence))
+    sheet.finding(wording.headline(exam), wording.explanation(exam), wording.cautions(view))
     if exam.quality:
         sheet.heading(f"Quality: {wording.VERDICTS[exam.quality.verdict].lower()}")
         for finding in exam.quality.findings:
             sheet.text(f"{wording.ACTIONS[finding.action]}: {finding.detail}")
-    if compared := evidence.compared[:_MEASURES]:
+    if compared := view.compared[:_MEASURES]:
         sheet.heading("Measures behind the score, the most unusual first")
         sheet.table(
             [("", "This eye", "95% of healthy eyes"), *map(_row, compared)], (70, 28, 42, 30)
@@ -40,17 +40,17 @@ def of_exam(evidence: ExamEvidence, printed_at: datetime) -> bytes:
     if exam.assessment and exam.assessment.model:
         sheet.heading("Model")
         sheet.text(wording.model(exam.assessment.model)[:600])
-    drawn = [figures.draw(name, evidence) for name in evidence.figures]
+    drawn = [figures.draw(name, view) for name in view.figures]
     return sheet.finished([drawn[:3], drawn[3:]])
 
 
-def of_eye(evidence: EyeEvidence, printed_at: datetime) -> bytes:
-    history = evidence.history
+def of_eye(view: EyeView, printed_at: datetime) -> bytes:
+    history = view.history
     days = [wording.day(exam.acquired_at) for exam in history.exams]
     about = f"History of {len(days)} exams, {days[0]} to {days[-1]}" if days else "No exams"
     sheet = _start(history.patient_id, history.eye, about)
     sheet.text(f"Printed {wording.day(printed_at)}.", 7)
-    found = course.finding(evidence)
+    found = course.finding(view)
     sheet.finding(found.headline, found.sentences, ())
     sheet.heading("Series, those with a loss first")
     main = (s for s in history.series[::-1] if s in history.main_series or s.status.shows_loss)
@@ -59,16 +59,16 @@ def of_eye(evidence: EyeEvidence, printed_at: datetime) -> bytes:
         sheet.text(f"{course.series_name(series)}. {' '.join(course.series_findings(series))}", 8)
     if others := len(history.series) - len(shown):
         sheet.text(f"{others} more series are on the patient's page.", 8)
-    _left_out(sheet, evidence)
+    _left_out(sheet, view)
     sheet.heading("Latest results")
-    for each in evidence.latest:
+    for each in view.latest:
         exam, info = each.exam, each.exam.assessment and each.exam.assessment.model
         model = f" Model: {info.name} {info.version}." if info else ""
         words = [f"{wording.headline(exam).lower()}.{model}", *wording.cautions(each)]
         sheet.text(
             f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}: {' '.join(words)}", 8
         )
-    drawn = {name: figures.draw(name, evidence) for name in evidence.figures}
+    drawn = {name: figures.draw(name, view) for name in view.figures}
     layout = (
         ("timeline", "change"),
         ("subtypes", "field-change" if "field-change" in drawn else "distance"),
@@ -94,11 +94,11 @@ def _row(measure: Compared) -> tuple[str, ...]:
     )
 
 
-def _left_out(sheet: Sheet, evidence: EyeEvidence) -> None:
+def _left_out(sheet: Sheet, view: EyeView) -> None:
     notes = [
         f"{wording.KINDS[exam.kind]} of {wording.day(exam.acquired_at)} ({why})"
-        for exam in evidence.history.exams[::-1]
-        if (why := course.standing(exam, evidence.history))
+        for exam in view.history.exams[::-1]
+        if (why := course.why_left_out(exam, view.history))
     ]
     if notes:
         more = f"; and {len(notes) - _LEFT_OUT} earlier" if notes[_LEFT_OUT:] else ""

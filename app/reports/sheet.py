@@ -11,8 +11,8 @@ from fontTools.ttLib import TTFont
 from fpdf import FPDF
 from matplotlib.figure import Figure
 
-from app.domain.notice import NOTICE
-from app.reports.canvas import png
+from app.domain.results import NOTICE
+from app.reports.figures.canvas import png
 
 _FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
 _MAIN = str(_FONTS / "DejaVuSans.ttf")

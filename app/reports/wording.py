@@ -7,11 +7,11 @@ from datetime import date
 from app.domain.exam import Exam, Kind, Status
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason, Progression
-from app.domain.recipes import Recipe
+from app.domain.models.recipes import Recipe
 from app.domain.results import Action, Category, ModelInfo, Verdict
 from app.domain.worklist import Concern
-from app.reports.evidence import ExamEvidence
 from app.reports.measures import SECTOR_NAMES
+from app.reports.views import ExamView
 
 UNVALIDATED = "The model is not validated on this device."
 EYES = {Eye.OD: "Right eye (OD)", Eye.OS: "Left eye (OS)"}
@@ -133,13 +133,13 @@ def explanation(exam: Exam) -> Iterator[str]:
         yield f"If it is glaucoma, it looks {found.severity.grade}."
 
 
-def cautions(evidence: ExamEvidence) -> Iterator[str]:
+def cautions(view: ExamView) -> Iterator[str]:
     """What must be read together with the finding."""
-    exam = evidence.exam
+    exam = view.exam
     if exam.quality and exam.quality.verdict is Verdict.SUSPECT:
         yield "The quality is doubtful, so the result may be wrong."
-    if evidence.noisy_reasons and exam.quality and exam.quality.usable:
-        yield f"Left out of trends: {noise(evidence.noisy_reasons)}."
+    if view.noisy_reasons and exam.quality and exam.quality.usable:
+        yield f"Left out of trends: {noise(view.noisy_reasons)}."
     if exam.excluded:
         yield "A reviewer has excluded this exam."
     found = exam.assessment

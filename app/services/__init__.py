@@ -1,1 +1,1 @@
-"""One module a use case. Each owns its transaction."""
+"""The use cases. Each owns its transaction."""

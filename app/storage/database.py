@@ -9,11 +9,7 @@ from pathlib import Path
 from uuid import UUID
 
 from sqlalchemy import Engine, event
-from sqlalchemy.exc import (
-    InterfaceError,
-    InternalError,
-    OperationalError,
-)
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
 from sqlalchemy.orm.interfaces import ORMOption

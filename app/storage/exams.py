@@ -9,12 +9,14 @@ from sqlalchemy import ColumnElement, bindparam, select, tuple_
 from sqlalchemy.orm import Session, joinedload
 
 from app.domain.exam import Exam, ExamFilter, Kind, Status
-from app.domain.fields import Remarks, UploadFields, parse_fields
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.filing import Remarks
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.parsing import parse_inputs
+from app.domain.inputs.scans import UploadInputs
 from app.storage import patients
 from app.storage.tables import Change, ExamRow, Patient, PatientEye, Result
 
-Fields = UploadFields | MeasurementFields
+Fields = UploadInputs | MeasurementFields
 
 # Built once, since every exam passes through them several times.
 _IS_WANTED = ExamRow.id == bindparam("exam_id")
@@ -109,8 +111,8 @@ def stated(row: ExamRow) -> dict[str, Any]:
 def fields_of(row: ExamRow, values: Mapping[str, Any] | None = None) -> Fields:
     values = stated(row) if values is None else values
     if row.kind == Kind.TOPOGRAPHY:
-        return parse_fields(UploadFields, values)
-    return parse_fields(MeasurementFields, values)
+        return parse_inputs(UploadInputs, values)
+    return parse_inputs(MeasurementFields, values)
 
 
 def site_of(row: ExamRow) -> str:

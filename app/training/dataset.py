@@ -8,8 +8,8 @@ from sklearn.model_selection import LeaveOneGroupOut, StratifiedGroupKFold
 
 from app.domain.arrays import Bools, Floats, Ints
 from app.domain.errors import InvalidInput
-from app.domain.recipes import Folds
-from app.domain.table import Table
+from app.domain.models.recipes import Folds
+from app.domain.models.table import Table
 
 DIAGNOSES, GRADES = ("healthy", "glaucoma"), ("early", "advanced")
 COURSES = "stable", "progressing"

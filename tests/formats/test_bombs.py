@@ -15,12 +15,12 @@ from PIL import Image
 from pydicom import uid
 
 from app.domain.errors import InvalidInput, TooLarge
-from app.domain.fields import ScanFields
-from app.domain.imports import ImportFields
+from app.domain.inputs.imports import ImportInputs
+from app.domain.inputs.scans import ScanInputs
 from app.formats.bundles import BundleFiles, read_bundle
-from app.formats.height_maps import read_height_map
-from app.formats.measurement_tables import read_measurements
-from app.services import bundles
+from app.formats.grids.height_maps import read_height_map
+from app.formats.tables.measurement_tables import read_measurements
+from app.services.models import bundles
 from tests.dicoms import saved, thickness_map
 from tests.samples import SCAN_FIELDS
 
@@ -66,7 +66,7 @@ def tiff_whose_strip_overflows():
 
 
 def as_map(data):
-    return read_height_map(data, ScanFields(**SCAN_FIELDS))
+    return read_height_map(data, ScanInputs(**SCAN_FIELDS))
 
 
 def as_bundle(data):
@@ -115,7 +115,7 @@ BOMBS = {
         lambda: saved(thickness_map(PixelData=bytes(300 * MB)), uid.DeflatedExplicitVRLittleEndian),
     ),
     "xlsx": (
-        lambda data: read_measurements(data, ImportFields()),
+        lambda data: read_measurements(data, ImportInputs()),
         lambda: zipped(members_of(written(openpyxl.Workbook().save)), "xl/worksheets/sheet1.xml"),
     ),
     "bundle": (as_bundle, lambda: zipped(bundle_of(), "manifest.json")),

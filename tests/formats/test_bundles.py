@@ -8,7 +8,7 @@ import pytest
 from app.analysis.topography.scoring import analyse
 from app.domain.errors import InvalidInput
 from app.formats.bundles import BundleFiles, read_bundle, write_bundle
-from app.services import bundles
+from app.services.models import bundles
 from tests.samples import analysed, small_scan
 
 

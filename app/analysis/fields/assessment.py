@@ -7,7 +7,7 @@ from app.analysis.fields import grids
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
 from app.domain.results import Assessment, Category, ModelInfo
 from app.domain.visual_field import Deviation, FieldAnalysis
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.analysis.fields.grids import BLIND_SPOT, all_points
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
 from app.domain.results import Action, Finding, Verdict
 
 UNRELIABLE = "unreliable"

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats, Ints
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
 from app.domain.visual_field import GRID_24_2, NOT_SEEN_DB, Place
 
 BLIND_SPOT = ((15, 3), (15, -3))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from app.analysis.fields.checks import field_findings
 from app.domain.exam import Kind
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
 from app.domain.parameters import PARAMETERS, RINGS, SECTOR_DEGREES, mirrored
 from app.domain.results import Action, Finding, Quality, Verdict
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 from app.analysis.predictors.scorer import Scorer, probability
 from app.domain.exam import Kind
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.models.table import Table
 from app.domain.results import ModelInfo, Severity
-from app.domain.table import Table
 
 ADVANCED_BELOW_DB = -6.0
 _CIRCLE_MM = 3.3, 3.6

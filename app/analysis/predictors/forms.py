@@ -7,7 +7,7 @@ import numpy as np
 
 from app.analysis.predictors.trees import Trees
 from app.domain.arrays import Floats
-from app.domain.table import Table
+from app.domain.models.table import Table
 
 
 @dataclass(frozen=True, eq=False)

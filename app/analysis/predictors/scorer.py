@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from app.analysis.predictors.forms import Predictor
 from app.domain.arrays import Floats
+from app.domain.models.table import Table
 from app.domain.results import Assessment, Category, ModelInfo
-from app.domain.table import Table
 
 HEADLINE, BASELINE = "headline", "best_single_parameter"
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from app.domain.arrays import Floats, Ints
-from app.domain.table import Table
+from app.domain.models.table import Table
 
 LEAF = -1
 MAX_DEPTH = 40

@@ -24,8 +24,8 @@ from app.analysis.progression.readings.series import analyse_run
 from app.analysis.progression.series import SeriesAnalysis
 from app.analysis.progression.visits import periods
 from app.domain.exam import Kind
-from app.domain.history import EyeStatus, LearnedEvidence, NoisyReason, Standing
-from app.domain.table import Table
+from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReason
+from app.domain.models.table import Table
 
 METHOD = "history-2"
 """A stored history of another method is computed again. Rename it whenever results could change."""
@@ -50,7 +50,7 @@ class EyeAnalysis:
     `counted` are the exams that `progression` rests on. `harm` runs from 0 to 1.
     """
 
-    standings: dict[UUID, Standing]
+    noise_flags: dict[UUID, NoiseFlags]
     compactness: float | None
     series: list[SeriesAnalysis]
     progression: EyeStatus
@@ -77,26 +77,26 @@ def analyse_eye(
         own, since = _of_kind(kind, analyse, baselines)
         series += own
         current += [each for each in own if each.series.first_visit >= since]
-    standings = {
+    noise_flags = {
         s.exam_id: _on_its_own(s.overruled, None if s.field else NoisyReason.UNUSABLE)
         for s in scans
     }
-    standings |= {r.exam_id: _on_its_own(r.overruled, r.fault) for r in readings}
+    noise_flags |= {r.exam_id: _on_its_own(r.overruled, r.fault) for r in readings}
     # An exam may be in several series, and stands as the most doubtful of them finds it.
     for each in series:
         for exam_id, flag in each.flags.items():
-            standings[exam_id] = max(
-                standings[exam_id], flag, key=lambda s: (s.noisy, s.unconfirmed)
+            noise_flags[exam_id] = max(
+                noise_flags[exam_id], flag, key=lambda s: (s.noisy, s.unconfirmed)
             )
     series.sort(key=lambda each: (each.series.as_of, each.series.first_visit, each.series.kind))
-    compactness = _place_on_map(standings, placed, {s.exam_id for s in scans if s.excluded})
+    compactness = _place_on_map(noise_flags, placed, {s.exam_id for s in scans if s.excluded})
     current = [each for each in series if each in current]
     used = {exam_id for each in current for exam_id in each.series.exam_ids}
     counted = [each for each in readings if each.exam_id in used]
-    status = replace(summary.status_of(current), learned=_learn(standings, counted, models))
-    sound = [r for r in readings if r.is_sound and not standings[r.exam_id].noisy]
+    status = replace(summary.status_of(current), learned=_learn(noise_flags, counted, models))
+    sound = [r for r in readings if r.is_sound and not noise_flags[r.exam_id].noisy]
     harm = likely_harm(status.findings, sound, age_years)
-    return EyeAnalysis(standings, compactness, series, status, used, harm)
+    return EyeAnalysis(noise_flags, compactness, series, status, used, harm)
 
 
 def _of_kind(
@@ -138,21 +138,21 @@ def _of_readings(
                 yield analyse_run(run, noise, models.norms.model, aside)
 
 
-def _on_its_own(overruled: bool | None, fault: NoisyReason | None) -> Standing:
+def _on_its_own(overruled: bool | None, fault: NoisyReason | None) -> NoiseFlags:
     if overruled:
-        return Standing(True, (NoisyReason.CLINICIAN,))
-    return Standing(True, (fault,)) if fault and overruled is None else Standing()
+        return NoiseFlags(True, (NoisyReason.CLINICIAN,))
+    return NoiseFlags(True, (fault,)) if fault and overruled is None else NoiseFlags()
 
 
 def _place_on_map(
-    standings: dict[UUID, Standing], placed: dict[UUID, Placement], excluded: set[UUID]
+    noise_flags: dict[UUID, NoiseFlags], placed: dict[UUID, Placement], excluded: set[UUID]
 ) -> float | None:
     """Returns the compactness."""
     counted = np.array([exam_id not in excluded for exam_id in placed], dtype=bool)
     distances = distances_to_centroid(list(placed.values()), counted) if counted.any() else None
     for i, (exam_id, placement) in enumerate(placed.items()):
-        standings[exam_id] = replace(
-            standings[exam_id],
+        noise_flags[exam_id] = replace(
+            noise_flags[exam_id],
             subtype=placement.subtype,
             map_unit=placement.unit,
             distance_to_centroid=None if distances is None else round(float(distances[i]), 4),
@@ -161,7 +161,7 @@ def _place_on_map(
 
 
 def _learn(
-    standings: dict[UUID, Standing], readings: Sequence[Reading], models: HistoryModels
+    noise_flags: dict[UUID, NoiseFlags], readings: Sequence[Reading], models: HistoryModels
 ) -> LearnedEvidence | None:
     if not (visits := learned.follow_ups(readings, models.norms.model)):
         return None
@@ -170,7 +170,9 @@ def _learn(
     log_odds = headline.predictor.score(table)
     for visit, score in zip(visits, log_odds, strict=True):
         for exam_id in visit.exam_ids:
-            standings[exam_id] = replace(standings[exam_id], learned_probability=probability(score))
+            noise_flags[exam_id] = replace(
+                noise_flags[exam_id], learned_probability=probability(score)
+            )
     # At a probability of 0.5, the eye rule would call half of all stable eyes progressed.
     called = (log_odds > headline.outside_above).tolist()
     return LearnedEvidence(learned.eye_progressed(called), len(visits), models.forest.info)

@@ -19,10 +19,10 @@ from app.domain.history import (
     ChangeMap,
     Course,
     LossFinding,
+    NoiseFlags,
     Progression,
     Series,
     Shortfall,
-    Standing,
 )
 
 LEAST_TO_REASSURE = 3
@@ -92,7 +92,7 @@ class SeriesAnalysis:
     """`look` gives the evidence of the first so many visits. A series at its floor has none."""
 
     series: Series
-    flags: dict[UUID, Standing]
+    flags: dict[UUID, NoiseFlags]
     findings: list[LossFinding] = field(default_factory=list)
     look: Callable[[int], Look | None] | None = None
     describer: Describer | None = None
@@ -133,9 +133,9 @@ def judged(
     )
 
 
-def awaiting_a_repeat(found: Conclusion, used: Sequence[Dated]) -> dict[UUID, Standing]:
+def awaiting_a_repeat(found: Conclusion, used: Sequence[Dated]) -> dict[UUID, NoiseFlags]:
     """The exams of a large drop at the latest visit, unless a clinician has vouched for them."""
     found, visits = found.latest or found, visits_of(used)
     if not (found.gross and found.gross.is_large_drop and found.gross.start == len(visits) - 1):
         return {}
-    return {used[i].exam_id: Standing(unconfirmed=used[i].overruled is None) for i in visits[-1]}
+    return {used[i].exam_id: NoiseFlags(unconfirmed=used[i].overruled is None) for i in visits[-1]}

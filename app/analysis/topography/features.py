@@ -11,7 +11,7 @@ from app.analysis.topography.cup import CupFit, fit_cup
 from app.analysis.topography.frame import INSIDE, StandardDisc
 from app.analysis.topography.morphology import Morphology, measure
 from app.analysis.topography.zernike import Moments, magnitude_names, moments, signed_names
-from app.domain.table import Table
+from app.domain.models.table import Table
 
 _RINGS_MM = np.array([0.125, 0.275, 0.425, 0.575, 0.725, 0.875, 1.025])
 _ANGLES = (np.arange(48) + 0.5) * 2 * np.pi / 48

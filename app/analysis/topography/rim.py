@@ -10,8 +10,8 @@ from scipy.special import ndtri, stdtr, stdtrit
 from app.analysis.predictors.scorer import HEADLINE, Judged
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
+from app.domain.models.table import Table
 from app.domain.results import Category, ModelInfo, RimComparison, RimRegion
-from app.domain.table import Table
 
 DISC_AREA, AGE = "disc_area_mm2", "age_years"
 REGIONS = {"g": "rim_area_mm2"} | {sector: f"rim_area_{sector}_mm2" for sector in SECTORS}

@@ -12,8 +12,8 @@ from app.analysis.topography.quality.anatomy import AnatomyGate
 from app.analysis.topography.wide_field import WideField
 from app.domain.arrays import Floats
 from app.domain.height_map import HeightMap
+from app.domain.models.table import Table
 from app.domain.results import Assessment, ModelInfo, Quality
-from app.domain.table import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,20 +7,23 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from app.api import forms, intake, review
-from app.api.dependencies import Children, Wired, allowed, by_cookie
-from app.api.models import Version
+from app.api.http import forms, intake
+from app.api.http.dependencies import Children, Services, allowed, by_cookie
+from app.api.routes import review
+from app.api.routes.models import Version
 from app.api.ui import csrf
 from app.api.ui.pages import Uploader
 from app.api.ui.rendering import PageRoute, go_to, patient_page
 from app.api.ui.signing_in import Form
 from app.domain.access import Caller, Scope
-from app.domain.correction import ExamPatch
 from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
-from app.domain.fields import Name, parse_fields, parse_stated
-from app.domain.models import RunRequest
-from app.services import models, runs, uploads, worklist
+from app.domain.inputs.corrections import ExamPatch
+from app.domain.inputs.parsing import Name, parse_inputs, parse_stated
+from app.domain.models.runs import RunRequest
+from app.services.history import worklist
+from app.services.intake import uploads
+from app.services.models import management, runs
 
 router = APIRouter(route_class=PageRoute)
 Reviewer = Annotated[Caller, Depends(allowed(Scope.REVIEW, known=by_cookie))]
@@ -28,9 +31,9 @@ Admin = Annotated[Caller, Depends(allowed(Scope.ADMIN, known=by_cookie))]
 
 _SWITCHES = {"true": True, "false": False}
 _MODEL_ACTIONS = {
-    "activate": models.activate,
-    "rescore": models.rescore,
-    "roll-back": models.roll_back,
+    "activate": management.activate,
+    "rescore": management.rescore,
+    "roll-back": management.roll_back,
     "validate": runs.start_validation,
 }
 
@@ -43,7 +46,9 @@ class _Mark(BaseModel):
 
 
 @router.post("/ui/upload")
-async def upload(request: Request, caller: Uploader, context: Wired, pools: Children) -> Response:
+async def upload(
+    request: Request, caller: Uploader, context: Services, pools: Children
+) -> Response:
     async with forms.upload_form(request) as (sent, path):
         arrival = await intake.read(context, pools, caller, csrf.checked(request, sent), path)
         receipt = await run_in_threadpool(uploads.accept, context, caller, arrival)
@@ -52,7 +57,7 @@ async def upload(request: Request, caller: Uploader, context: Wired, pools: Chil
 
 @router.post("/ui/exams/{exam_id}")
 async def change_exam(
-    exam_id: UUID, caller: Reviewer, form: Form, context: Wired, pools: Children
+    exam_id: UUID, caller: Reviewer, form: Form, context: Services, pools: Children
 ) -> Response:
     """A field comes with its value as it was shown, so that only what was edited is sent on."""
     to, edited = form.pop("to", ""), dict[str, object]()
@@ -69,8 +74,8 @@ async def change_exam(
 
 
 @router.post("/ui/reviews")
-def mark_reviewed(caller: Reviewer, form: Form, context: Wired) -> Response:
-    mark = parse_fields(_Mark, form)
+def mark_reviewed(caller: Reviewer, form: Form, context: Services) -> Response:
+    mark = parse_inputs(_Mark, form)
     worklist.mark(context, caller, mark.patient_id, mark.eye, mark.reviewed, mark.evidence)
     return go_to(patient_page(mark.patient_id))
 
@@ -81,19 +86,19 @@ def act_on_model(
     action: Literal["activate", "rescore", "roll-back", "validate"],
     caller: Admin,
     _: Form,
-    context: Wired,
+    context: Services,
 ) -> Response:
     _MODEL_ACTIONS[action](context, caller, version)
     return go_to("/ui/models")
 
 
 @router.post("/ui/training-runs")
-def start_training(caller: Admin, form: Form, context: Wired) -> Response:
-    runs.start(context, caller, parse_fields(RunRequest, form))
+def start_training(caller: Admin, form: Form, context: Services) -> Response:
+    runs.start(context, caller, parse_inputs(RunRequest, form))
     return go_to("/ui/models")
 
 
 @router.post("/ui/training-runs/{run_id}/cancel")
-def cancel_training(run_id: UUID, caller: Admin, _: Form, context: Wired) -> Response:
+def cancel_training(run_id: UUID, caller: Admin, _: Form, context: Services) -> Response:
     runs.cancel(context, caller, run_id)
     return go_to("/ui/models")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from fastapi import Request
 
-from app.api.dependencies import COOKIE
+from app.api.http.dependencies import COOKIE
 from app.domain.errors import NotPermitted
 
 

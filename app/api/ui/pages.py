@@ -6,13 +6,17 @@ from uuid import UUID
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from app.api.dependencies import Wired, allowed, by_cookie
+from app.api.http.dependencies import Services, allowed, by_cookie
+from app.api.routes.worklist import WorklistQuery
 from app.api.ui.rendering import PageRoute, page
-from app.api.worklist import WorklistQuery
 from app.domain.access import Caller, Scope
 from app.domain.eye import Eye
-from app.domain.fields import Name, parse_fields
-from app.services import devices, evidence, models, review, runs, worklist
+from app.domain.inputs.parsing import Name, parse_inputs
+from app.services.exams import corrections
+from app.services.history import worklist
+from app.services.intake import devices
+from app.services.models import management, runs
+from app.services.outputs import views
 
 router = APIRouter(route_class=PageRoute)
 Reader = Annotated[Caller, Depends(allowed(Scope.READ, known=by_cookie))]
@@ -20,11 +24,11 @@ Uploader = Annotated[Caller, Depends(allowed(Scope.UPLOAD, known=by_cookie))]
 
 
 @router.get("/ui")
-def worklist_page(request: Request, caller: Reader, context: Wired) -> Response:
+def worklist_page(request: Request, caller: Reader, context: Services) -> Response:
     sent = {name: value.strip() for name, value in request.query_params.items()}
     # A patient who is searched for is found, reviewed or not.
     sent["state"] = sent.get("state") or ("all" if sent.get("search") else "open")
-    query = parse_fields(WorklistQuery, sent)
+    query = parse_inputs(WorklistQuery, sent)
     found = worklist.search(context, caller, query, query.cursor, query.limit)
     filters = urlencode(query.model_dump(exclude={"cursor", "limit"}, exclude_none=True))
     chosen = request.query_params.get("state", "")
@@ -36,35 +40,35 @@ def worklist_page(request: Request, caller: Reader, context: Wired) -> Response:
 
 
 @router.get("/ui/patients/{patient_id:path}")
-def patient_page(request: Request, patient_id: Name, caller: Reader, context: Wired) -> Response:
-    current_id, eyes = evidence.of_patient(context, caller, patient_id)
+def patient_page(request: Request, patient_id: Name, caller: Reader, context: Services) -> Response:
+    current_id, eyes = views.of_patient(context, caller, patient_id)
     waiting = not all(eye.history.up_to_date for eye in eyes.values())
     sides = {side: eyes.get(side) for side in Eye}
     return page(request, "patient", caller, patient_id=current_id, eyes=sides, waiting=waiting)
 
 
 @router.get("/ui/exams/{exam_id}")
-def exam_page(request: Request, exam_id: UUID, caller: Reader, context: Wired) -> Response:
-    found, fields = evidence.of_exam(context, caller, exam_id)
+def exam_page(request: Request, exam_id: UUID, caller: Reader, context: Services) -> Response:
+    found, fields = views.of_exam(context, caller, exam_id)
     return page(
         request, "exam", caller,
-        evidence=found, exam=found.exam, inputs=fields.stored(),
-        changes=review.changes(context, caller, exam_id).items,
+        view=found, exam=found.exam, inputs=fields.stored(),
+        changes=corrections.changes(context, caller, exam_id).items,
         waiting=not found.exam.status.ended,
     )  # fmt: skip
 
 
 @router.get("/ui/upload")
-def upload_page(request: Request, caller: Uploader, context: Wired) -> Response:
+def upload_page(request: Request, caller: Uploader, context: Services) -> Response:
     known, patient_id = devices.list_all(context, caller).items, request.query_params.get("patient")
     return page(request, "upload", caller, devices=known, patient_id=patient_id or "")
 
 
 @router.get("/ui/models")
-def models_page(request: Request, caller: Reader, context: Wired) -> Response:
+def models_page(request: Request, caller: Reader, context: Services) -> Response:
     latest = runs.latest(context, caller).items[:10] if caller.may(Scope.ADMIN) else []
     return page(
         request, "models", caller,
-        models=models.list_all(context, caller).items, runs=latest,
+        models=management.list_all(context, caller).items, runs=latest,
         waiting=any(run.status in runs.UNFINISHED for run in latest),
     )  # fmt: skip

@@ -10,11 +10,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.api import problems
+from app.api.http import problems
 from app.api.ui import csrf
 from app.domain.access import Caller
 from app.domain.errors import NotAuthenticated, NotFound, PapillaError
-from app.domain.notice import NOTICE
+from app.domain.results import NOTICE
 from app.reports import course, measures, wording
 
 _POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'"

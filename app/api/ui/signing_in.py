@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from app.api import problems
-from app.api.dependencies import COOKIE, Wired
+from app.api.http import problems
+from app.api.http.dependencies import COOKIE, Services
 from app.api.ui import csrf
 from app.api.ui.rendering import PageRoute, go_to, page
 from app.domain.errors import NotAuthenticated, NotPermitted
-from app.services import sign_in
+from app.services.access import sign_in
 
 router = APIRouter(route_class=PageRoute)
 Form = Annotated[dict[str, str], Depends(csrf.form_of)]
@@ -29,7 +29,7 @@ async def sign_in_page(request: Request, to: str = "/ui") -> Response:
 
 
 @router.post("/ui/sign-in")
-def start_session(request: Request, form: Form, context: Wired) -> Response:
+def start_session(request: Request, form: Form, context: Services) -> Response:
     to = form.get("to", "/ui")
     try:
         token = sign_in.start(context.db, form.get("key", ""))
@@ -42,7 +42,7 @@ def start_session(request: Request, form: Form, context: Wired) -> Response:
 
 
 @router.post("/ui/sign-out")
-def end_session(request: Request, _: Form, context: Wired) -> Response:
+def end_session(request: Request, _: Form, context: Services) -> Response:
     sign_in.end(context.db, request.cookies[COOKIE])
     return _with_cookie(request, go_to("/ui/sign-in"), sign_in.new_token())
 

@@ -13,11 +13,11 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.filereader import _read_file_meta_info
 from pydicom.valuerep import DT
 
-from app.domain.devices import Instance
 from app.domain.errors import InvalidInput, PapillaError, TooLarge
-from app.domain.limits import MAX_FILE_BYTES
+from app.domain.inputs.devices import Instance
+from app.domain.inputs.limits import MAX_FILE_BYTES
 from app.formats.dicom import maps, perimetry
-from app.formats.grids import Grid, unreadable
+from app.formats.grids.checks import Grid, unreadable
 
 _MAPS = uid.OphthalmicThicknessMapStorage, uid.ParametricMapStorage
 _FIELDS = uid.OphthalmicVisualFieldStaticPerimetryMeasurementsStorage

@@ -7,7 +7,7 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from app.domain.errors import InvalidInput
-from app.formats.grids import Grid, check_shape, picture
+from app.formats.grids.checks import Grid, check_shape, picture
 
 _DEVIATION_MAPS = {"111931", "111932"}
 _STANDARD_DEVIATION = "111786"

@@ -9,8 +9,8 @@ from pydantic.alias_generators import to_camel
 
 from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
-from app.domain.fields import parse_fields
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.parsing import parse_inputs
 from app.formats.fhir import codes
 
 _READ = ("Bundle", "Observation", "Patient", "Device")
@@ -128,7 +128,7 @@ def measurements_of(
         raise InvalidInput("invalid_fields", "No Observation has a LOINC code of RNFL thickness.")
     return [
         (
-            parse_fields(
+            parse_inputs(
                 MeasurementFields, {**defaults, **dict(filing), "values": _laid_out(values)}
             ),
             filing in corrections,

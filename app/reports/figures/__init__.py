@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from matplotlib.figure import Figure
 
-from app.reports.evidence import ExamEvidence, EyeEvidence
 from app.reports.figures import disc, fields, rnfl, subtypes, timeline
+from app.reports.views import ExamView, EyeView
 
-OF_EXAM: dict[str, Callable[[ExamEvidence], Figure]] = {
+OF_EXAM: dict[str, Callable[[ExamView], Figure]] = {
     "disc": disc.topography,
     "departure": disc.departure,
     "residual": disc.residual,
@@ -16,7 +16,7 @@ OF_EXAM: dict[str, Callable[[ExamEvidence], Figure]] = {
     "rnfl": rnfl.sectors,
     "field": fields.plots,
 }
-OF_EYE: dict[str, Callable[[EyeEvidence], Figure]] = {
+OF_EYE: dict[str, Callable[[EyeView], Figure]] = {
     "timeline": timeline.timeline,
     "change": disc.change,
     "field-change": fields.change,
@@ -25,7 +25,7 @@ OF_EYE: dict[str, Callable[[EyeEvidence], Figure]] = {
 }
 
 
-def draw(name: str, evidence: ExamEvidence | EyeEvidence) -> Figure:
-    if isinstance(evidence, ExamEvidence):
-        return OF_EXAM[name](evidence)
-    return OF_EYE[name](evidence)
+def draw(name: str, view: ExamView | EyeView) -> Figure:
+    if isinstance(view, ExamView):
+        return OF_EXAM[name](view)
+    return OF_EYE[name](view)

@@ -12,18 +12,18 @@ from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Bools, Floats
 from app.domain.eye import Eye
 from app.reports import wording
-from app.reports.canvas import COLOURS, SMALL, figure, scale_bar
-from app.reports.evidence import ExamEvidence, EyeEvidence
+from app.reports.figures.canvas import COLOURS, SMALL, figure, scale_bar
 from app.reports.figures.fundus import at, panel
+from app.reports.views import ExamView, EyeView
 
 _RIM_MM = 0.7
 
 
-def topography(evidence: ExamEvidence) -> Figure:
-    assert evidence.disc
-    drawn, axes = panel(evidence.exam.eye, "Topography and fitted cup", RADIUS_MM)
-    _surface(axes, evidence.disc.heights_um, STEP_MM, "cividis", (-800, 200), "Height (µm)")
-    cup = fit_cup(evidence.disc)
+def topography(view: ExamView) -> Figure:
+    assert view.disc
+    drawn, axes = panel(view.exam.eye, "Topography and fitted cup", RADIUS_MM)
+    _surface(axes, view.disc.heights_um, STEP_MM, "cividis", (-800, 200), "Height (µm)")
+    cup = fit_cup(view.disc)
     centre = np.array([cup.centre_x_um, cup.centre_y_um]) / 1000
     for sector, (start, end) in SECTORS.items():
         span = np.linspace(start, start + (end - start) % 360, 20)
@@ -33,7 +33,7 @@ def topography(evidence: ExamEvidence) -> Figure:
         if sector not in "tn":
             x, y = centre + at(span.mean(), 0.95)
             axes.text(x, y, sector.upper(), ha="center", va="center", fontsize=SMALL)
-        if radius_um := evidence.values.get(f"cup_radius_{sector}_um"):
+        if radius_um := view.values.get(f"cup_radius_{sector}_um"):
             arc = centre[:, None] + at(span, min(radius_um / 1000, RADIUS_MM))
             axes.plot(
                 *arc,
@@ -44,55 +44,55 @@ def topography(evidence: ExamEvidence) -> Figure:
     return drawn
 
 
-def departure(evidence: ExamEvidence) -> Figure:
-    assert evidence.disc
-    assert evidence.healthy_um is not None
-    drawn, axes = panel(evidence.exam.eye, "Against healthy discs", RADIUS_MM)
-    heights, (low, median, _) = evidence.disc.heights_um, evidence.healthy_um
+def departure(view: ExamView) -> Figure:
+    assert view.disc
+    assert view.healthy_um is not None
+    drawn, axes = panel(view.exam.eye, "Against healthy discs", RADIUS_MM)
+    heights, (low, median, _) = view.disc.heights_um, view.healthy_um
     label = "µm from the healthy median\nHatched: lower than 97.5%"
     _surface(axes, heights - median, STEP_MM, "PuOr", (-500, 500), label)
     _hatch(axes, (heights < low) & INSIDE, STEP_MM)
     return drawn
 
 
-def residual(evidence: ExamEvidence) -> Figure:
-    assert evidence.disc
-    cup = fit_cup(evidence.disc)
-    drawn, axes = panel(evidence.exam.eye, "What the cup model misses", RADIUS_MM)
+def residual(view: ExamView) -> Figure:
+    assert view.disc
+    cup = fit_cup(view.disc)
+    drawn, axes = panel(view.exam.eye, "What the cup model misses", RADIUS_MM)
     label = f"Surface less model (µm)\nRMS {cup.residual_rms_um:.0f} µm"
-    missed = evidence.disc.heights_um - cup.surface_um(X_MM, Y_MM)
+    missed = view.disc.heights_um - cup.surface_um(X_MM, Y_MM)
     _surface(axes, missed, STEP_MM, "PuOr", (-200, 200), label)
     return drawn
 
 
-def sections(evidence: ExamEvidence) -> Figure:
-    assert evidence.disc
-    assert evidence.healthy_um is not None
+def sections(view: ExamView) -> Figure:
+    assert view.disc
+    assert view.healthy_um is not None
     drawn, line, turn = figure(8.1, 2.1), np.linspace(-1.2, 1.2, 121), np.linspace(0, 360, 121)
-    across = line if evidence.exam.eye is Eye.OD else -line
+    across = line if view.exam.eye is Eye.OD else -line
     cuts = {
-        "Across the disc": ((across, 0 * line), "T N" if evidence.exam.eye is Eye.OD else "N T"),
+        "Across the disc": ((across, 0 * line), "T N" if view.exam.eye is Eye.OD else "N T"),
         "From top to bottom": ((0 * line, -line), "S I"),
         f"Round the rim, at {_RIM_MM} mm": (at(turn, _RIM_MM), "T S N I T"),
     }
     panels = drawn.subplots(1, 3, sharey=True)
     for axes, (title, (points, marks)) in zip(panels, cuts.items(), strict=True):
-        low, _, high = (StandardDisc(layer).at(*points) for layer in evidence.healthy_um)
+        low, _, high = (StandardDisc(layer).at(*points) for layer in view.healthy_um)
         axes.fill_between(turn, low, high, color="0.85", label="95% of healthy discs")
-        axes.plot(turn, evidence.disc.at(*points), color=COLOURS[0], label="This disc")
+        axes.plot(turn, view.disc.at(*points), color=COLOURS[0], label="This disc")
         axes.set_xticks(np.linspace(0, 360, len(marks.split())), marks.split(), weight="bold")
-        axes.set_title(f"{title}, {evidence.exam.eye}", fontsize=SMALL + 1)
+        axes.set_title(f"{title}, {view.exam.eye}", fontsize=SMALL + 1)
     panels[0].set_ylabel("Height (µm)")
     panels[2].legend(loc="lower center", frameon=False)
     return drawn
 
 
-def scan(evidence: ExamEvidence) -> Figure:
+def scan(view: ExamView) -> Figure:
     """A refused scan as it was sent, with its missing pixels white."""
-    assert evidence.scan
-    sent, side = evidence.scan, 1 if evidence.exam.eye is Eye.OD else -1
+    assert view.scan
+    sent, side = view.scan, 1 if view.exam.eye is Eye.OD else -1
     half = np.array([sent.width_mm, sent.height_mm]) / max(sent.width_mm, sent.height_mm)
-    drawn, axes = panel(evidence.exam.eye, "The scan as it was sent", 1)
+    drawn, axes = panel(view.exam.eye, "The scan as it was sent", 1)
     heights = sent.heights_um[:: -(-len(sent.heights_um) // 512)]
     known = heights[np.isfinite(heights)]
     low, high = np.percentile(known, [0.5, 99.5]) if known.size else (0, 1)
@@ -102,11 +102,11 @@ def scan(evidence: ExamEvidence) -> Figure:
     return drawn
 
 
-def change(evidence: EyeEvidence) -> Figure:
-    found = evidence.change_map
+def change(view: EyeView) -> Figure:
+    found = view.change_map
     assert found
     rates, step_mm = np.array(found.um_per_year, dtype=float), found.pixel_um / 1000
-    drawn, axes = panel(evidence.history.eye, "Change of the disc", len(rates) * step_mm / 2)
+    drawn, axes = panel(view.history.eye, "Change of the disc", len(rates) * step_mm / 2)
     reach = max(40.0, float(np.nanmax(np.abs(rates), initial=0)))
     label = f"µm a year since {wording.day(found.since)}\nHatched: significant loss"
     _surface(axes, rates, step_mm, "PuOr", (-reach, reach), label)

@@ -7,14 +7,14 @@ from scipy.spatial import KDTree
 
 from app.domain.arrays import Floats
 from app.domain.eye import Eye
-from app.reports.canvas import SMALL, figure, scale_bar
-from app.reports.evidence import ExamEvidence, EyeEvidence
+from app.reports.figures.canvas import SMALL, figure, scale_bar
+from app.reports.views import ExamView, EyeView
 
 _SHADES = {0.05: "0.85", 0.02: "0.65", 0.01: "0.38", 0.005: "0.0"}
 
 
-def plots(evidence: ExamEvidence) -> Figure:
-    field, eye = evidence.exam.visual_field, evidence.exam.eye
+def plots(view: ExamView) -> Figure:
+    field, eye = view.exam.visual_field, view.exam.eye
     assert field
     xy, has_norms = np.array([(p.x_deg, p.y_deg) for p in field.points]), field.md_db is not None
     drawn = figure(8.1 if has_norms else 2.7, 3.05)
@@ -40,11 +40,11 @@ def plots(evidence: ExamEvidence) -> Figure:
     return drawn
 
 
-def change(evidence: EyeEvidence) -> Figure:
-    series = evidence.field_series
+def change(view: EyeView) -> Figure:
+    series = view.field_series
     assert series
     xy, drawn = np.array([(p.x_deg, p.y_deg) for p in series.points]), figure(2.7, 3.05)
-    _chart(axes := drawn.add_subplot(), evidence.history.eye, "Change of the field", xy)
+    _chart(axes := drawn.add_subplot(), view.history.eye, "Change of the field", xy)
     slopes = np.array([p.db_per_year for p in series.points])
     reach = max(2.0, float(np.abs(slopes).max()))
     key = "dB a year\nDots: loss at p < 0.01\nTriangles: worse on three fields in a row"

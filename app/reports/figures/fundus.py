@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from app.domain.arrays import Floats
 from app.domain.eye import Eye
-from app.reports.canvas import SMALL, figure
+from app.reports.figures.canvas import SMALL, figure
 
 
 def panel(eye: Eye, title: str, radius: float) -> tuple[Figure, Axes]:

@@ -3,15 +3,15 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from app.reports.canvas import COLOURS, SMALL
-from app.reports.evidence import RNFL_RINGS, ExamEvidence
+from app.reports.figures.canvas import COLOURS, SMALL
 from app.reports.figures.fundus import at, panel
+from app.reports.views import RNFL_RINGS, ExamView
 
 
-def sectors(evidence: ExamEvidence) -> Figure:
-    values, healthy = evidence.values, evidence.healthy
+def sectors(view: ExamView) -> Figure:
+    values, healthy = view.values, view.healthy
     ring = next(each for each in RNFL_RINGS if each.keys() <= values.keys())
-    drawn, axes = panel(evidence.exam.eye, "RNFL thickness (µm)", 1)
+    drawn, axes = panel(view.exam.eye, "RNFL thickness (µm)", 1)
     for name, (start, end) in ring.items():
         span = np.linspace(start, end, 30)
         outline = np.hstack([at(span, 1), at(span[::-1], 0.4)])

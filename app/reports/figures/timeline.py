@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from app.domain.exam import Kind
 from app.domain.history import HistoryExam, Series
 from app.reports import losses
-from app.reports.canvas import COLOURS, SMALL, figure
-from app.reports.evidence import EyeEvidence
+from app.reports.figures.canvas import COLOURS, SMALL, figure
 from app.reports.measures import described
+from app.reports.views import EyeView
 
 _LEAST_SPAN = {
     "cup_radius_um": 150,
@@ -28,8 +28,8 @@ _LEAST_SPAN = {
 _ORDER = Kind.TOPOGRAPHY, Kind.HRT_PARAMETERS, Kind.POLARIMETRY, Kind.OCT, Kind.VISUAL_FIELD
 
 
-def timeline(evidence: EyeEvidence) -> Figure:
-    history = evidence.history
+def timeline(view: EyeView) -> Figure:
+    history = view.history
     main = {(each.kind, each.measure) for each in history.main_series}
     by_measure: dict[str, list[Series]] = {}
     for each in sorted(history.series, key=lambda each: _ORDER.index(each.kind)):

@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.domain.tracing import request_id
+from app.domain.job import request_id
 from app.storage.base import Base, ClinicOwned, CreatedAt, Id, now
 
 

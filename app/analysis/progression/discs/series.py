@@ -28,7 +28,7 @@ from app.analysis.progression.visits import visits_of, years_of
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Bools, Floats, Ints
 from app.domain.exam import Kind
-from app.domain.history import NoisyReason, Rate, Shortfall, Standing
+from app.domain.history import NoiseFlags, NoisyReason, Rate, Shortfall
 
 SURFACE, FAST_UM_PER_YEAR = "surface", 60.0
 
@@ -43,7 +43,9 @@ def analyse_scans(
 ) -> SeriesAnalysis:
     """`scans` are in order and sound. Those `set_aside` are only shown beside them."""
     registered = _register(scans) if scans[1:] else None
-    flags, counts = _flags(scans, placements, registered) if registered else ([Standing()], [True])
+    flags, counts = (
+        _flags(scans, placements, registered) if registered else ([NoiseFlags()], [True])
+    )
     kept = [i for i, is_counted in enumerate(counts) if is_counted]
     used = [scans[i] for i in kept]
     visits = visits_of(used)
@@ -124,7 +126,7 @@ def _register(scans: Sequence[Scan]) -> Registered:
 
 def _flags(
     scans: Sequence[Scan], placements: Sequence[Placement], registered: Registered
-) -> tuple[list[Standing], list[bool]]:
+) -> tuple[list[NoiseFlags], list[bool]]:
     """Each scan's standing, and whether it counts in the test."""
     years = years_of(scans)
     visit = np.unique(years, return_inverse=True)[1]
@@ -138,15 +140,15 @@ def _flags(
     for i in range(len(scans)):
         reasons = (*[NoisyReason.UNLIKE_NEIGHBOURS] * int(unlike[i]), *among_own[i])
         if foreign[i]:
-            found.append((Standing(True, (NoisyReason.ANOTHER_EYE, *on_map[i])), False))
+            found.append((NoiseFlags(True, (NoisyReason.ANOTHER_EYE, *on_map[i])), False))
         elif trusted[i] or not reasons:
-            found.append((Standing(), True))
+            found.append((NoiseFlags(), True))
         else:
             is_loss = _is_part_of_a_loss(registered, i, visit, ~foreign)
             if visit[i] == latest:
-                found.append((Standing(unconfirmed=True), is_loss))
+                found.append((NoiseFlags(unconfirmed=True), is_loss))
             else:
-                found.append((Standing() if is_loss else Standing(True, reasons), is_loss))
+                found.append((NoiseFlags() if is_loss else NoiseFlags(True, reasons), is_loss))
     return [standing for standing, _ in found], [counts for _, counts in found]
 
 

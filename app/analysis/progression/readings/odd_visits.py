@@ -12,30 +12,30 @@ from app.analysis.progression.readings.runs import Run
 from app.analysis.progression.timeline import UNRELATED
 from app.analysis.progression.visits import years_of
 from app.domain.arrays import Floats
-from app.domain.history import NoisyReason, Standing
+from app.domain.history import NoiseFlags, NoisyReason
 
 # The least RMS departure that counts, in units of typical noise, and its ratio to the usual one.
 _ODD_FIELD, _ODD_RING = (1.3, 2.5), (2.2, 3.0)
 _NEIGHBOURS = 2
 
 
-def odd_visits(run: Run, noise: Noise) -> list[Standing]:
+def odd_visits(run: Run, noise: Noise) -> list[NoiseFlags]:
     """One for each reading. Devices that do not read alike are judged apart."""
-    found = [Standing()] * len(run.readings)
+    found = [NoiseFlags()] * len(run.readings)
     groups = run.setups if run.offset_sd == UNRELATED else 0 * run.setups
     for group in np.unique(groups):
         own = np.flatnonzero(groups == group)
-        standings = _among(run, noise, years_of(run.readings)[own], run.by_reading[own])
-        for i, standing in zip(own.tolist(), standings, strict=True):
+        noise_flags = _among(run, noise, years_of(run.readings)[own], run.by_reading[own])
+        for i, standing in zip(own.tolist(), noise_flags, strict=True):
             if run.readings[i].overruled is None:
                 found[i] = standing
     return found
 
 
-def _among(run: Run, noise: Noise, years: Floats, values: Floats) -> list[Standing]:
+def _among(run: Run, noise: Noise, years: Floats, values: Floats) -> list[NoiseFlags]:
     days, visit = np.unique(years, return_inverse=True)
     if len(days) < 3:
-        return [Standing()] * len(values)
+        return [NoiseFlags()] * len(values)
     sign = run.measure.sign
     better, worse = np.zeros((2, len(values)))
     for i, own in enumerate(visit):
@@ -55,11 +55,11 @@ def _among(run: Run, noise: Noise, years: Floats, values: Floats) -> list[Standi
     ]
 
 
-def _standing(better: float, worse: float, *, is_first: bool, is_last: bool) -> Standing:
+def _standing(better: float, worse: float, *, is_first: bool, is_last: bool) -> NoiseFlags:
     """`better` and `worse` are how far it lies beyond all its neighbours, where 1 is odd."""
     if is_last:
         if min(better, worse) > 1 and better > worse / 2:
-            return Standing(True, (NoisyReason.ANOTHER_EYE,))
-        return Standing(unconfirmed=bool(better > max(1, worse)))
+            return NoiseFlags(True, (NoisyReason.ANOTHER_EYE,))
+        return NoiseFlags(unconfirmed=bool(better > max(1, worse)))
     is_odd = worse > max(1, better / 2) if is_first else np.hypot(better, worse) > 1
-    return Standing(True, (NoisyReason.UNLIKE_NEIGHBOURS,)) if is_odd else Standing()
+    return NoiseFlags(True, (NoisyReason.UNLIKE_NEIGHBOURS,)) if is_odd else NoiseFlags()

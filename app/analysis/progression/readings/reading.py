@@ -18,7 +18,7 @@ from app.analysis.progression.readings.measures import Measure
 from app.domain.arrays import Floats
 from app.domain.exam import Kind
 from app.domain.history import NoisyReason
-from app.domain.measurement import MeasurementFields
+from app.domain.inputs.measurements import MeasurementFields
 from app.domain.results import Verdict
 
 _HRT_STEMS = {

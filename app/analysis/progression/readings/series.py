@@ -34,13 +34,13 @@ from app.analysis.progression.series import (
 )
 from app.domain.history import (
     FORECAST_YEARS,
+    NoiseFlags,
     NoisyReason,
     PointSlope,
     Progression,
     Projection,
     Series,
     Shortfall,
-    Standing,
 )
 from app.domain.visual_field import Place
 
@@ -54,14 +54,14 @@ def analyse_run(
     every: Run, noise: Noise, norms: FieldNorms, set_aside: Sequence[Reading]
 ) -> SeriesAnalysis:
     """`every` holds sound readings. Those `set_aside` are only shown beside them."""
-    standings = odd_visits(every, noise)
-    if Standing() not in standings:
-        standings = [Standing()] * len(standings)
-    flags = {r.exam_id: each for r, each in zip(every.readings, standings, strict=True)}
-    run = every.keeping([each == Standing() for each in standings])
+    noise_flags = odd_visits(every, noise)
+    if NoiseFlags() not in noise_flags:
+        noise_flags = [NoiseFlags()] * len(noise_flags)
+    flags = {r.exam_id: each for r, each in zip(every.readings, noise_flags, strict=True)}
+    run = every.keeping([each == NoiseFlags() for each in noise_flags])
     used = [run.readings[i] for visit in run.visits for i in visit]
     days, summaries = [run.readings[v[0]].day for v in run.visits], summaries_of(run, norms)
-    others = [r for r in (*every.readings, *set_aside) if flags.get(r.exam_id) != Standing()]
+    others = [r for r in (*every.readings, *set_aside) if flags.get(r.exam_id) != NoiseFlags()]
     others = [r for r in others if run.takes(r) and r.fault is not NoisyReason.UNUSABLE]
     strategies = dict.fromkeys(filter(None, (each.measurement.strategy for each in used)))
     series = replace(

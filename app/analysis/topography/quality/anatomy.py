@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from app.analysis.predictors.forms import Predictor
 from app.analysis.topography.quality.rule import Rule
+from app.domain.models.table import Table
 from app.domain.results import Action, Finding, Quality
-from app.domain.table import Table
 
 _INVERTED = (
     "The disc looks upside down: its inversion score is {value:.2f} and the limit is {limit:.2f}. "

@@ -14,12 +14,12 @@ from ipaddress import ip_network
 from pathlib import Path
 from urllib.parse import quote
 
+from app.services.context import Context
+from app.services.egress import Egress
 from fastapi.testclient import TestClient
 
 from app.api.application import create_app
 from app.services import keys
-from app.services.context import Context
-from app.services.egress import Egress
 from app.storage import backups
 from app.storage.database import Database
 from app.storage.schema import migrate

@@ -1,0 +1,72 @@
+"""What routes ask for: the caller, with a scope, and the parts that `papilla serve` wired."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from app.domain.access import Caller, Scope
+from app.domain.errors import NotAuthenticated
+from app.services.access import keys, sign_in
+from app.services.runtime.context import Context
+from app.services.runtime.pools import Pool
+
+COOKIE = "papilla_session"
+
+
+@dataclass(frozen=True)
+class Pools:
+    readers: Pool
+    drawers: Pool
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+async def _pools(request: Request) -> Pools:
+    pools: Pools = request.app.state.pools
+    return pools
+
+
+Services = Annotated[Context, Depends(_context)]
+Children = Annotated[Pools, Depends(_pools)]
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def by_key(context: Services, bearer: Bearer) -> Caller:
+    if bearer is None:
+        raise NotAuthenticated("missing_key", "Send the header `Authorization: Bearer KEY`.")
+    return keys.authenticate(context.db, bearer.credentials)
+
+
+def by_cookie(context: Services, request: Request) -> Caller:
+    return sign_in.authenticate(context.db, request.cookies.get(COOKIE, ""))
+
+
+def _by_either(context: Services, request: Request, bearer: Bearer) -> Caller:
+    is_browser = bearer is None and COOKIE in request.cookies
+    return by_cookie(context, request) if is_browser else by_key(context, bearer)
+
+
+def allowed(
+    *any_of: Scope, known: Callable[..., Caller] = by_key
+) -> Callable[..., Awaitable[Caller]]:
+    async def permitted(context: Services, caller: Annotated[Caller, Depends(known)]) -> Caller:
+        context.throttle.count_request(caller)
+        caller.require(*any_of)
+        return caller
+
+    return permitted
+
+
+Uploader = Annotated[Caller, Depends(allowed(Scope.UPLOAD))]
+Reader = Annotated[Caller, Depends(allowed(Scope.READ))]
+ReaderOrUploader = Annotated[Caller, Depends(allowed(Scope.READ, Scope.UPLOAD))]
+Reviewer = Annotated[Caller, Depends(allowed(Scope.REVIEW))]
+Admin = Annotated[Caller, Depends(allowed(Scope.ADMIN))]
+Viewer = Annotated[Caller, Depends(allowed(Scope.READ, known=_by_either))]
+"""Of the figures and downloads that the pages link to."""

@@ -1,0 +1,84 @@
+"""Errors as RFC 9457 problems."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.domain import errors
+from app.domain.inputs.parsing import describe_fault
+
+log = logging.getLogger("app.api")
+
+MEDIA_TYPE = "application/problem+json"
+
+STATUS = {
+    errors.NotAuthenticated: 401,
+    errors.NotPermitted: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Unmet: 412,
+    errors.TooLarge: 413,
+    errors.UnsupportedMedia: 415,
+    errors.InvalidInput: 422,
+    errors.TooMany: 429,
+    errors.Unavailable: 503,
+}
+HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "10"},
+    503: {"Retry-After": "5"},
+}
+
+
+class Problem(BaseModel):
+    type: str = Field(description="urn:papilla:problem: followed by the code.")
+    title: str
+    status: int
+    code: str = Field(description="A stable name for the cause.")
+    detail: str
+
+
+def problem(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
+    kind, title = f"urn:papilla:problem:{code}", HTTPStatus(status).phrase
+    body = Problem(type=kind, title=title, status=status, code=code, detail=detail)
+    return JSONResponse(body.model_dump(), status, headers or HEADERS.get(status), MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(errors.PapillaError)
+    async def known(_: Request, error: errors.PapillaError) -> JSONResponse:
+        if isinstance(error, errors.Unavailable):
+            log.warning("A request was turned away: %s", error)
+        return problem(STATUS[type(error)], error.code, error.detail)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        if any(fault["loc"][0] == "path" for fault in error.errors()):
+            return problem(404, "not_found", "There is nothing at this address.")
+        faults = ({**fault, "loc": fault["loc"][1:]} for fault in error.errors()[:10])
+        return problem(422, "invalid_fields", " ".join(map(describe_fault, faults)))
+
+    @app.exception_handler(HTTPException)
+    async def http(_: Request, error: HTTPException) -> JSONResponse:
+        code = (
+            "too_large" if error.status_code == 413 else HTTPStatus(error.status_code).name.lower()
+        )
+        return problem(error.status_code, code, error.detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(_: Request, __: ClientDisconnect) -> JSONResponse:
+        return problem(400, "incomplete_request", "The request ended before its body did.")
+
+    @app.exception_handler(OSError)
+    async def no_room(_: Request, error: OSError) -> JSONResponse:
+        log.error("A file could not be written or read: %s", error.strerror)
+        return problem(503, "storage_unavailable", "The server's disk is full or failing.")

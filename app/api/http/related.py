@@ -1,0 +1,57 @@
+"""A multipart/related body, written to disk a part at a time."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+from starlette.exceptions import HTTPException
+
+from app.api.http import spool
+from app.domain.errors import TooLarge, UnsupportedMedia
+
+_MAX_PARTS = 2000
+
+
+class _Parts:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.paths, self.is_whole = folder, list[Path](), False
+
+    def begin(self) -> None:
+        if len(self.paths) == _MAX_PARTS:
+            raise TooLarge("too_large", f"The body has over {_MAX_PARTS} parts.")
+        self.paths.append(self.folder / str(len(self.paths)))
+        self.paths[-1].touch()
+
+    def add(self, data: bytes, start: int, end: int) -> None:
+        with self.paths[-1].open("ab") as file:
+            file.write(data[start:end])
+
+    def end(self) -> None:
+        self.is_whole = True
+
+
+@asynccontextmanager
+async def parts_of(request: Request, part_type: str) -> AsyncIterator[list[Path]]:
+    media_type, options = parse_options_header(request.headers.get("content-type"))
+    stated = options.get(b"type", part_type.encode()).lower()
+    if (media_type.lower(), stated) != (b"multipart/related", part_type.encode()):
+        raise UnsupportedMedia("unsupported_media", f'Send multipart/related; type="{part_type}".')
+    with spool.folder() as folder:
+        parts = _Parts(folder)
+        try:
+            parser = MultipartParser(
+                options.get(b"boundary", b""),
+                {"on_part_begin": parts.begin, "on_part_data": parts.add, "on_end": parts.end},
+            )
+            async for chunk in request.stream():
+                await run_in_threadpool(parser.write, chunk)
+        except FormParserError:
+            parts.is_whole = False
+        if not (parts.is_whole and parts.paths):
+            raise HTTPException(400, "The multipart body is malformed, empty or cut short.")
+        yield parts.paths

@@ -1,0 +1,63 @@
+"""`Prefer: wait=N` (RFC 7240)."""
+
+import asyncio
+import re
+import time
+from contextlib import suppress
+from contextvars import Context
+from uuid import UUID
+
+from fastapi.concurrency import run_in_threadpool
+
+from app.domain.errors import Unavailable
+from app.services.exams import lookup
+from app.storage.database import Database
+
+MAX_WAIT_S = 120
+
+
+def preferred_wait_s(prefer: list[str]) -> int:
+    wait = re.search(r'(?:^|,)\s*wait\s*=\s*"?(\d{1,9})', ",".join(prefer), re.IGNORECASE)
+    return min(int(wait[1]), MAX_WAIT_S) if wait else 0
+
+
+class Watcher:
+    """One light query serves every waiting request, and none holds a thread or a connection."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._waiting: dict[asyncio.Event, UUID] = {}
+        self._polling: asyncio.Task[None] | None = None
+        self._last_came, self._is_stopping = 0.0, False
+
+    async def until_ended(self, exam_id: UUID, wait_s: float) -> None:
+        if self._is_stopping:
+            return
+        self._waiting[ended := asyncio.Event()], self._last_came = exam_id, time.monotonic()
+        if self._polling is None or self._polling.done():
+            self._polling = asyncio.create_task(self._poll(), context=Context())
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), wait_s)
+        finally:
+            del self._waiting[ended]
+
+    def release(self) -> None:
+        """Each upload is committed, and its sender must hear that before the service stops."""
+        self._is_stopping = True
+        for ended in self._waiting:
+            ended.set()
+
+    async def _poll(self) -> None:
+        """Often while one request has just come, and ever more slowly otherwise."""
+        while self._waiting:
+            quiet_s = time.monotonic() - self._last_came
+            await asyncio.sleep(min(0.005 * len(self._waiting), 0.04) + min(quiet_s / 20, 0.2))
+            asked = dict(self._waiting)
+            try:
+                going = await run_in_threadpool(lookup.unfinished, self._db, set(asked.values()))
+            except Unavailable:
+                going = set()
+            for ended, exam_id in asked.items():
+                if exam_id not in going:
+                    ended.set()

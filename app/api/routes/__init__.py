@@ -1,0 +1,1 @@
+"""The API's routes. Each parses its request, calls one service and answers."""

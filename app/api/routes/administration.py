@@ -1,0 +1,72 @@
+"""/v1/clinic, /v1/devices and /v1/audit-events"""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api.http.dependencies import Admin, Services
+from app.domain.exam import Page
+from app.domain.inputs.devices import Profile, Registered
+from app.domain.inputs.parsing import Name
+from app.services.access import audit, clinics
+from app.services.access.clinics import ClinicSettings
+from app.services.intake import devices
+
+router = APIRouter(tags=["administration"])
+
+
+class AuditQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    patient_id: Name | None = None
+    cursor: str | None = Field(None, max_length=200)
+    limit: int = Field(50, ge=1, le=200)
+
+
+@router.get("/v1/clinic")
+def read_clinic(caller: Admin, context: Services) -> ClinicSettings:
+    return clinics.get(context.db, caller)
+
+
+@router.patch("/v1/clinic")
+def change_clinic(changes: ClinicSettings, caller: Admin, context: Services) -> ClinicSettings:
+    return clinics.change(context.db, caller, changes)
+
+
+@router.post("/v1/devices", status_code=201)
+def register_device(profile: Profile, caller: Admin, context: Services) -> Registered:
+    """Its uploads then need only the file, patient, eye and date."""
+    return devices.save(context, caller, profile, None)
+
+
+@router.get("/v1/devices")
+def list_devices(caller: Admin, context: Services) -> Page[Registered]:
+    return devices.list_all(context, caller)
+
+
+@router.get("/v1/devices/{device_id}")
+def read_device(device_id: UUID, caller: Admin, context: Services) -> Registered:
+    return devices.get(context, caller, device_id)
+
+
+@router.put("/v1/devices/{device_id}")
+def replace_device(
+    device_id: UUID, profile: Profile, caller: Admin, context: Services
+) -> Registered:
+    """Stored exams keep the fields that they arrived with."""
+    return devices.save(context, caller, profile, device_id)
+
+
+@router.delete("/v1/devices/{device_id}", status_code=204)
+def delete_device(device_id: UUID, caller: Admin, context: Services) -> None:
+    devices.delete(context, caller, device_id)
+
+
+@router.get("/v1/audit-events")
+def list_audit_events(
+    caller: Admin, context: Services, query: Annotated[AuditQuery, Query()]
+) -> Page[audit.Audited]:
+    """Who read or changed which patient, newest first."""
+    return audit.newest_first(context, caller, query.patient_id, query.cursor, query.limit)

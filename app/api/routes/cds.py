@@ -1,0 +1,66 @@
+"""CDS Hooks, and the EHRs that may call it with their own tokens."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Request
+
+from app.api.http.dependencies import Admin, Bearer, Services, allowed, by_key
+from app.api.ui.rendering import patient_page
+from app.domain.access import Caller, Scope
+from app.domain.exam import Page
+from app.reports.cds_messages import SERVICE, Cards, Discovery, Feedback, HookCall
+from app.services.access import cds_clients
+from app.services.access.cds_clients import Ehr, RegisteredEhr
+from app.services.outputs import cds
+
+router = APIRouter(tags=["cds-hooks"])
+
+
+def _by_token_or_key(context: Services, request: Request, bearer: Bearer) -> Caller:
+    if bearer and "." in bearer.credentials:
+        path = request.scope["route"].path
+        caller, request.state.base_url = cds_clients.authenticate(
+            context.db, bearer.credentials, path
+        )
+        return caller
+    request.state.base_url = str(request.base_url).rstrip("/")
+    return by_key(context, bearer)
+
+
+Client = Annotated[Caller, Depends(allowed(Scope.READ, known=_by_token_or_key))]
+
+
+@router.get("/cds-services")
+async def discover_services(_: Client) -> Discovery:
+    return Discovery()
+
+
+@router.post(f"/cds-services/{SERVICE}")
+def call_patient_view(call: HookCall, request: Request, caller: Client, context: Services) -> Cards:
+    """A card for each eye that has something to act on."""
+    return cds.patient_view(
+        context, caller, call, lambda p: request.state.base_url + patient_page(p)
+    )
+
+
+@router.post(f"/cds-services/{SERVICE}/feedback")
+def send_feedback(sent: Feedback, caller: Client, context: Services) -> dict[str, str]:
+    cds.take_feedback(context, caller, sent)
+    return {}
+
+
+@router.post("/v1/cds-clients", status_code=201)
+def register_cds_client(ehr: Ehr, caller: Admin, context: Services) -> RegisteredEhr:
+    """Accept this EHR's signed tokens. Registering its issuer again replaces its keys."""
+    return cds_clients.register(context.db, caller, ehr)
+
+
+@router.get("/v1/cds-clients")
+def list_cds_clients(caller: Admin, context: Services) -> Page[RegisteredEhr]:
+    return cds_clients.list_all(context.db, caller)
+
+
+@router.delete("/v1/cds-clients/{client_id}", status_code=204)
+def delete_cds_client(client_id: UUID, caller: Admin, context: Services) -> None:
+    cds_clients.remove(context.db, caller, client_id)

@@ -1,0 +1,77 @@
+"""Reading exams."""
+
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import ConfigDict, Field
+
+from app.api.http.dependencies import Reader, ReaderOrUploader, Services
+from app.domain.exam import Exam, ExamFilter, Page
+from app.services.exams import lookup
+
+router = APIRouter(tags=["exams"])
+
+
+class Download(StreamingResponse):
+    media_type = "application/octet-stream"
+
+
+class ExamQuery(ExamFilter):
+    # A misspelt filter would otherwise list every patient's exams as if they were one's.
+    model_config = ConfigDict(extra="forbid")
+
+    cursor: str | None = Field(None, max_length=200)
+    limit: int = Field(50, ge=1, le=200)
+
+
+@router.get("/v1/exams")
+def list_exams(
+    caller: Reader, context: Services, query: Annotated[ExamQuery, Query()]
+) -> Page[Exam]:
+    """The clinic's exams, the most recently received first."""
+    return lookup.search(context, caller, query, query.cursor, query.limit)
+
+
+@router.get("/v1/exams/{exam_id}")
+async def read_exam(
+    exam_id: UUID,
+    caller: ReaderOrUploader,
+    context: Services,
+    pretest_probability: Annotated[float | None, Query(ge=0, le=1)] = None,
+) -> Exam:
+    """One exam. A key with only the upload scope can read the exams that it sent."""
+    exam = await run_in_threadpool(lookup.get, context, caller, exam_id)
+    if exam.assessment and pretest_probability is not None:
+        exam.assessment = exam.assessment.given(pretest_probability)
+    return exam
+
+
+@router.get("/v1/exams/{exam_id}/features")
+def read_features(exam_id: UUID, caller: Reader, context: Services) -> dict[str, Any]:
+    """The Zernike moments, cup model, morphology and profile."""
+    return lookup.features(context, caller, exam_id)
+
+
+@router.get("/v1/exams/{exam_id}/pseudo-zernike")
+def read_pseudo_zernike_fit(
+    exam_id: UUID,
+    caller: Reader,
+    context: Services,
+    terms: Annotated[int, Query(ge=16, le=256)] = 64,
+) -> lookup.CentralFit:
+    """A least-squares fit of the central 2.1 mm, with its RMS error and residual map."""
+    return lookup.pseudo_zernike_fit(context, caller, exam_id, terms)
+
+
+@router.get("/v1/exams/{exam_id}/file", response_class=Download)
+def read_file(exam_id: UUID, caller: Reader, context: Services) -> Download:
+    """The uploaded bytes, unchanged."""
+    length, parts = lookup.file(context, caller, exam_id)
+    headers = {
+        "Content-Length": str(length),
+        "Content-Disposition": f'attachment; filename="{exam_id}"',
+    }
+    return Download(parts, headers=headers)

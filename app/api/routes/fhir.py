@@ -1,0 +1,65 @@
+"""FHIR R4 bundles out, and RNFL Observations in."""
+
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api.http.dependencies import Children, Reader, Services, Uploader
+from app.api.routes import reports
+from app.domain.exam import Exam, Page
+from app.domain.eye import SpelledEye
+from app.domain.inputs.measurements import Orientation
+from app.domain.inputs.parsing import Name
+from app.formats.fhir.observations import ObservationOrBundle
+from app.services.outputs import drawing, fhir
+
+router = APIRouter(tags=["fhir"])
+
+
+class FhirJson(JSONResponse):
+    media_type = "application/fhir+json"
+
+
+class Defaults(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    manufacturer: Name | None = Field(None, description="If no Device in the bundle names one.")
+    device: Name | None = None
+    orientation: Orientation | None = Field(None, description="Of a left eye's clock hours.")
+    backfill: bool = False
+
+
+@router.get("/v1/exams/{exam_id}/fhir", response_class=FhirJson)
+async def read_exam_fhir(
+    exam_id: UUID, caller: Reader, context: Services, pools: Children
+) -> dict[str, Any]:
+    """A collection Bundle. It also retracts the report of any patient it was misfiled under."""
+    export, pdf = await run_in_threadpool(fhir.of_exam, context, caller, exam_id), None
+    if export.view.exam.status.ended:
+        pdf = await reports.exam_pdf(context, pools, caller, export.view, export.fields)
+    return export.bundle(pdf)
+
+
+@router.get("/v1/patients/{patient_id:path}/eyes/{eye}/fhir", response_class=FhirJson)
+async def read_history_fhir(
+    patient_id: Name, eye: SpelledEye, caller: Reader, context: Services, pools: Children
+) -> dict[str, Any]:
+    """A collection Bundle of the eye's progression, and of its latest exam of each kind."""
+    export = await run_in_threadpool(fhir.of_eye, context, caller, patient_id, eye)
+    pdf = await pools.drawers.run(drawing.report, reports.today(caller), export.view)
+    return export.bundle(pdf)
+
+
+@router.post("/v1/fhir", status_code=202)
+def send_observations(
+    sent: ObservationOrBundle,
+    defaults: Annotated[Defaults, Query()],
+    caller: Uploader,
+    context: Services,
+) -> Page[Exam]:
+    """Send RNFL thicknesses by their LOINC codes. Those of one eye and time become one exam."""
+    return fhir.accept(context, caller, sent, defaults.model_dump())

@@ -1,0 +1,109 @@
+"""/v1/models and /v1/training-runs"""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict
+
+from app.api.http import forms
+from app.api.http.dependencies import Admin, Children, Reader, Services
+from app.domain.exam import Page
+from app.domain.inputs.parsing import parse_inputs
+from app.domain.models.runs import Run, RunRequest
+from app.services.models import management, runs
+from app.services.models.management import ModelSummary, Rescoring
+
+router = APIRouter(tags=["models"])
+
+Version = Annotated[
+    str, Path(pattern="^[a-z0-9-]{1,40}$", description="Or a shipped model's name.")
+]
+_ZIP = "application/zip"
+
+
+class _NoFields(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+@router.get("/v1/models")
+def list_models(caller: Reader, context: Services) -> Page[ModelSummary]:
+    """The clinic's own models and the shipped ones, with what each rests on."""
+    return management.list_all(context, caller)
+
+
+@router.post("/v1/models", status_code=201, openapi_extra=forms.documented(_NoFields))
+async def import_model(
+    request: Request, caller: Admin, context: Services, pools: Children
+) -> ModelSummary:
+    """Add a zipped bundle. It serves only once it is activated."""
+    async with forms.upload_form(request) as (sent, path):
+        parse_inputs(_NoFields, sent)
+        summary, files = await pools.readers.run(management.unpack, path)
+    return await run_in_threadpool(management.add, context, caller, summary, files)
+
+
+@router.get("/v1/models/{version}")
+def read_model(version: Version, caller: Reader, context: Services) -> ModelSummary:
+    return management.get(context, caller, version)
+
+
+@router.delete("/v1/models/{version}", status_code=204)
+def delete_model(version: Version, caller: Admin, context: Services) -> None:
+    """Roll it back, and delete it."""
+    management.remove(context, caller, version)
+
+
+@router.get(
+    "/v1/models/{version}/bundle", response_class=Response, responses={200: {"content": {_ZIP: {}}}}
+)
+def export_model(version: Version, caller: Admin, context: Services) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{version}.zip"'}
+    return Response(management.export(context, caller, version), 200, headers, _ZIP)
+
+
+@router.post("/v1/models/{version}/activate")
+def activate_model(version: Version, caller: Admin, context: Services) -> ModelSummary:
+    """Score new exams with it. Earlier results stay until they are rescored."""
+    return management.activate(context, caller, version)
+
+
+@router.post("/v1/models/{version}/rescore", status_code=202)
+def rescore_exams(version: Version, caller: Admin, context: Services) -> Rescoring:
+    """Score the stored exams of its kind again, with the models that are now active."""
+    return management.rescore(context, caller, version)
+
+
+@router.post("/v1/models/{version}/roll-back", status_code=202)
+def roll_back_model(version: Version, caller: Admin, context: Services) -> Rescoring:
+    """Return to the model before it, and rescore the exams that it scored."""
+    return management.roll_back(context, caller, version)
+
+
+@router.post("/v1/models/{version}/validations", status_code=202)
+def validate_model(version: Version, caller: Admin, context: Services) -> Run:
+    """Measure it on the clinic's labelled exams, by device. Follow it as a training run."""
+    return runs.start_validation(context, caller, version)
+
+
+@router.post("/v1/training-runs", status_code=202)
+def start_training_run(wanted: RunRequest, caller: Admin, context: Services) -> Run:
+    """Train a recipe on the clinic's labelled exams, and compare it with the active model."""
+    return runs.start(context, caller, wanted)
+
+
+@router.get("/v1/training-runs")
+def list_training_runs(caller: Admin, context: Services) -> Page[Run]:
+    """The last 200, newest first."""
+    return runs.latest(context, caller)
+
+
+@router.get("/v1/training-runs/{run_id}")
+def read_training_run(run_id: UUID, caller: Admin, context: Services) -> Run:
+    return runs.get(context, caller, run_id)
+
+
+@router.post("/v1/training-runs/{run_id}/cancel")
+def cancel_training_run(run_id: UUID, caller: Admin, context: Services) -> Run:
+    return runs.cancel(context, caller, run_id)

@@ -1,0 +1,57 @@
+"""/v1/patients. A patient's id may hold slashes, so it is matched as a path."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.api.http.dependencies import Admin, Reader, Reviewer, Services
+from app.domain.eye import SpelledEye
+from app.domain.history import ChangeMap, History
+from app.domain.inputs.corrections import StatedReason
+from app.domain.inputs.parsing import Name
+from app.services.history import histories
+from app.services.patients import erasure, merging
+
+router = APIRouter(tags=["patients"])
+
+
+class Merge(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    into: Name = Field(description="The record number that stays.")
+    reason: StatedReason
+
+
+@router.get("/v1/patients/{patient_id:path}/eyes/{eye}/history")
+def read_history(patient_id: Name, eye: SpelledEye, caller: Reader, context: Services) -> History:
+    """One eye over time: its exams, their flags, and progression."""
+    return histories.get(context, caller, patient_id, eye)
+
+
+@router.get("/v1/patients/{patient_id:path}/eyes/{eye}/change-map")
+def read_change_map(
+    patient_id: Name,
+    eye: SpelledEye,
+    caller: Reader,
+    context: Services,
+    series: Annotated[
+        int | None, Query(ge=0, description="Its place in `series`. Default: the last.")
+    ] = None,
+) -> ChangeMap:
+    """How fast each part of the disc is changing, and where that is significant."""
+    return histories.change_map(context, caller, patient_id, eye, series)
+
+
+@router.post("/v1/patients/{patient_id:path}/merge")
+def merge_patient(
+    patient_id: Name, merge: Merge, caller: Reviewer, context: Services
+) -> merging.Merged:
+    """Move this patient's exams to another record number. This one stays as an alias."""
+    return merging.merge(context, caller, patient_id, merge.into, merge.reason)
+
+
+@router.delete("/v1/patients/{patient_id:path}", status_code=204)
+def erase_patient(patient_id: Name, caller: Admin, context: Services) -> None:
+    """Erase the patient's exams, files and histories, and retire any model trained on them."""
+    erasure.erase(context, caller, patient_id)

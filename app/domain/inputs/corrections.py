@@ -1,0 +1,42 @@
+"""What a reviewer may change about an exam."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, create_model
+
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.parsing import plain_text
+from app.domain.inputs.scans import UploadInputs
+
+StatedReason = Annotated[
+    str,
+    Field(min_length=1, max_length=1000, description="Why. It is kept, with the key and the time."),
+    AfterValidator(lambda text: plain_text(" ".join(text.split())) and text),
+]
+
+
+class Review(BaseModel):
+    """Only the fields that are sent change."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    reason: StatedReason
+    excluded: StrictBool = False
+    baseline: StrictBool = False
+    noisy: StrictBool | None = Field(None, description="Overrules the flag; null lifts that.")
+    label: Literal["healthy", "glaucoma"] | None = None
+
+    def judgements(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Review.model_fields) - {"reason"}, exclude_unset=True)
+
+    def corrections(self) -> dict[str, Any]:
+        """The upload fields as sent. They are checked together with those that the exam keeps."""
+        return self.model_dump(exclude=set(Review.model_fields), exclude_unset=True)
+
+
+_CORRECTABLE: dict[str, Any] = {
+    name: (Any, Field(None, description=field.description))
+    for name, field in (MeasurementFields.model_fields | UploadInputs.model_fields).items()
+    if name not in ("kind", "label")
+}
+ExamPatch: type[Review] = create_model("ExamPatch", __base__=Review, **_CORRECTABLE)

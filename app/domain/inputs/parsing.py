@@ -1,0 +1,80 @@
+"""Checking what a sender states, with errors that name the cause and repeat no value."""
+
+import re
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Annotated, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+)
+
+from app.domain.errors import InvalidInput
+
+
+def folded(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    # Case folding turns the micro sign into the Greek letter.
+    return value.strip().casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
+
+
+def is_plain(text: str) -> bool:
+    return bool(text.strip()) and not re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text)
+
+
+def plain_text(text: str) -> str:
+    if not is_plain(text):
+        raise ValueError("must be text that is not blank and has no control characters")
+    return text
+
+
+def _moment(value: object) -> object:
+    if isinstance(value, date):
+        return value
+    text = str(value).strip().upper()
+    try:
+        # Python takes any character after the date as the start of a time, even the + of a zone.
+        date.fromisoformat(re.split("[T ]", text)[0])
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(
+            "must be ISO 8601, so that day and month cannot be swapped: 2024-03-05, or "
+            "2024-03-05T09:30:00+01:00"
+        ) from None
+
+
+Name = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(plain_text)]
+Moment = Annotated[datetime, BeforeValidator(_moment)]
+
+_Inputs = TypeVar("_Inputs", bound=BaseModel)
+
+
+def parse_inputs(model: type[_Inputs], values: Mapping[str, object]) -> _Inputs:
+    """An empty value is an absent one."""
+    return parse_stated(model, {k: v for k, v in values.items() if v not in ("", None)})
+
+
+def parse_stated(model: type[_Inputs], values: Mapping[str, object]) -> _Inputs:
+    """The error names every fault, and repeats no value."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = [describe_fault(fault) for fault in error.errors()[:10]]
+        raise InvalidInput("invalid_fields", " ".join(faults)) from None
+
+
+def describe_fault(fault: Mapping[str, object]) -> str:
+    place = fault["loc"]
+    name = ".".join(str(part)[:40] for part in place[:3]) if isinstance(place, tuple | list) else ""
+    message = str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "must")
+    match fault["type"]:
+        case "missing":
+            return f"{name} is missing."
+        case "extra_forbidden":
+            return f"{name} is not a known field."
+    return f"{name}{'' if message.startswith('must') else ':'} {message}.".lstrip(": ")

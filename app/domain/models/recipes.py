@@ -1,0 +1,65 @@
+"""What can be trained, and with which options."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.domain.exam import Kind
+from app.domain.inputs.measurements import MeasuredKind
+
+MIN_PATIENTS_PER_CLASS = 20
+MAX_CASES = 10_000
+
+
+class Recipe(StrEnum):
+    ZERNIKE = "zernike"
+    SUBTYPES = "subtypes"
+    RIM = "rim"
+    HRT = "hrt"
+    OCT = "oct"
+    SEVERITY = "severity"
+    POLARIMETRY = "polarimetry"
+    FIELDS = "fields"
+    PROGRESSION = "progression"
+    NOISE = "noise"
+
+
+_READS = {
+    Recipe.HRT: Kind.HRT_PARAMETERS,
+    Recipe.OCT: Kind.OCT,
+    Recipe.SEVERITY: Kind.OCT,
+    Recipe.POLARIMETRY: Kind.POLARIMETRY,
+    Recipe.FIELDS: Kind.VISUAL_FIELD,
+    Recipe.PROGRESSION: Kind.VISUAL_FIELD,
+    Recipe.NOISE: Kind.VISUAL_FIELD,
+}
+
+Folds = Annotated[int, Field(ge=2, le=20)] | Literal["loo"]
+
+
+class Options(BaseModel):
+    """Each recipe reads those that concern it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    seed: int = Field(0, ge=0, lt=2**31)
+    folds: Folds = Field(5, description="Outer folds, or loo to leave out one patient at a time.")
+    kind: MeasuredKind | None = Field(None, description="Other exams than the recipe's own.")
+    inputs: tuple[Annotated[str, Field(min_length=1, max_length=64)], ...] = Field(
+        (), max_length=100, description="Names or their first words. Default: all that most have."
+    )
+    stop_at_accuracy: float | None = Field(None, ge=0.5, le=1)
+    add_high_orders: int = Field(0, ge=0, le=20)
+    features: Literal["morphology", "zernike"] = "morphology"
+
+    def reads(self, recipe: Recipe) -> Kind:
+        if self.kind and recipe not in (
+            Recipe.ZERNIKE,
+            Recipe.SUBTYPES,
+            Recipe.FIELDS,
+            Recipe.PROGRESSION,
+            Recipe.NOISE,
+        ):
+            return Kind(self.kind)
+        return _READS.get(recipe, Kind.TOPOGRAPHY)

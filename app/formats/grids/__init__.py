@@ -1,0 +1,1 @@
+"""Height maps, in the formats that programs save them in."""

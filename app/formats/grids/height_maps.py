@@ -1,0 +1,126 @@
+"""Any supported file, with its fields, as one `HeightMap`."""
+
+import re
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from app.domain.arrays import Bools
+from app.domain.errors import InvalidInput, PapillaError
+from app.domain.height_map import HeightMap
+from app.domain.inputs.scans import ScanInputs
+from app.formats import dicom
+from app.formats.grids import binary_grids
+from app.formats.grids.checks import Grid, check_shape, picture, unreadable
+from app.formats.grids.text_grid import read_text_grid
+
+_READERS: dict[bytes, tuple[str, Callable[[bytes], Grid]]] = {
+    rb"\x93NUMPY": (".npy", binary_grids.read_npy),
+    rb"\x89PNG\r\n": ("PNG", binary_grids.read_png),
+    rb"II[*+]\x00|MM\x00[*+]": ("TIFF", binary_grids.read_tiff),
+    rb"MATLAB 5\.0 MAT": (".mat", binary_grids.read_mat),
+}
+_PICTURES = rb"\xff\xd8\xff|GIF8[79]a|BM....\x00\x00\x00\x00|RIFF....WEBP"
+_NOT_READ = {
+    rb"MATLAB 7\.3": "a MATLAB v7.3 file. Save it with save('map.mat', 'heights', '-v7')",
+    rb"PK\x03\x04": "an archive or a workbook. Send the map itself, or save the sheet as CSV",
+    rb"\x1f\x8b\x08": "compressed with gzip. Send it unpacked",
+    rb"%PDF": "a PDF, not a height map",
+    rb"\xff\xfe.\x00|\xfe\xff\x00": "UTF-16 text. Save it as UTF-8",
+}
+_LARGEST_VALUE = 1e9
+"""Far beyond any height. Markers such as 1e308 are held here, so that sums cannot overflow."""
+
+
+def read_height_map(data: bytes, fields: ScanInputs) -> HeightMap:
+    grid = _read_grid(data, fields)
+    check_shape(grid.shape)
+    grid = np.squeeze(grid)
+    _check_against_fields(grid, fields)
+    with np.errstate(invalid="ignore", over="ignore"):
+        missing = _missing(grid, None if dicom.is_dicom(data) else fields.no_data)
+        values = np.require(grid, float, ["C_CONTIGUOUS", "WRITEABLE"])
+    values.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=values)
+    values[missing] = np.nan
+    if _is_grey_levels(values):
+        raise picture("in effect an 8-bit")
+    values *= fields.um_per_value
+    return HeightMap(values, *fields.pixel_size_um, fields.eye, fields.topography_sd_um)
+
+
+def _read_grid(data: bytes, fields: ScanInputs) -> Grid:
+    if not data:
+        raise unreadable("The file is empty.")
+    # A DICOM file's first 128 bytes may pose as a TIFF's.
+    if dicom.is_dicom(data):
+        from app.formats.dicom.instances import read_grid
+
+        return read_grid(data, fields.no_data)
+    for signature, (name, reader) in _READERS.items():
+        if _starts(data, signature):
+            return _decode(name, reader, data)
+    if fields.dtype is not None:
+        if fields.shape is None:
+            raise InvalidInput("invalid_fields", "shape is missing: a raw file needs it.")
+        return binary_grids.read_raw(data, fields.shape, binary_grids.raw_dtype(fields.dtype))
+    if _starts(data, _PICTURES):
+        raise picture("a colour or 8-bit")
+    for signature, what in _NOT_READ.items():
+        if _starts(data, signature):
+            raise unreadable(f"The file is {what}.")
+    if re.search(rb"[\x00-\x08]", data[:4096]):
+        raise unreadable(
+            "The file is not .npy, text, TIFF, PNG or .mat. If it is raw, send shape and dtype."
+        )
+    return read_text_grid(data, fields.shape)
+
+
+def _starts(data: bytes, signature: bytes) -> bool:
+    return re.match(signature, data, re.DOTALL) is not None
+
+
+def _decode(name: str, reader: Callable[[bytes], Grid], data: bytes) -> Grid:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return reader(data)
+    except PapillaError:
+        raise
+    except Exception as error:
+        # Decoders raise all manner of errors on damaged bytes, and may quote the file in them.
+        raise unreadable(f"The {name} file is damaged or cut short.") from error
+
+
+def _check_against_fields(grid: Grid, fields: ScanInputs) -> None:
+    rows, columns = grid.shape
+    if fields.shape not in (None, grid.shape):
+        raise InvalidInput("contradiction", f"shape contradicts the file's {rows} x {columns}.")
+    if fields.dtype and binary_grids.raw_dtype(fields.dtype).name != grid.dtype.name:
+        raise InvalidInput("contradiction", f"dtype contradicts the file's {grid.dtype.name}.")
+    if any(not (-1 <= x <= columns and -1 <= y <= rows) for x, y in fields.contour or ()):
+        raise InvalidInput(
+            "contradiction", f"contour leaves the map of {columns} columns and {rows} rows."
+        )
+
+
+def _missing(grid: Grid, no_data: float | None) -> Bools:
+    missing: Bools = ~np.isfinite(grid)
+    if no_data is not None:
+        # A marker typed in decimal matches a float32 only to that type's precision.
+        tolerance = 1e-6 * abs(no_data) if grid.dtype.kind == "f" else 0
+        missing |= (grid >= np.float64(no_data - tolerance)) & (
+            grid <= np.float64(no_data + tolerance)
+        )
+    return missing
+
+
+def _is_grey_levels(values: Grid) -> bool:
+    """True for 256 grey levels saved in a wider type, as they are or stretched to 16 bits."""
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    return any(
+        low >= 0
+        and 127 * step < high - low
+        and high <= 255 * step
+        and not (values % step > 0).any()
+        for step in (1, 256, 257)
+    )

@@ -1,0 +1,94 @@
+"""What an EHR's card says of an eye."""
+
+import re
+from collections.abc import Iterator, Sequence
+from uuid import UUID
+
+from app.domain.exam import Kind
+from app.domain.results import NOTICE, Action
+from app.domain.worklist import OF_LOSS, Concern, Reason
+from app.reports import course, losses, wording
+from app.reports.cds_messages import Card, Link
+from app.reports.views import EyeView
+
+_URGENT = (
+    Concern.LIKELY_PROGRESSION,
+    Concern.LARGE_DROP,
+    Concern.CLINICIAN_REVIEW,
+    Concern.OUTSIDE_NORMAL_LIMITS,
+)
+_ASKS = {
+    Concern.CLINICIAN_REVIEW: Action.CLINICIAN_REVIEW,
+    Concern.RETAKE: Action.RETAKE,
+    Concern.CHECK_FILING: Action.FIX_METADATA,
+}
+
+
+def _calls_for_action(reason: Reason) -> bool:
+    """A fifth of healthy eyes are borderline or worse, and a tenth of sound scans are doubted."""
+    if reason.concern in (Concern.RETAKE, Concern.CHECK_FILING):
+        return not reason.exam.is_assessed
+    return reason.concern in (*_URGENT, *OF_LOSS)
+
+
+def grouped(eye: EyeView, reasons: Sequence[Reason]) -> list[list[Reason]]:
+    """A card each, so that a warning never carries a finding of an unvalidated model."""
+    due = list(filter(_calls_for_action, reasons))
+    groups = ([g for g in due if _is_unvalidated(eye, g) is k] for k in (False, True))
+    return [group for group in groups if group]
+
+
+def card(uuid: UUID, eye: EyeView, reasons: Sequence[Reason], url: str) -> Card:
+    """The most urgent reason gives the summary and the indicator."""
+    first = reasons[0]
+    unvalidated = _is_unvalidated(eye, first)
+    summary = f"{wording.EYES[eye.history.eye]}: {wording.CONCERNS[first.concern].lower()}"
+    summary += f", {wording.day(first.exam.day)}" + " (unvalidated model)" * unvalidated
+    # A kind's losses are told once, under its most urgent concern.
+    told = {
+        (g.exam.kind if g.concern in OF_LOSS and not g.earlier else g.key): g for g in reasons[::-1]
+    }
+    shown = (reason for reason in reasons if reason in told.values())
+    points = dict.fromkeys(f"- {_plain(' '.join(_words(eye, reason)))}" for reason in shown)
+    return Card(
+        uuid=uuid,
+        summary=summary,
+        detail="\n".join([*points, "", NOTICE]),
+        indicator="warning"
+        if first.concern in _URGENT and not (unvalidated or first.earlier)
+        else "info",
+        links=[Link(label="Open in Papilla", url=url)],
+    )
+
+
+def _is_unvalidated(eye: EyeView, reason: Reason) -> bool:
+    """A model decides which topographies count towards progression. Other trends need none."""
+    if reason.concern in OF_LOSS:
+        if reason.exam.kind is not Kind.TOPOGRAPHY:
+            return False
+        discs = (e for s in eye.history.series if s.kind is Kind.TOPOGRAPHY for e in s.exam_ids)
+        return any(wording.is_unvalidated(eye.exams[each]) for each in discs if each in eye.exams)
+    exam = eye.exams[reason.exam.id]
+    has_model = bool(exam.assessment and exam.assessment.model)
+    return has_model and reason.concern is not Concern.RETAKE and wording.is_unvalidated(exam)
+
+
+def _words(eye: EyeView, reason: Reason) -> Iterator[str]:
+    exam = eye.exams[reason.exam.id]
+    yield f"{wording.CONCERNS[reason.concern]}."
+    if reason.earlier:
+        yield course.earlier(reason)
+    elif reason.concern in OF_LOSS:
+        yield from losses.sentences(eye.history.progression, reason.exam.kind)
+    else:
+        yield f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}."
+    if reason.concern is Concern.OUTSIDE_NORMAL_LIMITS:
+        yield from wording.explanation(exam)
+    elif reason.concern in _ASKS and exam.quality:
+        yield from (f.detail for f in exam.quality.findings if f.action is _ASKS[reason.concern])
+    yield from [wording.UNVALIDATED] * _is_unvalidated(eye, reason)
+
+
+def _plain(text: str) -> str:
+    """The detail is Markdown, and may hold a device's name."""
+    return re.sub(r"([\\`*_\[\]<>~&@:])", r"\\\1", text)

@@ -1,0 +1,1 @@
+"""A model's card, and the report of its evaluation."""

@@ -1,0 +1,124 @@
+"""What pages, figures and documents are made from. Times are on the clinic's clock."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from app.analysis.progression.discs.subtypes import SubtypeModel
+from app.analysis.topography.frame import StandardDisc
+from app.domain.arrays import Floats
+from app.domain.exam import Exam, Kind
+from app.domain.height_map import HeightMap
+from app.domain.history import ChangeMap, History, NoisyReason, Series
+from app.domain.parameters import SECTOR_SPANS
+from app.domain.results import Category
+from app.domain.worklist import Entry, Reason
+
+_GRAVITY = (
+    Category.OUTSIDE_NORMAL_LIMITS,
+    Category.BORDERLINE,
+    Category.CANNOT_ASSESS,
+    Category.WITHIN_NORMAL_LIMITS,
+)
+
+Range = tuple[float, float, float]
+"""The 2.5th, 50th and 97.5th percentiles of healthy eyes."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    name: str
+    value: float
+    healthy: Range
+
+    @property
+    def beyond(self) -> str:
+        low, _, high = self.healthy
+        return "above" if self.value > high else "below" if self.value < low else ""
+
+    @property
+    def departure(self) -> float:
+        """0 at the healthy median, and 1 or -1 at the ends of the healthy range."""
+        low, median, high = self.healthy
+        reach = high - median if self.value > median else median - low
+        return (self.value - median) / max(reach, 1e-6)
+
+
+@dataclass(frozen=True, eq=False)
+class ExamView:
+    """`values` are in right-eye layout. `scan` is read only to show why it was refused.
+
+    `former_values` names those that it had before its corrections.
+    """
+
+    exam: Exam
+    values: dict[str, float]
+    healthy: dict[str, Range]
+    noisy_reasons: tuple[NoisyReason, ...]
+    disc: StandardDisc | None = None
+    healthy_um: Floats | None = None
+    scan: HeightMap | None = None
+    former_values: tuple[str, ...] = ()
+
+    @property
+    def compared(self) -> list[Compared]:
+        """Inputs of the model, the most unusual first."""
+        found = [
+            Compared(k, v, self.healthy[k]) for k, v in self.values.items() if k in self.healthy
+        ]
+        return sorted(found, key=lambda each: -abs(each.departure))
+
+    @property
+    def figures(self) -> list[str]:
+        if self.exam.kind is Kind.TOPOGRAPHY and self.exam.assessment:
+            return ["disc", "departure", "residual", "sections"] if self.disc else ["scan"]
+        if self.exam.visual_field:
+            return ["field"]
+        return ["rnfl"] if any(all(n in self.values for n in ring) for ring in RNFL_RINGS) else []
+
+
+RNFL_RINGS = (
+    {f"rnfl_{sector}_um": span for sector, span in SECTOR_SPANS.items()},
+    {f"rnfl_clock_{h}_um": (30 * h + 75, 30 * h + 105) for h in range(1, 13)},
+    {f"rnfl_quadrant_{q}_um": (90 * k - 45, 90 * k + 45) for k, q in enumerate("tsni")},
+)
+"""Each value's span in degrees, from temporal through superior."""
+
+
+@dataclass(frozen=True, eq=False)
+class EyeView:
+    """`latest` has each kind's last exam that can be relied on, or else just its last."""
+
+    history: History
+    change_maps: list[ChangeMap | None]
+    subtypes: SubtypeModel
+    exams: dict[UUID, Exam]
+    latest: list[ExamView]
+    reasons: list[Reason]
+    entry: Entry | None
+    revision: int
+
+    @property
+    def gravest(self) -> Exam | None:
+        """The least reassuring of the latest results."""
+        by_category = {e.exam.assessment.category: e.exam for e in self.latest if e.exam.assessment}
+        return next((by_category[each] for each in _GRAVITY if each in by_category), None)
+
+    @property
+    def change_map(self) -> ChangeMap | None:
+        return next(filter(None, reversed(self.change_maps)), None)
+
+    @property
+    def field_series(self) -> Series | None:
+        return next((each for each in reversed(self.history.series) if each.points), None)
+
+    @property
+    def figures(self) -> list[str]:
+        placed = sum(bool(exam.map_unit) and not exam.excluded for exam in self.history.exams)
+        present = {
+            "timeline": any(len(each.by_visit) > 1 for each in self.history.series),
+            "change": self.change_map,
+            "field-change": self.field_series,
+            "subtypes": placed,
+            "distance": placed > 1,
+        }
+        return [name for name, there in present.items() if there]

@@ -1,0 +1,153 @@
+"""EHRs that call CDS Hooks with tokens that they sign themselves."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+from uuid import UUID
+
+import jwt
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
+
+from app.domain.access import Caller, Scope
+from app.domain.errors import Conflict, NotAuthenticated, NotFound
+from app.domain.exam import Page
+from app.domain.inputs.parsing import Name
+from app.services.access import keys
+from app.storage.base import now
+from app.storage.database import EVERY_CLINIC, Database
+from app.storage.tables import ApiKey, CdsClient, Clinic, UsedToken
+
+_ALGORITHMS = {
+    "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
+    "EC": ["ES256", "ES384", "ES512"],
+}
+_CLOCK_SLACK, _LONGEST_LIFE = timedelta(seconds=30), timedelta(hours=1)
+_ADDRESS = r"^[!-~]{1,500}$"
+
+
+class Ehr(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    issuer: str = Field(pattern=_ADDRESS, description="The `iss` of its tokens.")
+    tenant: Name | None = Field(None, description="Their `tenant`, if several clinics share it.")
+    base_url: str = Field(
+        pattern=r"^https?://[!-~]{1,500}$", description="Papilla's address, as the EHR calls it."
+    )
+    jwks: dict[str, Any] = Field(description="Its public keys, as a JWK Set.")
+
+    @model_validator(mode="after")
+    def _holds_public_keys(self) -> Self:
+        try:
+            listed = self.jwks["keys"]
+            usable = 0 < len(listed) <= 20 and all(_is_public(key) for key in listed)
+        except (jwt.PyJWTError, KeyError, TypeError, ValueError, AttributeError):
+            usable = False
+        if not usable:
+            raise ValueError("jwks must hold public EC keys, or RSA keys of 2048 bits, with a kid")
+        return self
+
+
+class RegisteredEhr(Ehr):
+    id: UUID
+
+
+def register(db: Database, caller: Caller, ehr: Ehr) -> RegisteredEhr:
+    """Registering its issuer again replaces its keys."""
+    with db.write(caller.clinic_id) as session:
+        named = {"issuer": ehr.issuer, "tenant": ehr.tenant or ""}
+        if (row := session.scalar(select(CdsClient).filter_by(**named))) is None:
+            secret = keys.add_key(session, session.get_one(Clinic, caller.clinic_id), [Scope.READ])
+            key_id = session.scalar(select(ApiKey.id).filter_by(sha256=keys.digest(secret)))
+            row = CdsClient(**named, key_id=key_id)
+        row.base_url, row.jwks = ehr.base_url.rstrip("/"), ehr.jwks
+        session.add(row)
+        try:
+            session.flush()
+        except IntegrityError:
+            raise Conflict(
+                "issuer_in_use", "The issuer is taken. Tell them apart by tenant."
+            ) from None
+        return _view(row)
+
+
+def list_all(db: Database, caller: Caller) -> Page[RegisteredEhr]:
+    with db.read(caller.clinic_id) as session:
+        return Page(items=[_view(row) for row in session.scalars(select(CdsClient))])
+
+
+def remove(db: Database, caller: Caller, client_id: UUID) -> None:
+    with db.write(caller.clinic_id) as session:
+        if (row := session.scalar(select(CdsClient).filter_by(id=client_id))) is None:
+            raise NotFound("no_such_client", "There is no such CDS client.")
+        session.get_one(ApiKey, row.key_id).revoked_at = now()
+        session.delete(row)
+
+
+def authenticate(db: Database, token: str, path: str) -> tuple[Caller, str]:
+    """The caller and its base URL. The audience comes from that, never from the Host header."""
+    try:
+        unverified = jwt.decode_complete(token, options={"verify_signature": False})
+        client, caller = _client(db, unverified["payload"])
+        kid = unverified["header"].get("kid")
+        if (key := next((k for k in client.jwks["keys"] if k["kid"] == kid), None)) is None:
+            raise _refused("its kid is not one of the issuer's keys")
+        claims = jwt.decode(
+            token,
+            jwt.PyJWK(key).key,
+            algorithms=_ALGORITHMS[key["kty"]],
+            audience=client.base_url + path,
+            issuer=client.issuer,
+            leeway=_CLOCK_SLACK,
+            options={"require": ["exp", "iat", "jti"]},
+        )
+    except (jwt.PyJWTError, RecursionError) as error:
+        raise _refused(f"it fails its checks ({type(error).__name__})") from None
+    if float(claims["exp"]) > (now() + _LONGEST_LIFE + _CLOCK_SLACK).timestamp():
+        raise _refused("it lives for over an hour")
+    _use_up(db, client, claims)
+    return caller, client.base_url
+
+
+def _client(db: Database, claims: dict[str, Any]) -> tuple[CdsClient, Caller]:
+    """As JSON, whatever a stranger sends is plain ASCII."""
+    issuer, tenant = json.dumps(claims.get("iss"))[1:-1], claims.get("tenant") or ""
+    with db.read(EVERY_CLINIC) as session:
+        by_tenant = {
+            c.tenant: c for c in session.scalars(select(CdsClient).filter_by(issuer=issuer))
+        }
+        if (client := by_tenant.get(str(tenant))) is None:
+            raise _refused("its issuer and tenant are not registered")
+        return client, keys.caller_of(session.get(ApiKey, client.key_id))
+
+
+def _use_up(db: Database, client: CdsClient, claims: dict[str, Any]) -> None:
+    expires_at = datetime.fromtimestamp(float(claims["exp"]), UTC) + 2 * _CLOCK_SLACK
+    sha256 = keys.digest(json.dumps([client.issuer, client.tenant, claims["jti"]]))
+    try:
+        with db.write(client.clinic_id) as session:
+            session.execute(delete(UsedToken).where(UsedToken.expires_at < now()))
+            session.add(UsedToken(sha256=sha256, expires_at=expires_at))
+    except IntegrityError:
+        raise _refused("it has been used before") from None
+
+
+def _is_public(key: dict[str, Any]) -> bool:
+    if key["kty"] not in _ALGORITHMS or "d" in key or not isinstance(key["kid"], str):
+        return False
+    return bool(jwt.PyJWK(key).key.key_size >= (2048 if key["kty"] == "RSA" else 256))
+
+
+def _refused(why: str) -> NotAuthenticated:
+    return NotAuthenticated("invalid_token", f"The token is refused: {why}.")
+
+
+def _view(row: CdsClient) -> RegisteredEhr:
+    return RegisteredEhr(
+        id=row.id,
+        issuer=row.issuer,
+        tenant=row.tenant or None,
+        base_url=row.base_url,
+        jwks=row.jwks,
+    )

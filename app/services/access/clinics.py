@@ -1,0 +1,72 @@
+"""A clinic's own settings."""
+
+from functools import cache
+from typing import Annotated
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.domain.access import Caller
+from app.domain.errors import NotFound
+from app.domain.inputs.parsing import Name, parse_inputs
+from app.storage.database import EVERY_CLINIC, Database
+from app.storage.tables import Clinic
+
+_zones = cache(available_timezones)
+
+
+def _known_zone(name: str) -> str:
+    if name not in _zones():
+        raise ValueError("must be an IANA time zone, such as Europe/Berlin")
+    return name
+
+
+class ClinicSettings(BaseModel):
+    """Only the fields that are sent change."""
+
+    model_config = ConfigDict(extra="forbid", from_attributes=True)
+
+    timezone: Annotated[str, AfterValidator(_known_zone)] = Field(
+        "UTC", description="Of times that name none."
+    )
+    identifier_system: str | None = Field(
+        None,
+        max_length=255,
+        pattern=r"^[a-z][a-z0-9+.-]*:[!-{}~]+$",
+        description="The FHIR system of the record numbers that are sent as patient_id.",
+    )
+    patient_id_issuer: Name | None = Field(None, description="The DICOM issuer of those numbers.")
+
+
+def get(db: Database, caller: Caller) -> ClinicSettings:
+    with db.read(caller.clinic_id) as session:
+        return ClinicSettings.model_validate(session.get_one(Clinic, caller.clinic_id))
+
+
+def change(db: Database, caller: Caller, changes: ClinicSettings) -> ClinicSettings:
+    with db.write(caller.clinic_id) as session:
+        clinic = session.get_one(Clinic, caller.clinic_id)
+        for name, value in changes.model_dump(exclude_unset=True).items():
+            setattr(clinic, name, value)
+        return ClinicSettings.model_validate(clinic)
+
+
+def identifier_system(session: Session, caller: Caller) -> str:
+    """Until the clinic names one, a system that is its own and nobody else's."""
+    stated = session.scalar(select(Clinic.identifier_system).filter_by(id=caller.clinic_id))
+    return stated or caller.clinic_id.urn
+
+
+def timezones(db: Database) -> dict[str, str]:
+    with db.read(EVERY_CLINIC) as session:
+        return {c.name: c.timezone for c in session.scalars(select(Clinic).order_by(Clinic.name))}
+
+
+def set_timezone(db: Database, clinic_name: str, timezone: str) -> None:
+    with db.write(EVERY_CLINIC) as session:
+        clinic = session.scalar(select(Clinic).filter_by(name=clinic_name))
+        if clinic is None:
+            raise NotFound("no_such_clinic", "There is no such clinic. See `papilla clinics list`.")
+        clinic.timezone = parse_inputs(ClinicSettings, {"timezone": timezone}).timezone

@@ -1,0 +1,1 @@
+"""Reading, scoring and correcting a stored exam."""

@@ -1,0 +1,159 @@
+"""The job that recomputes an eye's history, and tells subscribers what has changed."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from app.analysis.progression.discs.scan import Scan
+from app.analysis.progression.history import EyeAnalysis, HistoryModels, analyse_eye
+from app.analysis.progression.readings.reading import Reading
+from app.domain.exam import Kind, Status
+from app.domain.history import NoiseFlags
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.job import Claim, JobKind, Queue
+from app.domain.results import Action
+from app.formats.grids.stored_grids import unpack_field
+from app.reports import losses
+from app.services.exams import assessing
+from app.services.history import alerts, histories, worklist
+from app.services.models.catalog import Catalog
+from app.services.runtime.context import Context
+from app.storage import exams, jobs, patients
+from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye, Result
+
+log = logging.getLogger(__name__)
+
+
+def run(context: Context, held: Claim) -> None:
+    """It writes only if the eye is unchanged, and otherwise runs again."""
+    with context.db.snapshot(held.clinic_id) as session:
+        revision = session.scalar(select(PatientEye.revision).filter_by(id=held.subject_id))
+        rows = exams.of_eye(session, held.subject_id, with_fields=True)
+        models = Catalog(session).for_histories()
+    # An exam that is being scored again would drop out for a moment, and take an alert with it.
+    rescoring = any(row.revision > 1 and not Status(row.status).ended for row in rows)
+    analysis = None if rescoring else _analyse(rows, models)
+    with context.write(held.clinic_id) as session:
+        eye = patients.lock_eye(session, held.subject_id)
+        if not jobs.end(session, held) or eye is None:
+            return
+        if eye.revision != revision:
+            # Whatever changed it may have counted on this job, which was then still waiting.
+            histories.queue_refresh(session, eye.id, held.queue)
+        elif analysis:
+            rows = exams.of_eye(session, eye.id)
+            before = _by_another_method(session, eye, models.method)
+            _store(session, eye, rows, analysis, models.method)
+            worklist.update(session, eye.id, rows, analysis, known_kinds=before or ())
+            _carry_contours(session, rows)
+            if before is None:
+                alerts.tell_of_noise(session, rows, analysis)
+            alerts.tell_of_losses(session, eye, rows, analysis, before)
+
+
+def give_up(context: Context, held: Claim, reason: str) -> None:
+    """The history stays marked as not up to date, and reading it asks for another try."""
+    log.error("The history of eye %s was not refreshed. %s", held.subject_id, reason)
+    with context.write(held.clinic_id) as session:
+        jobs.end(session, held)
+
+
+def _by_another_method(session: Session, eye: PatientEye, method: str) -> set[Kind] | None:
+    """If another method judged these very exams: the kinds in which it found a loss."""
+    same_exams = select(EyeHistory.progression).filter_by(eye_id=eye.id, revision=eye.revision)
+    if (stored := session.scalar(same_exams.where(EyeHistory.method != method))) is None:
+        return None
+    status = histories.STATUS.validate_python(stored)
+    kinds = {kind for kind, own in status.by_kind.items() if own.status.shows_loss}
+    return kinds or set(status.joined if status.status.shows_loss else ())
+
+
+def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
+    scans = [_scan(row, row.result) for row in rows if row.result and row.kind == Kind.TOPOGRAPHY]
+    counted = [row for row in rows if not (row.excluded or row.noisy)]
+    baselines = [(row.acquired_on, Kind(row.kind)) for row in counted if row.baseline]
+    readings = [reading for row in rows if row.result and (reading := _reading(row))]
+    ages = [
+        row.age_years + (rows[-1].acquired_on - row.acquired_on).days / 365.25
+        for row in counted
+        if row.age_years is not None
+    ]
+    found = analyse_eye(scans, readings, baselines, models, ages[-1] if ages else None)
+    status = replace(found.progression, summary=losses.summary(found.progression))
+    return replace(found, progression=status)
+
+
+def _reading(row: ExamRow) -> Reading | None:
+    if row.kind == Kind.TOPOGRAPHY or not isinstance(
+        fields := exams.fields_of(row), MeasurementFields
+    ):
+        return None
+    reading = Reading.of(row.id, row.acquired_on, fields)
+    return reading and replace(reading, excluded=row.excluded, overruled=row.noisy)
+
+
+def _scan(row: ExamRow, result: Result) -> Scan:
+    return Scan(
+        exam_id=row.id,
+        acquired_at=row.acquired_at,
+        day=row.acquired_on,
+        device=row.device,
+        shape=(result.rows or 0, result.columns or 0),
+        pixel_um=(row.inputs["pixel_x_um"], row.inputs["pixel_y_um"]),
+        field=unpack_field(result.wide_field) if result.wide_field else None,
+        morphology=result.morphology,
+        excluded=row.excluded,
+        overruled=row.noisy,
+        looks_abnormal=not (result.wide_field or row.excluded or row.noisy)
+        and any(each["action"] == Action.CLINICIAN_REVIEW for each in result.quality["findings"]),
+    )
+
+
+def _store(
+    session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis, method: str
+) -> None:
+    if session.scalar(delete(EyeHistory).filter_by(eye_id=eye.id).returning(EyeHistory.eye_id)):
+        session.execute(delete(HistoryEntry).filter_by(eye_id=eye.id))
+    series, maps = [s.series for s in found.series], [s.change_map for s in found.series]
+    session.add(
+        EyeHistory(
+            eye_id=eye.id,
+            revision=eye.revision,
+            method=method,
+            compactness=found.compactness,
+            progression=histories.STATUS.dump_python(found.progression, mode="json"),
+            series=histories.SERIES.dump_python(series, mode="json"),
+            change_maps=histories.CHANGE_MAPS.dump_python(maps, mode="json"),
+        )
+    )
+    for position, row in enumerate(rows):
+        standing = found.noise_flags.get(row.id, NoiseFlags())
+        map_row, map_column = standing.map_unit or (None, None)
+        session.add(
+            HistoryEntry(
+                eye_id=eye.id,
+                position=position,
+                exam_id=row.id,
+                map_row=map_row,
+                map_column=map_column,
+                subtype=standing.subtype,
+                distance_to_centroid=standing.distance_to_centroid,
+                learned_probability=standing.learned_probability,
+                noisy=standing.noisy,
+                unconfirmed=standing.unconfirmed,
+                noisy_reasons=list(standing.noisy_reasons),
+            )
+        )
+
+
+def _carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
+    """A contour may arrive, change or go after the scans that borrow it."""
+    outlined = [row for row in rows if row.result and row.result.outlined]
+    for row in rows:
+        if row.result and row.kind == Kind.TOPOGRAPHY:
+            wanted = assessing.key_of(assessing.contour_source(outlined, row))
+            if wanted != row.result.contour_source and not jobs.exists(session, row.id):
+                jobs.add(session, JobKind.RESCORE, Queue.BACKFILL, row.id, row.revision)

@@ -1,0 +1,184 @@
+"""The eyes to look at, the most urgent first. An entry is kept with the eye's history."""
+
+import hashlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime, time
+from uuid import UUID
+
+from pydantic import TypeAdapter
+from sqlalchemy import Select, select, tuple_
+from sqlalchemy.orm import Session
+
+from app.analysis.progression.history import EyeAnalysis
+from app.domain import worklist
+from app.domain.access import Caller
+from app.domain.errors import Conflict
+from app.domain.exam import Kind, Page, Status
+from app.domain.eye import Eye
+from app.domain.history import EyeStatus, NoiseFlags, Series
+from app.domain.job import Queue
+from app.domain.results import Category, Quality
+from app.domain.worklist import OF_LOSS, Concern, Entry, Reason, Seen, WorklistFilter
+from app.services.access import audit
+from app.services.history import held_losses, histories
+from app.services.runtime import cursors
+from app.services.runtime.context import Context
+from app.storage import patients
+from app.storage.base import now
+from app.storage.tables import ExamRow, Job, PatientAlias, PatientEye, WorklistEntry
+
+_QUALITY = TypeAdapter(Quality)
+_STEPS_OF_HARM = 10_000
+_ORDER = (
+    WorklistEntry.is_open, WorklistEntry.urgency, WorklistEntry.last_visit, WorklistEntry.eye_id,
+)  # fmt: skip
+
+
+def reasons_of(
+    rows: Sequence[ExamRow],
+    noise_flags: Mapping[UUID, NoiseFlags],
+    status: EyeStatus,
+    series: Sequence[Series],
+    entry: WorklistEntry | None,
+) -> tuple[list[Reason], list[Seen]]:
+    """What shows now, and then the losses that `entry` holds until they are reviewed."""
+    seen = [
+        Seen(
+            row.id,
+            Kind(row.kind),
+            row.acquired_on,
+            Category(row.result.category) if row.result else None,
+            _QUALITY.validate_python(row.result.quality) if row.result else None,
+            noise_flags.get(row.id, NoiseFlags()),
+        )
+        for row in rows
+        if Status(row.status).ended and not row.excluded
+    ]
+    now = worklist.reasons(seen, status, series)
+    earlier = held_losses.no_longer_shown(entry, rows, seen, now) if entry else []
+    return worklist.in_order([*now, *earlier]), seen
+
+
+def update(
+    session: Session,
+    eye_id: UUID,
+    rows: Sequence[ExamRow],
+    found: EyeAnalysis,
+    known_kinds: Collection[Kind],
+) -> None:
+    """A reviewed entry opens again only for a reason that its review did not know of.
+
+    In `known_kinds`, the same exams showed a loss by another method, so a review has covered it.
+    It has not covered a drop that still awaits its repeat.
+    """
+    entry = stored(session, eye_id)
+    if not rows:
+        if entry:
+            session.delete(entry)
+        return
+    series = [each.series for each in found.series]
+    now, seen = reasons_of(rows, found.noise_flags, found.progression, series, entry)
+    entry = entry or WorklistEntry(eye_id=eye_id, settled=[], is_open=True)
+    if known_kinds and not entry.is_open:
+        waiting = {f.kind for f in found.progression.findings if f.awaits_a_repeat}
+        known = (g for g in now if g.concern in OF_LOSS and g.exam.kind in known_kinds)
+        covered = (
+            g.key
+            for g in known
+            if g.concern is not Concern.LARGE_DROP or g.exam.kind not in waiting
+        )
+        entry.settled = sorted({*entry.settled, *covered})
+    rank = max((reason.concern.rank for reason in now), default=0)
+    entry.concerns = sum({reason.concern.bit for reason in now})
+    entry.urgency = rank * _STEPS_OF_HARM + int(found.harm * _STEPS_OF_HARM)
+    entry.last_visit, entry.evidence = rows[-1].acquired_on, sorted(worklist.known(seen, now))
+    entry.is_open = not entry.reviewed_at or bool({g.key for g in now} - set(entry.settled))
+    entry.held = held_losses.to_hold(entry, rows, now)
+    session.add(entry)
+
+
+def search(
+    context: Context, caller: Caller, wanted: WorklistFilter, cursor: str | None, limit: int
+) -> Page[Entry]:
+    query = _matching(wanted).order_by(*(column.desc() for column in _ORDER)).limit(limit + 1)
+    if cursor:
+        query = query.where(tuple_(*_ORDER) < _place(cursor))
+    with audit.reading(context, caller, "worklist.read") as session:
+        rows = session.scalars(query).all()
+        audit.only(session, (row.eye.patient_id for row in rows[:limit]))
+    more = _cursor(rows[limit - 1]) if rows[limit:] else None
+    return Page(items=[view(row) for row in rows[:limit]], next=more)
+
+
+def is_filling(context: Context, caller: Caller) -> bool:
+    """Whether exams of today are still on their way to it."""
+    soon = Job.queue.in_([Queue.SCORING, Queue.HISTORY])
+    with context.db.read(caller.clinic_id) as session:
+        return session.scalar(select(Job.id).where(soon).limit(1)) is not None
+
+
+def every(context: Context, caller: Caller, wanted: WorklistFilter) -> Iterator[list[Entry]]:
+    page = search(context, caller, wanted, None, 500)
+    yield page.items
+    while page.next:
+        yield (page := search(context, caller, wanted, page.next, 500)).items
+
+
+def mark(
+    context: Context, caller: Caller, patient_id: str, side: Eye, reviewed: bool, evidence: str
+) -> Entry:
+    """`evidence` is that of the entry that the reviewer saw."""
+    action = "eye.reviewed" if reviewed else "eye.reopened"
+    with audit.changing(context, caller, action) as session:
+        eye_id = histories.find_eye(session, patient_id, side).id
+        patients.lock_eye(session, eye_id)
+        entry = stored(session, eye_id)
+        if entry is None or (reviewed and view(entry).evidence != evidence):
+            raise Conflict("new_evidence", "The eye has new evidence. Look at it again first.")
+        entry.is_open, entry.reviewed_at = not reviewed, now() if reviewed else None
+        entry.settled = sorted({*entry.settled, *entry.evidence}) if reviewed else []
+        if reviewed and any(each["earlier"] for each in entry.held or ()):
+            histories.queue_refresh(session, eye_id, Queue.HISTORY)
+        return view(entry)
+
+
+def stored(session: Session, eye_id: UUID) -> WorklistEntry | None:
+    return session.scalar(select(WorklistEntry).filter_by(eye_id=eye_id))
+
+
+def view(row: WorklistEntry) -> Entry:
+    return Entry(
+        patient_id=row.eye.patient.external_id,
+        eye=Eye(row.eye.side),
+        concerns=[concern for concern in Concern if concern.bit & row.concerns],
+        last_visit=row.last_visit,
+        reviewed_at=None if row.is_open else row.reviewed_at,
+        evidence=hashlib.sha256(" ".join(row.evidence).encode()).hexdigest()[:16],
+    )
+
+
+def _matching(wanted: WorklistFilter) -> Select[WorklistEntry]:
+    query = select(WorklistEntry)
+    if wanted.state != "all":
+        query = query.filter_by(is_open=wanted.state == "open")
+    if wanted.concern:
+        query = query.where(WorklistEntry.concerns.bitwise_and(wanted.concern.bit) > 0)
+    if wanted.search:
+        named = PatientAlias.external_id.icontains(wanted.search.strip(), autoescape=True)
+        found = PatientEye.patient_id.in_(select(PatientAlias.patient_id).where(named))
+        query = query.where(WorklistEntry.eye_id.in_(select(PatientEye.id).where(found)))
+    return query
+
+
+def _cursor(row: WorklistEntry) -> str:
+    place = cursors.at(datetime.combine(row.last_visit, time(), UTC), row.eye_id)
+    return f"{int(row.is_open)}.{row.urgency}.{place}"
+
+
+def _place(cursor: str) -> tuple[bool, int, date, UUID]:
+    try:
+        is_open, urgency, rest = cursor.split(".")
+        moment, eye_id = cursors.place(rest)
+        return is_open == "1", int(urgency) % 2**30, moment.date(), eye_id
+    except ValueError:
+        raise cursors.invalid() from None

@@ -1,0 +1,77 @@
+"""A clinic's device profiles."""
+
+from uuid import UUID
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from app.domain.access import Caller
+from app.domain.errors import Conflict, InvalidInput, NotFound
+from app.domain.exam import Page
+from app.domain.inputs.devices import Profile, Registered
+from app.services.access import keys
+from app.services.runtime.context import Context
+from app.storage.tables import ApiKey, Device
+
+
+def save(context: Context, caller: Caller, profile: Profile, device_id: UUID | None) -> Registered:
+    """Stored exams keep the fields that they arrived with."""
+    with context.write(caller.clinic_id) as session:
+        row = _find(session, device_id) if device_id else Device()
+        key = _key(session, profile.key) if profile.key else None
+        row.name, row.identity, row.key_id = profile.name, profile.identity, key.id if key else None
+        row.profile = profile.model_dump(mode="json") | {"key": key.prefix if key else None}
+        session.add(row)
+        try:
+            session.flush()
+        except IntegrityError:
+            detail = "Another device has this name, key, or maker, model and serial number."
+            raise Conflict("duplicate_device", detail) from None
+        return _view(row)
+
+
+def list_all(context: Context, caller: Caller) -> Page[Registered]:
+    with context.db.read(caller.clinic_id) as session:
+        return Page(items=list(map(_view, session.scalars(select(Device).order_by(Device.name)))))
+
+
+def get(context: Context, caller: Caller, device_id: UUID) -> Registered:
+    with context.db.read(caller.clinic_id) as session:
+        return _view(_find(session, device_id))
+
+
+def delete(context: Context, caller: Caller, device_id: UUID) -> None:
+    with context.write(caller.clinic_id) as session:
+        session.delete(_find(session, device_id))
+
+
+def match(session: Session, caller: Caller, name: object, identity: str | None) -> Profile | None:
+    """A profile is never lent to a device that says it is another."""
+    known = [(row, _view(row)) for row in session.scalars(select(Device))]
+    own = next((found for row, found in known if identity and row.identity == identity), None)
+    if name is not None:
+        named = next((found for _, found in known if found.name == name), None)
+        if own not in (None, named) or (
+            named and identity and named.identity not in (None, identity)
+        ):
+            raise InvalidInput("contradiction", "device contradicts the file's serial number.")
+        return named
+    by_key = (found for row, found in known if row.key_id == caller.key_id)
+    return own or next((f for f in by_key if not (identity and f.identity)), None)
+
+
+def _key(session: Session, key_or_prefix: str) -> ApiKey:
+    if key := session.scalar(select(ApiKey).filter_by(prefix=keys.prefix_of(key_or_prefix))):
+        return key
+    raise InvalidInput("invalid_fields", "key is not one of the clinic's keys.")
+
+
+def _find(session: Session, device_id: UUID) -> Device:
+    if row := session.scalar(select(Device).filter_by(id=device_id)):
+        return row
+    raise NotFound("no_such_device", "There is no such device.")
+
+
+def _view(row: Device) -> Registered:
+    return Registered(id=row.id, **row.profile)

@@ -1,0 +1,114 @@
+"""A clinic's labelled exams as cases, and how a model does on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session, joinedload
+
+from app.analysis.bundle import AnyBundle
+from app.analysis.case import Case, with_age
+from app.analysis.measurements.scoring import ADVANCED_BELOW_DB
+from app.analysis.predictors.scorer import HEADLINE
+from app.domain.exam import Kind
+from app.domain.history import NoisyReason
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.models.recipes import MAX_CASES
+from app.domain.models.runs import Comparison, Validation
+from app.domain.parameters import MD
+from app.formats.grids.stored_grids import unpack_disc
+from app.services.models import evaluation, runs
+from app.storage import exams
+from app.storage.tables import ClinicModel, ExamRow, HistoryEntry, PatientEye, Result, TrainingExam
+from app.training.cohort import without_repeats
+from app.training.evaluation import delong
+from app.training.evaluation.metrics import evaluation_of
+from app.training.recipes import any_recipe
+
+
+@dataclass(frozen=True)
+class Origin:
+    exam_id: UUID
+    site: str
+
+
+def read(session: Session, kinds: tuple[Kind, ...], device: str | None) -> dict[Case, Origin]:
+    """The latest, up to the limit. A scan that seems to be another eye's cannot bear its label."""
+    flagged = select(HistoryEntry.exam_id, HistoryEntry.noisy_reasons).filter_by(noisy=True)
+    misfiled = {exam for exam, why in session.execute(flagged) if NoisyReason.ANOTHER_EYE in why}
+    query = runs.labelled(kinds, device).options(joinedload(ExamRow.result).undefer(Result.disc))
+    rows = session.scalars(query.order_by(ExamRow.acquired_at.desc(), ExamRow.id).limit(MAX_CASES))
+    return {_case(r): Origin(r.id, exams.site_of(r)) for r in rows if r.id not in misfiled}
+
+
+def trained_on(session: Session, bundle: AnyBundle) -> set[str]:
+    """The patients, whatever has become of their exams since."""
+    query = select(PatientEye.patient_id).join(ExamRow).join(TrainingExam).join(ClinicModel)
+    return set(map(str, session.scalars(query.where(ClinicModel.version == bundle.version))))
+
+
+def held_out(cases: Sequence[Case], avoided: set[str], graded: bool) -> set[str]:
+    """A quarter of each class's patients, by our random ids, with the `avoided` taken last."""
+    classes = {
+        case.patient_id: case.values[MD] < ADVANCED_BELOW_DB if graded else case.glaucoma
+        for case in cases
+        if not graded or (case.glaucoma and MD in case.values)
+    }
+    order = sorted(classes, key=lambda patient: (patient in avoided, patient))
+    groups = ([patient for patient in order if classes[patient] == k] for k in (False, True))
+    return {patient for group in groups for patient in group[: len(group) // 4]}
+
+
+def validations(
+    bundle: AnyBundle, cases: Sequence[Case], origins: dict[Case, Origin]
+) -> list[Validation]:
+    found = []
+    for site in sorted({origins[case].site for case in cases}):
+        own = without_repeats([case for case in cases if origins[case].site == site])
+        cohort = any_recipe.scorable(bundle.model, own)
+        counts, figures = cohort.data.patients_by_class(), None
+        if min(counts) >= 2:
+            figures = evaluation_of(
+                cohort.data, any_recipe.judge(bundle.model, cohort), cohort.unusable
+            )
+        patients = dict(zip(cohort.data.classes, counts, strict=True))
+        found.append(Validation.of(site or None, patients, figures))
+    return found
+
+
+def compare(
+    new: AnyBundle, active: AnyBundle, cases: Sequence[Case], seen_by_active: set[str]
+) -> Comparison | None:
+    """None if too few patients are new to both, and scored by both."""
+    cases = evaluation.unseen(active, cases, seen_by_active)
+    theirs = any_recipe.scorable(active.model, any_recipe.scorable(new.model, cases).cases)
+    if min(theirs.data.patients_by_class()) < 2:
+        return None
+    scores = [
+        any_recipe.judge(bundle.model, any_recipe.scorable(bundle.model, theirs.cases))[0][HEADLINE]
+        for bundle in (new, active)
+    ]
+    labels = theirs.data.positive, theirs.data.patients
+    ours, other = (delong.delong(*labels, each) for each in scores)
+    p_value = delong.p_of_difference(*labels, *scores)
+    return Comparison(len(np.unique(labels[1])), ours, other, active.version, p_value)
+
+
+def _case(row: ExamRow) -> Case:
+    fields, patient, place = exams.fields_of(row), str(row.eye.patient_id), f"Exam {row.id}"
+    if isinstance(fields, MeasurementFields):
+        return Case.of_measurement(fields.model_copy(update={"patient_id": patient}), place)
+    assert row.result
+    measured = row.result.details.get("stereometry") or {"values": {}}
+    return Case(
+        kind=Kind.TOPOGRAPHY,
+        patient_id=patient,
+        glaucoma=row.label == "glaucoma",
+        fingerprint=row.result.fingerprint or "",
+        place=place,
+        usable=row.result.disc is not None,
+        values=with_age(measured["values"], row.age_years),
+        disc=unpack_disc(row.result.disc) if row.result.disc else None,
+    )

@@ -1,0 +1,81 @@
+"""Measuring a bundle on labelled cases that it has not seen."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.analysis.bundle import AnyBundle
+from app.analysis.case import Case
+from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.topography.scoring import TopographyModel
+from app.domain.errors import InvalidInput
+from app.domain.models.performance import Evaluation
+from app.domain.models.recipes import MAX_CASES, Folds
+from app.reports.figures.canvas import png
+from app.reports.model_cards import evaluation_plots as plots
+from app.reports.model_cards.evaluation import evaluation_report, training_report
+from app.services.models import training
+from app.training.cohort import without_repeats
+from app.training.evaluation.metrics import evaluation_of
+from app.training.evaluation.nested import Progress
+from app.training.recipes import any_recipe
+
+
+@dataclass(frozen=True)
+class Outcome:
+    note: str
+    evaluation: Evaluation
+    report: str
+
+
+def evaluate(
+    bundle: AnyBundle, cases: Sequence[Case], folds: Folds | None, progress: Progress
+) -> Outcome:
+    """With `folds`, it is the bundle's recipe that is measured, trained afresh in each."""
+    if bundle.metrics.evaluation is None:
+        raise InvalidInput("wrong_model", "This model gives no score to evaluate.")
+    if folds:
+        options = bundle.options.model_copy(update={"folds": folds})
+        bundle, _ = training.train(bundle.name, bundle.recipe, options, cases, None, progress)
+        note = f"The {bundle.recipe} recipe was cross-validated on this table (folds: {folds})."
+    elif new := unseen(bundle, cases):
+        found = measure(bundle, new)
+        note = f"Left out {len(cases) - len(new)} exams of patients that the model was trained on."
+        return Outcome(note, found, evaluation_report(found))
+    else:
+        note = "The model was trained on all these patients. This is its nested cross-validation."
+    assert bundle.metrics.evaluation
+    return Outcome(note, bundle.metrics.evaluation, training_report(bundle))
+
+
+def unseen(bundle: AnyBundle, cases: Sequence[Case], also_seen: Collection[str] = ()) -> list[Case]:
+    """A patient with any exam in the model's training data is left out whole."""
+    known = set(bundle.training_cases)
+    seen = {case.patient_id for case in cases if case.fingerprint in known} | set(also_seen)
+    return [case for case in cases if case.patient_id not in seen]
+
+
+def measure(bundle: AnyBundle, cases: Sequence[Case]) -> Evaluation:
+    if len(cases) > MAX_CASES:
+        raise InvalidInput("too_many_cases", f"Evaluation takes up to {MAX_CASES:,} exams.")
+    cohort = any_recipe.scorable(bundle.model, without_repeats(cases))
+    cohort.data.require(2, "Evaluation", cohort.unusable)
+    return evaluation_of(cohort.data, any_recipe.judge(bundle.model, cohort), cohort.unusable)
+
+
+def write_report(folder: Path, bundle: AnyBundle, outcome: Outcome, cases: Sequence[Case]) -> None:
+    model, found = bundle.model, outcome.evaluation
+    figures = {"roc": plots.roc(found), "calibration": plots.calibration(found)}
+    if isinstance(model, TopographyModel):
+        figures["median-surfaces"] = plots.median_surfaces(model.medians)
+    if (
+        isinstance(model, MeasurementModel)
+        and (shown := any_recipe.scorable(model, cases).cases)[1:]
+    ):
+        figures["cases"] = plots.map_of_cases(shown, model.inputs)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, drawn in figures.items():
+        (folder / f"{name}.png").write_bytes(png(drawn))
+    parts = [f"# {bundle.name} {bundle.version}", outcome.note, outcome.report]
+    parts += [f"![{name}]({name}.png)" for name in figures]
+    (folder / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")

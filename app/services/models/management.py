@@ -1,0 +1,208 @@
+"""Listing, importing, exporting, activating and rolling back a clinic's models."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session, undefer
+
+from app.analysis.bundle import AnyBundle, Provenance
+from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.predictors.scorer import HEADLINE
+from app.analysis.progression.discs.subtypes import Subtype, SubtypeModel
+from app.analysis.topography.rim import RimModel
+from app.analysis.trial import try_out
+from app.domain.access import Caller
+from app.domain.errors import Conflict
+from app.domain.exam import Kind, Page, Status
+from app.domain.job import JobKind, Queue
+from app.domain.models.performance import Estimate, TrainingRecord
+from app.domain.models.recipes import Recipe
+from app.domain.models.runs import Validation
+from app.formats.bundles import BundleFiles, read_bundle
+from app.reports.model_cards.card import model_card
+from app.services.history import histories
+from app.services.models import bundles
+from app.services.models.catalog import Catalog, begin_change
+from app.services.runtime.context import Context
+from app.storage import jobs
+from app.storage.base import now
+from app.storage.tables import ClinicModel, ExamRow, Result, ValidationRow
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    """`version` is its id. `auroc` is nested, on its training data. Only one read has `metrics`."""
+
+    version: str
+    name: str
+    kind: str
+    recipe: Recipe
+    reads: tuple[Kind, ...]
+    inputs: tuple[str, ...]
+    instruments: tuple[str, ...]
+    provenance: Provenance
+    auroc: Estimate | None
+    subtypes: tuple[Subtype, ...] | None
+    shipped: bool = False
+    active: bool = False
+    created_at: datetime | None = None
+    validations: list[Validation] = field(default_factory=list)
+    metrics: TrainingRecord | None = None
+
+    @classmethod
+    def of(cls, bundle: AnyBundle) -> "ModelSummary":
+        model, evaluation = bundle.model, bundle.metrics.evaluation
+        measures = model if isinstance(model, MeasurementModel) else None
+        reads = (bundle.options.reads(bundle.recipe),)
+        return cls(
+            bundle.version, bundle.name, model.kind, bundle.recipe,
+            reads=(Kind.TOPOGRAPHY, Kind.HRT_PARAMETERS) if model.kind == "rim" else reads,
+            inputs=model.inputs if isinstance(model, MeasurementModel | RimModel) else (),
+            instruments=measures.instruments if measures else (),
+            provenance=bundle.provenance,
+            auroc=evaluation.scores[HEADLINE].auroc if evaluation else None,
+            subtypes=model.subtypes if isinstance(model, SubtypeModel) else None,
+        )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Rescoring:
+    """Each keeps its result until its new one is ready."""
+
+    exams: int
+
+
+_SUMMARY, _VALIDATION = TypeAdapter(ModelSummary), TypeAdapter(Validation)
+
+
+def list_all(context: Context, caller: Caller) -> Page[ModelSummary]:
+    with context.db.read(caller.clinic_id) as session:
+        return Page(items=_summaries(session))
+
+
+def get(context: Context, caller: Caller, version: str) -> ModelSummary:
+    with context.db.read(caller.clinic_id) as session:
+        return replace(_summary(session, version), metrics=Catalog(session).find(version).metrics)
+
+
+def export(context: Context, caller: Caller, version: str) -> bytes:
+    with context.db.read(caller.clinic_id) as session:
+        bundle, row = Catalog(session).find(version), Catalog(session).own(version)
+        files = BundleFiles(row.manifest, row.arrays) if row else bundles.shipped_files(bundle.name)
+    return files.zipped(model_card(bundle))
+
+
+def unpack(path: Path) -> tuple[ModelSummary, BundleFiles]:
+    """For a child process, since the file is a stranger's."""
+    bundle = read_bundle(files := BundleFiles.unzipped(path.read_bytes()))
+    try_out(bundle)
+    return ModelSummary.of(bundle), files
+
+
+def add(
+    context: Context, caller: Caller, summary: ModelSummary, files: BundleFiles
+) -> ModelSummary:
+    with context.write(caller.clinic_id) as session:
+        store(session, summary, files)
+        return _summary(session, summary.version)
+
+
+def store(session: Session, summary: ModelSummary, files: BundleFiles) -> ClinicModel | None:
+    """It arrives inactive. None if the clinic has it already."""
+    begin_change(session)
+    if any(each.version == summary.version for each in _summaries(session)):
+        return None
+    slot = " ".join([summary.kind, *summary.inputs, *summary.instruments])
+    row = ClinicModel(
+        version=summary.version, kind=summary.kind, slot=slot, summary=to_jsonable_python(summary),
+        manifest=files.manifest, arrays=files.arrays,
+    )  # fmt: skip
+    session.add(row)
+    session.flush()
+    return row
+
+
+def activate(context: Context, caller: Caller, version: str) -> ModelSummary:
+    """For a shipped model, the clinic's own that stand in its way are set aside."""
+    with context.write(caller.clinic_id) as session:
+        begin_change(session)
+        wanted = _summary(session, version)
+        rivals = [
+            each.version
+            for each in _summaries(session)
+            if (each.kind, each.reads) == (wanted.kind, wanted.reads)
+        ]
+        changed = ClinicModel.version.in_(rivals if wanted.shipped else [version])
+        when = None if wanted.shipped else now()
+        session.execute(update(ClinicModel).where(changed).values(activated_at=when))
+        histories.queue_outdated_of_clinic(session)
+        return _summary(session, version)
+
+
+def roll_back(context: Context, caller: Caller, version: str) -> Rescoring:
+    with context.write(caller.clinic_id) as session:
+        return Rescoring(withdraw(session, _own(session, version)))
+
+
+def withdraw(session: Session, row: ClinicModel) -> int:
+    """The model before it serves again, and scores the exams that this one scored."""
+    begin_change(session)
+    row.activated_at = None
+    histories.queue_outdated_of_clinic(session)
+    scored = select(ExamRow).where(ExamRow.result.has(Result.basis.contains(row.version)))
+    return jobs.add_for_exams(session, JobKind.RESCORE, Queue.BACKFILL, scored)
+
+
+def rescore(context: Context, caller: Caller, version: str) -> Rescoring:
+    """Every exam of the kinds that it reads gets whichever active model suits it."""
+    with context.write(caller.clinic_id) as session:
+        summary = _summary(session, version)
+        if not summary.active:
+            raise Conflict("model_not_active", "Activate the model first.")
+        done = select(ExamRow).where(ExamRow.kind.in_(summary.reads), ExamRow.status == Status.DONE)
+        return Rescoring(jobs.add_for_exams(session, JobKind.RESCORE, Queue.BACKFILL, done))
+
+
+def remove(context: Context, caller: Caller, version: str) -> None:
+    with context.write(caller.clinic_id) as session:
+        retire(session, _own(session, version))
+
+
+def retire(session: Session, row: ClinicModel) -> None:
+    withdraw(session, row)
+    session.execute(delete(ValidationRow).filter_by(version=row.version))
+    session.delete(row)
+
+
+def _own(session: Session, version: str) -> ClinicModel:
+    if row := Catalog(session).own(Catalog(session).find(version).version):
+        return row
+    raise Conflict("shipped_model", "A shipped model stays, to serve when no other does.")
+
+
+def _summary(session: Session, version: str) -> ModelSummary:
+    version = Catalog(session).find(version).version
+    return next(each for each in _summaries(session) if each.version == version)
+
+
+def _summaries(session: Session) -> list[ModelSummary]:
+    in_use = Catalog(session).in_use
+    replaced = {row.kind for row in in_use} - {"diagnosis", "severity", "rim"}
+    every = select(ClinicModel).options(undefer(ClinicModel.summary))
+    own = [
+        replace(_SUMMARY.validate_python(r.summary), active=r in in_use, created_at=r.created_at)
+        for r in session.scalars(every.order_by(ClinicModel.created_at.desc()))
+    ]
+    shipped = [
+        replace(ModelSummary.of(bundles.shipped(name)), shipped=True, active=kind not in replaced)
+        for name, kind in bundles.SHIPPED.items()
+    ]
+    rows = session.scalars(select(ValidationRow).order_by(ValidationRow.device)).all()
+    for each in own + shipped:
+        figures = (row.figures for row in rows if row.version == each.version)
+        each.validations.extend(map(_VALIDATION.validate_python, figures))
+    return own + shipped

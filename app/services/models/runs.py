@@ -1,0 +1,127 @@
+"""Starting, following and cancelling the runs that train or validate a model."""
+
+from uuid import UUID
+
+from pydantic import TypeAdapter
+from sqlalchemy import Select, delete, func, select
+from sqlalchemy.orm import Session
+
+from app.domain.access import Caller
+from app.domain.errors import Conflict, InvalidInput, NotFound
+from app.domain.exam import Kind, Page, Status
+from app.domain.job import Claim, JobKind, Queue
+from app.domain.models.recipes import Recipe
+from app.domain.models.runs import Run, RunRequest, RunStatus
+from app.services.models.catalog import Catalog
+from app.services.runtime.context import Context
+from app.storage import jobs
+from app.storage.tables import ExamRow, Job, PatientEye, TrainingRun
+
+LEAST_PATIENTS = 30
+"""In each class: a quarter are held out, and a recipe needs twenty."""
+
+UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
+_MAX_UNFINISHED = 10
+_RUN = TypeAdapter(Run)
+
+
+def labelled(kinds: tuple[Kind, ...], device: str | None) -> Select[ExamRow]:
+    query = select(ExamRow).where(ExamRow.kind.in_(kinds), ExamRow.label.is_not(None))
+    query = query.filter_by(status=Status.DONE, excluded=False).where(ExamRow.noisy.is_not(True))
+    return query.filter_by(device=device) if device else query
+
+
+def start(context: Context, caller: Caller, request: RunRequest) -> Run:
+    if request.features != "morphology":
+        raise InvalidInput("invalid_fields", "The service's subtypes read the morphology only.")
+    if request.recipe is Recipe.PROGRESSION:
+        raise InvalidInput(
+            "no_labels",
+            "Exams carry no label of progression. Train with `papilla train progression`, and "
+            "import the bundle.",
+        )
+    if request.recipe is Recipe.NOISE:
+        raise InvalidInput(
+            "invalid_fields", "Train the noise with `papilla train noise`, and import the bundle."
+        )
+    with context.write(caller.clinic_id) as session:
+        _require_patients(session, request)
+        return _add(session, TrainingRun(request=request.model_dump(mode="json")))
+
+
+def start_validation(context: Context, caller: Caller, version: str) -> Run:
+    with context.write(caller.clinic_id) as session:
+        bundle = Catalog(session).find(version)
+        if bundle.metrics.evaluation is None or bundle.recipe is Recipe.PROGRESSION:
+            raise InvalidInput("wrong_model", "This model gives no score that a label can check.")
+        return _add(session, TrainingRun(version=bundle.version))
+
+
+def get(context: Context, caller: Caller, run_id: UUID) -> Run:
+    with context.db.read(caller.clinic_id) as session:
+        return _view(_find(session, run_id))
+
+
+def latest(context: Context, caller: Caller) -> Page[Run]:
+    with context.db.read(caller.clinic_id) as session:
+        query = select(TrainingRun).order_by(TrainingRun.created_at.desc()).limit(200)
+        return Page(items=[_view(row) for row in session.scalars(query)])
+
+
+def cancel(context: Context, caller: Caller, run_id: UUID) -> Run:
+    """Its runner finds the job gone, and kills the process."""
+    with context.write(caller.clinic_id) as session:
+        row = _find(session, run_id)
+        if session.scalar(delete(Job).filter_by(subject_id=run_id).returning(Job.id)):
+            row.status = RunStatus.CANCELLED
+        elif row.status != RunStatus.CANCELLED:
+            raise Conflict("run_ended", "The run has already ended.")
+        return _view(row)
+
+
+def give_up(context: Context, held: Claim, reason: str) -> None:
+    with context.write(held.clinic_id) as session:
+        if jobs.end(session, held):
+            row = _find(session, held.subject_id)
+            row.status, row.failure = RunStatus.FAILED, reason
+
+
+def _require_patients(session: Session, request: RunRequest) -> None:
+    kind = request.reads(request.recipe)
+    query = labelled((kind,), request.device).join(PatientEye).group_by(ExamRow.label)
+    counted = query.with_only_columns(ExamRow.label, func.count(PatientEye.patient_id.distinct()))
+    counts = {label: count for label, count in session.execute(counted)}  # noqa: C416
+    healthy, glaucoma = counts.get("healthy", 0), counts.get("glaucoma", 0)
+    own_rules = {Recipe.SEVERITY: glaucoma // 2, Recipe.FIELDS: healthy}
+    fewest = own_rules.get(request.recipe, min(healthy, glaucoma))
+    if fewest < LEAST_PATIENTS:
+        raise InvalidInput(
+            "one_class" if not fewest and counts else "too_few_patients",
+            f"Training needs scored, labelled {kind} exams of at least {LEAST_PATIENTS} patients "
+            f"in each class. There are {healthy} healthy and {glaucoma} with glaucoma.",
+        )
+
+
+def _add(session: Session, row: TrainingRun) -> Run:
+    waiting = select(func.count(TrainingRun.id)).where(TrainingRun.status.in_(UNFINISHED))
+    if session.scalars(waiting).one() >= _MAX_UNFINISHED:
+        raise Conflict("too_many_runs", f"{_MAX_UNFINISHED} runs are waiting. Cancel one, or wait.")
+    row.status = RunStatus.QUEUED
+    session.add(row)
+    session.flush()
+    jobs.add(session, JobKind.TRAIN, Queue.TRAINING, row.id)
+    return _view(row)
+
+
+def _find(session: Session, run_id: UUID) -> TrainingRun:
+    if (row := session.scalar(select(TrainingRun).filter_by(id=run_id))) is None:
+        raise NotFound("no_such_run", "There is no such run.")
+    return row
+
+
+def _view(row: TrainingRun) -> Run:
+    shown = ("id", "status", "created_at", "progress", "comparison", "failure")
+    recipe = row.request and row.request["recipe"]
+    return _RUN.validate_python(
+        {name: getattr(row, name) for name in shown} | {"recipe": recipe, "model": row.version}
+    )

@@ -1,0 +1,45 @@
+"""Training a bundle. Importing this loads the learning libraries."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from app.analysis.bundle import AnyBundle, Bundle, Provenance
+from app.analysis.case import Case
+from app.analysis.topography.frame import FRAME
+from app.domain.errors import Conflict, InvalidInput
+from app.domain.models.recipes import Options, Recipe
+from app.formats.bundles import ARRAYS, CARD, MANIFEST, BundleFiles, write_bundle
+from app.reports.model_cards.card import model_card
+from app.training.evaluation.nested import Progress
+from app.training.recipes import any_recipe
+
+
+def train(
+    name: str,
+    recipe: Recipe,
+    options: Options,
+    cases: Sequence[Case],
+    provenance: Provenance | None,
+    progress: Progress,
+) -> tuple[AnyBundle, BundleFiles]:
+    kind = options.reads(recipe)
+    reads_any_kind = recipe in (Recipe.RIM, Recipe.NOISE)
+    if not reads_any_kind and not (cases := [case for case in cases if case.kind is kind]):
+        raise InvalidInput("wrong_data", f"The {recipe} recipe reads {kind} exams; there are none.")
+    model, record = any_recipe.train(recipe, cases, options, progress)
+    provenance = provenance or Provenance(f"{len(cases)} exams of an unstated source.")
+    seen = tuple(sorted({case.fingerprint for case in cases}))
+    return write_bundle(Bundle(name, "", FRAME, recipe, options, provenance, record, seen, model))
+
+
+def prepare_folder(folder: Path, overwrite: bool) -> None:
+    """Fail now, not after the training, if the bundle cannot be saved."""
+    if (folder / MANIFEST).exists() and not overwrite:
+        raise Conflict("bundle_exists", f"{folder} already holds a bundle. Pass --replace.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def save(folder: Path, bundle: AnyBundle, files: BundleFiles) -> None:
+    card = model_card(bundle).encode()
+    for name, data in {ARRAYS: files.arrays, MANIFEST: files.manifest, CARD: card}.items():
+        (folder / name).write_bytes(data)

@@ -1,0 +1,96 @@
+"""The job that makes one attempt at a webhook delivery, signed as Standard Webhooks."""
+
+import random
+from datetime import timedelta
+
+import standardwebhooks
+from pydantic import TypeAdapter
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.domain.events import DeliveryStatus, Payload
+from app.domain.job import Claim, JobKind, Queue
+from app.services.notify import events
+from app.services.runtime.context import Context
+from app.services.runtime.egress import Unreachable
+from app.storage import jobs
+from app.storage.base import now
+from app.storage.tables import Delivery, Webhook
+
+RETRY_AFTER_S = (5, 30, 300, 1800, *(3600 * hours for hours in (2, 5, 10, 14, 20, 24)))
+
+_PAUSE = timedelta(seconds=30)
+"""After a timeout, so that one silent receiver does not keep the others waiting."""
+
+_PAYLOAD = TypeAdapter(Payload)
+
+
+def run(context: Context, held: Claim) -> None:
+    with context.write(held.clinic_id) as session:
+        webhook, delivery = _locked(session, held)
+        if webhook is None or delivery is None:
+            jobs.end(session, held)
+            return
+        if webhook.paused_until and webhook.paused_until > now():
+            if jobs.end(session, held):
+                _schedule(session, delivery, webhook.paused_until - now())
+            return
+    body = _PAYLOAD.dump_json(events.listed(delivery.event))
+    try:
+        status = context.egress.post(webhook.url, _headers(webhook, delivery, body), body)
+    except Unreachable as error:
+        _log_attempt(context, held, None, str(error))
+    else:
+        _log_attempt(context, held, status, None if 200 <= status < 300 else "refused")
+
+
+def give_up(context: Context, held: Claim, reason: str) -> None:
+    """A receiver that trickles its answer outlasts the job. That too is one failed attempt."""
+    _log_attempt(context, held, None, "timeout")
+
+
+def _headers(webhook: Webhook, delivery: Delivery, body: bytes) -> dict[str, str]:
+    sent_at, message_id, secrets = now(), str(delivery.event_id), [webhook.secret]
+    if webhook.old_secret and webhook.old_secret_until and webhook.old_secret_until > sent_at:
+        secrets.append(webhook.old_secret)
+    signatures = (
+        standardwebhooks.Webhook(secret).sign(message_id, sent_at, body.decode())
+        for secret in secrets
+    )
+    return {
+        "Content-Type": "application/json",
+        "User-Agent": "Papilla",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(sent_at.timestamp())),
+        "webhook-signature": " ".join(signatures),
+    }
+
+
+def _log_attempt(context: Context, held: Claim, status: int | None, error: str | None) -> None:
+    with context.write(held.clinic_id) as session:
+        webhook, delivery = _locked(session, held)
+        if not jobs.end(session, held) or webhook is None or delivery is None:
+            return
+        attempt = {"at": now().isoformat(), "http_status": status, "error": error}
+        delivery.attempts, delivery.next_attempt_at = [*delivery.attempts, attempt], None
+        if error == "timeout":
+            webhook.paused_until = now() + _PAUSE
+        if error is None:
+            delivery.status = DeliveryStatus.DELIVERED
+        elif len(delivery.attempts) > len(RETRY_AFTER_S):
+            delivery.status = DeliveryStatus.FAILED
+        else:
+            delay_s = RETRY_AFTER_S[len(delivery.attempts) - 1] * random.uniform(1, 1.1)
+            _schedule(session, delivery, timedelta(seconds=delay_s))
+
+
+def _schedule(session: Session, delivery: Delivery, delay: timedelta) -> None:
+    delivery.next_attempt_at = now() + delay
+    jobs.add(session, JobKind.DELIVER, Queue.WEBHOOKS, delivery.id, due_at=delivery.next_attempt_at)
+
+
+def _locked(session: Session, held: Claim) -> tuple[Webhook | None, Delivery | None]:
+    """Both are None once the webhook is deleted, and the lock keeps that from happening midway."""
+    owner = select(Delivery.webhook_id).filter_by(id=held.subject_id).scalar_subquery()
+    webhook = session.scalar(select(Webhook).filter_by(id=owner).with_for_update(key_share=True))
+    return webhook, session.scalar(select(Delivery).filter_by(id=held.subject_id))

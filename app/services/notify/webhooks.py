@@ -1,0 +1,144 @@
+"""A clinic's subscriptions, and their delivery logs."""
+
+import base64
+import secrets
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import func, select, tuple_
+from sqlalchemy.orm import Session
+
+from app.domain.access import Caller
+from app.domain.errors import Conflict, NotFound
+from app.domain.events import DeliveryStatus, EventType, ListedEvent
+from app.domain.exam import Page
+from app.domain.inputs.parsing import Name
+from app.services.notify import events
+from app.services.runtime import cursors
+from app.services.runtime.context import Context
+from app.storage.base import now
+from app.storage.tables import Delivery, Webhook
+
+_MAX_WEBHOOKS = 50
+_OVERLAP = timedelta(hours=24)
+
+
+class Subscription(BaseModel):
+    model_config = ConfigDict(extra="forbid", from_attributes=True)
+
+    url: str = Field(max_length=2000)
+    events: list[EventType] = Field(min_length=1, max_length=50)
+    device: Name | None = Field(None, description="Only this device's events.")
+
+
+class Subscribed(Subscription):
+    id: UUID
+    created_at: datetime
+
+
+class WithSecret(Subscribed):
+    secret: str = Field(description="It is not shown again.")
+
+
+class Attempt(BaseModel):
+    at: datetime
+    http_status: int | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Logged:
+    id: UUID
+    event: ListedEvent
+    status: DeliveryStatus
+    attempts: list[Attempt]
+    next_attempt_at: datetime | None
+
+
+def create(context: Context, caller: Caller, wanted: Subscription) -> WithSecret:
+    context.egress.check(wanted.url)
+    with context.write(caller.clinic_id) as session:
+        if session.scalars(select(func.count(Webhook.id))).one() >= _MAX_WEBHOOKS:
+            raise Conflict("too_many_webhooks", f"A clinic can have {_MAX_WEBHOOKS} webhooks.")
+        session.add(webhook := Webhook(**wanted.model_dump(), secret=_new_secret()))
+        session.flush()
+        return WithSecret.model_validate(webhook)
+
+
+def list_all(context: Context, caller: Caller) -> Page[Subscribed]:
+    with context.db.read(caller.clinic_id) as session:
+        found = session.scalars(select(Webhook).order_by(Webhook.created_at))
+        return Page(items=[Subscribed.model_validate(webhook) for webhook in found])
+
+
+def get(context: Context, caller: Caller, webhook_id: UUID) -> Subscribed:
+    with context.db.read(caller.clinic_id) as session:
+        return Subscribed.model_validate(_find(session, webhook_id))
+
+
+def delete(context: Context, caller: Caller, webhook_id: UUID) -> None:
+    with context.write(caller.clinic_id) as session:
+        # Otherwise an event could gain a delivery to a webhook that is just going.
+        events.take_turn(session, 0)
+        session.delete(_find(session, webhook_id))
+
+
+def rotate_secret(context: Context, caller: Caller, webhook_id: UUID) -> WithSecret:
+    with context.write(caller.clinic_id) as session:
+        webhook = _find(session, webhook_id)
+        webhook.old_secret, webhook.old_secret_until = webhook.secret, now() + _OVERLAP
+        webhook.secret = _new_secret()
+        return WithSecret.model_validate(webhook)
+
+
+def send_test(context: Context, caller: Caller, webhook_id: UUID) -> Logged:
+    with context.write(caller.clinic_id) as session:
+        event = events.record(session, EventType.TEST, None, None, [])
+        return _logged(events.queue_delivery(session, _find(session, webhook_id).id, event))
+
+
+def replay(context: Context, caller: Caller, webhook_id: UUID, delivery_id: UUID) -> Logged:
+    """A new delivery of the same event, so the log of the old one stays."""
+    with context.write(caller.clinic_id) as session:
+        earlier = session.scalar(select(Delivery).filter_by(id=delivery_id, webhook_id=webhook_id))
+        if earlier is None:
+            raise NotFound("no_such_delivery", "There is no such delivery.")
+        return _logged(events.queue_delivery(session, webhook_id, earlier.event))
+
+
+def log(
+    context: Context,
+    caller: Caller,
+    webhook_id: UUID,
+    status: DeliveryStatus | None,
+    cursor: str | None,
+    limit: int,
+) -> Page[Logged]:
+    query = select(Delivery).order_by(Delivery.created_at.desc(), Delivery.id.desc())
+    if status:
+        query = query.filter_by(status=status)
+    if cursor:
+        query = query.where(tuple_(Delivery.created_at, Delivery.id) < cursors.place(cursor))
+    with context.db.read(caller.clinic_id) as session:
+        query = query.filter_by(webhook_id=_find(session, webhook_id).id).limit(limit + 1)
+        rows = session.scalars(query).all()
+        more = cursors.at(rows[limit - 1].created_at, rows[limit - 1].id) if rows[limit:] else None
+        return Page(items=[_logged(row) for row in rows[:limit]], next=more)
+
+
+def _find(session: Session, webhook_id: UUID) -> Webhook:
+    if (webhook := session.scalar(select(Webhook).filter_by(id=webhook_id))) is None:
+        raise NotFound("no_such_webhook", "There is no such webhook.")
+    return webhook
+
+
+def _logged(row: Delivery) -> Logged:
+    attempts = [Attempt(**attempt) for attempt in row.attempts]
+    status = DeliveryStatus(row.status)
+    return Logged(row.id, events.listed(row.event), status, attempts, row.next_attempt_at)
+
+
+def _new_secret() -> str:
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"

@@ -1,0 +1,113 @@
+"""Height maps and labelled cases on the local disk."""
+
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+
+from app.analysis.case import Case, with_age
+from app.analysis.topography.inspection import inspect
+from app.analysis.topography.outlines import stereometry_of
+from app.domain.errors import InvalidInput, PapillaError
+from app.domain.exam import Kind
+from app.domain.height_map import HeightMap
+from app.domain.inputs import merge_inputs
+from app.domain.inputs.imports import ImportInputs
+from app.domain.inputs.limits import MAX_FILE_BYTES, file_too_large
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.parsing import parse_inputs
+from app.domain.inputs.scans import CheckInputs
+from app.formats import dicom
+from app.formats.grids.height_maps import read_height_map
+from app.formats.tables.manifest import Entry, is_manifest, read_manifest
+from app.formats.tables.measurement_tables import read_measurements
+
+_NO_LABEL = "label must be healthy or glaucoma."
+_ANY_DAY = datetime(2000, 1, 1)  # noqa: DTZ001
+
+
+def read_scan(path: Path, values: Mapping[str, object]) -> tuple[HeightMap, CheckInputs]:
+    """`values` may hold other upload fields too."""
+    data, sent = _bytes(path), {name: values.get(name) for name in CheckInputs.model_fields}
+    if dicom.is_dicom(data):
+        from app.formats.dicom.instances import read_instance
+
+        whole = merge_inputs.with_file(read_instance(data).fields, merge_inputs.checked(sent))
+        sent = {name: whole.get(name) for name in sent}
+    fields = parse_inputs(CheckInputs, sent)
+    return read_height_map(data, fields), fields
+
+
+def read_cases(
+    path: Path, manufacturer: str | None, progress: Callable[[str, int, int], None]
+) -> list[Case]:
+    """From a manifest of maps, or a table of measurements, which needs no eye or date."""
+    if not is_manifest(path):
+        return list(_measurements(path, manufacturer))
+    entries, cases = read_manifest(path), []
+    for entry in entries:
+        if entry.values.get("label", "").lower() not in ("healthy", "glaucoma"):
+            raise _in_row(entry, _NO_LABEL)
+        if "patient_id" not in entry.values:
+            raise _in_row(entry, "patient_id is missing. It keeps a patient's maps in one fold.")
+    for entry in entries:
+        cases.append(_case(entry))
+        progress("Measuring maps", len(cases), len(entries))
+    return cases
+
+
+def _case(entry: Entry) -> Case:
+    try:
+        scan, fields = read_scan(entry.path, entry.values)
+    except PapillaError as error:
+        raise _in_row(entry, error.detail) from None
+    inspection = inspect(scan)
+    measured = stereometry_of(scan, inspection, fields.contour)
+    return Case(
+        kind=Kind.TOPOGRAPHY,
+        patient_id=entry.values["patient_id"],
+        glaucoma=fields.label == "glaucoma",
+        fingerprint=scan.fingerprint(),
+        place=f"Row {entry.row}",
+        usable=inspection.disc is not None,
+        values=with_age(measured.values if measured else {}, fields.age_years),
+        disc=inspection.disc,
+    )
+
+
+def read_table(
+    path: Path, manufacturer: str | None, *, dated: bool
+) -> Iterator[tuple[int, MeasurementFields]]:
+    """For training, a table needs no eye, and left eyes are mirrored unless it says otherwise."""
+    defaults = {"eye": "OD", "acquired_at": _ANY_DAY, "orientation": "right_eye"}
+    columns = "{}" if dated else '{"acquired_at": null, "day": null, "years": null}'
+    options = parse_inputs(
+        ImportInputs, defaults | {"manufacturer": manufacturer, "columns": columns}
+    )
+    for line in read_measurements(_bytes(path), options).lines:
+        if line.measurement is None:
+            detail = " ".join(fault.detail for fault in line.faults)
+            raise InvalidInput("invalid_table", f"Row {line.row} of {path.name}: {detail}")
+        yield line.row, line.measurement
+
+
+def _measurements(path: Path, manufacturer: str | None) -> Iterator[Case]:
+    """Fields serve only for norms, so one with no label is a healthy eye's."""
+    for row, measurement in read_table(path, manufacturer, dated=False):
+        if measurement.label is None and not measurement.points:
+            raise InvalidInput("invalid_table", f"Row {row}: {_NO_LABEL}")
+        yield Case.of_measurement(measurement, f"Row {row}")
+
+
+def _bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput("unreadable_file", f"{error.strerror}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise file_too_large()
+    return data
+
+
+def _in_row(entry: Entry, detail: str) -> InvalidInput:
+    return InvalidInput("invalid_table", f"Row {entry.row} ({entry.path.name}): {detail}")

@@ -1,0 +1,1 @@
+"""Running the service: jobs, health, metrics and the demo."""

@@ -1,0 +1,99 @@
+"""Fills a database with simulated patients, through the same path as real uploads."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
+from app.analysis.simulation.visits import Notch, rescanned
+from app.domain.access import Caller
+from app.domain.eye import Eye
+from app.domain.height_map import HeightMap
+from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.parsing import parse_inputs
+from app.domain.inputs.scans import UploadInputs
+from app.services.intake import uploads
+from app.services.runtime.context import Context
+
+DEVICE = "simulated"
+
+
+def populate(context: Context, caller: Caller, folder: Path) -> None:
+    blinked = SimulatedDisc(0.3, seed=4).scan(Eye.OD)
+    blinked.heights_um[100:150] = np.nan
+    scans = [
+        ("healthy", SimulatedDisc(0.0, seed=1).scan(Eye.OD)),
+        ("healthy", SimulatedDisc(0.05, seed=1).scan(Eye.OS)),
+        ("glaucoma", SimulatedDisc(0.9, seed=2).scan(Eye.OD)),
+        ("glaucoma", SimulatedDisc(0.65, seed=2).scan(Eye.OS)),
+        ("wrong-eye", replace(SimulatedDisc(0.1, seed=6).scan(Eye.OD), eye=Eye.OS)),
+        ("blink", blinked),
+    ]
+    for name, scan, day in [*((*each, "2024-03-05") for each in scans), *_followed_eyes()]:
+        path = folder / "upload.npy"
+        fields = save(scan, path, name, day)
+        uploads.accept(
+            context, caller, uploads.Arrival.of(parse_inputs(UploadInputs, fields), path)
+        )
+    for measurement in _measurements():
+        uploads.accept(context, caller, uploads.Arrival.of(measurement))
+
+
+def _measurements() -> Iterator[MeasurementFields]:
+    """The combined patient's right eye loses its temporal-inferior fibres, and its upper field."""
+    rng = np.random.default_rng(1)
+    for visit, (eye, pace) in product(range(8), {Eye.OD: 1.0, Eye.OS: 0.0}.items()):
+        filing = {
+            "patient_id": "SIMULATED-combined", "eye": eye, "acquired_at": _day(visit),
+            "device": DEVICE, "age_years": 64 + visit / 2,
+        }  # fmt: skip
+        loss = pace * (0.2 + 0.07 * visit)
+        for content in (simulated_rnfl(loss, rng), simulated_field(loss, rng)):
+            yield parse_inputs(MeasurementFields, filing | content)
+
+
+def _day(visit: int) -> str:
+    return f"{2021 + visit // 2}-{3 + 6 * (visit % 2):02}-05"
+
+
+def _followed_eyes() -> Iterator[tuple[str, HeightMap, str]]:
+    """Eight visits each. The noisy patient's fifth scan is a stranger's, misfiled."""
+    rng = np.random.default_rng(0)
+
+    def disc(damage: float, seed: int, eye: Eye = Eye.OD) -> HeightMap:
+        scan = SimulatedDisc(damage, seed).scan
+        return scan(eye, shape=(128, 128), pixel_um=(34, 34), noise_um=0)
+
+    for visit in range(8):
+        day = _day(visit)
+        eyes = {
+            "stable": disc(0.2, 7),
+            "progressing": Notch(290, 0.62).cut(disc(0.4 + 0.02 * visit, 8), 30 * visit),
+            "combined": Notch(292, 0.62).cut(disc(0.55 + 0.02 * visit, 11), 25 * visit),
+            "noisy": disc(0.85, 2) if visit == 4 else disc(0.15, 9),
+        }
+        fellow = ("combined", disc(0.1, 11, Eye.OS))
+        for name, scan in [*eyes.items(), fellow]:
+            yield name, rescanned(scan, rng, noise=0.7), day
+
+
+def sample_upload(path: Path) -> dict[str, str]:
+    """Write a map that is not in the database yet, and return the fields to send with it."""
+    return save(SimulatedDisc(0.7, seed=5).scan(Eye.OD), path, "new", "2024-03-05")
+
+
+def save(scan: HeightMap, path: Path, name: str, acquired_at: str) -> dict[str, str]:
+    np.save(path, scan.heights_um.astype(np.float32))
+    return {
+        "patient_id": f"SIMULATED-{name}",
+        "eye": scan.eye,
+        "acquired_at": acquired_at,
+        "pixel_um": str(scan.pixel_x_um),
+        "unit": "um",
+        "positive": "anterior",
+        "device": DEVICE,
+    }

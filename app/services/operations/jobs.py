@@ -1,0 +1,125 @@
+"""Running jobs. Celery and the embedded runner both come through here."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from uuid import UUID
+
+from app.domain.errors import Unavailable
+from app.domain.job import LEASE_S, MAX_ATTEMPTS, Claim, JobKind, Queue, Ticket, request_id
+from app.services.exams import scoring
+from app.services.history import refresh
+from app.services.models import bundles, runs
+from app.services.notify import deliveries
+from app.services.runtime import processes
+from app.services.runtime.context import Context
+from app.storage import jobs
+from app.storage.database import EVERY_CLINIC, Database
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Handler:
+    """Both functions end the job in the transaction that writes its outcome."""
+
+    run: Callable[[Context, Claim], None]
+    give_up: Callable[[Context, Claim, str], None]
+
+
+def _train(context: Context, held: Claim) -> None:
+    # Only the process that trains pays for the learning libraries.
+    from app.services.models import run_job
+
+    run_job.run(context, held)
+
+
+_HANDLERS = {
+    JobKind.TRAIN: _Handler(_train, runs.give_up),
+    JobKind.RESCORE: _Handler(scoring.run, scoring.give_up),
+    JobKind.SCORE: _Handler(scoring.run, scoring.give_up),
+    JobKind.HISTORY: _Handler(refresh.run, refresh.give_up),
+    JobKind.DELIVER: _Handler(deliveries.run, deliveries.give_up),
+}
+
+
+def due(db: Database, queues: Sequence[Queue], limit: int, overdue_s: float = 0) -> list[Ticket]:
+    with db.read(EVERY_CLINIC) as session:
+        return jobs.due(session, queues, limit, overdue_s)
+
+
+def claim(db: Database, job_id: UUID) -> Claim | None:
+    with db.write(EVERY_CLINIC) as session:
+        return jobs.claim(session, job_id)
+
+
+def renew(db: Database, held: Claim) -> bool:
+    """False once the job is cancelled, or another runner has it."""
+    with db.write(held.clinic_id) as session:
+        return jobs.renew(session, held)
+
+
+def execute(context: Context, held: Claim) -> None:
+    """If the database is down, this raises, and the job returns when its lease runs out."""
+    caused_by, started = request_id.set(held.request_id), time.perf_counter()
+    try:
+        _attempt(context, held)
+        facts = {"job_id": held.job_id, "subject_id": held.subject_id, "attempt": held.attempt}
+        facts |= {"ms": round(1000 * (time.perf_counter() - started))}
+        log.info("A %s job ran", held.kind, extra={"facts": facts})
+    finally:
+        request_id.reset(caused_by)
+
+
+def _attempt(context: Context, held: Claim) -> None:
+    if held.tries > MAX_ATTEMPTS:
+        report_failure(context, held, "its worker stopped or ran out of time")
+        return
+    try:
+        with _keeping_lease(context.db, held):
+            _HANDLERS[held.kind].run(context, held)
+    except Unavailable:
+        # A full disk can take a claim and refuse the result, which is not the job's fault.
+        with context.db.write(held.clinic_id) as session:
+            jobs.excuse(session, held)
+        raise
+    except Exception:
+        log.exception("Job %s failed on attempt %d", held.job_id, held.attempt)
+        report_failure(context, held, "it met an internal error, which the server's log shows")
+
+
+@contextmanager
+def _keeping_lease(db: Database, held: Claim) -> Iterator[None]:
+    """A job that hangs keeps its lease too, until its deadline kills the process."""
+    ended = threading.Event()
+
+    def keep() -> None:
+        while not ended.wait(LEASE_S / 4):
+            with suppress(Unavailable):
+                renew(db, held)
+
+    threading.Thread(target=keep, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def report_failure(context: Context, held: Claim, cause: str) -> None:
+    """Try again soon, or give up if that was the last attempt."""
+    if held.tries >= MAX_ATTEMPTS:
+        reason = f"The job was tried {MAX_ATTEMPTS} times, and {cause}."
+        _HANDLERS[held.kind].give_up(context, held, reason)
+        return
+    with context.db.write(held.clinic_id) as session:
+        jobs.postpone(session, held, delay_s=2 ** (held.tries - 1) - 1)
+
+
+def warm_up() -> None:
+    """Load the models before the first job needs them."""
+    processes.give_way()
+    for name in bundles.SHIPPED:
+        bundles.shipped(name)

@@ -1,0 +1,1 @@
+"""Exams and eyes as pages, figures, PDFs, FHIR and cards."""

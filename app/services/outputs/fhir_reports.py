@@ -1,0 +1,158 @@
+"""What an exam's report and an eye's report say, as FHIR resources."""
+
+import re
+from collections.abc import Iterator
+
+from app.analysis.topography import morphology
+from app.domain.exam import Exam, Kind, Status
+from app.domain.eye import Eye
+from app.domain.history import KindStatus, Series
+from app.domain.parameters import mirrored
+from app.domain.results import NOTICE, Category
+from app.formats.fhir import codes
+from app.formats.fhir.codes import Json
+from app.formats.fhir.resources import WITHDRAWN, Report
+from app.reports import course, wording
+from app.reports.measures import described
+from app.reports.views import ExamView, EyeView
+
+_FOLLOWED = {
+    Kind.TOPOGRAPHY: ["cup_radius_um"],
+    Kind.OCT: ["rnfl_g_um", "mrw_g_um"],
+    Kind.HRT_PARAMETERS: ["rim_area_mm2"],
+    Kind.POLARIMETRY: ["average_um"],
+    Kind.VISUAL_FIELD: ["md_db", "sensitivity_db"],
+}
+_INTERPRETATIONS = {Category.WITHIN_NORMAL_LIMITS: "N", Category.OUTSIDE_NORMAL_LIMITS: "A"}
+_INTERPRETATION = "http://terminology.hl7.org/CodeSystem/v3-ObservationInterpretation"
+
+
+def status_of(exam: Exam) -> str:
+    if exam.status is not Status.DONE:
+        return "cancelled" if exam.status.ended else "registered"
+    if exam.revision > 1:
+        return "amended"
+    return "preliminary" if wording.is_unvalidated(exam) else "final"
+
+
+def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
+    """A withdrawn report names the same resources as the one it retracts, and holds no values."""
+    exam, is_withdrawn = view.exam, report.status == WITHDRAWN
+    words = [f"{wording.headline(exam)}.", *wording.explanation(exam), *wording.cautions(view)]
+    if exam.assessment and exam.assessment.model and not is_withdrawn:
+        report.made_by(exam.assessment.model, wording.model(exam.assessment.model))
+    if exam.assessment or is_withdrawn:
+        _results(report, exam, " ".join(words))
+        for name, value in _values(view):
+            label, unit = described(name)
+            amount = None if value is None else codes.quantity(value, unit)
+            report.observe(name, codes.of_value(name, report.eye, label), valueQuantity=amount)
+    title = f"{wording.KINDS[exam.kind]}, {wording.EYES[report.eye]}"
+    loinc = codes.REPORTS.get(exam.kind, codes.OTHER_REPORT)
+    code = codes.concept(title, (codes.LOINC, loinc), (codes.LOCAL, exam.kind))
+    if is_withdrawn:
+        return report.conclude(code, "This exam was filed under this patient in error.", None)
+    return report.conclude(code, " ".join([*words, NOTICE]), pdf)
+
+
+def of_history(report: Report, view: EyeView, pdf: bytes) -> list[Json]:
+    """What can no longer be said is sent as absent, so that an EHR keeps no stale value."""
+    history, found = view.history, course.finding(view)
+    words = " ".join([f"{found.headline}.", *found.sentences])
+    _progression(report, "progression", "Progression", history.progression, words)
+    for kind, measures in _FOLLOWED.items():
+        if any(exam.kind is kind for exam in history.exams):
+            status = history.progression.by_kind.get(kind, KindStatus())
+            _progression(
+                report, f"progression_{kind}", f"Progression: {wording.KINDS[kind]}", status, words
+            )
+            for measure in measures:
+                _rate(
+                    report, measure, [each for each in history.series if each.followed == measure]
+                )
+    title = f"Glaucoma progression, {wording.EYES[history.eye]}"
+    code = codes.concept(title, (codes.LOINC, codes.OTHER_REPORT), (codes.LOCAL, "history"))
+    return report.conclude(code, f"{words} {NOTICE}", pdf)
+
+
+def _progression(report: Report, name: str, title: str, found: KindStatus, words: str) -> None:
+    stated: Json = {}
+    if found.p_value:
+        p_value = {
+            "code": codes.local("p_value", "p-value"),
+            "valueQuantity": codes.quantity(found.p_value, ""),
+        }
+        status = codes.local(found.status, wording.PROGRESSIONS[found.status])
+        stated = {"valueCodeableConcept": status, "component": [p_value]}
+    report.observe(name, codes.local(name, title), found.as_of, note=[{"text": words}], **stated)
+
+
+def _rate(report: Report, measure: str, series: list[Series]) -> None:
+    """That of the latest series, which may be too short to have one."""
+    (label, unit), stated = described(measure), dict[str, object]()
+    if rate := series[-1].rates.get(measure) if series else None:
+        value, low, high = (
+            codes.quantity(each, f"{codes.UNITS.get(unit, unit)}/a")
+            for each in (rate.per_year, rate.low, rate.high)
+        )
+        interval = {
+            "code": codes.local("interval_95", "95% interval"),
+            "valueRange": {"low": low, "high": high},
+        }
+        stated = {
+            "valueQuantity": value,
+            "component": [interval],
+            "note": [{"text": course.series_name(series[-1])}],
+        }
+    code = codes.local(f"{measure}_rate", f"{label}, change a year")
+    report.observe(f"{measure}_rate", code, series[-1].as_of if series else None, **stated)
+
+
+def _results(report: Report, exam: Exam, words: str) -> None:
+    found = exam.assessment
+    category = found.category if found else Category.CANNOT_ASSESS
+    stated = category is not Category.CANNOT_ASSESS and codes.local(
+        category, wording.CATEGORIES[category]
+    )
+    mark = _INTERPRETATIONS.get(category)
+    report.observe(
+        "category",
+        codes.local("category", "Glaucoma classification"),
+        valueCodeableConcept=stated,
+        interpretation=mark
+        and [codes.concept(wording.CATEGORIES[category], (_INTERPRETATION, mark))],
+        note=[{"text": words}],
+    )
+    quality = exam.quality
+    report.observe(
+        "quality",
+        codes.local("quality", "Quality"),
+        valueCodeableConcept=quality
+        and codes.local(quality.verdict, wording.VERDICTS[quality.verdict]),
+        note=quality and [{"text": finding.detail} for finding in quality.findings],
+    )
+    if exam.kind is not Kind.VISUAL_FIELD:
+        prediction: Json = {"rationale": words}
+        if found and found.probability is not None:
+            prediction |= {
+                "probabilityDecimal": round(100 * found.probability, 2),
+                "qualitativeRisk": stated,
+            }
+        report.risk(prediction, "A probability is a percentage, at even prior odds.")
+
+
+def _values(view: ExamView) -> Iterator[tuple[str, float | None]]:
+    """Always the same names for an exam, so that a correction leaves no stale value in an EHR."""
+    exam = view.exam
+    if exam.kind is Kind.TOPOGRAPHY:
+        yield from ((name, view.values.get(name)) for name in morphology.NAMES)
+    elif exam.kind is Kind.VISUAL_FIELD:
+        yield from ((name, getattr(exam.visual_field, name, None)) for name in codes.INDICES)
+    else:
+        stated = dict.fromkeys([*view.former_values, *(exam.values or {})])
+        names = (
+            dict.fromkeys(re.sub(r"_(ts|ns|ni|ti)_um$", "_g_um", name) for name in stated) | stated
+        )
+        # LOINC's clock hours are as the eye is seen, and ours are in right-eye layout.
+        seen = mirrored(view.values) if exam.eye is Eye.OS else view.values
+        yield from (names | seen).items()

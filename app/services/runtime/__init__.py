@@ -1,0 +1,1 @@
+"""What every use case runs on: its context, child processes, logs and limits."""

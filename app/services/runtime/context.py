@@ -1,0 +1,44 @@
+"""What a use case is handed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from sqlalchemy.orm import Session
+
+from app.domain.job import Notify
+from app.services.runtime.egress import Egress
+from app.services.runtime.read_log import ReadLog
+from app.services.runtime.throttle import Throttle
+from app.settings import Settings
+from app.storage import jobs
+from app.storage.database import Database
+
+
+@dataclass(frozen=True)
+class Context:
+    db: Database
+    notify: Notify
+    egress: Egress = field(default_factory=Egress)
+    throttle: Throttle = field(default_factory=Throttle)
+    metrics_token: str | None = field(default=None, repr=False)
+    reads: ReadLog = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reads", ReadLog(self.db))
+
+    @classmethod
+    def of(cls, settings: Settings, db: Database, notify: Notify) -> "Context":
+        throttle = Throttle(settings.requests_per_s, settings.backlog)
+        return cls(
+            db, notify, Egress(settings.webhook_allowed_networks), throttle, settings.metrics_token
+        )
+
+    @contextmanager
+    def write(self, clinic_id: UUID) -> Iterator[Session]:
+        """A transaction that, once committed, wakes runners for the jobs that it added."""
+        with self.db.write(clinic_id) as session:
+            yield session
+        for ticket in jobs.added(session):
+            self.notify(ticket)

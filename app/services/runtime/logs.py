@@ -1,0 +1,54 @@
+"""Logs as JSON, a line each, on standard error."""
+
+import json
+import logging
+import traceback
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from app.domain.job import request_id
+
+_OURS = ("app", "workers")
+
+
+class JsonLines(logging.Formatter):
+    """Errors and other libraries quote the values that they met, which may be a patient's.
+
+    So an error is given by its type and frames, and a library's message without its arguments.
+    """
+
+    def format(self, record: logging.LogRecord) -> str:
+        is_ours = record.name.partition(".")[0] in _OURS
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage() if is_ours else str(record.msg).strip(),
+            "request_id": request_id.get(),
+            **getattr(record, "facts", {}),
+        }
+        if record.exc_info and record.exc_info[1]:
+            line["error"] = list(_causes(record.exc_info[1]))
+        return json.dumps(line, default=str)
+
+
+def configure() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
+    # With the disk full, a line that cannot be written would be printed raw.
+    logging.raiseExceptions = False
+    for name in _OURS:
+        logging.getLogger(name).setLevel(logging.INFO)
+    # These write what they read from a file, or are to print, into the message itself.
+    for name in ("tifffile", "pydicom", "fpdf", "fontTools", "python_multipart", "py.warnings"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def _causes(error: BaseException | None) -> Iterator[dict[str, object]]:
+    while error:
+        frames = traceback.extract_tb(error.__traceback__)
+        at = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        yield {"type": type(error).__qualname__, "at": at}
+        error = error.__cause__

@@ -1,0 +1,148 @@
+"""A child process with a deadline and a cap on memory, for work that a bad file could derail.
+
+The pools of the standard library cannot kill one overdue task, and a pool whose processes share a
+queue breaks for good if one is killed while it holds the queue's lock. Each of these has a pipe.
+"""
+
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
+
+from app.domain.errors import PapillaError
+from app.domain.job import request_id
+from app.services.runtime import logs
+
+log = logging.getLogger(__name__)
+
+_START_S = 120
+_MEMORY_CAP_BYTES = 2 * 2**30
+"""On the data segment. The largest lawful map needs a fraction of it."""
+
+_Answer = TypeVar("_Answer")
+
+
+class ChildFailed(Exception):
+    """Its text completes the sentence "The process ..."."""
+
+
+class ChildDied(ChildFailed):
+    pass
+
+
+class Child:
+    """Serves one thread at a time. A process that has died or overrun is replaced."""
+
+    def __init__(self, prepare: Callable[[], object]) -> None:
+        self._prepare, self._is_ready = prepare, False
+        self._start()
+
+    def call(
+        self,
+        task: Callable[..., _Answer],
+        *arguments: object,
+        deadline_s: float,
+        still_wanted: Callable[[], bool] = lambda: True,
+    ) -> _Answer:
+        """A `PapillaError` of the task is raised here; any other failure is `ChildFailed`."""
+        if not self._process.is_alive():
+            self._replace()
+        try:
+            self._wait_until_ready()
+            self._pipe.send((task, arguments, request_id.get()))
+            deadline = time.monotonic() + deadline_s
+            while not self._pipe.poll(min(deadline_s, 1)):
+                if (late := time.monotonic() > deadline) or not still_wanted():
+                    self._replace()
+                    raise ChildFailed("ran out of time" if late else "was stopped")
+            answer: _Answer | Exception = self._pipe.recv()
+        except (EOFError, OSError):
+            self._replace()
+            raise ChildDied("stopped") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+
+    def _start(self) -> None:
+        self._is_ready = False
+        # Forking a process that has threads can copy a held lock.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(far_end, self._prepare), daemon=True)
+        self._process.start()
+        far_end.close()
+
+    def _wait_until_ready(self) -> None:
+        """Starting takes long on a busy machine, and is not the task's doing."""
+        if not self._is_ready:
+            if not self._pipe.poll(_START_S):
+                raise EOFError
+            self._is_ready = self._pipe.recv()
+
+    def _replace(self) -> None:
+        self.stop()
+        self._start()
+
+
+def give_way(niceness: int = 10) -> None:
+    """When the cores are busy, answering requests comes first."""
+    if hasattr(os, "nice"):
+        os.nice(niceness)
+
+
+def cap_memory() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if hard == resource.RLIM_INFINITY or hard > _MEMORY_CAP_BYTES:
+            resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_CAP_BYTES, hard))
+
+
+def _serve(pipe: "Connection[Any, Any]", prepare: Callable[[], object]) -> None:
+    # Ctrl-C and systemd reach the whole process group; the parent decides when children stop.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    logs.configure()
+    cap_memory()
+    prepare()
+    gc.freeze()
+    pipe.send(True)
+    while True:
+        try:
+            task, arguments, caused_by = pipe.recv()
+        except EOFError:
+            return
+        request_id.set(caused_by)
+        pipe.send(_attempt(task, arguments))
+
+
+def _attempt(task: Callable[..., object], arguments: tuple[object, ...]) -> object:
+    try:
+        return task(*arguments)
+    except PapillaError as error:
+        return error
+    except MemoryError:
+        return ChildFailed("ran out of memory")
+    except Exception:
+        log.exception("A task failed")
+        return ChildFailed("met an internal error, which the server's log shows")
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)

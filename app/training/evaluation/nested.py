@@ -1,0 +1,91 @@
+"""Nested cross-validation: a recipe's whole procedure, run in each outer fold and on all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import sklearn
+from joblib import Parallel, delayed
+
+from app.analysis.predictors.scorer import Judged, Scorer
+from app.domain.arrays import Floats
+from app.domain.models.performance import Evaluation
+from app.domain.models.recipes import MIN_PATIENTS_PER_CLASS, Options
+from app.domain.models.table import Table
+from app.training.cohort import Cohort
+from app.training.dataset import Dataset
+from app.training.evaluation.metrics import evaluation_of
+
+Progress = Callable[[str, int, int], None]
+"""Takes a stage, its finished steps and its total."""
+
+
+class Judging(Protocol):
+    def judge(self, table: Table) -> Judged: ...
+
+
+class Scoring(Protocol):
+    def score(self, table: Table) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`compared` only fill the table of results, and are not stored."""
+
+    scorer: Scorer
+    selected: dict[str, tuple[str, ...]]
+    compared: dict[str, Scoring] = field(default_factory=dict)
+
+    def judge(self, table: Table) -> Judged:
+        log_odds, categories = self.scorer.judge(table)
+        return log_odds | {name: p.score(table) for name, p in self.compared.items()}, categories
+
+
+_Fitted = TypeVar("_Fitted", bound=Judging)
+_Result = TypeVar("_Result")
+
+
+def nested(
+    fit: Callable[[Dataset], _Fitted], cohort: Cohort, options: Options, progress: Progress
+) -> tuple[_Fitted, Evaluation]:
+    final, judged = out_of_folds(fit, cohort, options, progress)
+    return final, evaluation_of(cohort.data, judged, cohort.unusable)
+
+
+def out_of_folds(
+    fit: Callable[[Dataset], _Fitted], cohort: Cohort, options: Options, progress: Progress
+) -> tuple[_Fitted, Judged]:
+    """The fit on all the data, and each row's scores from the fit that did not see its patient."""
+    data = cohort.data
+    data.require(MIN_PATIENTS_PER_CLASS, "Training", cohort.unusable)
+    folds = data.folds(options.seed, options.folds)
+    tasks: list[Callable[[], Any]] = [partial(fit, data)]
+    tasks += [partial(_held_out, fit, data, *fold) for fold in folds]
+    final, *by_fold = in_parallel(tasks, "Fitting and evaluating", progress)
+    back = np.argsort(np.concatenate([rows for _, rows in folds]))
+    log_odds = {k: np.concatenate([s[k] for s, _ in by_fold])[back] for k in by_fold[0][0]}
+    categories = [category for _, each in by_fold for category in each]
+    return final, (log_odds, [categories[i] for i in back])
+
+
+def in_parallel(
+    tasks: Sequence[Callable[[], _Result]], stage: str, progress: Progress
+) -> Iterator[_Result]:
+    """On as many processes as the caller's `joblib.parallel_config` allows."""
+    progress(stage, 0, len(tasks))
+    results = Parallel(return_as="generator")(delayed(_unchecked)(task) for task in tasks)
+    for done, result in enumerate(results, 1):
+        progress(stage, done, len(tasks))
+        yield result
+
+
+def _held_out(fit: Callable[[Dataset], Judging], data: Dataset, training: Any, rows: Any) -> Judged:
+    return fit(data.rows(training)).judge(data.table.rows(rows))
+
+
+def _unchecked(task: Callable[[], _Result]) -> _Result:
+    """On small tables, scikit-learn's checks take longer than its fits."""
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        return task()

@@ -1,0 +1,58 @@
+"""Out-of-fold scores, and the tuning and calibration that rest on them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from app.analysis.predictors.forms import Mix
+from app.domain.arrays import Bools, Floats
+from app.training.dataset import Dataset, even_weights
+from app.training.learners.classifiers import Learner
+
+
+def out_of_fold(learner: Learner, data: Dataset, seed: int) -> Floats:
+    scores = np.empty(len(data))
+    for training, held_out in data.folds(seed):
+        scores[held_out] = learner(data.rows(training)).score(data.table.rows(held_out))
+    return scores
+
+
+def auroc(positive: Bools, scores: Floats) -> float:
+    """By ranks, which in a wrapper's inner loop is many times quicker than scikit-learn's."""
+    healthy, cases = np.sort(scores[~positive]), scores[positive]
+    beaten = np.searchsorted(healthy, cases, "left") + np.searchsorted(healthy, cases, "right")
+    return float(beaten.mean() / (2 * len(healthy)))
+
+
+def balanced_accuracy(positive: Bools, scores: Floats) -> float:
+    return float(np.average((scores > 0) == positive, weights=even_weights(positive)))
+
+
+def best_of(learners: Sequence[Learner], data: Dataset, seed: int) -> tuple[Learner, Floats]:
+    """Grid search by AUROC. Returns the winner and its out-of-fold scores."""
+    tried = [(learner, out_of_fold(learner, data, seed)) for learner in learners]
+    return max(tried, key=lambda trial: auroc(data.positive, trial[1]))
+
+
+def platt(positive: Bools, scores: Floats) -> tuple[float, float]:
+    """The slope and intercept that turn scores into log odds at even prior odds."""
+    spread = float(scores.std()) or 1.0
+    model = LogisticRegression(C=10, class_weight="balanced")
+    model.fit(scores[:, None] / spread, positive)
+    return float(model.coef_[0, 0]) / spread, float(model.intercept_[0])
+
+
+def calibrated(learner: Learner, data: Dataset, held_out_scores: Floats) -> Mix:
+    """Fit on all of `data`, and calibrate on scores that it gave out of fold."""
+    slope, intercept = platt(data.positive, held_out_scores)
+    # A learner that is worse than chance out of fold has learnt nothing; it is not turned around.
+    if slope <= 0:
+        slope = intercept = 0.0
+    return Mix((learner(data),), (slope,), intercept)
+
+
+def tuned(learners: Sequence[Learner], data: Dataset, seed: int) -> Mix:
+    """The best of `learners`, calibrated."""
+    learner, scores = best_of(learners, data, seed)
+    return calibrated(learner, data, scores)

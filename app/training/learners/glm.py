@@ -1,0 +1,94 @@
+"""Logistic regression by Newton's method, for the learners that need its likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from app.analysis.predictors.forms import Additive, Linear
+from app.domain.arrays import Bools, Floats
+from app.training.dataset import Dataset
+from app.training.learners.classifiers import standardised
+
+_KNOTS = np.linspace(-3, 3, 9)
+
+_RIDGE = 0.01
+"""It only keeps the weights finite where the classes can be separated."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """`curvature` is each row's p(1 - p), and `covariance` that of Laplace's approximation."""
+
+    weights: Floats
+    covariance: Floats
+    curvature: Floats
+    aic: float
+
+
+def posterior_mode(x: Floats, positive: Bools, penalty: Floats, start: Floats) -> Mode:
+    """Maximises the likelihood less w' penalty w / 2. AIC counts effective degrees of freedom."""
+    sign = np.where(positive, 1, -1)
+
+    def merit(w: Floats) -> float:
+        return float(log_expit(sign * (x @ w)).sum() - w @ penalty @ w / 2)
+
+    weights = start
+    for _ in range(50):
+        p = expit(x @ weights)
+        information = (x.T * (p * (1 - p))) @ x
+        covariance = np.linalg.inv(information + penalty)
+        step = covariance @ (slope := x.T @ (positive - p) - penalty @ weights)
+        if slope @ step < 1e-8:
+            break
+        so_far = merit(weights)
+        while merit(weights + step) < so_far and slope @ step > 1e-8:
+            step /= 2
+        weights = weights + step
+    deviance = -2 * float(log_expit(sign * (x @ weights)).sum())
+    return Mode(weights, covariance, p * (1 - p), deviance + 2 * np.sum(covariance * information))
+
+
+def prior_log_odds(positive: Bools) -> float:
+    """Taken from a model's bias, it leaves log odds at even prior odds."""
+    return float(np.log(positive.sum() / (~positive).sum()))
+
+
+@dataclass(frozen=True)
+class Glm:
+    names: Sequence[str]
+
+    def __call__(self, data: Dataset) -> Linear:
+        return self.with_aic(data)[0]
+
+    def with_aic(self, data: Dataset) -> tuple[Linear, float]:
+        inputs = standardised(data.table, self.names)
+        x = np.column_stack([inputs.read(data.table), np.ones(len(data))])
+        mode = posterior_mode(x, data.positive, _RIDGE * np.eye(x.shape[1]), np.zeros(x.shape[1]))
+        bias = float(mode.weights[-1]) - prior_log_odds(data.positive)
+        return Linear(inputs, mode.weights[:-1], bias), mode.aic
+
+
+@dataclass(frozen=True)
+class Gam:
+    """A curve for each input. `stiffness` is the price of bending, and `ridge` that of height."""
+
+    names: Sequence[str]
+    stiffness: float = 10.0
+    ridge: float = _RIDGE
+
+    def __call__(self, data: Dataset) -> Additive:
+        return self.with_aic(data)[0]
+
+    def with_aic(self, data: Dataset) -> tuple[Additive, float]:
+        inputs, each = standardised(data.table, self.names), np.eye(len(_KNOTS))
+        hats = np.stack([np.interp(inputs.read(data.table), _KNOTS, hat) for hat in each], axis=-1)
+        x = np.column_stack([hats.reshape(len(data), -1), np.ones(len(data))])
+        bends = np.diff(each, 2, axis=0)
+        curve = self.stiffness * bends.T @ bends + self.ridge * each
+        penalty = np.pad(np.kron(np.eye(len(self.names)), curve), (0, 1))
+        mode = posterior_mode(x, data.positive, penalty, np.zeros(x.shape[1]))
+        heights = mode.weights[:-1].reshape(len(self.names), -1)
+        bias = float(mode.weights[-1]) - prior_log_odds(data.positive)
+        return Additive(inputs, _KNOTS, heights, bias), mode.aic

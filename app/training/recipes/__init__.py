@@ -1,0 +1,1 @@
+"""Each recipe trains one kind of model from labelled cases."""

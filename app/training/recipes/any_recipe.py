@@ -1,0 +1,70 @@
+"""Training any recipe on labelled cases, and measuring any model on them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.analysis.bundle import AnyModel
+from app.analysis.case import Case
+from app.analysis.fields.norms import FieldNorms
+from app.analysis.predictors.scorer import Judged
+from app.analysis.progression.discs.subtypes import SubtypeModel
+from app.analysis.progression.learned import ProgressionModel
+from app.analysis.progression.readings.noise import NoiseModel
+from app.analysis.topography.rim import RimModel
+from app.analysis.topography.scoring import TopographyModel
+from app.domain.errors import InvalidInput
+from app.domain.models.performance import TrainingRecord
+from app.domain.models.recipes import MAX_CASES, Options, Recipe
+from app.domain.results import Quality
+from app.training.cohort import Cohort, without_repeats
+from app.training.evaluation.nested import Progress
+from app.training.recipes import (
+    fields_recipe,
+    noise_recipe,
+    progression_recipe,
+    rim_recipe,
+    subtypes_recipe,
+    table_recipes,
+    zernike_recipe,
+)
+
+
+def train(
+    recipe: Recipe, cases: Sequence[Case], options: Options, progress: Progress
+) -> tuple[AnyModel, TrainingRecord]:
+    if len(cases) > MAX_CASES:
+        raise InvalidInput("too_many_cases", f"Training takes up to {MAX_CASES:,} exams.")
+    cases = without_repeats(cases)
+    match recipe:
+        case Recipe.ZERNIKE:
+            return zernike_recipe.train(cases, options, progress)
+        case Recipe.SUBTYPES:
+            return subtypes_recipe.train(cases, options, progress)
+        case Recipe.FIELDS:
+            return fields_recipe.train(cases, options)
+        case Recipe.PROGRESSION:
+            return progression_recipe.train(cases, options, progress)
+        case Recipe.NOISE:
+            return noise_recipe.train(cases)
+        case Recipe.RIM:
+            return rim_recipe.train(cases, options, progress)
+    return table_recipes.train(recipe, cases, options, progress)
+
+
+def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
+    """The cases that the model would score, were it validated on their device."""
+    assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel)
+    if isinstance(model, ProgressionModel):
+        return progression_recipe.cohort_of(cases)
+    if not isinstance(model, TopographyModel):
+        return Cohort.of_values(cases, model.inputs, graded=model.kind == "severity")
+    every = Cohort.of_discs(cases)
+    rows = (every.data.table.rows(np.array([i])) for i in range(len(every.data)))
+    kept = np.flatnonzero([Quality.of(model.gate.check(row)).usable for row in rows])
+    return Cohort(every.data.rows(kept), [every.cases[i] for i in kept], len(cases) - len(kept))
+
+
+def judge(model: AnyModel, cohort: Cohort) -> Judged:
+    assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel)
+    return (model if isinstance(model, RimModel) else model.scorer).judge(cohort.data.table)

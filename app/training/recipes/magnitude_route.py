@@ -1,0 +1,48 @@
+"""Stage 2 of Abidi et al.: from 254 magnitudes to three classifiers on a few of them."""
+
+from dataclasses import dataclass
+
+from app.analysis.predictors.forms import Predictor
+from app.analysis.topography.zernike import MAX_ORDER, magnitude_names
+from app.domain.models.performance import OrderAccuracy
+from app.domain.models.recipes import Options
+from app.training.dataset import Dataset
+from app.training.evaluation.validation import tuned
+from app.training.learners import selection
+from app.training.learners.classifiers import Logistic, Mlp
+from app.training.learners.network import BayesianNetwork
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """`unordered_network` skips the chi-squared ordering, and serves only to show its effect."""
+
+    classifiers: dict[str, Predictor]
+    unordered_network: Predictor
+    by_order: list[OrderAccuracy]
+    moments: list[str]
+
+
+def fit_route(data: Dataset, options: Options) -> Route:
+    seed = options.seed
+    by_order = selection.accuracy_by_order(data, seed, options.stop_at_accuracy)
+    order = selection.best_order(by_order)
+    subset = magnitude_names(order)
+    blanket = list(BayesianNetwork(subset)(data).cuts) or list(magnitude_names(2))
+    added = []
+    if options.add_high_orders:
+        higher = magnitude_names(MAX_ORDER)[len(subset) :]
+        added = selection.forward_selection(
+            blanket, higher, lambda names: Logistic(names, 1.0), data,
+            limit=options.add_high_orders, seed=seed,
+        )  # fmt: skip
+    moments = [*blanket, *added]
+
+    networks = (BayesianNetwork([*subset, *added], ordered) for ordered in (True, False))
+    network, unordered = (tuned([each], data, seed) for each in networks)
+    classifiers: dict[str, Predictor] = {
+        "bayesian_network": network,
+        "svm": tuned(selection.svm_grid(moments), data, seed),
+        "mlp": tuned([Mlp(moments, seed, decay) for decay in (0.1, 0.3, 1.0, 3.0)], data, seed),
+    }
+    return Route(classifiers, unordered, by_order, moments)

@@ -1,0 +1,144 @@
+"""The recipes for measurements: `hrt`, `oct`, `severity` and `polarimetry`."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from app.analysis.case import Case
+from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.predictors.forms import Predictor
+from app.analysis.predictors.scorer import BASELINE
+from app.domain.errors import InvalidInput
+from app.domain.exam import Kind
+from app.domain.models.performance import TrainingRecord
+from app.domain.models.recipes import Options, Recipe
+from app.domain.parameters import MD, PARAMETERS
+from app.training.cohort import Cohort, held_by_most
+from app.training.dataset import Dataset
+from app.training.evaluation.nested import Fit, Progress, nested
+from app.training.evaluation.validation import tuned
+from app.training.learners import selection
+from app.training.learners.cart import Cart, Forest
+from app.training.learners.classifiers import (
+    Lda,
+    Learner,
+    LinearSvm,
+    Logistic,
+    Mlp,
+    Svm,
+    standardised,
+)
+from app.training.learners.glm import Gam, Glm
+from app.training.learners.rvm import Rvm
+from app.training.recipes.headline import fit_headline, scorer_of
+
+Names = Sequence[str]
+
+
+def train(
+    recipe: Recipe, cases: Sequence[Case], options: Options, progress: Progress
+) -> tuple[MeasurementModel, TrainingRecord]:
+    kind, graded = options.reads(recipe), recipe is Recipe.SEVERITY
+    names = _inputs(cases, kind, options.inputs)
+    cohort = Cohort.of_values(cases, names, graded=graded)
+    fit = partial(_FITS[recipe], names=names, seed=options.seed)
+    final, evaluation = nested(fit, cohort, options, progress)
+    # Only the HRT gives its parameters, whoever is named as their maker.
+    instruments = {case.instrument for case in cohort.cases if kind is not Kind.HRT_PARAMETERS}
+    model = MeasurementModel(
+        kind, tuple(names), tuple(sorted(instruments)), final.scorer,
+        "severity" if graded else "diagnosis",
+    )  # fmt: skip
+    figures = {}
+    if recipe is Recipe.POLARIMETRY:
+        figures["Sectors by rank"] = _ranked_sectors(cohort.data, names, options.seed, progress)
+    return model, TrainingRecord(evaluation, final.selected, figures=figures)
+
+
+def _inputs(cases: Sequence[Case], kind: Kind, wanted: Names) -> list[str]:
+    known = [name for name in PARAMETERS[kind] if name != MD]
+    held = held_by_most(cases, known)
+    by_word = {word: [n for n in held if f"{n}_".startswith(f"{word}_")] for word in wanted}
+    for word in (word for word, names in by_word.items() if not names):
+        raise InvalidInput("no_such_input", f"Nine exams in ten must have {word}, and do not.")
+    if not held:
+        raise InvalidInput("no_such_input", f"Nine usable {kind} exams in ten must share a value.")
+    return [name for name in held if not wanted or any(name in n for n in by_word.values())]
+
+
+def _burgansky(grids: list[list[Learner]], data: Dataset, names: Names, seed: int) -> Fit:
+    """Its five learners, on the eight inputs that follow MD best, and three of them on all."""
+    eight = selection.most_correlated(data, names, 8)
+    glm, gam = (selection.backward_by_aic(eight, learner, data) for learner in (Glm, Gam))
+
+    def three(inputs: Names) -> dict[str, Predictor]:
+        return {
+            "lda": tuned([Lda(inputs)], data, seed),
+            "linear_svm": tuned([LinearSvm(inputs, c) for c in (0.01, 1)], data, seed),
+            "cart": tuned([Cart(inputs, price) for price in (0.002, 0.01)], data, seed),
+        }
+
+    classifiers = three(eight)
+    classifiers.update(glm=Glm(glm)(data), gam=Gam(gam)(data))
+    scorer, best = scorer_of(fit_headline(grids, data, seed), classifiers, names, data)
+    selected = {"lda": eight, "glm": glm, "gam": gam, BASELINE: [best]}
+    on_all = three(names) if len(names) > len(eight) else {}
+    compared = {f"{name}_on_all": predictor for name, predictor in on_all.items()}
+    return Fit(scorer, {name: tuple(each) for name, each in selected.items()}, {**compared})
+
+
+def _hrt(data: Dataset, names: Names, seed: int) -> Fit:
+    grids: list[list[Learner]] = [
+        [Mlp(names, seed, 3, standardised)],
+        [Forest(names, seed, 100, 3)],
+    ]
+    return _burgansky(grids, data, names, seed)
+
+
+def _oct(data: Dataset, names: Names, seed: int) -> Fit:
+    return _burgansky([[Logistic(names, 0.1)], [Gam(names, 30, 1)]], data, names, seed)
+
+
+def _severity(data: Dataset, names: Names, seed: int) -> Fit:
+    return _burgansky([[Gam(names, 100, 2)]], data, names, seed)
+
+
+def _bowd_svm(names: Names) -> Svm:
+    """Inputs have unit variance, so this is a width of the root of twice their number."""
+    return Svm(names, 1.0, 0.5)
+
+
+def _bowd(data: Dataset, names: Names, seed: int) -> Fit:
+    """The SVM selects for both machines, as the paper allows, since it is far quicker."""
+    forward = selection.forward_selection([], names, _bowd_svm, data, limit=12, seed=seed)
+    backward = selection.backward_elimination(names, _bowd_svm, data, seed)
+    subsets = {"": names, "_forward": forward, "_backward": backward}
+    classifiers: dict[str, Predictor] = {}
+    for how, subset in subsets.items():
+        classifiers[f"svm{how}"] = tuned([_bowd_svm(subset)], data, seed)
+        classifiers[f"rvm{how}"] = Rvm(subset)(data)
+    # Inputs that were selected on these rows would flatter the calibration and the cut-offs.
+    headline = fit_headline([[_bowd_svm(names)], [Rvm(names)]], data, seed)
+    scorer, best = scorer_of(headline, classifiers, names, data)
+    selected = {"svm_forward": tuple(forward), "svm_backward": tuple(backward), BASELINE: (best,)}
+    return Fit(scorer, selected)
+
+
+def _ranked_sectors(data: Dataset, names: Names, seed: int, progress: Progress) -> dict[str, float]:
+    """The mean, over five folds, of one over the place at which forward selection took each."""
+    sectors = [name for name in names if name.startswith("sector_")] or names
+    merit, folds = Counter[str](), data.folds(seed)
+    for done, (training, _) in enumerate(folds, 1):
+        part = data.rows(training)
+        taken = selection.forward_selection([], sectors, _bowd_svm, part, limit=8, seed=seed)
+        merit.update({name: 1 / place / len(folds) for place, name in enumerate(taken, 1)})
+        progress("Ranking sectors", done, len(folds))
+    return {name: round(value, 3) for name, value in merit.most_common(12)}
+
+
+_FITS: dict[Recipe, Callable[..., Fit]] = {
+    Recipe.HRT: _hrt,
+    Recipe.OCT: _oct,
+    Recipe.SEVERITY: _severity,
+    Recipe.POLARIMETRY: _bowd,
+}

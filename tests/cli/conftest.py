@@ -1,0 +1,33 @@
+from contextlib import closing
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+
+from app.domain.access import Scope
+from app.services.access import keys
+from app.storage.database import Database
+from tests.servers import PAPILLA, Process, api_client, environment
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """A running Papilla that tests share, each with a clinic of its own."""
+    env = environment(
+        data_dir=tmp_path_factory.mktemp("shared"), webhook_allowed_networks="127.0.0.1/32"
+    )
+    with Process([PAPILLA, "serve", "--port", "0"], env=env) as server:
+        url = server.url
+        with closing(Database(f"sqlite:///{env['PAPILLA_DATA_DIR']}/papilla.db")) as db:
+            yield SimpleNamespace(server=server, url=url, db=db, env=env)
+
+
+@pytest.fixture
+def site(service):
+    name = str(uuid4())
+
+    def key(*scopes):
+        return keys.create(service.db, name, map(Scope, scopes))
+
+    with api_client(service.server, admin := key("admin")) as client:
+        yield SimpleNamespace(url=service.url, admin=admin, key=key, client=client)

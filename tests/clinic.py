@@ -1,0 +1,123 @@
+"""A clinic that calls the API in this process. Jobs run only when a test says so."""
+
+import re
+from datetime import date, timedelta
+from itertools import count
+from urllib.parse import quote
+from uuid import uuid4
+
+from fastapi.testclient import TestClient
+from sqlalchemy import update
+
+from app.domain.access import Scope
+from app.domain.job import Queue
+from app.services.access import keys
+from app.services.operations import jobs
+from app.storage.base import now
+from app.storage.tables import Job, Webhook
+from tests.samples import UPLOAD_FIELDS, npy, scan_file
+from tests.simulated_tables import rnfl
+
+NAMES = {"receiver.test": ["127.0.0.1"]}
+
+
+def fake_resolver(host):
+    return NAMES.get(host, [])
+
+
+class Clinic:
+    def __init__(self, client, context, name=None, scopes=(Scope.ADMIN,)):
+        self.client, self.context, self.name = client, context, name or str(uuid4())
+        self.key = keys.create(context.db, self.name, scopes)
+        self.id = keys.authenticate(context.db, self.key).clinic_id
+
+    def with_scopes(self, *scopes):
+        return Clinic(self.client, self.context, self.name, scopes)
+
+    def neighbour(self):
+        return Clinic(self.client, self.context)
+
+    def request(self, method, path, headers=(), **options):
+        headers = {"Authorization": f"Bearer {self.key}", **dict(headers)}
+        return self.client.request(method, path, headers=headers, **options)
+
+    def get(self, path, **params):
+        return self.request("GET", path, params=params)
+
+    def upload(self, file=None, headers=(), **fields):
+        files = {"file": ("map", scan_file() if file is None else file)}
+        return self.request("POST", "/v1/exams", headers, data=UPLOAD_FIELDS | fields, files=files)
+
+    def browser(self):
+        """A client of its own that has signed in, and the token of its forms."""
+        browser = TestClient(self.client.app, follow_redirects=False)
+
+        def token(path):
+            return re.search(r'name="csrf" value="(\w+)"', browser.get(path).text)[1]
+
+        browser.post("/ui/sign-in", data={"key": self.key, "csrf": token("/ui/sign-in")})
+        return browser, token("/ui")
+
+    def exam(self, exam):
+        return self.get(f"/v1/exams/{exam['id']}").json()
+
+    def scored(self, *arguments, **fields):
+        response = self.upload(*arguments, **fields)
+        assert response.is_success, response.text
+        self.work()
+        return self.exam(response.json())
+
+    def measure(self, **fields):
+        filing = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05"}
+        usual = {"kind": "oct", "manufacturer": "Heidelberg Engineering", "values": rnfl()}
+        return self.post("/v1/measurements", **filing | usual | fields)
+
+    def measured(self, **fields):
+        response = self.measure(**fields)
+        assert response.is_success, response.text
+        self.work()
+        return self.exam(response.json())
+
+    def imported(self, table, **fields):
+        response = self.request("POST", "/v1/imports", data=fields, files={"file": ("t", table)})
+        assert response.is_success, response.text
+        return response.json()
+
+    def follow(self, maps, first=0, **fields):
+        """Upload a visit every six months, and run the jobs."""
+        days = (date(2015, 1, 1) + timedelta(182 * n) for n in count(first))
+        exams = [
+            self.upload(npy(scan.heights_um), acquired_at=str(day), **fields).json()
+            for scan, day in zip(maps, days, strict=False)
+        ]
+        self.work()
+        return exams
+
+    def history(self, patient_id="A-1042", eye="OD"):
+        return self.get(f"/v1/patients/{quote(patient_id)}/eyes/{eye}/history").json()
+
+    def patch(self, exam, **changes):
+        response = self.request("PATCH", f"/v1/exams/{exam['id']}", json={"reason": "r", **changes})
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def post(self, path, **body):
+        return self.request("POST", path, json=body)
+
+    def events(self, *prefixes):
+        listed = self.get("/v1/events", limit=200).json()["items"]
+        return [(e["type"], e["data"]["exam_id"]) for e in listed if e["type"].startswith(prefixes)]
+
+    def let_time_pass(self):
+        """Every lease, delay and pause runs out."""
+        with self.context.db.write(self.id) as session:
+            session.execute(update(Job).values(due_at=now()))
+            session.execute(update(Webhook).values(paused_until=None))
+
+    def claim(self, *queues):
+        due = jobs.due(self.context.db, queues or list(Queue), 1)
+        return due and jobs.claim(self.context.db, due[0].job_id)
+
+    def work(self, *queues):
+        while held := self.claim(*queues):
+            jobs.execute(self.context, held)

@@ -1,0 +1,152 @@
+import time
+from uuid import uuid4
+
+import jwt
+import numpy as np
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.samples import npy, scan_file, small_scan
+from tests.services.intake.test_fields import send
+
+SERVICE, SYSTEM, BASE = "/cds-services/papilla-glaucoma", "urn:oid:2.999.1", "https://papilla.test"
+KEY, OTHER_KEY = (ec.generate_private_key(ec.SECP384R1()) for _ in range(2))
+JWKS = {"keys": [jwt.algorithms.ECAlgorithm.to_jwk(KEY.public_key(), as_dict=True) | {"kid": "1"}]}
+
+
+def call(number="A-1042", system=SYSTEM, fhir_id="77"):
+    patient = {
+        "resourceType": "Patient",
+        "id": fhir_id,
+        "identifier": [{"system": system, "value": number}],
+    }
+    context = {"userId": "Practitioner/1", "patientId": fhir_id}
+    return {
+        "hook": "patient-view",
+        "hookInstance": str(uuid4()),
+        "context": context,
+        "prefetch": {"patient": patient},
+    }
+
+
+@pytest.fixture
+def cards(clinic):
+    clinic.request("PATCH", "/v1/clinic", json={"identifier_system": SYSTEM})
+    return lambda *a, **k: clinic.post(SERVICE, **call(*a, **k)).json()["cards"]
+
+
+def token(issuer, key=KEY, algorithm="ES384", **claims):
+    now = int(time.time())
+    usual = {
+        "iss": issuer,
+        "aud": BASE + SERVICE,
+        "iat": now,
+        "exp": now + 300,
+        "jti": str(uuid4()),
+    }
+    stated = {name: value for name, value in (usual | claims).items() if value}
+    return {"Authorization": f"Bearer {jwt.encode(stated, key, algorithm, {'kid': '1'})}"}
+
+
+def test_an_abnormal_result_of_an_unvalidated_model_is_info_and_says_so(clinic, cards):
+    clinic.scored(patient_id="a/b")
+    clinic.scored(scan_file(0.0), patient_id="healthy")
+    (card,) = cards("a/b")
+    assert (card["indicator"], card["links"][0]["url"]) == (
+        "info",
+        "http://testserver/ui/patients/a%2Fb",
+    )
+    assert (
+        card["summary"] == "Right eye (OD): outside normal limits, 5 Mar 2024 (unvalidated model)"
+    )
+    assert cards("healthy") == cards("unknown") == []
+    assert cards("other", fhir_id="a/b") == cards("a/b", system="urn:oid:2.999.2") == []
+
+
+def test_progression_that_rests_on_no_model_warns_until_it_is_reviewed(clinic, cards):
+    send(clinic, np.linspace(0, 0.6, 6))
+    assert [card["indicator"] for card in cards()] == ["warning", "info"]
+    (entry,) = clinic.get("/v1/worklist").json()["items"]
+    clinic.request(
+        "PUT", "/v1/patients/A-1042/eyes/OD/review", json={"evidence": entry["evidence"]}
+    )
+    assert cards() == []
+
+
+def test_a_disc_that_may_be_swollen_gets_a_card(clinic, cards):
+    clinic.scored(npy(-small_scan().heights_um))
+    assert "needs a clinician's look" in cards()[0]["summary"]
+
+
+def test_a_patient_who_cannot_be_looked_up_is_not_answered_with_silence(clinic):
+    assert clinic.post(SERVICE, **call()).json()["code"] == "no_identifier_system"
+    clinic.request("PATCH", "/v1/clinic", json={"identifier_system": SYSTEM})
+    assert clinic.post(SERVICE, **call() | {"prefetch": {"patient": None}}).status_code == 412
+
+
+def test_feedback_joins_the_audit_trail(clinic, cards):
+    clinic.scored()
+    outcome = {
+        "card": cards()[0]["uuid"],
+        "outcome": "overridden",
+        "outcomeTimestamp": "2024-03-05T10:00:00Z",
+    }
+    for who in (clinic.neighbour(), clinic):
+        assert who.post(f"{SERVICE}/feedback", feedback=[outcome]).status_code == 200
+    trail = clinic.get("/v1/audit-events", patient_id="A-1042").json()["items"]
+    assert [event["action"] for event in trail[:2]] == ["card.overridden", "card.shown"]
+
+
+def test_a_signed_token_works_once_for_its_own_clinic_and_address(clinic, cards):
+    clinic.scored()
+    ehr = {"issuer": (issuer := f"https://{uuid4()}.test"), "base_url": BASE + "/", "jwks": JWKS}
+    registered = clinic.post("/v1/cds-clients", **ehr).json()
+    assert clinic.neighbour().post("/v1/cds-clients", **ehr).status_code == 409
+
+    def ask(headers):
+        return clinic.client.post(SERVICE, json=call(), headers=headers)
+
+    sound = token(issuer)
+    assert ask(sound).json()["cards"][0]["links"][0]["url"] == f"{BASE}/ui/patients/A-1042"
+    refused = [
+        sound,
+        token("https://stranger.test"),
+        token(issuer, OTHER_KEY),
+        token(issuer, None, "none"),
+        token(issuer, "s" * 48, "HS384"),
+        token(issuer, aud=f"{BASE}/cds-services"),
+        token(issuer, aud=f"http://testserver{SERVICE}"),
+        token(issuer, exp=int(time.time()) - 100),
+        token(issuer, exp=10**12),
+        token(issuer, jti=None),
+        token(issuer, tenant="another"),
+    ]
+    assert [ask(each).status_code for each in refused] == [401] * len(refused)
+    discovery = clinic.client.get(
+        "/cds-services", headers=token(issuer, aud=[f"{BASE}/cds-services"])
+    )
+    assert discovery.json()["services"][0]["prefetch"] == {
+        "patient": "Patient/{{context.patientId}}"
+    }
+    assert (
+        clinic.client.get("/v1/exams", headers=token(issuer, aud=f"{BASE}/v1/exams")).status_code
+        == 401
+    )
+    clinic.request("DELETE", f"/v1/cds-clients/{registered['id']}")
+    assert ask(token(issuer)).status_code == 401
+
+
+def test_a_private_or_shared_key_is_not_stored(clinic):
+    private = jwt.algorithms.ECAlgorithm.to_jwk(KEY, as_dict=True)
+    for key in (private, {"kty": "oct", "k": "c2VjcmV0"}):
+        ehr = {"issuer": "x", "base_url": BASE, "jwks": {"keys": [key | {"kid": "1"}]}}
+        assert clinic.post("/v1/cds-clients", **ehr).status_code == 422
+
+
+def test_only_the_hooks_answer_another_origin(client):
+    asking = {"Origin": "https://ehr.test", "Access-Control-Request-Method": "POST"}
+    allowed = [
+        client.options(path, headers=asking).headers.get("access-control-allow-origin")
+        for path in (SERVICE, "/v1/exams")
+    ]
+    assert allowed == ["*", None]
