@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from app.analysis.fields import grids
-from app.domain.parameters import SECTOR_DEGREES
+from app.domain.eye import SECTOR_DEGREES
 
 OCTOPUS_TO_HUMPHREY_DB = 4
 """Their brightest stimuli are 4,000 and 10,000 asb."""

@@ -23,7 +23,7 @@ from tests.samples import npy, visit_maps
 from tests.servers import eventually
 
 _VISITS = 5
-_NOT_COPIED = {"clinics", "api_keys", "file_parts", "jobs"}
+_NOT_COPIED = {"clinics", "actors", "file_parts", "jobs"}
 _LARGE = {"features", "disc", "wide_field"}
 
 
@@ -51,7 +51,7 @@ def copy(running, own, numbers):
         new = {k: fresh.get(v, v) if isinstance(v, UUID) else v for k, v in row.items()}
         changes = {
             "external_id": f"copy {number}",
-            "request_sha256": uuid4().hex,
+            "fingerprint": uuid4().hex[:12],
             "sequence": next(sequence),
             "urgency": 1 << number % 9,
             **dict.fromkeys(_LARGE),

@@ -3,11 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
+from app.analysis import kinds
 from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.history import HistoryModels, analyse_eye
-from app.analysis.progression.readings.reading import Reading
 from app.analysis.topography.scoring import analyse
-from app.domain.inputs.measurements import MeasurementFields
 from app.services.models import bundles
 
 
@@ -29,10 +28,8 @@ def scan_at(height_map, years, **stated):
 
 def reading_at(years, **stated):
     when = datetime(2005, 1, 1, tzinfo=UTC) + timedelta(days=round(365.25 * years))
-    measurement = MeasurementFields(
-        **{"patient_id": "A", "eye": "OD", "acquired_at": when} | stated
-    )
-    return Reading.of(uuid4(), when.date(), measurement)
+    measurement = kinds.measurement({"patient_id": "A", "eye": "OD", "acquired_at": when} | stated)
+    return measurement.reading(uuid4(), when.date())
 
 
 def history(scans, baselines=(), readings=(), noise=None, age_years=None):

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
+from app.analysis import kinds
 from app.analysis.simulation.discs import SimulatedDisc
 from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
 from app.analysis.simulation.visits import Notch, rescanned
 from app.analysis.topography.scoring import analyse
 from app.domain.eye import Eye
-from app.domain.inputs.measurements import MeasurementFields
-from app.domain.inputs.scans import ScanInputs, UploadInputs
+from app.domain.inputs.scans import ScanInputs
 from app.domain.job import Queue
 from app.formats.grids.height_maps import read_height_map
 from app.services.access import keys
 from app.services.history import histories
-from app.services.intake import uploads
+from app.services.intake.submissions import Arrival, submit
 from app.services.models import bundles
 from app.services.operations import jobs
 from app.services.runtime.context import Context
@@ -55,12 +55,12 @@ def visits_of_each_kind(rng, path):
     def scan(visit, filing):
         np.save(path, rescanned(Notch(290, 0.8).cut(disc, visit), rng).heights_um)
         return [
-            uploads.Arrival.of(UploadInputs(**UPLOAD_FIELDS | {"pixel_um": 11.3} | filing), path)
+            Arrival(kinds.inputs(UPLOAD_FIELDS | {"pixel_um": 11.3} | filing), path, str(visit))
         ]
 
     def field_and_rnfl(visit, filing):
         both = (make(0.1 + visit / 800, rng) for make in (simulated_field, simulated_rnfl))
-        return [uploads.Arrival.of(MeasurementFields(**filing | each)) for each in both]
+        return [Arrival(kinds.inputs(filing | each)) for each in both]
 
     return {"discs": scan, "fields and RNFL": field_and_rnfl}
 
@@ -76,14 +76,14 @@ def time_refreshes(m):
         def run_next(queue):
             jobs.execute(context, jobs.claim(db, jobs.due(db, [queue], 1)[0].job_id))
 
-        kinds = visits_of_each_kind(np.random.default_rng(0), Path(folder, "map.npy"))
-        for name, arrivals in kinds.items():
+        each_kind = visits_of_each_kind(np.random.default_rng(0), Path(folder, "map.npy"))
+        for name, arrivals in each_kind.items():
             times = {}
             for visit in range(1, 402):
                 day = date(1990, 1, 1) + timedelta(30 * visit)
                 filing = {"patient_id": name, "eye": "OD", "acquired_at": str(day)}
                 for arrival in arrivals(visit, filing):
-                    uploads.accept(context, caller, arrival)
+                    submit(context, caller, [arrival])
                     run_next(Queue.SCORING)
                 if visit <= 41 or visit >= 399:
                     times[visit] = median_seconds(lambda: run_next(Queue.HISTORY), 1)

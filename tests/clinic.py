@@ -7,14 +7,14 @@ from urllib.parse import quote
 from uuid import uuid4
 
 from fastapi.testclient import TestClient
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from app.domain.access import Scope
 from app.domain.job import Queue
 from app.services.access import keys
 from app.services.operations import jobs
 from app.storage.base import now
-from app.storage.tables import Job, Webhook
+from app.storage.tables import Base, Job, Webhook
 from tests.samples import UPLOAD_FIELDS, npy, scan_file
 from tests.simulated_tables import rnfl
 
@@ -107,6 +107,15 @@ class Clinic:
     def events(self, *prefixes):
         listed = self.get("/v1/events", limit=200).json()["items"]
         return [(e["type"], e["data"]["exam_id"]) for e in listed if e["type"].startswith(prefixes)]
+
+    def everything_stored(self):
+        """Every value in every table, files included, as one text."""
+        self.context.reads.store()
+        with self.context.db.read(None) as session:
+            tables = (t for t in Base.metadata.tables.values() if "clinic_id" in t.c)
+            return str(
+                [session.execute(select(t).filter_by(clinic_id=self.id)).all() for t in tables]
+            )
 
     def let_time_pass(self):
         """Every lease, delay and pause runs out."""

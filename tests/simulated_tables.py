@@ -5,10 +5,8 @@ import io
 
 import numpy as np
 
+from app.analysis import kinds
 from app.analysis.case import Case
-from app.domain.exam import Kind
-from app.domain.inputs.measurements import MeasurementFields
-from app.domain.parameters import PARAMETERS
 
 HEALTHY_RNFL = {"t": 72, "ts": 135, "ns": 112, "n": 84, "ni": 113, "ti": 152}
 PLANTED = (12, 47, 50)
@@ -57,7 +55,7 @@ def hrt_rows(patients):
 
 def polarimetry_rows(patients, eyes=("OD",)):
     def values(rng, ill):
-        limits = {n: each for n, each in PARAMETERS[Kind.POLARIMETRY].items() if n != "md_db"}
+        limits = kinds.measured("polarimetry").RANGES
         found = {name: np.mean(each) * rng.normal(0.5, 0.05) for name, each in limits.items()}
         return found | {f"sector_{n}_um": rng.normal(51 if ill else 62, 6) for n in PLANTED}
 
@@ -65,7 +63,7 @@ def polarimetry_rows(patients, eyes=("OD",)):
 
 
 def cases_of(rows):
-    return [Case.of_measurement(MeasurementFields(**row), "") for row in rows]
+    return [Case.of_measurement(kinds.measurement(row), "") for row in rows]
 
 
 def as_csv(rows):

@@ -8,21 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic_core import to_jsonable_python
 
+from app.analysis import kinds
+from app.analysis.assessing import Models
 from app.analysis.fields import grids
 from app.domain.errors import InvalidInput
-from app.domain.exam import Kind
-from app.domain.inputs.measurements import MeasurementFields
-from app.domain.inputs.parsing import parse_inputs
 from app.domain.inputs.scans import ScanInputs
-from app.domain.parameters import PARAMETERS
 from app.formats.grids.height_maps import read_height_map
 from app.formats.tables.dates import as_iso
-from app.services.exams import assessing
 from app.services.models import bundles
 from benchmarks.series import history, reading_at, scan_at
 from tests.samples import SCAN_FIELDS, small_scan
 from tests.simulated_tables import rnfl
 
+SHIPPED = Models([], bundles.shipped_of_kind)
 FILING = {"patient_id": "A", "eye": "OD", "acquired_at": "2024-03-05", "manufacturer": "Heidelberg"}
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-5, 200)
 SEEDS = st.integers(0, 10**6)
@@ -53,13 +51,13 @@ def test_any_column_of_dates(cells):
     assert len(as_iso(cells)) == len(cells)
 
 
-@given(st.dictionaries(st.sampled_from(sorted(PARAMETERS[Kind.OCT])), NUMBERS, max_size=4))
+@given(
+    st.dictionaries(st.sampled_from(sorted(kinds.measured("oct").ranges())), NUMBERS, max_size=4)
+)
 def test_any_oct_values(values):
-    fields = parse_inputs(MeasurementFields, FILING | {"kind": "oct", "values": rnfl() | values})
-    diagnoses, grades = ([bundles.shipped(name)] for name in ("oct-rnfl", "oct-severity"))
-    found = assessing.MeasurementTask(fields, diagnoses, grades, [], set()).run(bytes)
+    found = kinds.measurement(FILING | {"kind": "oct", "values": rnfl() | values}).assess(SHIPPED)
     assert_finite(found)
-    assert found["probability"] is not None or found["assessment"]["reasons"]
+    assert found.assessment.probability is not None or found.assessment.reasons
 
 
 @given(
@@ -67,9 +65,7 @@ def test_any_oct_values(values):
 )
 def test_any_field(db, age):
     stated = FILING | {"kind": "visual_field", "points": points(grids.PLACES, db), "age_years": age}
-    assert_finite(
-        assessing.FieldTask(MeasurementFields(**stated), bundles.field_norms()).run(bytes)
-    )
+    assert_finite(kinds.measurement(stated).assess(SHIPPED))
 
 
 @given(

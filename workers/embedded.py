@@ -19,13 +19,14 @@ log = logging.getLogger(__name__)
 Lanes = Sequence[Sequence[Queue]]
 """One process each, which takes from its queues in order."""
 
+_QUICK_LANE = Queue.SCORING, Queue.HISTORY
 SLOW_LANES: Lanes = ((Queue.WEBHOOKS,), (Queue.TRAINING,))
 ALL_LANES: Lanes = (
-    (Queue.SCORING,),
+    _QUICK_LANE,
     (Queue.SCORING, Queue.HISTORY, Queue.BACKFILL),
     *SLOW_LANES,
 )
-"""Today's exams have the first to themselves, and a slow job holds up only its own kind."""
+"""The first takes no archive and no long history, so a slow job holds up only its own kind."""
 
 _POLL_S = 1.0
 
@@ -83,9 +84,8 @@ class EmbeddedRunner:
 
     def _claim(self, queues: Sequence[Queue]) -> Claim | None:
         db = self._context.db
-        claims = (
-            jobs.claim(db, ticket.job_id) for ticket in jobs.due(db, queues, len(self._lanes))
-        )
+        due = jobs.due(db, queues, len(self._lanes), quick=queues == _QUICK_LANE)
+        claims = (jobs.claim(db, ticket.job_id) for ticket in due)
         return next(filter(None, claims), None)
 
     def _run(self, child: Child, held: Claim) -> None:

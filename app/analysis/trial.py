@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from app.analysis import kinds
 from app.analysis.bundle import AnyBundle
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.learned import FIELD, RNFL, ProgressionModel
 from app.analysis.progression.readings import layouts, weighing
-from app.analysis.progression.readings.measures import MEASURES, Measure
+from app.analysis.progression.readings.measures import Measure
 from app.analysis.progression.readings.noise import Noise, NoiseModel
 from app.analysis.progression.timeline import Timeline
 from app.analysis.simulation.discs import SimulatedDisc
@@ -18,7 +19,6 @@ from app.analysis.topography.rim import DISC_AREA, RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput
 from app.domain.models.table import Table
-from app.domain.parameters import PARAMETERS
 
 
 def try_out(bundle: AnyBundle) -> None:
@@ -31,7 +31,7 @@ def try_out(bundle: AnyBundle) -> None:
                 model.scorer.assess(features.row, bundle.info)
                 model.healthy_um.reshape(3, *R_MM.shape)
             case MeasurementModel():
-                limits = PARAMETERS[model.reads]
+                limits = kinds.measured(model.reads).ranges()
                 row = Table.of({name: float(np.mean(limits[name])) for name in model.inputs})
                 model.scorer.assess(row, bundle.info)
             case RimModel():
@@ -43,11 +43,11 @@ def try_out(bundle: AnyBundle) -> None:
             case ProgressionModel():
                 model.scorer.assess(Table.of(dict.fromkeys((*RNFL, *FIELD), 0.0)), bundle.info)
             case NoiseModel():
-                for measure in MEASURES:
-                    _try_noise(measure, model.measures[measure.name])
+                for measure in kinds.every_measure():
+                    _try_noise(measure, model.of(measure))
             case SubtypeModel():
                 model.place(features.morphology.reported())
-    except (ArithmeticError, LookupError, TypeError, ValueError):
+    except (AttributeError, ArithmeticError, LookupError, TypeError, ValueError):
         raise InvalidInput(
             "invalid_bundle",
             "The model cannot score an exam: its parts do not fit together, or it reads what the "

@@ -9,8 +9,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.api import ui
-from app.api.http import openapi, problems, spool
-from app.api.http.dependencies import Pools
+from app.api.http import openapi, problems
 from app.api.http.middleware import BodyLimit, CdsCors, Discreet
 from app.api.http.waiting import Watcher
 from app.api.routes import (
@@ -30,9 +29,9 @@ from app.api.routes import (
 )
 from app.domain.errors import Unavailable
 from app.domain.results import NOTICE
-from app.services.intake import screening
+from app.services.intake import reading
 from app.services.operations.metrics import Metrics
-from app.services.outputs import drawing
+from app.services.runtime import spool
 from app.services.runtime.context import Context
 
 _ROUTES = (
@@ -48,15 +47,15 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.pools = pools = Pools(screening.pool(), drawing.pool())
+        context.readers.reset(reading.warm_up)
         clearing = asyncio.create_task(spool.keep_clearing())
         try:
             with alongside():
                 yield
         finally:
             clearing.cancel()
-            pools.readers.stop()
-            pools.drawers.stop()
+            context.readers.reset()
+            context.drawers.reset()
             with suppress(Unavailable):
                 context.reads.store()
 

@@ -59,7 +59,7 @@ def analyze(
     subtype_map, refused = bundles.subtypes(subtypes), 0
     for name, path, values in work:
         try:
-            exam = analyse_file(path, values, bundle, subtype_map)
+            exam = analyse_file(path, values, [bundle, subtype_map])
         except PapillaError as error:
             refused += 1
             typer.echo(f"Error: {name}: {error}", err=True)

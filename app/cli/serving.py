@@ -88,7 +88,7 @@ def _serve(
 ) -> None:
     from app.api.application import create_app
     from app.api.server import Server
-    from app.services.history import histories
+    from app.services.operations import jobs
     from workers.broker import Publisher
     from workers.embedded import EmbeddedRunner
 
@@ -101,7 +101,7 @@ def _serve(
         )
         context = Context.of(settings, db, runner.notify)
         db.purge_log()
-        histories.queue_outdated(context)
+        jobs.refresh_after_upgrade(context)
         announce(context, url)
         with contextlib.suppress(KeyboardInterrupt):
             Server(create_app(context, runner.running)).run([listener])

@@ -14,10 +14,17 @@ class Scope(StrEnum):
     ADMIN = "admin"
 
 
+class ActorKind(StrEnum):
+    KEY = "key"
+    EHR = "ehr"
+
+
 @dataclass(frozen=True)
 class Caller:
+    """The actor behind a request."""
+
     clinic_id: UUID
-    key_id: UUID
+    actor_id: UUID
     scopes: frozenset[Scope]
     timezone: str
     catalog_revision: int

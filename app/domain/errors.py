@@ -31,6 +31,10 @@ class NotFound(PapillaError):
     pass
 
 
+def no_such(thing: str) -> NotFound:
+    return NotFound(f"no_such_{thing}", f"There is no such {thing}.")
+
+
 class Conflict(PapillaError):
     pass
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Generic, TypeVar
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from app.domain.eye import Eye, SpelledEye
 from app.domain.inputs.parsing import Name
@@ -14,6 +14,8 @@ from app.domain.visual_field import FieldAnalysis
 
 
 class Kind(StrEnum):
+    """The registry of kinds. Each has a module in analysis/kinds and one in reports/presenters."""
+
     TOPOGRAPHY = "topography"
     OCT = "oct"
     VISUAL_FIELD = "visual_field"
@@ -62,7 +64,15 @@ class Exam(BaseModel):
     failure: str | None = Field(None, description="Why the status is failed.")
 
 
-class ExamFilter(BaseModel):
+class Paging(BaseModel):
+    cursor: str | None = Field(None, max_length=200)
+    limit: int = Field(50, ge=1, le=200)
+
+
+class ExamFilter(Paging):
+    # A misspelt filter would otherwise list every patient's exams as if they were one's.
+    model_config = ConfigDict(extra="forbid")
+
     patient_id: Name | None = None
     eye: SpelledEye | None = None
     kind: Kind | None = None

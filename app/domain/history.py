@@ -275,14 +275,3 @@ class History:
     exams: list[HistoryExam]
     progression: EyeStatus
     series: list[Series]
-
-    @property
-    def main_series(self) -> list[Series]:
-        """The latest of each measure. Of the HRT's many, one speaks for those that show no loss."""
-        latest = {(each.kind, each.measure): each for each in self.series}.values()
-        first = next((each for each in latest if each.kind is Kind.HRT_PARAMETERS), None)
-        return [
-            each
-            for each in latest
-            if each.kind is not Kind.HRT_PARAMETERS or each is first or each.status.shows_loss
-        ]

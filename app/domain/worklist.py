@@ -9,7 +9,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.domain.exam import Kind
+from app.domain.exam import Kind, Paging
 from app.domain.eye import Eye
 from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Progression, Series
 from app.domain.inputs.parsing import Name
@@ -62,8 +62,11 @@ OF_LOSS = Concern.LIKELY_PROGRESSION, Concern.LARGE_DROP, Concern.POSSIBLE_PROGR
 
 
 @dataclass(frozen=True)
-class Seen:
-    """An exam that has ended and is not excluded. A failed one has no category or quality."""
+class EndedExam:
+    """An exam that has ended and is not excluded. A failed one has no category or quality.
+
+    One that `may_be_misfiled` is under another eye too, or its patient is on record twice.
+    """
 
     id: UUID
     kind: Kind
@@ -71,6 +74,7 @@ class Seen:
     category: Category | None
     quality: Quality | None
     flags: NoiseFlags
+    may_be_misfiled: bool = False
 
     @property
     def is_assessed(self) -> bool:
@@ -82,10 +86,10 @@ class Seen:
 
 @dataclass(frozen=True)
 class Reason:
-    """An `earlier` one is a loss that no longer shows, and that nobody has reviewed."""
+    """Why an eye is listed. An `earlier` one is an unreviewed loss that no longer shows."""
 
     concern: Concern
-    exam: Seen
+    exam: EndedExam
     earlier: bool = False
 
     @property
@@ -113,12 +117,21 @@ class WorklistFilter(BaseModel):
     state: Literal["open", "reviewed", "all"] = "open"
 
 
-def reasons(exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]) -> list[Reason]:
-    """The most urgent first. A later scan that cannot be assessed hides no earlier finding."""
+class WorklistQuery(Paging, WorklistFilter):
+    pass
+
+
+def reasons(
+    exams: Sequence[EndedExam], status: EyeStatus, series: Sequence[Series]
+) -> list[Reason]:
+    """Why the eye needs a look, the most urgent first.
+
+    A later scan that cannot be assessed hides no earlier finding.
+    """
     found = [
         Reason(Concern.CHECK_FILING, exam)
         for exam in exams
-        if NoisyReason.ANOTHER_EYE in exam.flags.noisy_reasons
+        if exam.may_be_misfiled or NoisyReason.ANOTHER_EYE in exam.flags.noisy_reasons
     ]
     for kind in Kind:
         own = [exam for exam in exams if exam.kind is kind]
@@ -134,11 +147,12 @@ def reasons(exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]) 
 
 def in_order(found: Iterable[Reason]) -> list[Reason]:
     """The most urgent first, and those that no longer show last."""
-    return sorted(found, key=lambda reason: (reason.earlier, list(Concern).index(reason.concern)))
+    once = {reason.key: reason for reason in found}.values()
+    return sorted(once, key=lambda reason: (reason.earlier, list(Concern).index(reason.concern)))
 
 
-def known(exams: Sequence[Seen], now: Sequence[Reason]) -> set[str]:
-    """The keys that a review settles: today's, and those that setting an exam aside would bare."""
+def covered_by_review(exams: Sequence[EndedExam], now: Sequence[Reason]) -> set[str]:
+    """The findings that count as seen once this eye is reviewed, shown today or not."""
     each = [reason for e in exams for reason in (*_of_quality([e]), *_of_results([e]))]
     for reason in (reason for reason in now if not reason.earlier):
         own = [exam for exam in exams if exam.kind is reason.exam.kind]
@@ -151,17 +165,17 @@ def known(exams: Sequence[Seen], now: Sequence[Reason]) -> set[str]:
     return {reason.key for reason in (*now, *each)}
 
 
-def _last_visit(exams: Sequence[Seen]) -> list[Seen]:
+def _last_visit(exams: Sequence[EndedExam]) -> list[EndedExam]:
     return [exam for exam in exams if exam.day == exams[-1].day]
 
 
-def _of_results(visit: Sequence[Seen]) -> Iterator[Reason]:
+def _of_results(visit: Sequence[EndedExam]) -> Iterator[Reason]:
     for exam in visit:
         if exam.category in (Category.OUTSIDE_NORMAL_LIMITS, Category.BORDERLINE):
             yield Reason(Concern(exam.category), exam)
 
 
-def _of_quality(visit: Sequence[Seen]) -> Iterator[Reason]:
+def _of_quality(visit: Sequence[EndedExam]) -> Iterator[Reason]:
     """One sound exam spares a visit the retake."""
     for exam in visit:
         if exam.asks_for(Action.CLINICIAN_REVIEW):
@@ -177,7 +191,7 @@ def _of_quality(visit: Sequence[Seen]) -> Iterator[Reason]:
 
 
 def _of_losses(
-    exams: Sequence[Seen], status: EyeStatus, series: Sequence[Series]
+    exams: Sequence[EndedExam], status: EyeStatus, series: Sequence[Series]
 ) -> Iterator[Reason]:
     """Each kind's losses, at the last exam that shows them; and each drop, at its first."""
     used = {exam_id for each in series for exam_id in each.exam_ids}

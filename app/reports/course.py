@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from app.domain.exam import Kind
 from app.domain.history import FORECAST_YEARS, History, HistoryExam, Progression, Series
 from app.domain.worklist import OF_LOSS, Reason
-from app.reports import losses
+from app.reports import losses, presenters
 from app.reports.measures import SECTOR_NAMES, described
 from app.reports.views import EyeView
 from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, noise
@@ -49,7 +48,7 @@ def _after_the_status(history: History) -> Iterator[str]:
     found = history.progression
     yield from losses.sentences(found)
     if not found.status.shows_loss:
-        for each in history.main_series:
+        for each in presenters.main_series(history):
             if text := " ".join(losses.reach(each)):
                 yield f"{_measure_name(each)}: {text[0].lower()}{text[1:]}"
     if found.status is not Progression.LIKELY:
@@ -108,5 +107,5 @@ def why_left_out(exam: HistoryExam, history: History) -> str:
 
 
 def _measure_name(series: Series) -> str:
-    is_plain = series.kind in (Kind.VISUAL_FIELD, Kind.TOPOGRAPHY) or not series.measure
-    return KINDS[series.kind] if is_plain else losses.measure_name(series.measure or "")
+    is_plain = presenters.of(series.kind).has_one_measure or not series.measure
+    return KINDS[series.kind] if is_plain else described(series.measure or "")[0]

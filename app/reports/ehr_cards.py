@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from uuid import UUID
 
-from app.domain.exam import Kind
 from app.domain.results import NOTICE, Action
 from app.domain.worklist import OF_LOSS, Concern, Reason
-from app.reports import course, losses, wording
+from app.reports import course, losses, presenters, wording
 from app.reports.cds_messages import Card, Link
 from app.reports.views import EyeView
 
@@ -64,10 +63,10 @@ def card(uuid: UUID, eye: EyeView, reasons: Sequence[Reason], url: str) -> Card:
 def _is_unvalidated(eye: EyeView, reason: Reason) -> bool:
     """A model decides which topographies count towards progression. Other trends need none."""
     if reason.concern in OF_LOSS:
-        if reason.exam.kind is not Kind.TOPOGRAPHY:
+        if not presenters.of(kind := reason.exam.kind).trend_needs_a_model:
             return False
-        discs = (e for s in eye.history.series if s.kind is Kind.TOPOGRAPHY for e in s.exam_ids)
-        return any(wording.is_unvalidated(eye.exams[each]) for each in discs if each in eye.exams)
+        used = (e for s in eye.history.series if s.kind is kind for e in s.exam_ids)
+        return any(wording.is_unvalidated(eye.exams[each]) for each in used if each in eye.exams)
     exam = eye.exams[reason.exam.id]
     has_model = bool(exam.assessment and exam.assessment.model)
     return has_model and reason.concern is not Concern.RETAKE and wording.is_unvalidated(exam)

@@ -13,30 +13,12 @@ from app.domain.history import (
     Series,
     Shortfall,
 )
+from app.reports import presenters
 from app.reports.measures import SECTOR_NAMES, described, unit_sign
 from app.reports.wording import PROGRESSIONS, day, p_value
 
 _MOST_FINDINGS = 4
 _DIGITS = {"dB": 1, "µm": 1}
-_KINDS = {
-    Kind.TOPOGRAPHY: "the disc",
-    Kind.OCT: "OCT",
-    Kind.VISUAL_FIELD: "the field",
-    Kind.HRT_PARAMETERS: "the HRT's parameters",
-    Kind.POLARIMETRY: "polarimetry",
-}
-_MEASURES = {"surface": "Disc surface", "contour_rnfl": "RNFL at the HRT's contour"}
-_IN_THE_FIELD = {
-    "g": "Whole field",
-    "superior_hemifield": "Upper half of the field",
-    "inferior_hemifield": "Lower half of the field",
-    "t": "Central field",
-    "ts": "Lower arcuate field",
-    "ns": "Lower outer field",
-    "n": "Temporal field",
-    "ni": "Upper outer field",
-    "ti": "Upper arcuate field",
-}
 _SHORTFALLS = {
     Shortfall.TOO_SHORT: "It takes more visits, or a longer time, to rule out a fast loss.",
     Shortfall.FAST_LOSS_NOT_EXCLUDED: "The values fall, and a fast loss is not ruled out.",
@@ -93,7 +75,7 @@ def reach(series: Series) -> Iterator[str]:
         yield _SHORTFALLS[series.shortfall]
     if (least := series.detectable_per_year) and not series.status.shows_loss and series.visits > 2:
         unit = described(series.followed or "")[1]
-        what = "A notch that deepens by" if series.kind is Kind.TOPOGRAPHY else "An overall loss of"
+        what = presenters.of(series.kind).least_loss
         yield f"{what} {amount(least, unit)} a year would have shown; a slower one may not."
 
 
@@ -110,10 +92,6 @@ def status_line(series: Series) -> str:
     return f"{PROGRESSIONS[series.status]} (usable visits: {series.visits}{p})."
 
 
-def measure_name(measure: str) -> str:
-    return _MEASURES.get(measure) or described(measure)[0]
-
-
 def rate(found: Rate, unit: str) -> str:
     digits = 2 if unit == "dB" else _DIGITS.get(unit, 3)
     per_year, low, high = (f"{v:+z.{digits}f}" for v in (found.per_year, found.low, found.high))
@@ -126,12 +104,12 @@ def amount(value: float, unit: str) -> str:
 
 
 def _place(found: LossFinding) -> str:
-    if found.kind is Kind.VISUAL_FIELD:
-        return _IN_THE_FIELD[found.where]
+    if place := presenters.of(found.kind).places.get(found.where):
+        return place
     where = "all round" if found.where == "g" else SECTOR_NAMES[found.where]
-    return f"{measure_name(found.measure)}, {where}"
+    return f"{described(found.measure)[0]}, {where}"
 
 
 def _listed(kinds: Sequence[Kind]) -> str:
-    *rest, last = (_KINDS[kind] for kind in dict.fromkeys(kinds))
+    *rest, last = (presenters.of(kind).in_a_sentence for kind in dict.fromkeys(kinds))
     return f"{', '.join(rest)} and {last}" if rest else last

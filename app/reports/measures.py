@@ -1,5 +1,8 @@
 """The names and units of measured values, as people read them."""
 
+from app.domain.exam import Kind
+from app.reports import presenters
+
 SECTOR_NAMES = {
     "g": "global", "t": "temporal", "s": "superior", "n": "nasal", "i": "inferior",
     "ts": "temporal-superior", "ns": "nasal-superior", "ni": "nasal-inferior",
@@ -20,26 +23,7 @@ _WORDS = {
     "bmo": "BMO", "md": "MD", "psd": "PSD", "vfi": "VFI", "sd": "SD", "x": "across",
     "y": "up and down",
 }  # fmt: skip
-_HRT = {
-    "a": ("Disc area", "mm²"),
-    "ea": ("Effective area", "mm²"),
-    "abr": ("Cup area", "mm²"),
-    "mhc": ("Mean contour height", "mm"),
-    "phc": ("Peak contour height", "mm"),
-    "vbs": ("Volume below the surface", "mm³"),
-    "vas": ("Volume above the surface", "mm³"),
-    "vbr": ("Cup volume", "mm³"),
-    "var": ("Rim volume", "mm³"),
-    "md": ("Cup depth", "mm"),
-    "tm": ("Cup shape", ""),
-    "hic": ("Height in contour", "mm"),
-    "hvc": ("Height variation of the contour", "mm"),
-    "mr": ("Mean radius", "mm"),
-    "rnf": ("RNFL thickness", "mm"),
-    "mdic": ("Mean depth in contour", "mm"),
-    "emd": ("Effective mean depth", "mm"),
-    "mv": ("Mean variability", "mm"),
-}
+_LABELS = {name: label for kind in Kind for name, label in presenters.of(kind).labels.items()}
 
 
 def unit_sign(unit: str) -> str:
@@ -49,10 +33,10 @@ def unit_sign(unit: str) -> str:
 
 def described(name: str) -> tuple[str, str]:
     """`rnfl_ti_um` is ("RNFL, temporal-inferior", "µm")."""
-    if name in _HRT:
-        return _HRT[name]
-    if name[:-1] in _HRT and name[-1] in SECTOR_NAMES:
-        label, unit = _HRT[name[:-1]]
+    if name in _LABELS:
+        return _LABELS[name]
+    if name[:-1] in _LABELS and name[-1] in SECTOR_NAMES:
+        label, unit = _LABELS[name[:-1]]
         return f"{label}, {SECTOR_NAMES[name[-1]]}", unit
     suffix = next((each for each in _UNITS if name.endswith(f"_{each}")), "")
     *words, last = name.removesuffix(f"_{suffix}").split("_")

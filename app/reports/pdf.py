@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import zip_longest
 
 from app.domain.eye import Eye
-from app.reports import course, figures, wording
+from app.reports import course, figures, presenters, wording
 from app.reports.measures import described, number
 from app.reports.sheet import Sheet
 from app.reports.views import Compared, ExamView, EyeView
@@ -53,7 +53,8 @@ def of_eye(view: EyeView, printed_at: datetime) -> bytes:
     found = course.finding(view)
     sheet.finding(found.headline, found.sentences, ())
     sheet.heading("Series, those with a loss first")
-    main = (s for s in history.series[::-1] if s in history.main_series or s.status.shows_loss)
+    latest = presenters.main_series(history)
+    main = (s for s in history.series[::-1] if s in latest or s.status.shows_loss)
     shown = sorted(main, key=lambda each: -each.status.gravity)[:_SERIES]
     for series in shown:
         sheet.text(f"{course.series_name(series)}. {' '.join(course.series_findings(series))}", 8)

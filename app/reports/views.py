@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from uuid import UUID
 
+from app.analysis import kinds
 from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.topography.frame import StandardDisc
 from app.domain.arrays import Floats
-from app.domain.exam import Exam, Kind
+from app.domain.exam import Exam
 from app.domain.height_map import HeightMap
 from app.domain.history import ChangeMap, History, NoisyReason, Series
-from app.domain.parameters import SECTOR_SPANS
 from app.domain.results import Category
 from app.domain.worklist import Entry, Reason
+from app.reports import presenters
 
 _GRAVITY = (
     Category.OUTSIDE_NORMAL_LIMITS,
@@ -51,6 +52,7 @@ class ExamView:
     """
 
     exam: Exam
+    inputs: kinds.Inputs
     values: dict[str, float]
     healthy: dict[str, Range]
     noisy_reasons: tuple[NoisyReason, ...]
@@ -58,6 +60,7 @@ class ExamView:
     healthy_um: Floats | None = None
     scan: HeightMap | None = None
     former_values: tuple[str, ...] = ()
+    twin_id: UUID | None = None
 
     @property
     def compared(self) -> list[Compared]:
@@ -69,19 +72,7 @@ class ExamView:
 
     @property
     def figures(self) -> list[str]:
-        if self.exam.kind is Kind.TOPOGRAPHY and self.exam.assessment:
-            return ["disc", "departure", "residual", "sections"] if self.disc else ["scan"]
-        if self.exam.visual_field:
-            return ["field"]
-        return ["rnfl"] if any(all(n in self.values for n in ring) for ring in RNFL_RINGS) else []
-
-
-RNFL_RINGS = (
-    {f"rnfl_{sector}_um": span for sector, span in SECTOR_SPANS.items()},
-    {f"rnfl_clock_{h}_um": (30 * h + 75, 30 * h + 105) for h in range(1, 13)},
-    {f"rnfl_quadrant_{q}_um": (90 * k - 45, 90 * k + 45) for k, q in enumerate("tsni")},
-)
-"""Each value's span in degrees, from temporal through superior."""
+        return presenters.of(self.exam.kind).figures(self.exam, self.values)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,18 +10,13 @@ from app.domain.history import NoisyReason, Progression
 from app.domain.models.recipes import Recipe
 from app.domain.results import Action, Category, ModelInfo, Verdict
 from app.domain.worklist import Concern
+from app.reports import presenters
 from app.reports.measures import SECTOR_NAMES
 from app.reports.views import ExamView
 
 UNVALIDATED = "The model is not validated on this device."
 EYES = {Eye.OD: "Right eye (OD)", Eye.OS: "Left eye (OS)"}
-KINDS = {
-    Kind.TOPOGRAPHY: "Disc topography",
-    Kind.OCT: "OCT",
-    Kind.VISUAL_FIELD: "Visual field",
-    Kind.HRT_PARAMETERS: "HRT parameters",
-    Kind.POLARIMETRY: "Polarimetry",
-}
+KINDS = {kind: presenters.of(kind).title for kind in Kind}
 CATEGORIES = {
     Category.WITHIN_NORMAL_LIMITS: "Within normal limits",
     Category.BORDERLINE: "Borderline",

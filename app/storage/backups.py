@@ -8,10 +8,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import LargeBinary, Table, insert, select
-from sqlalchemy.orm import Session
 
 from app.domain.errors import Conflict, InvalidInput
-from app.storage.database import EVERY_CLINIC, Database
+from app.storage.database import EVERY_CLINIC, Database, Session
 from app.storage.schema import is_current, migrate
 from app.storage.tables import Base, Clinic
 

@@ -1,25 +1,54 @@
 """Transactions, and the one place where a clinic's scope is applied."""
 
+import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar, cast
 from uuid import UUID
 
-from sqlalchemy import Engine, event
+from sqlalchemy import Engine, event, orm, select
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
-from sqlalchemy.orm import ORMExecuteState, Session, with_loader_criteria
+from sqlalchemy.orm import ORMExecuteState, with_loader_criteria
 from sqlalchemy.orm.interfaces import ORMOption
 
-from app.domain.errors import Conflict, Unavailable
+from app.domain.errors import Conflict, Unavailable, no_such
+from app.domain.job import Ticket
 from app.storage.base import ClinicOwned
 from app.storage.engines import engine_for
 
 EVERY_CLINIC = None
 """The scope of the job runners and the operator's commands."""
+
+_Row = TypeVar("_Row")
+
+
+class Session(orm.Session):
+    """It sees only the rows of `clinic_id`. `tickets` are the jobs that it has added."""
+
+    def __init__(self, engine: Engine, clinic_id: UUID | None) -> None:
+        super().__init__(engine, expire_on_commit=False)
+        self.clinic_id, self.dialect = clinic_id, engine.dialect.name
+        self.tickets: list[Ticket] = []
+
+    def first(self, table: type[_Row], **columns: object) -> _Row | None:
+        return self.scalar(select(table).filter_by(**columns))
+
+    def require(self, table: type[_Row], thing: str, **columns: object) -> _Row:
+        if (row := self.first(table, **columns)) is None:
+            raise no_such(thing)
+        return row
+
+    def lock(self, name: str, *, shared: bool = False) -> None:
+        """Holds a lock of this name until the commit. On SQLite, writers are alone anyway."""
+        if self.dialect == "postgresql":
+            digest = hashlib.sha256(f"{self.clinic_id} {name}".encode()).digest()
+            statement = f"SELECT pg_advisory_xact_lock{'_shared' * shared}(%s)"
+            self.connection().exec_driver_sql(statement, (int.from_bytes(digest[:7]),))
 
 
 class Database:
@@ -47,9 +76,15 @@ class Database:
             yield session
 
     @contextmanager
-    def write(self, clinic_id: UUID | None) -> Iterator[Session]:
-        """One transaction, committed unless the block raises."""
+    def write(self, clinic_id: UUID | None, *, alone: bool = False) -> Iterator[Session]:
+        """One transaction, committed unless the block raises.
+
+        It either changes one patient, whom it locks, or has the clinic to itself: it runs `alone`.
+        So no two can wait for each other, and nobody is merged or erased in the midst of another.
+        """
         with _session(self._writer, clinic_id) as session, session.begin():
+            if clinic_id:
+                session.lock("clinic", shared=not alone)
             yield session
 
     @contextmanager
@@ -95,14 +130,10 @@ class Database:
         self.engine.dispose()
 
 
-class _ScopedSession(Session):
-    pass
-
-
 @contextmanager
 def _session(engine: Engine, clinic_id: UUID | None) -> Iterator[Session]:
     try:
-        with _ScopedSession(engine, expire_on_commit=False, info={"clinic": clinic_id}) as session:
+        with Session(engine, clinic_id) as session:
             yield session
     except (OperationalError, InterfaceError, InternalError, PoolTimeout) as error:
         # The cause's name tells a full disk from a deadlock, and holds no patient's values.
@@ -113,9 +144,9 @@ def _session(engine: Engine, clinic_id: UUID | None) -> Iterator[Session]:
         ) from error
 
 
-@event.listens_for(_ScopedSession, "do_orm_execute")
+@event.listens_for(Session, "do_orm_execute")
 def _see_one_clinic(state: ORMExecuteState) -> None:
-    clinic_id = state.session.info["clinic"]
+    clinic_id = cast(Session, state.session).clinic_id
     if clinic_id is not None and not state.is_insert:
         state.statement = state.statement.options(_only(clinic_id))
 
@@ -127,7 +158,7 @@ def _only(clinic_id: UUID) -> ORMOption:
     )
 
 
-@event.listens_for(_ScopedSession, "transient_to_pending")
+@event.listens_for(Session, "transient_to_pending")
 def _stamp_clinic(session: Session, row: object) -> None:
-    if isinstance(row, ClinicOwned) and session.info["clinic"] is not None:
-        row.clinic_id = session.info["clinic"]
+    if isinstance(row, ClinicOwned) and session.clinic_id is not None:
+        row.clinic_id = session.clinic_id

@@ -51,6 +51,12 @@ def _postgresql(url: URL) -> Engine:
 
 
 def _sqlite(url: URL) -> Engine:
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise InvalidInput(
+            "old_sqlite",
+            f"Papilla needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
+            "Use a newer Python, or set PAPILLA_DATABASE_URL to PostgreSQL.",
+        )
     path = Path(str(url.database))
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Opening an existing file here would drop this process's SQLite locks when it closed.

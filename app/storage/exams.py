@@ -1,22 +1,23 @@
 """Finding exams."""
 
-from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, bindparam, select, tuple_
-from sqlalchemy.orm import Session, joinedload
+from pydantic import TypeAdapter
+from sqlalchemy import Select, bindparam, select
+from sqlalchemy.orm import joinedload
 
-from app.domain.exam import Exam, ExamFilter, Kind, Status
+from app.analysis import kinds
+from app.domain.errors import no_such
+from app.domain.exam import Exam, ExamFilter, Status
 from app.domain.inputs.filing import Remarks
-from app.domain.inputs.measurements import MeasurementFields
-from app.domain.inputs.parsing import parse_inputs
-from app.domain.inputs.scans import UploadInputs
+from app.domain.results import Action, Finding, Quality, Verdict
 from app.storage import patients
-from app.storage.tables import Change, ExamRow, Patient, PatientEye, Result
+from app.storage.database import Session
+from app.storage.tables import ExamRow, Patient, PatientEye, Result, SentExam, Submission
 
-Fields = UploadInputs | MeasurementFields
+FILED_TWICE = "filed_twice"
+_QUALITY = TypeAdapter(Quality)
 
 # Built once, since every exam passes through them several times.
 _IS_WANTED = ExamRow.id == bindparam("exam_id")
@@ -49,30 +50,30 @@ def get(session: Session, exam_id: UUID) -> ExamRow | None:
     return session.scalar(_BY_ID, {"exam_id": exam_id})
 
 
-def first(session: Session, *conditions: ColumnElement[bool]) -> ExamRow | None:
-    """For searches that mostly find nothing, and so need not plan the joins of a whole exam."""
-    exam_id = session.scalar(select(ExamRow.id).where(*conditions).limit(1))
-    return get(session, exam_id) if exam_id else None
+def require(session: Session, exam_id: UUID) -> ExamRow:
+    if (row := get(session, exam_id)) is None:
+        raise no_such("exam")
+    return row
 
 
 def lock(session: Session, exam_id: UUID) -> ExamRow | None:
     """The exam as it stands once its patient is locked."""
-    while patient_id := session.scalar(_LOCK_PATIENT, {"exam_id": exam_id}):
-        # The exam may have moved to another patient while we waited.
-        if (exam := get(session, exam_id)) and exam.eye.patient_id == patient_id:
-            return exam
-    # Or that patient may have been merged away, which leaves no row to lock.
-    return lock(session, exam_id) if get(session, exam_id) else None
+    session.execute(_LOCK_PATIENT, {"exam_id": exam_id})
+    return get(session, exam_id)
 
 
-def was_sent_by(session: Session, exam: ExamRow, key_id: UUID) -> bool:
-    revised = select(Change.id).filter_by(exam_id=exam.id, key_id=key_id).limit(1)
-    return exam.key_id == key_id or session.scalar(revised) is not None
+def was_sent_by(session: Session, exam: ExamRow, actor_id: UUID) -> bool:
+    own = select(SentExam.position).filter_by(exam_id=exam.id).join(Submission)
+    return session.scalar(own.filter_by(actor_id=actor_id).limit(1)) is not None
 
 
 def of_eye(session: Session, eye_id: UUID, *, with_fields: bool = False) -> list[ExamRow]:
     """In order of acquisition. Ties do not depend on the order of arrival."""
     return list(session.scalars(_WITH_FIELDS if with_fields else _OF_EYE, {"eye_id": eye_id}))
+
+
+def of_patient(session: Session, patient_id: UUID) -> list[ExamRow]:
+    return [row for eye in patients.eyes(session, patient_id) for row in of_eye(session, eye.id)]
 
 
 def outlined(session: Session, eye_id: UUID) -> list[ExamRow]:
@@ -81,10 +82,8 @@ def outlined(session: Session, eye_id: UUID) -> list[ExamRow]:
     return [row for row in of_eye(session, eye_id) if row.id in exam_ids]
 
 
-def newest_first(
-    session: Session, wanted: ExamFilter, before: tuple[datetime, UUID] | None, limit: int
-) -> list[ExamRow]:
-    query = select(ExamRow).order_by(ExamRow.received_at.desc(), ExamRow.id.desc()).limit(limit)
+def matching(session: Session, wanted: ExamFilter) -> Select[ExamRow]:
+    query = select(ExamRow)
     for name in ("kind", "status", "external_id"):
         if (value := getattr(wanted, name)) is not None:
             query = query.where(getattr(ExamRow, name) == value)
@@ -96,28 +95,39 @@ def newest_first(
         query = query.where(ExamRow.eye.has(PatientEye.side == wanted.eye))
     if wanted.category:
         query = query.where(ExamRow.result.has(Result.category == wanted.category))
-    if before:
-        query = query.where(tuple_(ExamRow.received_at, ExamRow.id) < before)
-    return list(session.scalars(query))
+    return query
+
+
+def filing_of(row: ExamRow) -> dict[str, Any]:
+    number = row.eye.patient.external_id
+    return {"patient_id": number, "eye": row.eye.side, "acquired_at": row.acquired_at}
 
 
 def stated(row: ExamRow) -> dict[str, Any]:
     """What its sender said, with any corrections."""
-    filed = {"patient_id": row.eye.patient.external_id, "eye": row.eye.side}
-    remarks = {name: getattr(row, name) for name in ("acquired_at", *Remarks.model_fields)}
-    return row.inputs | remarks | filed
+    return row.inputs | {name: getattr(row, name) for name in Remarks.model_fields} | filing_of(row)
 
 
-def fields_of(row: ExamRow, values: Mapping[str, Any] | None = None) -> Fields:
-    values = stated(row) if values is None else values
-    if row.kind == Kind.TOPOGRAPHY:
-        return parse_inputs(UploadInputs, values)
-    return parse_inputs(MeasurementFields, values)
+def inputs_of(row: ExamRow) -> kinds.Inputs:
+    return kinds.inputs(stated(row))
 
 
 def site_of(row: ExamRow) -> str:
     """What a model is validated on: the device, or for want of one its maker."""
     return row.device or row.inputs.get("manufacturer") or ""
+
+
+def quality_of(row: ExamRow) -> Quality | None:
+    """Its result's, and the doubt that a twin casts for as long as there is one."""
+    found = _QUALITY.validate_python(row.result.quality) if row.result else None
+    if not (found and row.twin_id):
+        return found
+    text = (
+        f"The very same data are filed under another patient or eye, as exam {row.twin_id}. "
+        "Exclude the one that is misfiled, or merge the patients if they are one."
+    )
+    twice = Finding(FILED_TWICE, Action.FIX_METADATA, Verdict.SUSPECT, text, 2, 1)
+    return Quality.of([twice, *found.findings])
 
 
 def view(row: ExamRow) -> Exam:
@@ -129,7 +139,7 @@ def view(row: ExamRow) -> Exam:
             "eye": row.eye.side,
             **{name: row.inputs.get(name) for name in ("manufacturer", "values")},
             **(result.details if result else {}),
-            "quality": result and result.quality,
+            "quality": quality_of(row),
             "assessment": result and result.assessment,
             "morphology": result and result.morphology,
         }

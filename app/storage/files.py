@@ -1,39 +1,38 @@
-"""Uploaded bytes."""
+"""Uploaded bytes. An exam's file is that of the submission which made it."""
 
-import io
+from collections.abc import Iterator
 from itertools import count
 from typing import BinaryIO
 from uuid import UUID
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
-from app.storage.tables import FilePart
+from app.domain.errors import no_such
+from app.storage.database import Database, Session
+from app.storage.tables import FilePart, SentExam, Submission
 
-PART_BYTES = 2**20
+_PART_BYTES = 2**20
 
 
-def store(session: Session, exam_id: UUID, file: BinaryIO) -> None:
+def store(session: Session, submission: Submission, file: BinaryIO) -> None:
     for position in count():
-        if not (data := file.read(PART_BYTES)):
-            return
-        session.add(part := FilePart(exam_id=exam_id, position=position, data=data))
+        if not (data := file.read(_PART_BYTES)):
+            break
+        session.add(part := FilePart(submission_id=submission.id, position=position, data=data))
         session.flush()
         session.expunge(part)
+    submission.file_bytes = file.tell()
 
 
-def part(session: Session, exam_id: UUID, position: int) -> bytes:
-    return session.scalars(
-        select(FilePart.data).filter_by(exam_id=exam_id, position=position)
-    ).one()
+def source_of(session: Session, exam_id: UUID) -> Submission:
+    return session.require(SentExam, "exam", exam_id=exam_id, position=0).submission
 
 
-def whole(session: Session, exam_id: UUID) -> bytes:
-    """A few parts at a time, since a driver may hold several copies of what it fetches."""
-    query = select(FilePart.data).filter_by(exam_id=exam_id).order_by(FilePart.position).limit(4)
-    joined = io.BytesIO()
-    for start in count(0, 4):
-        joined.writelines(parts := session.scalars(query.where(FilePart.position >= start)).all())
-        if len(parts) < 4:
-            break
-    return joined.getvalue()
+def parts(db: Database, submission: Submission) -> Iterator[bytes]:
+    """A slow reader holds no connection between parts."""
+    query = select(FilePart.data).filter_by(submission_id=submission.id)
+    for position in range(-(-(submission.file_bytes or 0) // _PART_BYTES)):
+        with db.read(submission.clinic_id) as session:
+            if (data := session.scalar(query.filter_by(position=position))) is None:
+                raise no_such("exam")
+        yield data

@@ -1,16 +1,19 @@
 """Job rows: adding, claiming under a lease, and ending."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
-from uuid import UUID
+from functools import cache
+from uuid import UUID, uuid4
 
-from sqlalchemy import Select, bindparam, delete, func, insert, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import Executable, Select, bindparam, case, delete, func, insert, select, update
+from sqlalchemy.dialects import postgresql, sqlite
 
 from app.domain.exam import Status
 from app.domain.job import LEASE_S, Claim, JobKind, Queue, Ticket
 from app.storage.base import now
-from app.storage.tables import ExamRow, Job
+from app.storage.database import Session
+from app.storage.tables import ExamRow, Job, PatientEye
+from app.storage.tables.jobs import IS_HISTORY
 
 # Built once, since every job passes through them.
 _CLAIM = (
@@ -24,12 +27,15 @@ _START = (
     .filter_by(id=bindparam("exam_id"), revision=bindparam("of"), status=Status.QUEUED)
     .values(status=Status.RUNNING)
 )
-_END = delete(Job).filter_by(id=bindparam("job_id"), attempt=bindparam("own"))
+_END = delete(Job).filter_by(id=bindparam("job_id"), attempt=bindparam("own")).returning(Job.queue)
 _DUE = (
     select(Job.id, Job.kind)
     .where(Job.queue == bindparam("queue"), Job.due_at <= bindparam("by"))
     .order_by(Job.due_at)
     .limit(bindparam("limit"))
+)
+_QUICK = _DUE.where(
+    select(func.count()).where(ExamRow.eye_id == Job.subject_id).scalar_subquery() <= 40
 )
 
 
@@ -41,42 +47,58 @@ def add(
     revision: int = 0,
     due_at: datetime | None = None,
 ) -> None:
-    """The job is listed in `added`, so that a runner can be woken once it is committed."""
+    """Adds a job, and a ticket that wakes a runner once it is committed."""
     job = Job(kind=kind, queue=queue, subject_id=subject_id, revision=revision, due_at=due_at)
     session.add(job)
     session.flush()
     if due_at is None:
-        added(session).append(Ticket(job.id, kind, queue))
+        session.tickets.append(Ticket(job.id, kind, queue))
 
 
 def add_for_exams(session: Session, kind: JobKind, queue: Queue, exams: Select[ExamRow]) -> int:
     """Nobody is woken: runners poll, and sweep."""
     waiting = select(Job.subject_id).filter_by(kind=kind, attempt=0)
     query = exams.with_only_columns(ExamRow.id, ExamRow.revision).where(ExamRow.id.not_in(waiting))
-    return add_many(session, kind, queue, session.execute(query).all())
+    shared = {"clinic_id": session.clinic_id, "kind": kind, "queue": queue}
+    rows = [shared | {"subject_id": i, "revision": r} for i, r in session.execute(query)]
+    if rows:
+        session.execute(insert(Job), rows)
+    return len(rows)
 
 
-def add_many(
-    session: Session, kind: JobKind, queue: Queue, subjects: Sequence[Sequence[object]]
-) -> int:
-    """Each subject is an id and a revision."""
-    shared = {"clinic_id": session.info["clinic"], "kind": kind, "queue": queue}
-    for start in range(0, len(subjects), 1000):
-        batch = subjects[start : start + 1000]
-        session.execute(insert(Job), [shared | {"subject_id": i, "revision": r} for i, r in batch])
-    return len(subjects)
+def mark_changed(
+    session: Session, eyes: Collection[PatientEye], queue: Queue, others: Iterable[UUID] = ()
+) -> None:
+    """Outdates the histories of locked `eyes`, and queues those of `others` along with them."""
+    for eye in eyes:
+        eye.revision += 1
+    refresh_histories(session, [*(eye.id for eye in eyes), *others], queue)
 
 
-def added(session: Session) -> list[Ticket]:
-    tickets: list[Ticket] = session.info.setdefault("tickets", [])
-    return tickets
+def refresh_histories(session: Session, eye_ids: Iterable[UUID], queue: Queue) -> None:
+    """An eye has at most one such job, which runs again if the eye changes meanwhile.
+
+    The rows are locked in order of id. Call this once in a transaction, before any event.
+    """
+    shared = {"clinic_id": session.clinic_id, "kind": JobKind.HISTORY, "queue": queue}
+    if rows := [shared | {"id": uuid4(), "subject_id": each} for each in sorted(set(eye_ids))]:
+        kept = session.connection().execute(_one_history_job(session.dialect), rows).scalars()
+        new = set(kept) & {row["id"] for row in rows}
+        session.tickets += [Ticket(job_id, JobKind.HISTORY, queue) for job_id in new]
 
 
-def exists(session: Session, subject_id: UUID, *, unclaimed_in: Queue | None = None) -> bool:
-    query = select(Job.id).filter_by(subject_id=subject_id).limit(1)
-    if unclaimed_in:
-        query = query.filter_by(queue=unclaimed_in, attempt=0)
-    return session.scalar(query) is not None
+@cache
+def _one_history_job(dialect: str) -> Executable:
+    """Adds the job, or else moves the one that there is to the more urgent queue."""
+    new = (postgresql.insert if dialect == "postgresql" else sqlite.insert)(Job)
+    queue = case((new.excluded.queue == Queue.HISTORY, new.excluded.queue), else_=Job.queue)
+    return new.on_conflict_do_update(
+        index_elements=[Job.subject_id], index_where=IS_HISTORY, set_={"queue": queue}
+    ).returning(Job.id)
+
+
+def exists(session: Session, subject_id: UUID) -> bool:
+    return session.scalar(select(Job.id).filter_by(subject_id=subject_id).limit(1)) is not None
 
 
 def count(session: Session, queue: Queue) -> int:
@@ -84,14 +106,19 @@ def count(session: Session, queue: Queue) -> int:
 
 
 def due(
-    session: Session, queues: Sequence[Queue], limit: int, overdue_s: float = 0
+    session: Session, queues: Sequence[Queue], limit: int, overdue_s: float = 0, quick: bool = False
 ) -> list[Ticket]:
-    """The longest-waiting jobs of each queue in turn, of every clinic."""
+    """The longest-waiting jobs of each queue in turn, of every clinic.
+
+    `quick` leaves out the histories of eyes with many exams.
+    """
     wanted = {"by": now() - timedelta(seconds=overdue_s), "limit": limit}
     return [
         Ticket(job_id, JobKind(kind), queue)
         for queue in queues
-        for job_id, kind in session.connection().execute(_DUE, wanted | {"queue": queue})
+        for job_id, kind in session.connection().execute(
+            _QUICK if quick else _DUE, wanted | {"queue": queue}
+        )
     ]
 
 
@@ -113,10 +140,10 @@ def excuse(session: Session, held: Claim) -> None:
     session.execute(own.values(excused=Job.excused + 1))
 
 
-def end(session: Session, held: Claim) -> bool:
-    """False if a later attempt has taken over; the caller must then write nothing."""
-    ended = session.connection().execute(_END, {"job_id": held.job_id, "own": held.attempt})
-    return ended.rowcount == 1
+def end(session: Session, held: Claim) -> Queue | None:
+    """The queue that it ended in. None if a later attempt has taken over: then write nothing."""
+    queue = session.connection().scalar(_END, {"job_id": held.job_id, "own": held.attempt})
+    return Queue(queue) if queue else None
 
 
 def postpone(session: Session, held: Claim, delay_s: float) -> bool:

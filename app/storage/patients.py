@@ -1,58 +1,96 @@
-"""Patients and their eyes."""
+"""Patients, their record numbers and their eyes."""
 
+from collections.abc import Sequence
 from uuid import UUID
 
-from sqlalchemy import select
-from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import aliased
 
-from app.domain.errors import NotFound
+from app.domain.errors import Conflict
 from app.domain.eye import Eye
+from app.domain.inputs.filing import trimmed
+from app.storage.database import Session
 from app.storage.tables import Patient, PatientAlias, PatientEye
 
+_SPELLINGS = select(PatientAlias).where(
+    (PatientAlias.external_id == bindparam("number"))
+    | (PatientAlias.trimmed == bindparam("number"))
+)
+_LOCK = select(Patient).filter_by(id=bindparam("patient_id")).with_for_update(key_share=True)
+_OTHER = aliased(PatientAlias)
+_LOOK_ALIKES = select(PatientAlias, _OTHER).where(
+    PatientAlias.trimmed.is_not(None),
+    (_OTHER.external_id == PatientAlias.trimmed) | (_OTHER.trimmed == PatientAlias.trimmed),
+    _OTHER.trimmed.is_(None) | (_OTHER.id < PatientAlias.id),
+    _OTHER.patient_id != PatientAlias.patient_id,
+)
 
-def find_id(session: Session, external_id: str) -> UUID | None:
-    return session.scalar(
-        select(PatientAlias.patient_id).where(PatientAlias.external_id == external_id)
-    )
+
+def spellings(session: Session, number: str) -> Sequence[PatientAlias]:
+    """The stored record numbers that differ from this one only in their padding."""
+    return session.scalars(_SPELLINGS, {"number": trimmed(number)}).all()
 
 
-def lock(session: Session, patient_id: UUID) -> Patient | None:
+def find_number(session: Session, number: str) -> PatientAlias | None:
+    found = spellings(session, number)
+    exact = [alias for alias in found if alias.external_id == number]
+    if not exact and len({alias.patient_id for alias in found}) > 1:
+        raise several_patients()
+    return next(iter(exact or found), None)
+
+
+def find_id(session: Session, number: str) -> UUID | None:
+    return alias.patient_id if (alias := find_number(session, number)) else None
+
+
+def require(session: Session, number: str) -> Patient:
+    return session.require(Patient, "patient", id=find_id(session, number))
+
+
+def several_patients() -> Conflict:
+    return Conflict("several_patients", "The identifiers lead to several patients. Merge them.")
+
+
+def look_alikes(
+    session: Session, patient_id: UUID | None = None
+) -> list[tuple[PatientAlias, PatientAlias]]:
+    """Pairs of record numbers, of two patients, that differ only in their padding."""
+    own = (PatientAlias.patient_id == patient_id) | (_OTHER.patient_id == patient_id)
+    query = _LOOK_ALIKES.where(own) if patient_id else _LOOK_ALIKES
+    return [(a, b) for a, b in session.execute(query.order_by(PatientAlias.trimmed).limit(200))]
+
+
+def lock(session: Session, patient_id: UUID) -> None:
     """Whatever changes a patient's exams takes this lock first, so such changes run in turn."""
-    return session.scalar(
-        select(Patient)
-        .where(Patient.id == patient_id)
-        .with_for_update(key_share=True)
-        .execution_options(populate_existing=True)
-    )
+    session.execute(_LOCK, {"patient_id": patient_id})
 
 
-def lock_or_create(session: Session, external_id: str) -> Patient:
-    patient_id = find_id(session, external_id)
-    if patient_id and (patient := lock(session, patient_id)):
-        return patient
-    try:
-        with session.begin_nested():
-            session.add(patient := Patient(external_id=external_id))
-            session.flush()
-            session.add(PatientAlias(external_id=external_id, patient_id=patient.id))
-    except IntegrityError:
-        # Another upload created the patient first.
-        return lock_or_create(session, external_id)
-    return patient
+def lock_number(session: Session, number: str) -> PatientAlias | None:
+    """Locks the patient; or the number itself if it is new, so that only one sender adds it.
+
+    Two inserts would otherwise collide, and PostgreSQL would write the number to its log.
+    """
+    if (alias := find_number(session, number)) is None:
+        session.lock(f"patient {trimmed(number)}")
+        alias = find_number(session, number)
+    if alias:
+        lock(session, alias.patient_id)
+    return alias
 
 
-def eye_of(session: Session, patient: Patient, side: Eye) -> PatientEye:
-    """The patient must be locked."""
-    eye = find_eye(session, patient.id, side)
-    if eye is None:
-        session.add(eye := PatientEye(patient=patient, side=side))
+def add(session: Session, number: str) -> PatientAlias:
+    session.add(patient := Patient(external_id=trimmed(number)))
+    session.flush()
+    session.add(alias := PatientAlias(external_id=patient.external_id, patient_id=patient.id))
+    return alias
+
+
+def eye_of(session: Session, patient_id: UUID, side: Eye) -> PatientEye:
+    """Adds it if it is new. The patient must be locked."""
+    if (eye := session.first(PatientEye, patient_id=patient_id, side=side)) is None:
+        session.add(eye := PatientEye(patient_id=patient_id, side=side))
         session.flush()
     return eye
-
-
-def find_eye(session: Session, patient_id: UUID, side: Eye) -> PatientEye | None:
-    return session.scalar(select(PatientEye).filter_by(patient_id=patient_id, side=side))
 
 
 def lock_eye(session: Session, eye_id: UUID) -> PatientEye | None:
@@ -66,7 +104,3 @@ def lock_eye(session: Session, eye_id: UUID) -> PatientEye | None:
 def eyes(session: Session, patient_id: UUID) -> list[PatientEye]:
     query = select(PatientEye).filter_by(patient_id=patient_id).order_by(PatientEye.side)
     return list(session.scalars(query))
-
-
-def no_such_patient() -> NotFound:
-    return NotFound("no_such_patient", "There is no such patient.")

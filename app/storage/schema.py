@@ -8,10 +8,9 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
-from sqlalchemy.orm import Session
 
 from app.domain.errors import Conflict
-from app.storage.database import EVERY_CLINIC, Database
+from app.storage.database import EVERY_CLINIC, Database, Session
 
 _MIGRATION_LOCK = 0x70617069
 

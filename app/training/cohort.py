@@ -11,8 +11,8 @@ from app.analysis.measurements.scoring import ADVANCED_BELOW_DB
 from app.analysis.topography.features import extract
 from app.analysis.topography.rim import AGE
 from app.domain.errors import InvalidInput
+from app.domain.inputs.measurements import MD
 from app.domain.models.table import Table
-from app.domain.parameters import MD
 from app.training.dataset import DIAGNOSES, GRADES, Dataset, number_patients
 
 _MOST = 0.9

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from app.domain.access import Scope
 from app.services.access import keys
-from app.storage.tables import ApiKey
+from app.storage.tables import Actor
 from tests.samples import visit_maps
 from tests.services.models.test_models import activated
 from tests.services.outputs.test_cds import BASE, JWKS, SERVICE, SYSTEM, call
@@ -48,6 +48,7 @@ API = {
     f"PUT {EYE}/review": REVIEW,
     "POST /v1/patients/{patient_id}/merge": REVIEW,
     "DELETE /v1/patients/{patient_id}": ADMIN,
+    "GET /v1/look-alike-patients": READ,
     "GET /v1/worklist": READ,
     "GET /v1/worklist.csv": READ,
     "GET /v1/events": READ,
@@ -82,6 +83,7 @@ PAGES = {
     "POST /ui/upload": UPLOAD,
     "POST /ui/exams/{exam_id}": REVIEW,
     "POST /ui/reviews": REVIEW,
+    "POST /ui/merges": REVIEW,
     "POST /ui/models/{version}/{action}": ADMIN,
     "POST /ui/training-runs": ADMIN,
     "POST /ui/training-runs/{run_id}/cancel": ADMIN,
@@ -96,6 +98,7 @@ BODIES = {
     f"POST {SERVICE}": call(),
 }
 FORMS = {
+    "POST /ui/merges": {"patient_id": "A-1042", "into": "A-1042", "reason": "r"},
     "POST /ui/exams/{exam_id}": {"reason": "r", "excluded": "true"},
     "POST /ui/reviews": {"patient_id": "A-1042", "eye": "OD", "reviewed": "false", "evidence": "x"},
 }
@@ -231,6 +234,6 @@ def test_an_upload_key_follows_only_its_own_uploads(clinic):
 
 def test_a_key_is_stored_only_as_a_hash(clinic):
     with clinic.context.db.read(None) as session:
-        stored = str(session.execute(select(ApiKey.__table__)).all())
+        stored = str(session.execute(select(Actor.__table__)).all())
     assert clinic.key[:16] in stored
     assert clinic.key[16:] not in stored

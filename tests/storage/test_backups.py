@@ -18,7 +18,7 @@ from app.services.runtime.context import Context
 from app.storage import backups
 from app.storage.database import Database
 from app.storage.schema import migrate
-from app.storage.tables import ApiKey, Base
+from app.storage.tables import Actor, Base
 from tests.samples import RELEASED
 
 
@@ -90,9 +90,9 @@ def holds(now, then):
 
 def readings(db):
     with db.read(None) as session:
-        caller = keys.caller_of(session.scalar(select(ApiKey).order_by(ApiKey.created_at)))
+        caller = keys.caller_of(session.scalar(select(Actor).order_by(Actor.created_at)))
     context = Context(db, lambda ticket: None)
-    listed = lookup.search(context, caller, ExamFilter(), None, 200).items
+    listed = lookup.search(context, caller, ExamFilter(limit=200)).items
     history = histories.get(context, caller, "SIMULATED", Eye.OD)
     own = [each.version for each in management.list_all(context, caller).items if not each.shipped]
     found = {

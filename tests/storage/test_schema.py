@@ -8,7 +8,7 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
-from app.domain.errors import Conflict
+from app.domain.errors import Conflict, InvalidInput
 from app.storage.database import Database
 from app.storage.schema import migrate
 from app.storage.tables import Base
@@ -72,3 +72,10 @@ def test_rebuilding_a_parent_table_on_sqlite_keeps_its_children_and_checks_their
             rebuild(db, "DELETE FROM eyes")
         assert count(db, "SELECT count(*) FROM exams JOIN eyes ON eyes.id = eye_id") == exams > 0
         assert count(db, "PRAGMA foreign_keys") == 1
+
+
+def test_an_sqlite_that_is_too_old_is_refused_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(InvalidInput, match=r"SQLite 3\.35 or later"):
+        Database(f"sqlite:///{tmp_path}/papilla.db")
+    assert not list(tmp_path.iterdir())

@@ -1,6 +1,6 @@
 """How much sight an eye stands to lose, to put the worklist in order. It is not a prognosis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -18,7 +18,10 @@ _YEARS_TO_LOSE_ALL = 15
 
 
 def likely_harm(
-    findings: Sequence[LossFinding], readings: Sequence[Reading], age_years: float | None
+    findings: Sequence[LossFinding],
+    fast: Mapping[str, float],
+    readings: Sequence[Reading],
+    age_years: float | None,
 ) -> float:
     """From 0 to 1. It rises with the damage so far, the rate, the years ahead, and central loss.
 
@@ -26,7 +29,7 @@ def likely_harm(
     """
     years_ahead = max(_HORIZON_AGE - (age_years or _USUAL_AGE), _LEAST_YEARS)
     # One sector of six is a smaller loss than the whole at the same rate.
-    speeds = (speed_of(each) * (1 if each.where == "g" else 0.5) for each in findings)
+    speeds = (speed_of(each, fast) * (1 if each.where == "g" else 0.5) for each in findings)
     to_come = (_SPEED_OF_ANY_EYE + max(speeds, default=0)) * years_ahead / _YEARS_TO_LOSE_ALL
     is_central = any(each.where == "t" for each in findings) or _has_central_loss(readings)
     harm = (2 * _damage(readings) + to_come) * (_CENTRAL_WEIGHT if is_central else 1)

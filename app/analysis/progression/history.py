@@ -27,7 +27,7 @@ from app.domain.exam import Kind
 from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReason
 from app.domain.models.table import Table
 
-METHOD = "history-2"
+METHOD = "history-3"
 """A stored history of another method is computed again. Rename it whenever results could change."""
 
 
@@ -93,9 +93,10 @@ def analyse_eye(
     current = [each for each in series if each in current]
     used = {exam_id for each in current for exam_id in each.series.exam_ids}
     counted = [each for each in readings if each.exam_id in used]
-    status = replace(summary.status_of(current), learned=_learn(noise_flags, counted, models))
+    fast = {measure.name: measure.fast for each in readings for measure in each.values}
+    status = replace(summary.status_of(current, fast), learned=_learn(noise_flags, counted, models))
     sound = [r for r in readings if r.is_sound and not noise_flags[r.exam_id].noisy]
-    harm = likely_harm(status.findings, sound, age_years)
+    harm = likely_harm(status.findings, fast, sound, age_years)
     return EyeAnalysis(noise_flags, compactness, series, status, used, harm)
 
 
@@ -134,7 +135,7 @@ def _of_readings(
         aside = [each for each in period if not each.is_sound]
         for run in runs_of([each for each in period if each.is_sound]):
             if run.readings[0].day < end:
-                noise = models.noise.model.measures[run.measure.name]
+                noise = models.noise.model.of(run.measure)
                 yield analyse_run(run, noise, models.norms.model, aside)
 
 

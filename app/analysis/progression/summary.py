@@ -1,6 +1,6 @@
 """One answer for the eye, from its series since the last baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,7 +8,6 @@ from app.analysis.progression.conclusion import Conclusion
 from app.analysis.progression.discs.series import FAST_UM_PER_YEAR
 from app.analysis.progression.joint import together
 from app.analysis.progression.rates import rounded
-from app.analysis.progression.readings.measures import MEASURES
 from app.analysis.progression.series import SeriesAnalysis
 from app.domain.history import (
     Course,
@@ -26,13 +25,12 @@ _LOOKS_WORSE = (
     Shortfall.LATEST_TEST_DOUBTFUL,
     Shortfall.POINTS_STAY_WORSE,
 )
-_FAST = {measure.name: measure.fast for measure in MEASURES}
 
 
-def status_of(current: Sequence[SeriesAnalysis]) -> EyeStatus:
+def status_of(current: Sequence[SeriesAnalysis], fast: Mapping[str, float]) -> EyeStatus:
     """The gravest of what each series shows alone, and of what they show together.
 
-    `current` is in order of each one's latest visit.
+    `current` is in order of each one's latest visit. `fast` is each measure's fast rate of loss.
     """
     if not current:
         return EyeStatus()
@@ -57,16 +55,17 @@ def status_of(current: Sequence[SeriesAnalysis]) -> EyeStatus:
     quiet = tuple(k for k in joined if status.shows_loss and not by_kind[k].status.shows_loss)
     return EyeStatus(
         status, p_value, alone.as_of, by_kind,
-        joined=joined, disagreeing=quiet, agreeing_sectors=agreeing, findings=_listed(findings),
+        joined=joined, disagreeing=quiet, agreeing_sectors=agreeing,
+        findings=_listed(findings, fast),
     )  # fmt: skip
 
 
-def speed_of(finding: LossFinding) -> float:
+def speed_of(finding: LossFinding, fast: Mapping[str, float]) -> float:
     """Its rate as a share of a fast loss. A step counts as if it had taken a year or more."""
     per_year = abs(finding.per_year)
     if finding.course is Course.STEP:
         per_year = min(per_year, abs(finding.change))
-    return per_year / _FAST.get(finding.measure, FAST_UM_PER_YEAR)
+    return per_year / fast.get(finding.measure, FAST_UM_PER_YEAR)
 
 
 def _gravest(series: Sequence[Series]) -> KindStatus:
@@ -114,9 +113,9 @@ def _strongest_trends(series: Sequence[SeriesAnalysis], status: Progression) -> 
     ]
 
 
-def _listed(findings: Sequence[LossFinding]) -> tuple[LossFinding, ...]:
+def _listed(findings: Sequence[LossFinding], fast: Mapping[str, float]) -> tuple[LossFinding, ...]:
     """The most serious first. Two series of one measure may show the same loss."""
-    ordered = sorted(findings, key=lambda f: (-f.status.gravity, -f.large_drop, -speed_of(f)))
+    ordered = sorted(findings, key=lambda f: (-f.status.gravity, -f.large_drop, -speed_of(f, fast)))
     listed: list[LossFinding] = []
     for each in ordered:
         same = (f for f in listed if (f.measure, f.where) == (each.measure, each.where))

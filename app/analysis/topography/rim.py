@@ -20,11 +20,8 @@ LEAST_AREA_MM2 = 0.005
 _BORDERLINE, _OUTSIDE = 0.05, 0.001
 
 
-def rim_values(values: Mapping[str, float]) -> dict[str, float]:
-    """The HRT's own parameters give the whole disc's areas under other names."""
-    if {"ag", "abrg"} <= values.keys():
-        return {**values, DISC_AREA: values["ag"], REGIONS["g"]: values["ag"] - values["abrg"]}
-    return dict(values)
+def with_age(values: Mapping[str, float], age_years: float | None) -> dict[str, float]:
+    return dict(values) if age_years is None else {**values, AGE: age_years}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,9 @@
 """What routes ask for: the caller, with a scope, and the parts that `papilla serve` wired."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Annotated
 
+from anyio import CapacityLimiter
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
@@ -11,15 +11,8 @@ from app.domain.access import Caller, Scope
 from app.domain.errors import NotAuthenticated
 from app.services.access import keys, sign_in
 from app.services.runtime.context import Context
-from app.services.runtime.pools import Pool
 
 COOKIE = "papilla_session"
-
-
-@dataclass(frozen=True)
-class Pools:
-    readers: Pool
-    drawers: Pool
 
 
 async def _context(request: Request) -> Context:
@@ -27,14 +20,12 @@ async def _context(request: Request) -> Context:
     return context
 
 
-async def _pools(request: Request) -> Pools:
-    pools: Pools = request.app.state.pools
-    return pools
-
-
 Services = Annotated[Context, Depends(_context)]
-Children = Annotated[Pools, Depends(_pools)]
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+# Requests that wait for a child process have threads of their own, and leave the rest to reads.
+READING, DRAWING = CapacityLimiter(8), CapacityLimiter(4)
 
 
 def by_key(context: Services, bearer: Bearer) -> Caller:

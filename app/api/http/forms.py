@@ -4,40 +4,38 @@ Routes read it themselves, because FastAPI would read a declared form before it 
 """
 
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from anyio.to_thread import run_sync
 from fastapi import Request
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from starlette.datastructures import FormData, UploadFile
 
-from app.api.http import spool
+from app.api.http.dependencies import READING
 from app.domain.errors import InvalidInput
-from app.domain.inputs.limits import MAX_FILE_BYTES, file_too_large
+from app.domain.inputs.limits import require_within_limit
+from app.services.runtime import spool
 
+_Answer = TypeVar("_Answer")
 _EXAMPLES = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05", "pixel_um": 11.3}
 
 
-@asynccontextmanager
-async def upload_form(request: Request) -> AsyncIterator[tuple[dict[str, object], Path]]:
-    """The fields that are not empty, and the file under a name that lasts as long as the block."""
+async def with_upload(
+    request: Request, use: Callable[[dict[str, object], Path], _Answer]
+) -> _Answer:
+    """Calls `use` in a thread, with the fields that are not empty and the file on disk."""
     async with request.form(max_files=1, max_fields=64) as form:
-        file = _file(form)
-        async with on_disk(iter(lambda: file.file.read(2**20), b"")) as path:
-            yield {name: form[name] for name in form if name != "file" and form[name]}, path
+        file = _file(form).file
 
+        def run() -> _Answer:
+            with spool.on_disk(iter(lambda: file.read(2**20), b"")) as path:
+                return use(
+                    {name: form[name] for name in form if name != "file" and form[name]}, path
+                )
 
-@asynccontextmanager
-async def on_disk(parts: Iterable[bytes]) -> AsyncIterator[Path]:
-    """Child processes are handed a path, so that no whole file is ever in the API's memory."""
-    with spool.folder() as folder:
-        path = folder / "upload"
-        with path.open("wb") as target:
-            await run_in_threadpool(target.writelines, parts)
-        yield path
+        return await run_sync(run, limiter=READING)
 
 
 def documented(model: type[BaseModel]) -> dict[str, Any]:
@@ -69,6 +67,5 @@ def _file(form: FormData) -> UploadFile:
             "invalid_fields",
             "file is missing. Send multipart/form-data with a file, as in -F file=@NAME.",
         )
-    if (file.size or 0) > MAX_FILE_BYTES:
-        raise file_too_large()
+    require_within_limit(file.size or 0)
     return file

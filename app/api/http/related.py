@@ -11,8 +11,8 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.exceptions import HTTPException
 
-from app.api.http import spool
 from app.domain.errors import TooLarge, UnsupportedMedia
+from app.services.runtime import spool
 
 _MAX_PARTS = 2000
 

@@ -4,25 +4,15 @@ from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, ConfigDict, Field
 
 from app.api.http.dependencies import Admin, Services
 from app.domain.exam import Page
 from app.domain.inputs.devices import Profile, Registered
-from app.domain.inputs.parsing import Name
 from app.services.access import audit, clinics
 from app.services.access.clinics import ClinicSettings
 from app.services.intake import devices
 
 router = APIRouter(tags=["administration"])
-
-
-class AuditQuery(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    patient_id: Name | None = None
-    cursor: str | None = Field(None, max_length=200)
-    limit: int = Field(50, ge=1, le=200)
 
 
 @router.get("/v1/clinic")
@@ -66,7 +56,7 @@ def delete_device(device_id: UUID, caller: Admin, context: Services) -> None:
 
 @router.get("/v1/audit-events")
 def list_audit_events(
-    caller: Admin, context: Services, query: Annotated[AuditQuery, Query()]
+    caller: Admin, context: Services, query: Annotated[audit.AuditQuery, Query()]
 ) -> Page[audit.Audited]:
     """Who read or changed which patient, newest first."""
-    return audit.newest_first(context, caller, query.patient_id, query.cursor, query.limit)
+    return audit.newest_first(context, caller, query)

@@ -6,7 +6,6 @@ from uuid import UUID
 from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import ConfigDict, Field
 
 from app.api.http.dependencies import Reader, ReaderOrUploader, Services
 from app.domain.exam import Exam, ExamFilter, Page
@@ -19,20 +18,12 @@ class Download(StreamingResponse):
     media_type = "application/octet-stream"
 
 
-class ExamQuery(ExamFilter):
-    # A misspelt filter would otherwise list every patient's exams as if they were one's.
-    model_config = ConfigDict(extra="forbid")
-
-    cursor: str | None = Field(None, max_length=200)
-    limit: int = Field(50, ge=1, le=200)
-
-
 @router.get("/v1/exams")
 def list_exams(
-    caller: Reader, context: Services, query: Annotated[ExamQuery, Query()]
+    caller: Reader, context: Services, query: Annotated[ExamFilter, Query()]
 ) -> Page[Exam]:
     """The clinic's exams, the most recently received first."""
-    return lookup.search(context, caller, query, query.cursor, query.limit)
+    return lookup.search(context, caller, query)
 
 
 @router.get("/v1/exams/{exam_id}")

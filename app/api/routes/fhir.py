@@ -3,19 +3,19 @@
 from typing import Annotated, Any
 from uuid import UUID
 
+from anyio.to_thread import run_sync
 from fastapi import APIRouter, Query
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.api.http.dependencies import Children, Reader, Services, Uploader
-from app.api.routes import reports
+from app.api.http.dependencies import DRAWING, Reader, Services, Uploader
 from app.domain.exam import Exam, Page
 from app.domain.eye import SpelledEye
 from app.domain.inputs.measurements import Orientation
 from app.domain.inputs.parsing import Name
 from app.formats.fhir.observations import ObservationOrBundle
-from app.services.outputs import drawing, fhir
+from app.services.intake import imports
+from app.services.outputs import fhir
 
 router = APIRouter(tags=["fhir"])
 
@@ -34,24 +34,17 @@ class Defaults(BaseModel):
 
 
 @router.get("/v1/exams/{exam_id}/fhir", response_class=FhirJson)
-async def read_exam_fhir(
-    exam_id: UUID, caller: Reader, context: Services, pools: Children
-) -> dict[str, Any]:
+async def read_exam_fhir(exam_id: UUID, caller: Reader, context: Services) -> dict[str, Any]:
     """A collection Bundle. It also retracts the report of any patient it was misfiled under."""
-    export, pdf = await run_in_threadpool(fhir.of_exam, context, caller, exam_id), None
-    if export.view.exam.status.ended:
-        pdf = await reports.exam_pdf(context, pools, caller, export.view, export.fields)
-    return export.bundle(pdf)
+    return await run_sync(fhir.of_exam, context, caller, exam_id, limiter=DRAWING)
 
 
 @router.get("/v1/patients/{patient_id:path}/eyes/{eye}/fhir", response_class=FhirJson)
 async def read_history_fhir(
-    patient_id: Name, eye: SpelledEye, caller: Reader, context: Services, pools: Children
+    patient_id: Name, eye: SpelledEye, caller: Reader, context: Services
 ) -> dict[str, Any]:
     """A collection Bundle of the eye's progression, and of its latest exam of each kind."""
-    export = await run_in_threadpool(fhir.of_eye, context, caller, patient_id, eye)
-    pdf = await pools.drawers.run(drawing.report, reports.today(caller), export.view)
-    return export.bundle(pdf)
+    return await run_sync(fhir.of_eye, context, caller, patient_id, eye, limiter=DRAWING)
 
 
 @router.post("/v1/fhir", status_code=202)
@@ -62,4 +55,4 @@ def send_observations(
     context: Services,
 ) -> Page[Exam]:
     """Send RNFL thicknesses by their LOINC codes. Those of one eye and time become one exam."""
-    return fhir.accept(context, caller, sent, defaults.model_dump())
+    return imports.send_observations(context, caller, sent, defaults.model_dump())

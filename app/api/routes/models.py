@@ -1,14 +1,14 @@
 """/v1/models and /v1/training-runs"""
 
+from pathlib import Path as FilePath
 from typing import Annotated
 from uuid import UUID
 
 from fastapi import APIRouter, Path, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict
 
 from app.api.http import forms
-from app.api.http.dependencies import Admin, Children, Reader, Services
+from app.api.http.dependencies import Admin, Reader, Services
 from app.domain.exam import Page
 from app.domain.inputs.parsing import parse_inputs
 from app.domain.models.runs import Run, RunRequest
@@ -34,14 +34,14 @@ def list_models(caller: Reader, context: Services) -> Page[ModelSummary]:
 
 
 @router.post("/v1/models", status_code=201, openapi_extra=forms.documented(_NoFields))
-async def import_model(
-    request: Request, caller: Admin, context: Services, pools: Children
-) -> ModelSummary:
+async def import_model(request: Request, caller: Admin, context: Services) -> ModelSummary:
     """Add a zipped bundle. It serves only once it is activated."""
-    async with forms.upload_form(request) as (sent, path):
+
+    def add(sent: dict[str, object], path: FilePath) -> ModelSummary:
         parse_inputs(_NoFields, sent)
-        summary, files = await pools.readers.run(management.unpack, path)
-    return await run_in_threadpool(management.add, context, caller, summary, files)
+        return management.add(context, caller, *context.readers.run(management.unpack, path))
+
+    return await forms.with_upload(request, add)
 
 
 @router.get("/v1/models/{version}")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.api.http.dependencies import Admin, Reader, Reviewer, Services
+from app.domain.exam import Page
 from app.domain.eye import SpelledEye
 from app.domain.history import ChangeMap, History
 from app.domain.inputs.corrections import StatedReason
@@ -49,6 +50,12 @@ def merge_patient(
 ) -> merging.Merged:
     """Move this patient's exams to another record number. This one stays as an alias."""
     return merging.merge(context, caller, patient_id, merge.into, merge.reason)
+
+
+@router.get("/v1/look-alike-patients")
+def list_look_alikes(caller: Reader, context: Services) -> Page[merging.LookAlike]:
+    """The first 200 pairs of patients whose ids differ only in the spaces around them."""
+    return merging.look_alikes(context, caller)
 
 
 @router.delete("/v1/patients/{patient_id:path}", status_code=204)

@@ -6,14 +6,12 @@ from uuid import UUID
 from fastapi import APIRouter, Query
 
 from app.api.http.dependencies import Admin, Reader, Services
-from app.domain.events import DeliveryStatus, ListedEvent
-from app.domain.exam import Page
+from app.domain.events import ListedEvent
+from app.domain.exam import Page, Paging
 from app.services.notify import events, webhooks
 from app.services.notify.webhooks import Logged, Subscribed, Subscription, WithSecret
 
 router = APIRouter(tags=["events"])
-
-Limit = Annotated[int, Query(ge=1, le=200)]
 
 
 @router.get("/v1/events")
@@ -21,10 +19,10 @@ def list_events(
     caller: Reader,
     context: Services,
     cursor: Annotated[int, Query(ge=0, lt=2**31)] = 0,
-    limit: Limit = 50,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> Page[ListedEvent]:
     """The clinic's events, oldest first. To poll, send the `cursor` of the last one seen."""
-    return events.oldest_first(context.db, caller, cursor, limit)
+    return events.oldest_first(context.db, caller, Paging(cursor=str(cursor), limit=limit))
 
 
 @router.post("/v1/webhooks", status_code=201)
@@ -60,15 +58,10 @@ def send_test_event(webhook_id: UUID, caller: Admin, context: Services) -> Logge
 
 @router.get("/v1/webhooks/{webhook_id}/deliveries")
 def list_deliveries(
-    webhook_id: UUID,
-    caller: Admin,
-    context: Services,
-    status: DeliveryStatus | None = None,
-    cursor: str | None = None,
-    limit: Limit = 50,
+    webhook_id: UUID, caller: Admin, context: Services, query: Annotated[webhooks.LogQuery, Query()]
 ) -> Page[Logged]:
     """The delivery log, newest first."""
-    return webhooks.log(context, caller, webhook_id, status, cursor, limit)
+    return webhooks.log(context, caller, webhook_id, query)
 
 
 @router.post("/v1/webhooks/{webhook_id}/deliveries/{delivery_id}/replay", status_code=202)

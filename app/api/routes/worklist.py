@@ -10,16 +10,11 @@ from app.api.http.dependencies import Reader, Reviewer, Services, Viewer
 from app.domain.exam import Page
 from app.domain.eye import SpelledEye
 from app.domain.inputs.parsing import Name
-from app.domain.worklist import Entry, WorklistFilter
+from app.domain.worklist import Entry, WorklistFilter, WorklistQuery
 from app.reports.spreadsheet import worklist_csv
 from app.services.history import worklist
 
 router = APIRouter(tags=["worklist"])
-
-
-class WorklistQuery(WorklistFilter):
-    cursor: str | None = Field(None, max_length=200)
-    limit: int = Field(50, ge=1, le=200)
 
 
 class Mark(BaseModel):
@@ -38,7 +33,7 @@ def list_worklist(
     caller: Reader, context: Services, query: Annotated[WorklistQuery, Query()]
 ) -> Page[Entry]:
     """One entry an eye, the most urgent first."""
-    return worklist.search(context, caller, query, query.cursor, query.limit)
+    return worklist.search(context, caller, query)
 
 
 @router.get("/v1/worklist.csv", response_class=Csv)

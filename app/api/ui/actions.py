@@ -4,13 +4,12 @@ from typing import Annotated, Literal
 from uuid import UUID
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from app.api.http import forms, intake
-from app.api.http.dependencies import Children, Services, allowed, by_cookie
-from app.api.routes import review
+from app.api.http import forms
+from app.api.http.dependencies import Services, allowed, by_cookie
 from app.api.routes.models import Version
+from app.api.routes.patients import Merge
 from app.api.ui import csrf
 from app.api.ui.pages import Uploader
 from app.api.ui.rendering import PageRoute, go_to, patient_page
@@ -21,9 +20,11 @@ from app.domain.eye import Eye
 from app.domain.inputs.corrections import ExamPatch
 from app.domain.inputs.parsing import Name, parse_inputs, parse_stated
 from app.domain.models.runs import RunRequest
+from app.services.exams import corrections
 from app.services.history import worklist
 from app.services.intake import uploads
 from app.services.models import management, runs
+from app.services.patients import merging
 
 router = APIRouter(route_class=PageRoute)
 Reviewer = Annotated[Caller, Depends(allowed(Scope.REVIEW, known=by_cookie))]
@@ -38,6 +39,10 @@ _MODEL_ACTIONS = {
 }
 
 
+class _Merge(Merge):
+    patient_id: Name
+
+
 class _Mark(BaseModel):
     patient_id: Name
     eye: Eye
@@ -46,19 +51,16 @@ class _Mark(BaseModel):
 
 
 @router.post("/ui/upload")
-async def upload(
-    request: Request, caller: Uploader, context: Services, pools: Children
-) -> Response:
-    async with forms.upload_form(request) as (sent, path):
-        arrival = await intake.read(context, pools, caller, csrf.checked(request, sent), path)
-        receipt = await run_in_threadpool(uploads.accept, context, caller, arrival)
+async def upload(request: Request, caller: Uploader, context: Services) -> Response:
+    receipt = await forms.with_upload(
+        request,
+        lambda sent, path: uploads.upload(context, caller, csrf.checked(request, sent), path),
+    )
     return go_to(f"/ui/exams/{receipt.exam.id}")
 
 
 @router.post("/ui/exams/{exam_id}")
-async def change_exam(
-    exam_id: UUID, caller: Reviewer, form: Form, context: Services, pools: Children
-) -> Response:
+def change_exam(exam_id: UUID, caller: Reviewer, form: Form, context: Services) -> Response:
     """A field comes with its value as it was shown, so that only what was edited is sent on."""
     to, edited = form.pop("to", ""), dict[str, object]()
     for name, value in form.items():
@@ -69,7 +71,7 @@ async def change_exam(
         edited["values"] = {name.removeprefix("values."): edited.pop(name) for name in numbers}
     if not edited.get("reason"):
         raise InvalidInput("invalid_fields", "Give a reason. It is kept with the change.")
-    await review.apply(context, pools, caller, exam_id, parse_stated(ExamPatch, edited))
+    corrections.apply(context, caller, exam_id, parse_stated(ExamPatch, edited))
     return go_to(to or f"/ui/exams/{exam_id}")
 
 
@@ -78,6 +80,13 @@ def mark_reviewed(caller: Reviewer, form: Form, context: Services) -> Response:
     mark = parse_inputs(_Mark, form)
     worklist.mark(context, caller, mark.patient_id, mark.eye, mark.reviewed, mark.evidence)
     return go_to(patient_page(mark.patient_id))
+
+
+@router.post("/ui/merges")
+def merge_patients(caller: Reviewer, form: Form, context: Services) -> Response:
+    merge = parse_inputs(_Merge, form)
+    merging.merge(context, caller, merge.patient_id, merge.into, merge.reason)
+    return go_to(patient_page(merge.into))
 
 
 @router.post("/ui/models/{version}/{action}")

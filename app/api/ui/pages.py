@@ -7,16 +7,17 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, Request, Response
 
 from app.api.http.dependencies import Services, allowed, by_cookie
-from app.api.routes.worklist import WorklistQuery
 from app.api.ui.rendering import PageRoute, page
 from app.domain.access import Caller, Scope
 from app.domain.eye import Eye
 from app.domain.inputs.parsing import Name, parse_inputs
+from app.domain.worklist import WorklistQuery
 from app.services.exams import corrections
 from app.services.history import worklist
 from app.services.intake import devices
 from app.services.models import management, runs
 from app.services.outputs import views
+from app.services.patients import merging
 
 router = APIRouter(route_class=PageRoute)
 Reader = Annotated[Caller, Depends(allowed(Scope.READ, known=by_cookie))]
@@ -29,13 +30,14 @@ def worklist_page(request: Request, caller: Reader, context: Services) -> Respon
     # A patient who is searched for is found, reviewed or not.
     sent["state"] = sent.get("state") or ("all" if sent.get("search") else "open")
     query = parse_inputs(WorklistQuery, sent)
-    found = worklist.search(context, caller, query, query.cursor, query.limit)
+    found = worklist.search(context, caller, query)
     filters = urlencode(query.model_dump(exclude={"cursor", "limit"}, exclude_none=True))
     chosen = request.query_params.get("state", "")
     waiting = worklist.is_filling(context, caller)
     return page(
         request, "worklist", caller,
         found=found, query=query, filters=filters, state=chosen, waiting=waiting,
+        look_alikes=merging.look_alikes(context, caller).items,
     )  # fmt: skip
 
 
@@ -44,15 +46,18 @@ def patient_page(request: Request, patient_id: Name, caller: Reader, context: Se
     current_id, eyes = views.of_patient(context, caller, patient_id)
     waiting = not all(eye.history.up_to_date for eye in eyes.values())
     sides = {side: eyes.get(side) for side in Eye}
-    return page(request, "patient", caller, patient_id=current_id, eyes=sides, waiting=waiting)
+    return page(
+        request, "patient", caller, patient_id=current_id, eyes=sides, waiting=waiting,
+        look_alikes=merging.look_alikes(context, caller, current_id).items,
+    )  # fmt: skip
 
 
 @router.get("/ui/exams/{exam_id}")
 def exam_page(request: Request, exam_id: UUID, caller: Reader, context: Services) -> Response:
-    found, fields = views.of_exam(context, caller, exam_id)
+    found = views.of_exam(context, caller, exam_id)
     return page(
         request, "exam", caller,
-        view=found, exam=found.exam, inputs=fields.stored(),
+        view=found, exam=found.exam, inputs=found.inputs.stored(),
         changes=corrections.changes(context, caller, exam_id).items,
         waiting=not found.exam.status.ended,
     )  # fmt: skip

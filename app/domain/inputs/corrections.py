@@ -27,11 +27,14 @@ class Review(BaseModel):
     label: Literal["healthy", "glaucoma"] | None = None
 
     def judgements(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Review.model_fields) - {"reason"}, exclude_unset=True)
+        """What only a reviewer can say of an exam."""
+        return self.model_dump(
+            include=set(Review.model_fields) - {"reason", "label"}, exclude_unset=True
+        )
 
     def corrections(self) -> dict[str, Any]:
-        """The upload fields as sent. They are checked together with those that the exam keeps."""
-        return self.model_dump(exclude=set(Review.model_fields), exclude_unset=True)
+        """The inputs as sent. They are checked together with those that the exam keeps."""
+        return self.model_dump(exclude={"reason", *self.judgements()}, exclude_unset=True)
 
 
 _CORRECTABLE: dict[str, Any] = {

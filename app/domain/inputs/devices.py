@@ -46,7 +46,7 @@ class Profile(BaseModel):
     def identity(self) -> str | None:
         return identity_of(self.manufacturer, self.model, self.serial_number)
 
-    def scan_fields(self) -> dict[str, Any]:
+    def scan_inputs(self) -> dict[str, Any]:
         naming = {"name", "manufacturer", "model", "serial_number", "key", "id"}
         return self.model_dump(exclude=naming, exclude_none=True)
 

@@ -1,5 +1,7 @@
 """Where an exam belongs: its patient, eye and time."""
 
+import re
+import unicodedata
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -33,17 +35,28 @@ class Remarks(BaseModel):
 class Filing(Remarks):
     """Where an exam of any kind belongs."""
 
-    patient_id: Name = Field(description="The clinic's own id, kept exactly as sent.")
+    patient_id: Name = Field(description="The clinic's own id. Spaces around it are dropped.")
     eye: SpelledEye = Field(description="OD or OS; also R, L, right, left.")
     acquired_at: Moment = Field(description="ISO 8601; with no zone, the clinic's.")
 
 
-def acquisition_time(stated: datetime, clinic_timezone: str, now: datetime) -> datetime:
+def trimmed(number: str) -> str:
+    """A record number without the padding that nobody can see, and with accents coded one way."""
+    padding = r"[\s\u200b-\u200f\u2060\ufeff]+"
+    return re.sub(f"^{padding}|{padding}$", "", unicodedata.normalize("NFC", number)) or number
+
+
+def device_key(name: str | None) -> str:
+    """What the spellings of one device's name share: HRT 3, hrt3 and HRT-3."""
+    return re.sub(r"[\s_-]", "", (name or "").casefold())
+
+
+def acquisition_time(stated: datetime, clinic_timezone: str) -> datetime:
     """The time on the clinic's clock; its `date()` is the day of the visit."""
     if stated.year < _FIRST_YEAR:
         raise InvalidInput("invalid_fields", f"acquired_at is before {_FIRST_YEAR}.")
     zone = ZoneInfo(clinic_timezone)
     zoned = stated if stated.tzinfo else stated.replace(tzinfo=zone)
-    if zoned > now + _CLOCK_SLACK:
+    if zoned > datetime.now(zone) + _CLOCK_SLACK:
         raise InvalidInput("invalid_fields", "acquired_at is in the future.")
     return zoned.astimezone(zone)

@@ -1,19 +1,21 @@
 """Joining what a sender states with what its file or its device already says."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from math import isclose
 from typing import Any
 
 from pydantic import ConfigDict, create_model
 
 from app.domain.errors import InvalidInput
+from app.domain.inputs.devices import Instance, Profile
+from app.domain.inputs.filing import acquisition_time, trimmed
+from app.domain.inputs.layers import PIXELS, laid_over
 from app.domain.inputs.measurements import MeasurementFields
 from app.domain.inputs.parsing import parse_inputs
-from app.domain.inputs.scans import UploadInputs
+from app.domain.inputs.scans import PIXEL_TOLERANCE, UploadInputs
 
 Values = dict[str, Any]
-
-_PIXELS, _UNITS = ("pixel_um", "pixel_x_um", "pixel_y_um"), ("unit", "um_per_count")
 
 _optional: Values = {
     name: (field.rebuild_annotation(), None) for name, field in UploadInputs.model_fields.items()
@@ -22,35 +24,60 @@ _Stated = create_model("_Stated", __config__=ConfigDict(extra="forbid"), **_opti
 
 
 def checked(sent: Mapping[str, object]) -> Values:
-    """The upload fields that were sent, each checked on its own."""
+    """The inputs that were sent, each checked on its own."""
     stated = parse_inputs(_Stated, sent).model_dump(exclude_unset=True)
     # NaN is parsed as no marker, and must still be able to clear one.
     return stated | ({"no_data": sent["no_data"]} if "no_data" in stated else {})
 
 
-def with_file(in_file: Values, stated: Values) -> Values:
-    """A DICOM file's own fields prevail."""
-    fields = merged(in_file, stated, "the file", 0.01)
-    if "points" in fields:
-        return {k: v for k, v in fields.items() if k in MeasurementFields.model_fields}
-    if "positive" not in fields:
+def described(
+    stated: Values, instance: Instance | None, profile: Profile | None = None, timezone: str = "UTC"
+) -> Values:
+    """All that is known of a file. What contradicts its header or its device is refused."""
+    usual = {**profile.scan_inputs(), "device": profile.name} if profile else {}
+    if instance:
+        named = {"device": " ".join(filter(None, instance.equipment))[:128]}
+        usual = named | {k: v for k, v in usual.items() if k in ("device", "positive", "no_data")}
+        usual["external_id"] = instance.uid
+    values = _merged(usual, stated, "the device's profile", PIXEL_TOLERANCE)
+    return _with_header(instance.fields, values, timezone) if instance else values
+
+
+def _with_header(in_file: Values, stated: Values, timezone: str) -> Values:
+    """What a DICOM file says of itself prevails."""
+    if "acquired_at" in in_file.keys() & stated.keys():
+        _require_same_time(in_file["acquired_at"], stated.pop("acquired_at"), timezone)
+    values = _merged(in_file, stated, "the file", 0.01)
+    if "points" in values:
+        return {k: v for k, v in values.items() if k in MeasurementFields.model_fields}
+    if "positive" not in values:
         raise InvalidInput(
             "invalid_fields",
             "positive is missing: DICOM does not say whether these are heights or depths. Send "
             "positive=anterior or posterior, or register the device with it at /v1/devices.",
         )
-    unneeded = _PIXELS if "pixel_x_um" in in_file else ()
-    return {k: v for k, v in fields.items() if k not in unneeded} | in_file
+    unneeded = PIXELS if "pixel_x_um" in in_file else ()
+    return {k: v for k, v in values.items() if k not in unneeded} | in_file
 
 
-def merged(known: Values, stated: Values, source: str, tolerance: float) -> Values:
+def _require_same_time(in_file: datetime, stated: datetime, timezone: str) -> None:
+    """A date alone agrees with any time of that day."""
+    own, other = (acquisition_time(each, timezone) for each in (in_file, stated))
+    is_date = stated.tzinfo is None and not (stated.hour or stated.minute)
+    if is_date and stated.date() in (own.date(), in_file.date()):
+        return
+    if abs((own - other).total_seconds()) >= 60:
+        raise InvalidInput("contradiction", "acquired_at contradicts the file.")
+
+
+def _merged(known: Values, stated: Values, source: str, tolerance: float) -> Values:
     """What is `stated` refines what is `known`, and must not contradict it."""
 
     def refuse(name: str) -> InvalidInput:
         return InvalidInput("contradiction", f"{name} contradicts {source}.")
 
     for name in ("patient_id", "eye", "positive"):
-        if name in known and stated.get(name, known[name]) != known[name]:
+        if name in known and trimmed(stated.get(name) or known[name]) != trimmed(known[name]):
             raise refuse(name)
     ours, theirs = _scales(known), _scales(stated)
     for name in ours.keys() & theirs.keys():
@@ -58,11 +85,10 @@ def merged(known: Values, stated: Values, source: str, tolerance: float) -> Valu
             raise refuse(
                 name if name in stated else "pixel_um" if "pixel" in name else "um_per_count"
             )
-    replaced = [n for group in (_PIXELS, _UNITS) if stated.keys() & group for n in group]
-    return {name: value for name, value in known.items() if name not in replaced} | stated
+    return laid_over(known, stated)
 
 
 def _scales(values: Values) -> dict[str, float]:
-    scales = {name: values.get(name, values.get("pixel_um")) for name in _PIXELS[1:]}
+    scales = {name: values.get(name, values.get("pixel_um")) for name in PIXELS[1:]}
     scales["unit"] = values.get("um_per_count", {"um": 1, "mm": 1000}.get(values.get("unit", "")))
     return {name: scale for name, scale in scales.items() if scale}

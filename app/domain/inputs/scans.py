@@ -3,7 +3,7 @@
 import json
 import re
 from math import isfinite
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +18,9 @@ from pydantic import (
 from app.domain.eye import SpelledEye
 from app.domain.inputs.filing import Filing, Remarks
 from app.domain.inputs.parsing import Name, folded
+
+PIXEL_TOLERANCE = 0.1
+"""How far the stated pixel size of one device moves with the eye's focus."""
 
 
 def _shape(value: object) -> object:
@@ -101,8 +104,8 @@ class ScanInputs(BaseModel):
 
 
 class CheckInputs(ScanInputs, Remarks):
-    """An upload's fields, without its patient and date."""
+    """What an upload states, without its patient and date."""
 
 
-class UploadInputs(ScanInputs, Filing):
-    KEPT_IF_OMITTED: ClassVar = ("contour", "topography_sd_um", "no_data")
+class UploadInputs(CheckInputs, Filing):
+    pass

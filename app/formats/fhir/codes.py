@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from app.domain.exam import Kind
 from app.domain.eye import Eye
 
 Json = dict[str, Any]
@@ -17,7 +16,6 @@ SIDES = {
 }
 """SNOMED's current codes for the eyes, its older ones, and its qualifiers for right and left."""
 
-REPORTS = {Kind.OCT: "86291-2", Kind.VISUAL_FIELD: "28629-4"}
 OTHER_REPORT = "78573-3"
 INDICES = {"md_db": "422859007", "psd_db": "421362004"}
 UNITS = {"µm": "um", "mm²": "mm2", "mm³": "mm3", "": "1"}

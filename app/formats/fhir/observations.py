@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 from pydantic.alias_generators import to_camel
 
+from app.analysis import kinds
+from app.analysis.measurements.measurement import Measurement
 from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
-from app.domain.inputs.measurements import MeasurementFields
-from app.domain.inputs.parsing import parse_inputs
 from app.formats.fhir import codes
 
 _READ = ("Bundle", "Observation", "Patient", "Device")
@@ -111,7 +111,7 @@ _NOTHING = Resource.model_validate({"resourceType": ""})
 
 def measurements_of(
     sent: ObservationOrBundle, system: str, defaults: Mapping[str, Any]
-) -> list[tuple[MeasurementFields, bool]]:
+) -> list[tuple[Measurement, bool]]:
     """Values of one patient, eye, time and device are one exam. Each says if it is a correction."""
     resources = [sent, *(entry.resource for entry in sent.entry if entry.resource)]
     known: dict[str | None, Resource] = {f"{r.resource_type}/{r.id}": r for r in resources}
@@ -128,9 +128,7 @@ def measurements_of(
         raise InvalidInput("invalid_fields", "No Observation has a LOINC code of RNFL thickness.")
     return [
         (
-            parse_inputs(
-                MeasurementFields, {**defaults, **dict(filing), "values": _laid_out(values)}
-            ),
+            kinds.measurement({**defaults, **dict(filing), "values": _laid_out(values)}),
             filing in corrections,
         )
         for filing, values in exams.items()

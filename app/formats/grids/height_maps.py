@@ -1,8 +1,10 @@
-"""Any supported file, with its fields, as one `HeightMap`."""
+"""Any supported file, with its inputs, as one `HeightMap`."""
 
+import hashlib
 import re
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -33,37 +35,50 @@ _LARGEST_VALUE = 1e9
 """Far beyond any height. Markers such as 1e308 are held here, so that sums cannot overflow."""
 
 
-def read_height_map(data: bytes, fields: ScanInputs) -> HeightMap:
-    grid = _read_grid(data, fields)
+def read_height_map(data: bytes, inputs: ScanInputs) -> HeightMap:
+    grid = _read_grid(data, inputs)
     check_shape(grid.shape)
     grid = np.squeeze(grid)
-    _check_against_fields(grid, fields)
+    _check_against_inputs(grid, inputs)
     with np.errstate(invalid="ignore", over="ignore"):
-        missing = _missing(grid, None if dicom.is_dicom(data) else fields.no_data)
+        missing = _missing(grid, None if dicom.is_dicom(data) else inputs.no_data)
         values = np.require(grid, float, ["C_CONTIGUOUS", "WRITEABLE"])
     values.clip(-_LARGEST_VALUE, _LARGEST_VALUE, out=values)
     values[missing] = np.nan
     if _is_grey_levels(values):
         raise picture("in effect an 8-bit")
-    values *= fields.um_per_value
-    return HeightMap(values, *fields.pixel_size_um, fields.eye, fields.topography_sd_um)
+    values *= inputs.um_per_value
+    return HeightMap(values, *inputs.pixel_size_um, inputs.eye, inputs.topography_sd_um)
 
 
-def _read_grid(data: bytes, fields: ScanInputs) -> Grid:
+def require_readable(path: Path, inputs: ScanInputs) -> str:
+    """Returns the file's SHA-256."""
+    read_height_map(data := path.read_bytes(), inputs)
+    return hashlib.sha256(data).hexdigest()
+
+
+def strip_header(path: Path, inputs: ScanInputs) -> None:
+    """Saves the file again as its bare numbers, which the same inputs read as before."""
+    grid = _read_grid(path.read_bytes(), inputs)
+    with path.open("wb") as file:
+        np.save(file, grid)
+
+
+def _read_grid(data: bytes, inputs: ScanInputs) -> Grid:
     if not data:
         raise unreadable("The file is empty.")
     # A DICOM file's first 128 bytes may pose as a TIFF's.
     if dicom.is_dicom(data):
         from app.formats.dicom.instances import read_grid
 
-        return read_grid(data, fields.no_data)
+        return read_grid(data, inputs.no_data)
     for signature, (name, reader) in _READERS.items():
         if _starts(data, signature):
             return _decode(name, reader, data)
-    if fields.dtype is not None:
-        if fields.shape is None:
+    if inputs.dtype is not None:
+        if inputs.shape is None:
             raise InvalidInput("invalid_fields", "shape is missing: a raw file needs it.")
-        return binary_grids.read_raw(data, fields.shape, binary_grids.raw_dtype(fields.dtype))
+        return binary_grids.read_raw(data, inputs.shape, binary_grids.raw_dtype(inputs.dtype))
     if _starts(data, _PICTURES):
         raise picture("a colour or 8-bit")
     for signature, what in _NOT_READ.items():
@@ -73,7 +88,7 @@ def _read_grid(data: bytes, fields: ScanInputs) -> Grid:
         raise unreadable(
             "The file is not .npy, text, TIFF, PNG or .mat. If it is raw, send shape and dtype."
         )
-    return read_text_grid(data, fields.shape)
+    return read_text_grid(data, inputs.shape)
 
 
 def _starts(data: bytes, signature: bytes) -> bool:
@@ -91,13 +106,13 @@ def _decode(name: str, reader: Callable[[bytes], Grid], data: bytes) -> Grid:
         raise unreadable(f"The {name} file is damaged or cut short.") from error
 
 
-def _check_against_fields(grid: Grid, fields: ScanInputs) -> None:
+def _check_against_inputs(grid: Grid, inputs: ScanInputs) -> None:
     rows, columns = grid.shape
-    if fields.shape not in (None, grid.shape):
+    if inputs.shape not in (None, grid.shape):
         raise InvalidInput("contradiction", f"shape contradicts the file's {rows} x {columns}.")
-    if fields.dtype and binary_grids.raw_dtype(fields.dtype).name != grid.dtype.name:
+    if inputs.dtype and binary_grids.raw_dtype(inputs.dtype).name != grid.dtype.name:
         raise InvalidInput("contradiction", f"dtype contradicts the file's {grid.dtype.name}.")
-    if any(not (-1 <= x <= columns and -1 <= y <= rows) for x, y in fields.contour or ()):
+    if any(not (-1 <= x <= columns and -1 <= y <= rows) for x, y in inputs.contour or ()):
         raise InvalidInput(
             "contradiction", f"contour leaves the map of {columns} columns and {rows} rows."
         )

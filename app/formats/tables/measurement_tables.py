@@ -3,22 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
+from app.analysis import kinds
+from app.analysis.measurements.measurement import Measurement
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
 from app.domain.inputs.imports import CellFault, ImportInputs
-from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.measurements import MD, MEASURED_KINDS, MeasurementFields
 from app.domain.inputs.parsing import describe_fault, folded
-from app.domain.parameters import MD, PARAMETERS
 from app.domain.visual_field import GRID_24_2, Place, Point
 from app.formats.tables import sheets
 from app.formats.tables.dates import as_iso
 
 _POINTS = {f"s{number}" for number in range(1, len(GRID_24_2) + 1)}
-_COLUMNS_OF = {str(kind): set(names) for kind, names in PARAMETERS.items()}
+_COLUMNS_OF = {kind: set(kinds.measured(kind).ranges()) for kind in MEASURED_KINDS}
 _COLUMNS_OF[Kind.VISUAL_FIELD] |= _POINTS
 _VALUES = set[str]().union(*_COLUMNS_OF.values())
 _FIELDS = set(MeasurementFields.model_fields) - {"values", "points"}
@@ -36,7 +37,7 @@ class Line:
     """It has either a measurement or faults."""
 
     row: int
-    measurement: MeasurementFields | None
+    measurement: Measurement | None
     faults: tuple[CellFault, ...] = ()
 
 
@@ -81,11 +82,11 @@ def _stated(cells: Mapping[str, str]) -> dict[str, Any]:
 def _lines(row: sheets.Row, fields: dict[str, Any], titles: Mapping[str, str]) -> Iterator[Line]:
     """A row that names no kind is one exam of each kind that it has values of."""
     values = {name: fields.pop(name) for name in list(fields) if name in _VALUES}
-    kinds = [kind for kind, own in _COLUMNS_OF.items() if (own - {MD}) & set(values)]
-    if fault := row.fault or (not kinds and "values is missing.") or _shift_date(fields, titles):
+    held = [kind for kind, own in _COLUMNS_OF.items() if (own - {MD}) & set(values)]
+    if fault := row.fault or (not held and "values is missing.") or _shift_date(fields, titles):
         yield Line(row.number, None, (CellFault(None, fault),))
         return
-    for kind in [str(folded(fields["kind"]))] if "kind" in fields else kinds:
+    for kind in [str(folded(fields["kind"]))] if "kind" in fields else held:
         own = {k: v for k, v in values.items() if "kind" in fields or k in _COLUMNS_OF[kind]}
         numbered = {name: own.pop(name) for name in list(own) if name in _POINTS}
         grid = _grid(fields)
@@ -95,7 +96,9 @@ def _lines(row: sheets.Row, fields: dict[str, Any], titles: Mapping[str, str]) -
         ]
         stated = fields | {"kind": kind, "values": own} | ({"points": points} if points else {})
         try:
-            yield Line(row.number, MeasurementFields.model_validate(stated))
+            yield Line(
+                row.number, cast(Measurement, kinds.class_for(stated).model_validate(stated))
+            )
         except ValidationError as error:
             faults = (_fault(each, titles, list(numbered)) for each in error.errors()[:10])
             yield Line(row.number, None, tuple(faults))

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 
 from app.reports.figures.canvas import COLOURS, SMALL
 from app.reports.figures.fundus import at, panel
-from app.reports.views import RNFL_RINGS, ExamView
+from app.reports.presenters.oct import RNFL_RINGS
+from app.reports.views import ExamView
 
 
 def sectors(view: ExamView) -> Figure:

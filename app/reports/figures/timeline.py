@@ -8,31 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
-from app.domain.exam import Kind
 from app.domain.history import HistoryExam, Series
-from app.reports import losses
+from app.reports import losses, presenters
 from app.reports.figures.canvas import COLOURS, SMALL, figure
 from app.reports.measures import described
 from app.reports.views import EyeView
 
-_LEAST_SPAN = {
-    "cup_radius_um": 150,
-    "rnfl_g_um": 20,
-    "md_db": 8,
-    "sensitivity_db": 8,
-    "mrw_g_um": 60,
-    "average_um": 20,
-}
-"""Of the vertical axis, so that noise does not look like a trend."""
-
-_ORDER = Kind.TOPOGRAPHY, Kind.HRT_PARAMETERS, Kind.POLARIMETRY, Kind.OCT, Kind.VISUAL_FIELD
-
 
 def timeline(view: EyeView) -> Figure:
     history = view.history
-    main = {(each.kind, each.measure) for each in history.main_series}
+    main = {(each.kind, each.measure) for each in presenters.main_series(history)}
     by_measure: dict[str, list[Series]] = {}
-    for each in sorted(history.series, key=lambda each: _ORDER.index(each.kind)):
+    for each in sorted(history.series, key=lambda each: presenters.of(each.kind).position):
         if each.followed and each.by_visit and (each.kind, each.measure) in main:
             by_measure.setdefault(each.followed, []).append(each)
     drawn = figure(6.2, max(0.5 + 0.95 * len(by_measure), 2.0))
@@ -42,7 +29,8 @@ def timeline(view: EyeView) -> Figure:
             _trend(axes, each, colour, marker)
         _marks(axes, history.exams, series)
         low, high = axes.get_ylim()
-        margin = max(_LEAST_SPAN.get(measure, 0.3) - (high - low), 0.25 * (high - low)) / 2
+        least_span = presenters.of(series[0].kind).followed.get(measure, 0.3)
+        margin = max(least_span - (high - low), 0.25 * (high - low)) / 2
         axes.set_ylim(low - margin, high + margin)
         (name, unit), rate = described(measure), series[-1].rates.get(measure)
         which = f", the last of {len(series)} series (circles)" if series[1:] else ""

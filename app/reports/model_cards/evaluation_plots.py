@@ -12,8 +12,8 @@ from app.analysis.predictors.scorer import HEADLINE
 from app.analysis.topography import pseudo_zernike
 from app.analysis.topography.frame import X_MM, Y_MM
 from app.domain.arrays import Floats
+from app.domain.inputs.measurements import MD
 from app.domain.models.performance import Evaluation, Performance
-from app.domain.parameters import MD
 from app.reports.figures.canvas import COLOURS, figure
 
 

@@ -10,14 +10,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
-from app.domain.access import Caller, Scope
-from app.domain.errors import Conflict, NotAuthenticated, NotFound
+from app.domain.access import ActorKind, Caller, Scope
+from app.domain.errors import Conflict, NotAuthenticated
 from app.domain.exam import Page
 from app.domain.inputs.parsing import Name
 from app.services.access import keys
 from app.storage.base import now
 from app.storage.database import EVERY_CLINIC, Database
-from app.storage.tables import ApiKey, CdsClient, Clinic, UsedToken
+from app.storage.tables import Actor, CdsClient, UsedToken
 
 _ALGORITHMS = {
     "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
@@ -57,10 +57,10 @@ def register(db: Database, caller: Caller, ehr: Ehr) -> RegisteredEhr:
     """Registering its issuer again replaces its keys."""
     with db.write(caller.clinic_id) as session:
         named = {"issuer": ehr.issuer, "tenant": ehr.tenant or ""}
-        if (row := session.scalar(select(CdsClient).filter_by(**named))) is None:
-            secret = keys.add_key(session, session.get_one(Clinic, caller.clinic_id), [Scope.READ])
-            key_id = session.scalar(select(ApiKey.id).filter_by(sha256=keys.digest(secret)))
-            row = CdsClient(**named, key_id=key_id)
+        if (row := session.first(CdsClient, **named)) is None:
+            session.add(actor := Actor(kind=ActorKind.EHR, name=ehr.issuer, scopes=[Scope.READ]))
+            session.flush()
+            row = CdsClient(**named, actor_id=actor.id)
         row.base_url, row.jwks = ehr.base_url.rstrip("/"), ehr.jwks
         session.add(row)
         try:
@@ -79,9 +79,8 @@ def list_all(db: Database, caller: Caller) -> Page[RegisteredEhr]:
 
 def remove(db: Database, caller: Caller, client_id: UUID) -> None:
     with db.write(caller.clinic_id) as session:
-        if (row := session.scalar(select(CdsClient).filter_by(id=client_id))) is None:
-            raise NotFound("no_such_client", "There is no such CDS client.")
-        session.get_one(ApiKey, row.key_id).revoked_at = now()
+        row = session.require(CdsClient, "client", id=client_id)
+        session.get_one(Actor, row.actor_id).revoked_at = now()
         session.delete(row)
 
 
@@ -119,7 +118,7 @@ def _client(db: Database, claims: dict[str, Any]) -> tuple[CdsClient, Caller]:
         }
         if (client := by_tenant.get(str(tenant))) is None:
             raise _refused("its issuer and tenant are not registered")
-        return client, keys.caller_of(session.get(ApiKey, client.key_id))
+        return client, keys.caller_of(session.get(Actor, client.actor_id))
 
 
 def _use_up(db: Database, client: CdsClient, claims: dict[str, Any]) -> None:

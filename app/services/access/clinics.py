@@ -6,12 +6,11 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from app.domain.access import Caller
 from app.domain.errors import NotFound
 from app.domain.inputs.parsing import Name, parse_inputs
-from app.storage.database import EVERY_CLINIC, Database
+from app.storage.database import EVERY_CLINIC, Database, Session
 from app.storage.tables import Clinic
 
 _zones = cache(available_timezones)

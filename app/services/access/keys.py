@@ -9,17 +9,17 @@ from datetime import datetime
 from pydantic import BaseModel
 from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
 
-from app.domain.access import Caller, Scope
+from app.domain.access import ActorKind, Caller, Scope
 from app.domain.errors import NotAuthenticated, NotFound
 from app.domain.inputs.parsing import Name, parse_inputs
 from app.storage.base import now
-from app.storage.database import EVERY_CLINIC, Database
-from app.storage.tables import ApiKey, Clinic
+from app.storage.database import EVERY_CLINIC, Database, Session
+from app.storage.tables import Actor, Clinic
 
 FIRST_CLINIC = "default"
-_BY_HASH = select(ApiKey).filter_by(sha256=bindparam("hash"))
+_SHOWN = len("papilla_") + 8
+_BY_HASH = select(Actor).filter_by(secret_sha256=bindparam("hash"))
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ def create(db: Database, clinic_name: str, scopes: Iterable[Scope]) -> str:
     """Creates the clinic too, if it is new."""
     name = parse_inputs(_ClinicName, {"clinic": clinic_name.strip()}).clinic
     with db.write(EVERY_CLINIC) as session:
-        clinic = session.scalar(select(Clinic).filter_by(name=name)) or Clinic(name=name)
-        return add_key(session, clinic, scopes)
+        clinic = session.first(Clinic, name=name) or Clinic(name=name)
+        return _add_key(session, clinic, scopes)
 
 
 def create_first(db: Database) -> str | None:
@@ -49,7 +49,7 @@ def create_first(db: Database) -> str | None:
         with db.write(EVERY_CLINIC) as session:
             if session.scalar(select(Clinic.id).limit(1)):
                 return None
-            return add_key(session, Clinic(name=FIRST_CLINIC), [Scope.ADMIN])
+            return _add_key(session, Clinic(name=FIRST_CLINIC), [Scope.ADMIN])
     except IntegrityError:
         # Another server, started at the same moment, has printed it.
         return None
@@ -58,17 +58,23 @@ def create_first(db: Database) -> str | None:
 def list_all(db: Database) -> list[KeyInfo]:
     with db.read(EVERY_CLINIC) as session:
         return [
-            KeyInfo(key.prefix, key.clinic.name, key.scopes, key.created_at, key.revoked_at)
-            for key in session.scalars(select(ApiKey).order_by(ApiKey.created_at))
+            KeyInfo(key.name, key.clinic.name, key.scopes, key.created_at, key.revoked_at)
+            for key in session.scalars(
+                select(Actor).filter_by(kind=ActorKind.KEY).order_by(Actor.created_at)
+            )
         ]
 
 
 def revoke(db: Database, key_or_prefix: str) -> None:
     with db.write(EVERY_CLINIC) as session:
-        key = session.scalar(select(ApiKey).filter_by(prefix=prefix_of(key_or_prefix)))
+        key = find(session, key_or_prefix)
         if key is None:
             raise NotFound("no_such_key", "There is no such key. See `papilla keys list`.")
         key.revoked_at = key.revoked_at or now()
+
+
+def find(session: Session, key_or_prefix: str) -> Actor | None:
+    return session.first(Actor, kind=ActorKind.KEY, name=key_or_prefix[:_SHOWN])
 
 
 def authenticate(db: Database, secret: str) -> Caller:
@@ -76,7 +82,7 @@ def authenticate(db: Database, secret: str) -> Caller:
         return caller_of(session.scalar(_BY_HASH, {"hash": digest(secret)}))
 
 
-def caller_of(key: ApiKey | None) -> Caller:
+def caller_of(key: Actor | None) -> Caller:
     if key is None or key.revoked_at:
         raise NotAuthenticated("invalid_key", "The key is unknown or has been revoked.")
     return Caller(
@@ -88,21 +94,12 @@ def caller_of(key: ApiKey | None) -> Caller:
     )
 
 
-def add_key(session: Session, clinic: Clinic, scopes: Iterable[Scope]) -> str:
+def _add_key(session: Session, clinic: Clinic, scopes: Iterable[Scope]) -> str:
     secret = f"papilla_{secrets.token_hex(24)}"
-    session.add(
-        ApiKey(
-            clinic=clinic,
-            prefix=prefix_of(secret),
-            sha256=digest(secret),
-            scopes=sorted(set(scopes)),
-        )
-    )
+    key = Actor(clinic=clinic, kind=ActorKind.KEY, name=secret[:_SHOWN])
+    key.secret_sha256, key.scopes = digest(secret), sorted(set(scopes))
+    session.add(key)
     return secret
-
-
-def prefix_of(key: str) -> str:
-    return key[: len("papilla_") + 8]
 
 
 def digest(secret: str) -> str:

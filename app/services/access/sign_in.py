@@ -10,7 +10,7 @@ from app.domain.errors import NotAuthenticated
 from app.services.access import keys
 from app.storage.base import now
 from app.storage.database import EVERY_CLINIC, Database
-from app.storage.tables import ApiKey, BrowserSession
+from app.storage.tables import Actor, BrowserSession
 
 _LIFETIME = timedelta(hours=10)
 
@@ -26,7 +26,7 @@ def start(db: Database, key: str) -> str:
         session.execute(delete(BrowserSession).where(BrowserSession.expires_at < now()))
         session.add(
             BrowserSession(
-                sha256=keys.digest(token), key_id=caller.key_id, expires_at=now() + _LIFETIME
+                sha256=keys.digest(token), actor_id=caller.actor_id, expires_at=now() + _LIFETIME
             )
         )
     return token
@@ -35,7 +35,7 @@ def start(db: Database, key: str) -> str:
 def authenticate(db: Database, token: str) -> Caller:
     live = BrowserSession.sha256 == keys.digest(token), BrowserSession.expires_at > now()
     with db.read(EVERY_CLINIC) as session:
-        if key := session.scalar(select(ApiKey).join(BrowserSession).where(*live)):
+        if key := session.scalar(select(Actor).join(BrowserSession).where(*live)):
             return keys.caller_of(key)
     raise NotAuthenticated("signed_out", "You are signed out. Sign in again.")
 

@@ -1,40 +1,103 @@
 """The jobs that score an exam, and that score it again with other models or another contour."""
 
+import io
 import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+import numpy as np
+from pydantic_core import to_jsonable_python
 
+from app.analysis import kinds
+from app.analysis.assessing import Assessed, Models
+from app.analysis.kinds.topography import assess_scan
+from app.analysis.measurements.measurement import Measurement
+from app.analysis.topography.outlines import Outlined
+from app.domain.errors import NotFound
 from app.domain.events import EventType
 from app.domain.exam import Status
+from app.domain.inputs.filing import device_key
 from app.domain.job import Claim, JobKind, Queue
-from app.services.exams import assessing
-from app.services.history import histories
+from app.domain.results import Verdict
+from app.formats.grids.height_maps import read_height_map
+from app.formats.grids.stored_grids import pack_disc, pack_field, unpack_field
+from app.services.exams import twins
+from app.services.models import catalog
 from app.services.notify import events
 from app.services.runtime.context import Context
 from app.storage import exams, files, jobs
+from app.storage.base import Json
+from app.storage.database import Session
 from app.storage.tables import ExamRow, Result
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """An exam's inputs, with the models and any borrowed contour that it is to be scored with."""
+
+    inputs: kinds.Inputs
+    models: Models
+    contour_source: str = ""
+    borrowed: Outlined | None = None
+
+    @classmethod
+    def of(cls, session: Session, exam: ExamRow) -> "_Task":
+        inputs, models = exams.inputs_of(exam), catalog.serving(session)
+        drawn = [] if isinstance(inputs, Measurement) else exams.outlined(session, exam.eye_id)
+        source = _contour_source(drawn, exam)
+        if not (source and source.result and source.result.wide_field):
+            return cls(inputs, models)
+        outline = np.array(source.result.details["stereometry"]["outline_mm"])
+        borrowed = Outlined(source.id, outline, unpack_field(source.result.wide_field))
+        return cls(inputs, models, _key_of(source), borrowed)
+
+    @property
+    def model_versions(self) -> str:
+        if isinstance(self.inputs, Measurement):
+            return " ".join(self.inputs.model_versions(self.models))
+        versions = self.inputs.model_versions(self.models, self.borrowed is not None)
+        return " ".join([*versions, self.contour_source])
+
+    def run(self, file: Iterator[bytes]) -> Json:
+        """The columns of its result."""
+        if isinstance(inputs := self.inputs, Measurement):
+            fingerprint = inputs.content_sha256[:12] if inputs.is_distinctive else None
+            return _columns(inputs.assess(self.models)) | {"fingerprint": fingerprint}
+        with io.BytesIO() as whole:
+            whole.writelines(file)
+            scan = read_height_map(whole.getvalue(), inputs)
+        found = assess_scan(scan, inputs, self.models, self.borrowed)
+        measured = found.details.get("stereometry")
+        return _columns(found) | {
+            "rows": scan.heights_um.shape[0],
+            "columns": scan.heights_um.shape[1],
+            "fingerprint": scan.fingerprint(),
+            "outlined": bool(inputs.contour and measured and measured.values),
+            "contour_source": self.contour_source,
+        }
+
+
 def run(context: Context, held: Claim) -> None:
     """No transaction is open while the analysis runs."""
-    with context.db.snapshot(held.clinic_id) as session:
-        exam = _if_wanted(exams.get(session, held.subject_id), held)
-        task = assessing.task_for(session, exam) if exam else None
-        if exam and task and exam.result and exam.result.basis == task.basis:
-            task = None
-
-    def read_file() -> bytes:
-        with context.db.read(held.clinic_id) as session:
-            return files.whole(session, held.subject_id)
-
-    columns = task.run(read_file) if task else {}
+    task, columns = None, None
+    # The patient may be erased at any moment, and the file with them.
+    with suppress(NotFound):
+        with context.db.snapshot(held.clinic_id) as session:
+            if exam := _if_wanted(exams.get(session, held.subject_id), held):
+                task, source = _Task.of(session, exam), files.source_of(session, exam.id)
+        if (
+            exam
+            and task
+            and not (exam.result and exam.result.model_versions == task.model_versions)
+        ):
+            columns = task.run(files.parts(context.db, source))
     with context.write(held.clinic_id) as session:
         exam = _if_wanted(exams.lock(session, held.subject_id), held)
-        if jobs.end(session, held) and exam and task:
-            _record(session, exam, task.basis, columns)
+        if jobs.end(session, held) and exam and task and columns:
+            _record(session, exam, task.model_versions, columns)
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
@@ -44,8 +107,49 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
         exam = _if_wanted(exams.lock(session, held.subject_id), held)
         if jobs.end(session, held) and exam is not None and held.kind is JobKind.SCORE:
             exam.status, exam.failure = Status.FAILED, reason
-            histories.mark_changed(session, exam.eye, backfill=exam.backfill)
+            queue = Queue.BACKFILL if exam.backfill else Queue.HISTORY
+            jobs.mark_changed(session, [exam.eye], queue)
             events.about_exam(session, EventType.EXAM_FAILED, exam)
+
+
+def carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
+    """Scores again the scans of an eye whose borrowed contour has arrived, changed or gone."""
+    outlined = [row for row in rows if row.result and row.result.outlined]
+    for row in rows:
+        if row.result and row.result.rows:
+            wanted = _key_of(_contour_source(outlined, row))
+            if wanted != row.result.contour_source and not jobs.exists(session, row.id):
+                jobs.add(session, JobKind.RESCORE, Queue.BACKFILL, row.id, row.revision)
+
+
+def _contour_source(outlined: Sequence[ExamRow], exam: ExamRow) -> ExamRow | None:
+    """For an exam with no contour: the device's last before it that has one, or else its first."""
+    drawn = [
+        row
+        for row in outlined
+        if not (row.excluded or row.noisy) and "contour" not in exam.inputs
+        if device_key(row.device) == device_key(exam.device)
+    ]
+    earlier = [row for row in drawn if row.acquired_at <= exam.acquired_at]
+    return earlier[-1] if earlier else next(iter(drawn), None)
+
+
+def _key_of(source: ExamRow | None) -> str:
+    return f"{source.id}/{source.revision}" if source else ""
+
+
+def _columns(found: Assessed) -> Json:
+    parts = {"quality": found.quality, "assessment": found.assessment, "details": found.details}
+    return {
+        "category": found.assessment.category,
+        "verdict": found.quality.verdict,
+        "probability": found.assessment.probability,
+        "features": found.features,
+        "morphology": found.features and found.features.get("morphology"),
+        "disc": found.disc and pack_disc(found.disc),
+        "wide_field": found.wide_field and pack_field(found.wide_field),
+        **to_jsonable_python(parts),
+    }
 
 
 def _if_wanted(exam: ExamRow | None, held: Claim) -> ExamRow | None:
@@ -58,30 +162,35 @@ def _if_wanted(exam: ExamRow | None, held: Claim) -> ExamRow | None:
     )
 
 
-def _record(session: Session, exam: ExamRow, basis: str, columns: assessing.Columns) -> None:
-    replaced, own = exam.result, select(Result.id).filter_by(exam_id=exam.id).limit(1)
-    had_result = exam.revision > 1 and session.scalar(own)
+def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> None:
+    replaced, own = exam.result, {"revision": exam.revision, "model_versions": versions}
+    had_result = exam.revision > 1 and session.first(Result, exam_id=exam.id) is not None
     # Going back to an earlier model goes back to its result.
-    exam.result_id = (
-        session.scalar(own.filter_by(revision=exam.revision, basis=basis)) if replaced else None
-    )
-    if exam.result_id is None:
-        session.add(
-            result := Result(exam_id=exam.id, revision=exam.revision, basis=basis, **columns)
-        )
-        session.flush()
-        exam.result_id = result.id
-    exam.status = Status.DONE
-    histories.mark_changed(session, exam.eye, backfill=exam.backfill or replaced is not None)
-    codes = [finding["code"] for finding in columns["quality"]["findings"]]
+    result = session.first(Result, exam_id=exam.id, **own) if replaced else None
+    session.add(result := result or Result(exam_id=exam.id, **own, **columns))
+    session.flush()
+    exam.result_id, exam.status = result.id, Status.DONE
+    _tell_histories(session, exam, result, is_urgent=not (exam.backfill or replaced))
+    codes = [finding["code"] for finding in result.quality["findings"]]
+    codes += [exams.FILED_TWICE] if exam.twin_id else []
     if replaced is None:
         ended = EventType.EXAM_AMENDED if had_result else EventType.EXAM_COMPLETED
         events.about_exam(session, ended, exam, codes)
         if codes:
             events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, exam, codes)
-    elif replaced.category != columns["category"]:
+    elif replaced.category != result.category:
         events.about_exam(session, EventType.EXAM_AMENDED, exam, codes)
     # A model that was rolled back during the analysis must not have the last word.
-    events.take_turn(session, 0)
-    if assessing.task_for(session, exam).basis != basis:
+    if _Task.of(session, exam).model_versions != versions:
         jobs.add(session, JobKind.RESCORE, Queue.SCORING, exam.id, exam.revision)
+
+
+def _tell_histories(session: Session, exam: ExamRow, result: Result, is_urgent: bool) -> None:
+    """Queues its own eye's history, and those of the twins that it gains or loses."""
+    others = twins.eyes_to_mark(session, [exam]) if exam.twin_id else []
+    # Unusable maps, such as blank ones, are often alike.
+    exam.fingerprint = result.fingerprint if result.verdict != Verdict.UNUSABLE else None
+    twins.mark(session, [exam])
+    others += twins.eyes_to_mark(session, [exam]) if exam.twin_id else []
+    queue = Queue.HISTORY if is_urgent else Queue.BACKFILL
+    jobs.mark_changed(session, [exam.eye], queue, others)

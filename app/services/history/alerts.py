@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from uuid import UUID
 
-from sqlalchemy.orm import Session
-
 from app.analysis.progression.history import EyeAnalysis
 from app.domain.events import EventType
 from app.domain.exam import Kind
@@ -13,6 +11,7 @@ from app.services.history.held_losses import stamp
 from app.services.notify import events
 from app.storage import exams
 from app.storage.base import Json
+from app.storage.database import Session
 from app.storage.tables import ExamRow, PatientEye
 
 

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 from uuid import UUID
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from app.domain.exam import Status
-from app.domain.worklist import OF_LOSS, Concern, Reason, Seen
+from app.domain.worklist import OF_LOSS, Concern, EndedExam, Reason
 from app.storage.base import Json
+from app.storage.database import Session
 from app.storage.tables import ExamRow, WorklistEntry
 
 
@@ -61,7 +61,7 @@ def carry_over(session: Session, source_id: UUID, target_id: UUID) -> None:
 
 
 def no_longer_shown(
-    entry: WorklistEntry, rows: Sequence[ExamRow], seen: Sequence[Seen], now: Sequence[Reason]
+    entry: WorklistEntry, rows: Sequence[ExamRow], seen: Sequence[EndedExam], now: Sequence[Reason]
 ) -> list[Reason]:
     """The held losses that nobody has dealt with, and that no present one stands for."""
     shown = {(reason.concern, reason.exam.kind) for reason in now}
@@ -84,7 +84,7 @@ def no_longer_shown(
 
 
 def _listed_before_the_upgrade(
-    entry: WorklistEntry, seen: Sequence[Seen], now: Sequence[Reason]
+    entry: WorklistEntry, seen: Sequence[EndedExam], now: Sequence[Reason]
 ) -> list[Reason]:
     """Such an entry does not say which kind showed its loss, so any present one stands for it."""
     gravest = max((reason.concern.rank for reason in now if reason.concern in OF_LOSS), default=0)

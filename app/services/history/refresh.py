@@ -5,50 +5,54 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
 
+from app.analysis.measurements.measurement import Measurement
 from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.history import EyeAnalysis, HistoryModels, analyse_eye
 from app.analysis.progression.readings.reading import Reading
+from app.domain.events import EventType
 from app.domain.exam import Kind, Status
 from app.domain.history import NoiseFlags
-from app.domain.inputs.measurements import MeasurementFields
-from app.domain.job import Claim, JobKind, Queue
+from app.domain.job import Claim
 from app.domain.results import Action
 from app.formats.grids.stored_grids import unpack_field
 from app.reports import losses
-from app.services.exams import assessing
+from app.services.exams import scoring, twins
 from app.services.history import alerts, histories, worklist
-from app.services.models.catalog import Catalog
+from app.services.models import catalog
+from app.services.notify import events
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
+from app.storage.database import Session
 from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye, Result
 
 log = logging.getLogger(__name__)
 
 
 def run(context: Context, held: Claim) -> None:
-    """It writes only if the eye is unchanged, and otherwise runs again."""
+    """It writes only if the eye and the models are unchanged, and otherwise runs again."""
     with context.db.snapshot(held.clinic_id) as session:
         revision = session.scalar(select(PatientEye.revision).filter_by(id=held.subject_id))
         rows = exams.of_eye(session, held.subject_id, with_fields=True)
-        models = Catalog(session).for_histories()
+        models = catalog.serving(session).for_histories()
     # An exam that is being scored again would drop out for a moment, and take an alert with it.
     rescoring = any(row.revision > 1 and not Status(row.status).ended for row in rows)
     analysis = None if rescoring else _analyse(rows, models)
     with context.write(held.clinic_id) as session:
         eye = patients.lock_eye(session, held.subject_id)
-        if not jobs.end(session, held) or eye is None:
+        if not (queue := jobs.end(session, held)) or eye is None:
             return
-        if eye.revision != revision:
-            # Whatever changed it may have counted on this job, which was then still waiting.
-            histories.queue_refresh(session, eye.id, held.queue)
+        method = catalog.serving(session).for_histories().method
+        if (eye.revision, method) != (revision, models.method):
+            jobs.refresh_histories(session, [eye.id], queue)
         elif analysis:
             rows = exams.of_eye(session, eye.id)
-            before = _by_another_method(session, eye, models.method)
+            for row in twins.mark(session, rows):
+                events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, row, [exams.FILED_TWICE])
+            before = _losses_by_an_earlier_method(session, eye, models.method)
             _store(session, eye, rows, analysis, models.method)
             worklist.update(session, eye.id, rows, analysis, known_kinds=before or ())
-            _carry_contours(session, rows)
+            scoring.carry_contours(session, rows)
             if before is None:
                 alerts.tell_of_noise(session, rows, analysis)
             alerts.tell_of_losses(session, eye, rows, analysis, before)
@@ -61,7 +65,9 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
         jobs.end(session, held)
 
 
-def _by_another_method(session: Session, eye: PatientEye, method: str) -> set[Kind] | None:
+def _losses_by_an_earlier_method(
+    session: Session, eye: PatientEye, method: str
+) -> set[Kind] | None:
     """If another method judged these very exams: the kinds in which it found a loss."""
     same_exams = select(EyeHistory.progression).filter_by(eye_id=eye.id, revision=eye.revision)
     if (stored := session.scalar(same_exams.where(EyeHistory.method != method))) is None:
@@ -72,10 +78,10 @@ def _by_another_method(session: Session, eye: PatientEye, method: str) -> set[Ki
 
 
 def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
-    scans = [_scan(row, row.result) for row in rows if row.result and row.kind == Kind.TOPOGRAPHY]
+    scans = [_scan(row, row.result) for row in rows if row.result and row.result.rows]
     counted = [row for row in rows if not (row.excluded or row.noisy)]
     baselines = [(row.acquired_on, Kind(row.kind)) for row in counted if row.baseline]
-    readings = [reading for row in rows if row.result and (reading := _reading(row))]
+    readings = [reading for row in rows if (reading := _reading(row))]
     ages = [
         row.age_years + (rows[-1].acquired_on - row.acquired_on).days / 365.25
         for row in counted
@@ -87,11 +93,8 @@ def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
 
 
 def _reading(row: ExamRow) -> Reading | None:
-    if row.kind == Kind.TOPOGRAPHY or not isinstance(
-        fields := exams.fields_of(row), MeasurementFields
-    ):
-        return None
-    reading = Reading.of(row.id, row.acquired_on, fields)
+    inputs = exams.inputs_of(row) if row.result else None
+    reading = inputs.reading(row.id, row.acquired_on) if isinstance(inputs, Measurement) else None
     return reading and replace(reading, excluded=row.excluded, overruled=row.noisy)
 
 
@@ -147,13 +150,3 @@ def _store(
                 noisy_reasons=list(standing.noisy_reasons),
             )
         )
-
-
-def _carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
-    """A contour may arrive, change or go after the scans that borrow it."""
-    outlined = [row for row in rows if row.result and row.result.outlined]
-    for row in rows:
-        if row.result and row.kind == Kind.TOPOGRAPHY:
-            wanted = assessing.key_of(assessing.contour_source(outlined, row))
-            if wanted != row.result.contour_source and not jobs.exists(session, row.id):
-                jobs.add(session, JobKind.RESCORE, Queue.BACKFILL, row.id, row.revision)

@@ -2,12 +2,9 @@
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime, time
 from uuid import UUID
 
-from pydantic import TypeAdapter
-from sqlalchemy import Select, select, tuple_
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, select
 
 from app.analysis.progression.history import EyeAnalysis
 from app.domain import worklist
@@ -17,17 +14,25 @@ from app.domain.exam import Kind, Page, Status
 from app.domain.eye import Eye
 from app.domain.history import EyeStatus, NoiseFlags, Series
 from app.domain.job import Queue
-from app.domain.results import Category, Quality
-from app.domain.worklist import OF_LOSS, Concern, Entry, Reason, Seen, WorklistFilter
+from app.domain.results import Category
+from app.domain.worklist import (
+    OF_LOSS,
+    Concern,
+    EndedExam,
+    Entry,
+    Reason,
+    WorklistFilter,
+    WorklistQuery,
+)
 from app.services.access import audit
 from app.services.history import held_losses, histories
-from app.services.runtime import cursors
 from app.services.runtime.context import Context
-from app.storage import patients
+from app.storage import exams, jobs, patients
 from app.storage.base import now
+from app.storage.database import Session
+from app.storage.paging import page
 from app.storage.tables import ExamRow, Job, PatientAlias, PatientEye, WorklistEntry
 
-_QUALITY = TypeAdapter(Quality)
 _STEPS_OF_HARM = 10_000
 _ORDER = (
     WorklistEntry.is_open, WorklistEntry.urgency, WorklistEntry.last_visit, WorklistEntry.eye_id,
@@ -35,24 +40,27 @@ _ORDER = (
 
 
 def reasons_of(
+    session: Session,
     rows: Sequence[ExamRow],
     noise_flags: Mapping[UUID, NoiseFlags],
     status: EyeStatus,
     series: Sequence[Series],
     entry: WorklistEntry | None,
-) -> tuple[list[Reason], list[Seen]]:
+) -> tuple[list[Reason], list[EndedExam]]:
     """What shows now, and then the losses that `entry` holds until they are reviewed."""
+    counted = [row for row in rows if Status(row.status).ended and not row.excluded]
+    on_record_twice = bool(rows and patients.look_alikes(session, rows[0].eye.patient_id))
     seen = [
-        Seen(
+        EndedExam(
             row.id,
             Kind(row.kind),
             row.acquired_on,
             Category(row.result.category) if row.result else None,
-            _QUALITY.validate_python(row.result.quality) if row.result else None,
+            exams.quality_of(row),
             noise_flags.get(row.id, NoiseFlags()),
+            may_be_misfiled=bool(row.twin_id) or (on_record_twice and row is counted[0]),
         )
-        for row in rows
-        if Status(row.status).ended and not row.excluded
+        for row in counted
     ]
     now = worklist.reasons(seen, status, series)
     earlier = held_losses.no_longer_shown(entry, rows, seen, now) if entry else []
@@ -77,7 +85,7 @@ def update(
             session.delete(entry)
         return
     series = [each.series for each in found.series]
-    now, seen = reasons_of(rows, found.noise_flags, found.progression, series, entry)
+    now, seen = reasons_of(session, rows, found.noise_flags, found.progression, series, entry)
     entry = entry or WorklistEntry(eye_id=eye_id, settled=[], is_open=True)
     if known_kinds and not entry.is_open:
         waiting = {f.kind for f in found.progression.findings if f.awaits_a_repeat}
@@ -91,23 +99,20 @@ def update(
     rank = max((reason.concern.rank for reason in now), default=0)
     entry.concerns = sum({reason.concern.bit for reason in now})
     entry.urgency = rank * _STEPS_OF_HARM + int(found.harm * _STEPS_OF_HARM)
-    entry.last_visit, entry.evidence = rows[-1].acquired_on, sorted(worklist.known(seen, now))
+    entry.last_visit, entry.evidence = (
+        rows[-1].acquired_on,
+        sorted(worklist.covered_by_review(seen, now)),
+    )
     entry.is_open = not entry.reviewed_at or bool({g.key for g in now} - set(entry.settled))
     entry.held = held_losses.to_hold(entry, rows, now)
     session.add(entry)
 
 
-def search(
-    context: Context, caller: Caller, wanted: WorklistFilter, cursor: str | None, limit: int
-) -> Page[Entry]:
-    query = _matching(wanted).order_by(*(column.desc() for column in _ORDER)).limit(limit + 1)
-    if cursor:
-        query = query.where(tuple_(*_ORDER) < _place(cursor))
-    with audit.reading(context, caller, "worklist.read") as session:
-        rows = session.scalars(query).all()
-        audit.only(session, (row.eye.patient_id for row in rows[:limit]))
-    more = _cursor(rows[limit - 1]) if rows[limit:] else None
-    return Page(items=[view(row) for row in rows[:limit]], next=more)
+def search(context: Context, caller: Caller, wanted: WorklistQuery) -> Page[Entry]:
+    with context.db.read(caller.clinic_id) as session:
+        rows, more = page(session, _matching(wanted), _ORDER, wanted)
+    audit.note_read(context, caller, "worklist.read", (row.eye.patient_id for row in rows))
+    return Page(items=[view(row) for row in rows], next=more)
 
 
 def is_filling(context: Context, caller: Caller) -> bool:
@@ -118,27 +123,29 @@ def is_filling(context: Context, caller: Caller) -> bool:
 
 
 def every(context: Context, caller: Caller, wanted: WorklistFilter) -> Iterator[list[Entry]]:
-    page = search(context, caller, wanted, None, 500)
-    yield page.items
-    while page.next:
-        yield (page := search(context, caller, wanted, page.next, 500)).items
+    query = WorklistQuery(**wanted.model_dump(), limit=200)
+    yield (found := search(context, caller, query)).items
+    while found.next:
+        query.cursor = found.next
+        yield (found := search(context, caller, query)).items
 
 
 def mark(
     context: Context, caller: Caller, patient_id: str, side: Eye, reviewed: bool, evidence: str
 ) -> Entry:
-    """`evidence` is that of the entry that the reviewer saw."""
+    """Marks an eye as reviewed, or opens it again. `evidence` is what the reviewer saw."""
     action = "eye.reviewed" if reviewed else "eye.reopened"
-    with audit.changing(context, caller, action) as session:
-        eye_id = histories.find_eye(session, patient_id, side).id
-        patients.lock_eye(session, eye_id)
-        entry = stored(session, eye_id)
+    with context.write(caller.clinic_id) as session:
+        eye = histories.find_eye(session, patient_id, side)
+        patients.lock(session, eye.patient_id)
+        audit.record(session, caller, action, [eye.patient_id])
+        entry = stored(session, eye.id)
         if entry is None or (reviewed and view(entry).evidence != evidence):
             raise Conflict("new_evidence", "The eye has new evidence. Look at it again first.")
         entry.is_open, entry.reviewed_at = not reviewed, now() if reviewed else None
         entry.settled = sorted({*entry.settled, *entry.evidence}) if reviewed else []
         if reviewed and any(each["earlier"] for each in entry.held or ()):
-            histories.queue_refresh(session, eye_id, Queue.HISTORY)
+            jobs.refresh_histories(session, [eye.id], Queue.HISTORY)
         return view(entry)
 
 
@@ -168,17 +175,3 @@ def _matching(wanted: WorklistFilter) -> Select[WorklistEntry]:
         found = PatientEye.patient_id.in_(select(PatientAlias.patient_id).where(named))
         query = query.where(WorklistEntry.eye_id.in_(select(PatientEye.id).where(found)))
     return query
-
-
-def _cursor(row: WorklistEntry) -> str:
-    place = cursors.at(datetime.combine(row.last_visit, time(), UTC), row.eye_id)
-    return f"{int(row.is_open)}.{row.urgency}.{place}"
-
-
-def _place(cursor: str) -> tuple[bool, int, date, UUID]:
-    try:
-        is_open, urgency, rest = cursor.split(".")
-        moment, eye_id = cursors.place(rest)
-        return is_open == "1", int(urgency) % 2**30, moment.date(), eye_id
-    except ValueError:
-        raise cursors.invalid() from None

@@ -4,24 +4,29 @@ from uuid import UUID
 
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
 
 from app.domain.access import Caller
-from app.domain.errors import Conflict, InvalidInput, NotFound
+from app.domain.errors import Conflict, InvalidInput
 from app.domain.exam import Page
 from app.domain.inputs.devices import Profile, Registered
+from app.domain.inputs.filing import device_key
 from app.services.access import keys
 from app.services.runtime.context import Context
-from app.storage.tables import ApiKey, Device
+from app.storage.database import Session
+from app.storage.tables import Actor, Device
 
 
 def save(context: Context, caller: Caller, profile: Profile, device_id: UUID | None) -> Registered:
-    """Stored exams keep the fields that they arrived with."""
+    """Stored exams keep the inputs that they arrived with."""
     with context.write(caller.clinic_id) as session:
         row = _find(session, device_id) if device_id else Device()
         key = _key(session, profile.key) if profile.key else None
-        row.name, row.identity, row.key_id = profile.name, profile.identity, key.id if key else None
-        row.profile = profile.model_dump(mode="json") | {"key": key.prefix if key else None}
+        row.name, row.identity, row.actor_id = (
+            profile.name,
+            profile.identity,
+            key.id if key else None,
+        )
+        row.profile = profile.model_dump(mode="json") | {"key": key.name if key else None}
         session.add(row)
         try:
             session.flush()
@@ -46,31 +51,32 @@ def delete(context: Context, caller: Caller, device_id: UUID) -> None:
         session.delete(_find(session, device_id))
 
 
-def match(session: Session, caller: Caller, name: object, identity: str | None) -> Profile | None:
-    """A profile is never lent to a device that says it is another."""
+def match(
+    session: Session, caller: Caller, name: str | None, identity: str | None
+) -> Profile | None:
+    """An upload's profile: by name, serial number or key, but never another device's."""
     known = [(row, _view(row)) for row in session.scalars(select(Device))]
     own = next((found for row, found in known if identity and row.identity == identity), None)
     if name is not None:
-        named = next((found for _, found in known if found.name == name), None)
+        alike = (found for _, found in known if device_key(found.name) == device_key(name))
+        named = min(alike, key=lambda found: found.name != name, default=None)
         if own not in (None, named) or (
             named and identity and named.identity not in (None, identity)
         ):
             raise InvalidInput("contradiction", "device contradicts the file's serial number.")
         return named
-    by_key = (found for row, found in known if row.key_id == caller.key_id)
+    by_key = (found for row, found in known if row.actor_id == caller.actor_id)
     return own or next((f for f in by_key if not (identity and f.identity)), None)
 
 
-def _key(session: Session, key_or_prefix: str) -> ApiKey:
-    if key := session.scalar(select(ApiKey).filter_by(prefix=keys.prefix_of(key_or_prefix))):
+def _key(session: Session, key_or_prefix: str) -> Actor:
+    if key := keys.find(session, key_or_prefix):
         return key
     raise InvalidInput("invalid_fields", "key is not one of the clinic's keys.")
 
 
 def _find(session: Session, device_id: UUID) -> Device:
-    if row := session.scalar(select(Device).filter_by(id=device_id)):
-        return row
-    raise NotFound("no_such_device", "There is no such device.")
+    return session.require(Device, "device", id=device_id)
 
 
 def _view(row: Device) -> Registered:

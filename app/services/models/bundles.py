@@ -63,6 +63,10 @@ def shipped(name: str) -> AnyBundle:
     return read_bundle(shipped_files(name))
 
 
+def shipped_of_kind(kind: str) -> list[AnyBundle]:
+    return [shipped(name) for name, each in SHIPPED.items() if each == kind]
+
+
 def shipped_files(name: str) -> BundleFiles:
     return _files(files("models_store") / name)
 

@@ -6,21 +6,24 @@ from uuid import UUID
 
 import numpy as np
 from sqlalchemy import select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import joinedload
 
 from app.analysis.bundle import AnyBundle
-from app.analysis.case import Case, with_age
+from app.analysis.case import Case
+from app.analysis.measurements.measurement import Measurement
 from app.analysis.measurements.scoring import ADVANCED_BELOW_DB
 from app.analysis.predictors.scorer import HEADLINE
+from app.analysis.topography.rim import with_age
 from app.domain.exam import Kind
 from app.domain.history import NoisyReason
-from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.filing import device_key
+from app.domain.inputs.measurements import MD
 from app.domain.models.recipes import MAX_CASES
 from app.domain.models.runs import Comparison, Validation
-from app.domain.parameters import MD
 from app.formats.grids.stored_grids import unpack_disc
 from app.services.models import evaluation, runs
 from app.storage import exams
+from app.storage.database import Session
 from app.storage.tables import ClinicModel, ExamRow, HistoryEntry, PatientEye, Result, TrainingExam
 from app.training.cohort import without_repeats
 from app.training.evaluation import delong
@@ -38,7 +41,9 @@ def read(session: Session, kinds: tuple[Kind, ...], device: str | None) -> dict[
     """The latest, up to the limit. A scan that seems to be another eye's cannot bear its label."""
     flagged = select(HistoryEntry.exam_id, HistoryEntry.noisy_reasons).filter_by(noisy=True)
     misfiled = {exam for exam, why in session.execute(flagged) if NoisyReason.ANOTHER_EYE in why}
-    query = runs.labelled(kinds, device).options(joinedload(ExamRow.result).undefer(Result.disc))
+    query = runs.labelled(session, kinds, device).options(
+        joinedload(ExamRow.result).undefer(Result.disc)
+    )
     rows = session.scalars(query.order_by(ExamRow.acquired_at.desc(), ExamRow.id).limit(MAX_CASES))
     return {_case(r): Origin(r.id, exams.site_of(r)) for r in rows if r.id not in misfiled}
 
@@ -65,8 +70,9 @@ def validations(
     bundle: AnyBundle, cases: Sequence[Case], origins: dict[Case, Origin]
 ) -> list[Validation]:
     found = []
-    for site in sorted({origins[case].site for case in cases}):
-        own = without_repeats([case for case in cases if origins[case].site == site])
+    sites = {device_key(each.site): each.site for each in map(origins.__getitem__, cases)}
+    for key, site in sorted(sites.items()):
+        own = without_repeats([case for case in cases if device_key(origins[case].site) == key])
         cohort = any_recipe.scorable(bundle.model, own)
         counts, figures = cohort.data.patients_by_class(), None
         if min(counts) >= 2:
@@ -97,9 +103,9 @@ def compare(
 
 
 def _case(row: ExamRow) -> Case:
-    fields, patient, place = exams.fields_of(row), str(row.eye.patient_id), f"Exam {row.id}"
-    if isinstance(fields, MeasurementFields):
-        return Case.of_measurement(fields.model_copy(update={"patient_id": patient}), place)
+    inputs, patient, place = exams.inputs_of(row), str(row.eye.patient_id), f"Exam {row.id}"
+    if isinstance(inputs, Measurement):
+        return Case.of_measurement(inputs.model_copy(update={"patient_id": patient}), place)
     assert row.result
     measured = row.result.details.get("stereometry") or {"values": {}}
     return Case(

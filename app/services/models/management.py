@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 from sqlalchemy import delete, select, update
-from sqlalchemy.orm import Session, undefer
+from sqlalchemy.orm import undefer
 
 from app.analysis.bundle import AnyBundle, Provenance
 from app.analysis.measurements.scoring import MeasurementModel
@@ -24,13 +24,12 @@ from app.domain.models.recipes import Recipe
 from app.domain.models.runs import Validation
 from app.formats.bundles import BundleFiles, read_bundle
 from app.reports.model_cards.card import model_card
-from app.services.history import histories
-from app.services.models import bundles
-from app.services.models.catalog import Catalog, begin_change
+from app.services.models import bundles, catalog
 from app.services.runtime.context import Context
 from app.storage import jobs
 from app.storage.base import now
-from app.storage.tables import ClinicModel, ExamRow, Result, ValidationRow
+from app.storage.database import Session
+from app.storage.tables import ClinicModel, ExamRow, EyeHistory, Result, ValidationRow
 
 
 @dataclass(frozen=True)
@@ -86,12 +85,12 @@ def list_all(context: Context, caller: Caller) -> Page[ModelSummary]:
 
 def get(context: Context, caller: Caller, version: str) -> ModelSummary:
     with context.db.read(caller.clinic_id) as session:
-        return replace(_summary(session, version), metrics=Catalog(session).find(version).metrics)
+        return replace(_summary(session, version), metrics=catalog.find(session, version).metrics)
 
 
 def export(context: Context, caller: Caller, version: str) -> bytes:
     with context.db.read(caller.clinic_id) as session:
-        bundle, row = Catalog(session).find(version), Catalog(session).own(version)
+        bundle, row = catalog.find(session, version), session.first(ClinicModel, version=version)
         files = BundleFiles(row.manifest, row.arrays) if row else bundles.shipped_files(bundle.name)
     return files.zipped(model_card(bundle))
 
@@ -106,14 +105,14 @@ def unpack(path: Path) -> tuple[ModelSummary, BundleFiles]:
 def add(
     context: Context, caller: Caller, summary: ModelSummary, files: BundleFiles
 ) -> ModelSummary:
-    with context.write(caller.clinic_id) as session:
+    with context.write(caller.clinic_id, alone=True) as session:
         store(session, summary, files)
         return _summary(session, summary.version)
 
 
 def store(session: Session, summary: ModelSummary, files: BundleFiles) -> ClinicModel | None:
     """It arrives inactive. None if the clinic has it already."""
-    begin_change(session)
+    catalog.mark_changed(session)
     if any(each.version == summary.version for each in _summaries(session)):
         return None
     slot = " ".join([summary.kind, *summary.inputs, *summary.instruments])
@@ -128,8 +127,8 @@ def store(session: Session, summary: ModelSummary, files: BundleFiles) -> Clinic
 
 def activate(context: Context, caller: Caller, version: str) -> ModelSummary:
     """For a shipped model, the clinic's own that stand in its way are set aside."""
-    with context.write(caller.clinic_id) as session:
-        begin_change(session)
+    with context.write(caller.clinic_id, alone=True) as session:
+        catalog.mark_changed(session)
         wanted = _summary(session, version)
         rivals = [
             each.version
@@ -139,27 +138,27 @@ def activate(context: Context, caller: Caller, version: str) -> ModelSummary:
         changed = ClinicModel.version.in_(rivals if wanted.shipped else [version])
         when = None if wanted.shipped else now()
         session.execute(update(ClinicModel).where(changed).values(activated_at=when))
-        histories.queue_outdated_of_clinic(session)
+        refresh_outdated_histories(session)
         return _summary(session, version)
 
 
 def roll_back(context: Context, caller: Caller, version: str) -> Rescoring:
-    with context.write(caller.clinic_id) as session:
+    with context.write(caller.clinic_id, alone=True) as session:
         return Rescoring(withdraw(session, _own(session, version)))
 
 
 def withdraw(session: Session, row: ClinicModel) -> int:
     """The model before it serves again, and scores the exams that this one scored."""
-    begin_change(session)
+    catalog.mark_changed(session)
     row.activated_at = None
-    histories.queue_outdated_of_clinic(session)
-    scored = select(ExamRow).where(ExamRow.result.has(Result.basis.contains(row.version)))
+    refresh_outdated_histories(session)
+    scored = select(ExamRow).where(ExamRow.result.has(Result.model_versions.contains(row.version)))
     return jobs.add_for_exams(session, JobKind.RESCORE, Queue.BACKFILL, scored)
 
 
 def rescore(context: Context, caller: Caller, version: str) -> Rescoring:
     """Every exam of the kinds that it reads gets whichever active model suits it."""
-    with context.write(caller.clinic_id) as session:
+    with context.write(caller.clinic_id, alone=True) as session:
         summary = _summary(session, version)
         if not summary.active:
             raise Conflict("model_not_active", "Activate the model first.")
@@ -168,7 +167,7 @@ def rescore(context: Context, caller: Caller, version: str) -> Rescoring:
 
 
 def remove(context: Context, caller: Caller, version: str) -> None:
-    with context.write(caller.clinic_id) as session:
+    with context.write(caller.clinic_id, alone=True) as session:
         retire(session, _own(session, version))
 
 
@@ -178,19 +177,26 @@ def retire(session: Session, row: ClinicModel) -> None:
     session.delete(row)
 
 
+def refresh_outdated_histories(session: Session) -> None:
+    """Queues every history that another method or model made."""
+    method = catalog.load(session).for_histories().method
+    outdated = session.scalars(select(EyeHistory.eye_id).where(EyeHistory.method != method))
+    jobs.refresh_histories(session, outdated, Queue.BACKFILL)
+
+
 def _own(session: Session, version: str) -> ClinicModel:
-    if row := Catalog(session).own(Catalog(session).find(version).version):
+    if row := session.first(ClinicModel, version=catalog.find(session, version).version):
         return row
     raise Conflict("shipped_model", "A shipped model stays, to serve when no other does.")
 
 
 def _summary(session: Session, version: str) -> ModelSummary:
-    version = Catalog(session).find(version).version
+    version = catalog.find(session, version).version
     return next(each for each in _summaries(session) if each.version == version)
 
 
 def _summaries(session: Session) -> list[ModelSummary]:
-    in_use = Catalog(session).in_use
+    in_use = catalog.in_use(session)
     replaced = {row.kind for row in in_use} - {"diagnosis", "severity", "rim"}
     every = select(ClinicModel).options(undefer(ClinicModel.summary))
     own = [

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from functools import partial
 
 from sqlalchemy import delete, func, select, update
-from sqlalchemy.orm import Session
 
 from app.analysis.bundle import AnyBundle, Provenance
 from app.analysis.case import Case
@@ -13,10 +12,10 @@ from app.domain.errors import InvalidInput, NotFound
 from app.domain.job import Claim
 from app.domain.models.recipes import Options, Recipe
 from app.domain.models.runs import RunRequest, RunStatus, Validation
-from app.services.models import clinic_cases, evaluation, management, runs, training
-from app.services.models.catalog import Catalog, begin_change
+from app.services.models import catalog, clinic_cases, evaluation, management, runs, training
 from app.services.runtime.context import Context
 from app.storage import jobs
+from app.storage.database import Session
 from app.storage.tables import ExamRow, TrainingExam, TrainingRun, ValidationRow
 from app.training.cohort import without_repeats
 from app.training.recipes import any_recipe
@@ -53,7 +52,9 @@ def _train(context: Context, held: Claim, request: RunRequest) -> None:
     with context.db.snapshot(held.clinic_id) as session:
         origins = clinic_cases.read(session, (request.reads(recipe),), request.device)
         kind = _KINDS.get(recipe, "severity" if graded else "diagnosis")
-        active = _active(Catalog(session).of_kind(kind), cases := without_repeats(list(origins)))
+        active = _active(
+            catalog.serving(session).of_kind(kind), cases := without_repeats(list(origins))
+        )
         seen = clinic_cases.trained_on(session, active) if active else set()
     scoreless = recipe in (Recipe.SUBTYPES, Recipe.FIELDS)
     kept_back = set() if scoreless else clinic_cases.held_out(cases, seen, graded)
@@ -68,8 +69,8 @@ def _train(context: Context, held: Claim, request: RunRequest) -> None:
     comparison = clinic_cases.compare(bundle, active, tested, seen) if active else None
     validations = clinic_cases.validations(bundle, tested, origins)
     exam_ids = [origins[case].exam_id for case in trained]
-    with context.write(held.clinic_id) as session:
-        begin_change(session)
+    with context.write(held.clinic_id, alone=True) as session:
+        catalog.mark_changed(session)
         remaining = session.scalar(select(func.count(ExamRow.id)).where(ExamRow.id.in_(exam_ids)))
         if remaining != len(exam_ids):
             raise InvalidInput("patient_erased", "A patient was erased meanwhile. Train again.")
@@ -82,7 +83,7 @@ def _train(context: Context, held: Claim, request: RunRequest) -> None:
 
 def _validate(context: Context, held: Claim, version: str) -> None:
     with context.db.snapshot(held.clinic_id) as session:
-        bundle = Catalog(session).find(version)
+        bundle = catalog.find(session, version)
         origins = clinic_cases.read(session, management.ModelSummary.of(bundle).reads, None)
         cases = evaluation.unseen(bundle, list(origins), clinic_cases.trained_on(session, bundle))
     if not cases:
@@ -91,8 +92,8 @@ def _validate(context: Context, held: Claim, version: str) -> None:
         )
     _progress(context, held, "Validating", 0, 1)
     validations = clinic_cases.validations(bundle, cases, origins)
-    with context.write(held.clinic_id) as session:
-        begin_change(session)
+    with context.write(held.clinic_id, alone=True) as session:
+        catalog.mark_changed(session)
         if jobs.end(session, held):
             _finish(session, held, bundle, validations)
 

@@ -4,17 +4,18 @@ from uuid import UUID
 
 from pydantic import TypeAdapter
 from sqlalchemy import Select, delete, func, select
-from sqlalchemy.orm import Session
 
 from app.domain.access import Caller
-from app.domain.errors import Conflict, InvalidInput, NotFound
+from app.domain.errors import Conflict, InvalidInput
 from app.domain.exam import Kind, Page, Status
+from app.domain.inputs.filing import device_key
 from app.domain.job import Claim, JobKind, Queue
 from app.domain.models.recipes import Recipe
 from app.domain.models.runs import Run, RunRequest, RunStatus
-from app.services.models.catalog import Catalog
+from app.services.models import catalog
 from app.services.runtime.context import Context
 from app.storage import jobs
+from app.storage.database import Session
 from app.storage.tables import ExamRow, Job, PatientEye, TrainingRun
 
 LEAST_PATIENTS = 30
@@ -25,10 +26,15 @@ _MAX_UNFINISHED = 10
 _RUN = TypeAdapter(Run)
 
 
-def labelled(kinds: tuple[Kind, ...], device: str | None) -> Select[ExamRow]:
+def labelled(session: Session, kinds: tuple[Kind, ...], device: str | None) -> Select[ExamRow]:
     query = select(ExamRow).where(ExamRow.kind.in_(kinds), ExamRow.label.is_not(None))
     query = query.filter_by(status=Status.DONE, excluded=False).where(ExamRow.noisy.is_not(True))
-    return query.filter_by(device=device) if device else query
+    if device is None:
+        return query
+    names = session.scalars(query.with_only_columns(ExamRow.device).distinct())
+    return query.where(
+        ExamRow.device.in_([n for n in names if device_key(n) == device_key(device)])
+    )
 
 
 def start(context: Context, caller: Caller, request: RunRequest) -> Run:
@@ -51,7 +57,7 @@ def start(context: Context, caller: Caller, request: RunRequest) -> Run:
 
 def start_validation(context: Context, caller: Caller, version: str) -> Run:
     with context.write(caller.clinic_id) as session:
-        bundle = Catalog(session).find(version)
+        bundle = catalog.find(session, version)
         if bundle.metrics.evaluation is None or bundle.recipe is Recipe.PROGRESSION:
             raise InvalidInput("wrong_model", "This model gives no score that a label can check.")
         return _add(session, TrainingRun(version=bundle.version))
@@ -88,7 +94,7 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
 
 def _require_patients(session: Session, request: RunRequest) -> None:
     kind = request.reads(request.recipe)
-    query = labelled((kind,), request.device).join(PatientEye).group_by(ExamRow.label)
+    query = labelled(session, (kind,), request.device).join(PatientEye).group_by(ExamRow.label)
     counted = query.with_only_columns(ExamRow.label, func.count(PatientEye.patient_id.distinct()))
     counts = {label: count for label, count in session.execute(counted)}  # noqa: C416
     healthy, glaucoma = counts.get("healthy", 0), counts.get("glaucoma", 0)
@@ -114,9 +120,7 @@ def _add(session: Session, row: TrainingRun) -> Run:
 
 
 def _find(session: Session, run_id: UUID) -> TrainingRun:
-    if (row := session.scalar(select(TrainingRun).filter_by(id=run_id))) is None:
-        raise NotFound("no_such_run", "There is no such run.")
-    return row
+    return session.require(TrainingRun, "run", id=run_id)
 
 
 def _view(row: TrainingRun) -> Run:

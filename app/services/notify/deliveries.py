@@ -5,8 +5,6 @@ from datetime import timedelta
 
 import standardwebhooks
 from pydantic import TypeAdapter
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from app.domain.events import DeliveryStatus, Payload
 from app.domain.job import Claim, JobKind, Queue
@@ -15,6 +13,7 @@ from app.services.runtime.context import Context
 from app.services.runtime.egress import Unreachable
 from app.storage import jobs
 from app.storage.base import now
+from app.storage.database import Session
 from app.storage.tables import Delivery, Webhook
 
 RETRY_AFTER_S = (5, 30, 300, 1800, *(3600 * hours for hours in (2, 5, 10, 14, 20, 24)))
@@ -27,7 +26,7 @@ _PAYLOAD = TypeAdapter(Payload)
 
 def run(context: Context, held: Claim) -> None:
     with context.write(held.clinic_id) as session:
-        webhook, delivery = _locked(session, held)
+        webhook, delivery = _subject(session, held)
         if webhook is None or delivery is None:
             jobs.end(session, held)
             return
@@ -68,7 +67,7 @@ def _headers(webhook: Webhook, delivery: Delivery, body: bytes) -> dict[str, str
 
 def _log_attempt(context: Context, held: Claim, status: int | None, error: str | None) -> None:
     with context.write(held.clinic_id) as session:
-        webhook, delivery = _locked(session, held)
+        webhook, delivery = _subject(session, held)
         if not jobs.end(session, held) or webhook is None or delivery is None:
             return
         attempt = {"at": now().isoformat(), "http_status": status, "error": error}
@@ -89,8 +88,7 @@ def _schedule(session: Session, delivery: Delivery, delay: timedelta) -> None:
     jobs.add(session, JobKind.DELIVER, Queue.WEBHOOKS, delivery.id, due_at=delivery.next_attempt_at)
 
 
-def _locked(session: Session, held: Claim) -> tuple[Webhook | None, Delivery | None]:
-    """Both are None once the webhook is deleted, and the lock keeps that from happening midway."""
-    owner = select(Delivery.webhook_id).filter_by(id=held.subject_id).scalar_subquery()
-    webhook = session.scalar(select(Webhook).filter_by(id=owner).with_for_update(key_share=True))
-    return webhook, session.scalar(select(Delivery).filter_by(id=held.subject_id))
+def _subject(session: Session, held: Claim) -> tuple[Webhook | None, Delivery | None]:
+    """Both are None once the webhook is deleted, or the patient erased."""
+    delivery = session.first(Delivery, id=held.subject_id)
+    return (session.first(Webhook, id=delivery.webhook_id) if delivery else None), delivery

@@ -4,27 +4,28 @@ from collections.abc import Sequence
 from uuid import UUID
 
 from sqlalchemy import bindparam, select, update
-from sqlalchemy.orm import Session
 
 from app.domain.access import Caller
 from app.domain.events import DeliveryStatus, EventData, EventType, ListedEvent
-from app.domain.exam import Page
+from app.domain.exam import Page, Paging
+from app.domain.inputs.filing import device_key
 from app.domain.job import JobKind, Queue
 from app.storage import jobs
 from app.storage.base import now
-from app.storage.database import Database
+from app.storage.database import Database, Session
+from app.storage.paging import page
 from app.storage.tables import Clinic, Delivery, Event, ExamRow, Webhook
 
 _COUNT = (
     update(Clinic)
     .filter_by(id=bindparam("clinic"))
-    .values(last_event=Clinic.last_event + bindparam("more"))
+    .values(last_event=Clinic.last_event + 1)
     .returning(Clinic.last_event)
 )
 
 
 def about_exam(session: Session, kind: EventType, exam: ExamRow, codes: Sequence[str] = ()) -> None:
-    """An archived exam gives none."""
+    """Publishes an event about an exam, unless that was sent as an archive."""
     if not exam.backfill:
         publish(session, kind, exam.id, exam.device, codes)
 
@@ -38,7 +39,7 @@ def publish(
 ) -> None:
     event = record(session, kind, exam_id, device, codes)
     for webhook in session.scalars(select(Webhook)).all():
-        if kind in webhook.events and webhook.device in (None, device):
+        if kind in webhook.events and device_key(webhook.device or device) == device_key(device):
             queue_delivery(session, webhook.id, event)
 
 
@@ -49,28 +50,15 @@ def record(
     device: str | None,
     codes: Sequence[str],
 ) -> Event:
-    event = Event(
-        sequence=take_turn(session, 1),
-        type=kind,
-        exam_id=exam_id,
-        data={"device": device, "codes": list(codes)},
-    )
-    session.add(event)
-    session.flush()
-    return event
-
-
-def take_turn(session: Session, events: int) -> int:
-    """The clinic's count of events. Its row stays locked until the transaction ends.
+    """The clinic's counter stays locked until the commit.
 
     So events commit in the order of their numbers, and a poller cannot pass one that is late.
     """
-    if events or "turn" not in session.info:
-        counted = session.connection().execute(
-            _COUNT, {"clinic": session.info["clinic"], "more": events}
-        )
-        session.info["turn"] = counted.scalar_one()
-    return int(session.info["turn"])
+    sequence = session.connection().scalar(_COUNT, {"clinic": session.clinic_id})
+    data = {"device": device, "codes": list(codes)}
+    session.add(event := Event(sequence=sequence, type=kind, exam_id=exam_id, data=data))
+    session.flush()
+    return event
 
 
 def queue_delivery(session: Session, webhook_id: UUID, event: Event) -> Delivery:
@@ -83,13 +71,11 @@ def queue_delivery(session: Session, webhook_id: UUID, event: Event) -> Delivery
     return delivery
 
 
-def oldest_first(db: Database, caller: Caller, after: int, limit: int) -> Page[ListedEvent]:
-    query = select(Event).where(Event.sequence > after, Event.type != EventType.TEST)
+def oldest_first(db: Database, caller: Caller, wanted: Paging) -> Page[ListedEvent]:
+    query = select(Event).where(Event.type != EventType.TEST)
     with db.read(caller.clinic_id) as session:
-        found = [
-            listed(e) for e in session.scalars(query.order_by(Event.sequence).limit(limit + 1))
-        ]
-    return Page(items=found[:limit], next=found[limit - 1].cursor if found[limit:] else None)
+        rows, more = page(session, query, [Event.sequence], wanted, rising=True)
+    return Page(items=list(map(listed, rows)), next=more)
 
 
 def listed(event: Event) -> ListedEvent:

@@ -7,18 +7,18 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import func, select, tuple_
-from sqlalchemy.orm import Session
+from sqlalchemy import func, select
 
 from app.domain.access import Caller
-from app.domain.errors import Conflict, NotFound
+from app.domain.errors import Conflict
 from app.domain.events import DeliveryStatus, EventType, ListedEvent
-from app.domain.exam import Page
+from app.domain.exam import Page, Paging
 from app.domain.inputs.parsing import Name
 from app.services.notify import events
-from app.services.runtime import cursors
 from app.services.runtime.context import Context
 from app.storage.base import now
+from app.storage.database import Session
+from app.storage.paging import page
 from app.storage.tables import Delivery, Webhook
 
 _MAX_WEBHOOKS = 50
@@ -40,6 +40,10 @@ class Subscribed(Subscription):
 
 class WithSecret(Subscribed):
     secret: str = Field(description="It is not shown again.")
+
+
+class LogQuery(Paging):
+    status: DeliveryStatus | None = None
 
 
 class Attempt(BaseModel):
@@ -79,9 +83,8 @@ def get(context: Context, caller: Caller, webhook_id: UUID) -> Subscribed:
 
 
 def delete(context: Context, caller: Caller, webhook_id: UUID) -> None:
-    with context.write(caller.clinic_id) as session:
-        # Otherwise an event could gain a delivery to a webhook that is just going.
-        events.take_turn(session, 0)
+    # Alone, or an event could gain a delivery to a webhook that is just going.
+    with context.write(caller.clinic_id, alone=True) as session:
         session.delete(_find(session, webhook_id))
 
 
@@ -102,36 +105,20 @@ def send_test(context: Context, caller: Caller, webhook_id: UUID) -> Logged:
 def replay(context: Context, caller: Caller, webhook_id: UUID, delivery_id: UUID) -> Logged:
     """A new delivery of the same event, so the log of the old one stays."""
     with context.write(caller.clinic_id) as session:
-        earlier = session.scalar(select(Delivery).filter_by(id=delivery_id, webhook_id=webhook_id))
-        if earlier is None:
-            raise NotFound("no_such_delivery", "There is no such delivery.")
+        earlier = session.require(Delivery, "delivery", id=delivery_id, webhook_id=webhook_id)
         return _logged(events.queue_delivery(session, webhook_id, earlier.event))
 
 
-def log(
-    context: Context,
-    caller: Caller,
-    webhook_id: UUID,
-    status: DeliveryStatus | None,
-    cursor: str | None,
-    limit: int,
-) -> Page[Logged]:
-    query = select(Delivery).order_by(Delivery.created_at.desc(), Delivery.id.desc())
-    if status:
-        query = query.filter_by(status=status)
-    if cursor:
-        query = query.where(tuple_(Delivery.created_at, Delivery.id) < cursors.place(cursor))
+def log(context: Context, caller: Caller, webhook_id: UUID, wanted: LogQuery) -> Page[Logged]:
     with context.db.read(caller.clinic_id) as session:
-        query = query.filter_by(webhook_id=_find(session, webhook_id).id).limit(limit + 1)
-        rows = session.scalars(query).all()
-        more = cursors.at(rows[limit - 1].created_at, rows[limit - 1].id) if rows[limit:] else None
-        return Page(items=[_logged(row) for row in rows[:limit]], next=more)
+        query = select(Delivery).filter_by(webhook_id=_find(session, webhook_id).id)
+        query = query.filter_by(status=wanted.status) if wanted.status else query
+        rows, more = page(session, query, (Delivery.created_at, Delivery.id), wanted)
+    return Page(items=list(map(_logged, rows)), next=more)
 
 
 def _find(session: Session, webhook_id: UUID) -> Webhook:
-    if (webhook := session.scalar(select(Webhook).filter_by(id=webhook_id))) is None:
-        raise NotFound("no_such_webhook", "There is no such webhook.")
-    return webhook
+    return session.require(Webhook, "webhook", id=webhook_id)
 
 
 def _logged(row: Delivery) -> Logged:

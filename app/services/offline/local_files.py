@@ -1,40 +1,26 @@
 """Height maps and labelled cases on the local disk."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 
-from app.analysis.case import Case, with_age
+from app.analysis.case import Case
+from app.analysis.measurements.measurement import Measurement
 from app.analysis.topography.inspection import inspect
 from app.analysis.topography.outlines import stereometry_of
+from app.analysis.topography.rim import with_age
 from app.domain.errors import InvalidInput, PapillaError
 from app.domain.exam import Kind
-from app.domain.height_map import HeightMap
-from app.domain.inputs import merge_inputs
 from app.domain.inputs.imports import ImportInputs
-from app.domain.inputs.limits import MAX_FILE_BYTES, file_too_large
-from app.domain.inputs.measurements import MeasurementFields
 from app.domain.inputs.parsing import parse_inputs
 from app.domain.inputs.scans import CheckInputs
-from app.formats import dicom
-from app.formats.grids.height_maps import read_height_map
 from app.formats.tables.manifest import Entry, is_manifest, read_manifest
 from app.formats.tables.measurement_tables import read_measurements
+from app.services.intake.reading import local_bytes
+from app.services.intake.uploads import read_local
 
 _NO_LABEL = "label must be healthy or glaucoma."
 _ANY_DAY = datetime(2000, 1, 1)  # noqa: DTZ001
-
-
-def read_scan(path: Path, values: Mapping[str, object]) -> tuple[HeightMap, CheckInputs]:
-    """`values` may hold other upload fields too."""
-    data, sent = _bytes(path), {name: values.get(name) for name in CheckInputs.model_fields}
-    if dicom.is_dicom(data):
-        from app.formats.dicom.instances import read_instance
-
-        whole = merge_inputs.with_file(read_instance(data).fields, merge_inputs.checked(sent))
-        sent = {name: whole.get(name) for name in sent}
-    fields = parse_inputs(CheckInputs, sent)
-    return read_height_map(data, fields), fields
 
 
 def read_cases(
@@ -57,33 +43,34 @@ def read_cases(
 
 def _case(entry: Entry) -> Case:
     try:
-        scan, fields = read_scan(entry.path, entry.values)
+        sent = {name: entry.values.get(name) for name in CheckInputs.model_fields}
+        scan, inputs, _ = read_local(entry.path, sent)
     except PapillaError as error:
         raise _in_row(entry, error.detail) from None
     inspection = inspect(scan)
-    measured = stereometry_of(scan, inspection, fields.contour)
+    measured = stereometry_of(scan, inspection, inputs.contour)
     return Case(
         kind=Kind.TOPOGRAPHY,
         patient_id=entry.values["patient_id"],
-        glaucoma=fields.label == "glaucoma",
+        glaucoma=inputs.label == "glaucoma",
         fingerprint=scan.fingerprint(),
         place=f"Row {entry.row}",
         usable=inspection.disc is not None,
-        values=with_age(measured.values if measured else {}, fields.age_years),
+        values=with_age(measured.values if measured else {}, inputs.age_years),
         disc=inspection.disc,
     )
 
 
 def read_table(
     path: Path, manufacturer: str | None, *, dated: bool
-) -> Iterator[tuple[int, MeasurementFields]]:
+) -> Iterator[tuple[int, Measurement]]:
     """For training, a table needs no eye, and left eyes are mirrored unless it says otherwise."""
     defaults = {"eye": "OD", "acquired_at": _ANY_DAY, "orientation": "right_eye"}
     columns = "{}" if dated else '{"acquired_at": null, "day": null, "years": null}'
     options = parse_inputs(
         ImportInputs, defaults | {"manufacturer": manufacturer, "columns": columns}
     )
-    for line in read_measurements(_bytes(path), options).lines:
+    for line in read_measurements(local_bytes(path), options).lines:
         if line.measurement is None:
             detail = " ".join(fault.detail for fault in line.faults)
             raise InvalidInput("invalid_table", f"Row {line.row} of {path.name}: {detail}")
@@ -96,17 +83,6 @@ def _measurements(path: Path, manufacturer: str | None) -> Iterator[Case]:
         if measurement.label is None and not measurement.points:
             raise InvalidInput("invalid_table", f"Row {row}: {_NO_LABEL}")
         yield Case.of_measurement(measurement, f"Row {row}")
-
-
-def _bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InvalidInput("unreadable_file", f"{error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise file_too_large()
-    return data
 
 
 def _in_row(entry: Entry, detail: str) -> InvalidInput:

@@ -8,14 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
+from app.analysis import kinds
 from app.analysis.case import Case
+from app.analysis.measurements.measurement import Measurement
 from app.analysis.progression.learned import follow_ups
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.runs import runs_of
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
-from app.domain.inputs.measurements import MeasurementFields
-from app.domain.inputs.parsing import parse_inputs
 from app.services.models import bundles
 from app.services.offline.local_files import read_table
 
@@ -42,7 +42,7 @@ def read_repeats(path: Path, manufacturer: str | None) -> list[Case]:
         replace(Case.of_measurement(m, file.name), reading=reading)
         for file in files
         for m in _measurements(file, manufacturer)
-        if (reading := Reading.of(uuid4(), m.acquired_at.date(), m)) and reading.is_usable
+        if (reading := m.reading(uuid4(), m.acquired_at.date())) and reading.is_usable
     ]
 
 
@@ -50,13 +50,13 @@ def _files_in(folder: Path, *suffixes: str) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.suffix.lower() in suffixes)
 
 
-def _measurements(file: Path, manufacturer: str | None) -> Iterator[MeasurementFields]:
+def _measurements(file: Path, manufacturer: str | None) -> Iterator[Measurement]:
     if file.suffix.lower() != ".jsonl":
         yield from (m for _, m in read_table(file, manufacturer, dated=True))
         return
     for number, text in enumerate(file.read_bytes().splitlines(), 1):
         try:
-            yield from [parse_inputs(MeasurementFields, json.loads(text))] if text.strip() else []
+            yield from [kinds.measurement(json.loads(text))] if text.strip() else []
         except (ValueError, AttributeError, InvalidInput) as error:
             cause = getattr(error, "detail", "It is not a JSON object.")
             raise InvalidInput("invalid_table", f"Line {number} of {file.name}: {cause}") from None
@@ -65,7 +65,7 @@ def _measurements(file: Path, manufacturer: str | None) -> Iterator[MeasurementF
 def _follow_ups(table: Path) -> Iterator[Case]:
     eyes: dict[tuple[str, str], list[Reading]] = defaultdict(list)
     for _, m in sorted(read_table(table, None, dated=True), key=lambda row: row[1].acquired_at):
-        if (reading := Reading.of(uuid4(), m.acquired_at.date(), m)) and reading.is_usable:
+        if (reading := m.reading(uuid4(), m.acquired_at.date())) and reading.is_usable:
             eyes[m.patient_id, m.eye].append(reading)
     progressing, norms = table.name.lower().startswith("progressing"), bundles.field_norms().model
     for (patient_id, eye), readings in eyes.items():

@@ -7,16 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from app.analysis import kinds
+from app.analysis.kinds.topography import Topography
 from app.analysis.simulation.discs import SimulatedDisc
 from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
 from app.analysis.simulation.visits import Notch, rescanned
 from app.domain.access import Caller
 from app.domain.eye import Eye
 from app.domain.height_map import HeightMap
-from app.domain.inputs.measurements import MeasurementFields
 from app.domain.inputs.parsing import parse_inputs
-from app.domain.inputs.scans import UploadInputs
-from app.services.intake import uploads
+from app.formats.grids.height_maps import require_readable
+from app.services.intake.submissions import Arrival, submit
 from app.services.runtime.context import Context
 
 DEVICE = "simulated"
@@ -35,15 +36,12 @@ def populate(context: Context, caller: Caller, folder: Path) -> None:
     ]
     for name, scan, day in [*((*each, "2024-03-05") for each in scans), *_followed_eyes()]:
         path = folder / "upload.npy"
-        fields = save(scan, path, name, day)
-        uploads.accept(
-            context, caller, uploads.Arrival.of(parse_inputs(UploadInputs, fields), path)
-        )
-    for measurement in _measurements():
-        uploads.accept(context, caller, uploads.Arrival.of(measurement))
+        inputs = parse_inputs(Topography, save(scan, path, name, day))
+        submit(context, caller, [Arrival(inputs, path, require_readable(path, inputs))])
+    submit(context, caller, [Arrival(each) for each in _measurements()])
 
 
-def _measurements() -> Iterator[MeasurementFields]:
+def _measurements() -> Iterator[kinds.Inputs]:
     """The combined patient's right eye loses its temporal-inferior fibres, and its upper field."""
     rng = np.random.default_rng(1)
     for visit, (eye, pace) in product(range(8), {Eye.OD: 1.0, Eye.OS: 0.0}.items()):
@@ -53,7 +51,7 @@ def _measurements() -> Iterator[MeasurementFields]:
         }  # fmt: skip
         loss = pace * (0.2 + 0.07 * visit)
         for content in (simulated_rnfl(loss, rng), simulated_field(loss, rng)):
-            yield parse_inputs(MeasurementFields, filing | content)
+            yield kinds.inputs(filing | content)
 
 
 def _day(visit: int) -> str:

@@ -8,16 +8,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from uuid import UUID
 
+from sqlalchemy import select
+
 from app.domain.errors import Unavailable
 from app.domain.job import LEASE_S, MAX_ATTEMPTS, Claim, JobKind, Queue, Ticket, request_id
 from app.services.exams import scoring
 from app.services.history import refresh
-from app.services.models import bundles, runs
+from app.services.models import bundles, management, runs
 from app.services.notify import deliveries
 from app.services.runtime import processes
 from app.services.runtime.context import Context
 from app.storage import jobs
 from app.storage.database import EVERY_CLINIC, Database
+from app.storage.tables import Clinic
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +49,11 @@ _HANDLERS = {
 }
 
 
-def due(db: Database, queues: Sequence[Queue], limit: int, overdue_s: float = 0) -> list[Ticket]:
+def due(
+    db: Database, queues: Sequence[Queue], limit: int, overdue_s: float = 0, quick: bool = False
+) -> list[Ticket]:
     with db.read(EVERY_CLINIC) as session:
-        return jobs.due(session, queues, limit, overdue_s)
+        return jobs.due(session, queues, limit, overdue_s, quick)
 
 
 def claim(db: Database, job_id: UUID) -> Claim | None:
@@ -116,6 +121,15 @@ def report_failure(context: Context, held: Claim, cause: str) -> None:
         return
     with context.db.write(held.clinic_id) as session:
         jobs.postpone(session, held, delay_s=2 ** (held.tries - 1) - 1)
+
+
+def refresh_after_upgrade(context: Context) -> None:
+    """Queues every history that an earlier version made by another method."""
+    with context.db.read(EVERY_CLINIC) as session:
+        clinics = session.scalars(select(Clinic.id)).all()
+    for clinic_id in clinics:
+        with context.write(clinic_id, alone=True) as session:
+            management.refresh_outdated_histories(session)
 
 
 def warm_up() -> None:

@@ -9,14 +9,13 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import case, func, select
-from sqlalchemy.orm import Session
 
 from app.domain.errors import Unavailable
 from app.domain.events import DeliveryStatus
 from app.domain.exam import Status
 from app.domain.job import Queue
 from app.storage.base import now
-from app.storage.database import EVERY_CLINIC, Database
+from app.storage.database import EVERY_CLINIC, Database, Session
 from app.storage.tables import Clinic, Delivery, ExamRow, Job, Result
 
 _MOST_SERIES = 1000

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from uuid import UUID
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from app.domain.access import Caller
-from app.domain.errors import Conflict, Unmet
+from app.domain.errors import Unmet
 from app.domain.inputs.parsing import is_plain
 from app.domain.job import request_id
 from app.reports import ehr_cards
@@ -18,6 +17,7 @@ from app.services.history import worklist
 from app.services.outputs import views
 from app.services.runtime.context import Context
 from app.storage import patients
+from app.storage.database import Session
 from app.storage.tables import AuditEvent, Clinic
 
 log = logging.getLogger(__name__)
@@ -28,19 +28,20 @@ _SHOWN = "card.shown"
 def patient_view(
     context: Context, caller: Caller, call: HookCall, page_of: Callable[[str], str]
 ) -> Cards:
-    """For what no review has settled. A card's uuid is that of its audit event."""
-    with audit.reading(context, caller, "cds.read") as session:
+    """Cards for the findings that nobody has reviewed. A card's uuid is that of its audit event."""
+    with context.db.snapshot(caller.clinic_id) as session:
         patient_id, due = _patient(session, caller, call), []
         for eye in patients.eyes(session, patient_id) if patient_id else []:
             found = views.eye_view(session, caller, eye)
             entry = worklist.stored(session, eye.id)
             unsettled = [g for g in found.reasons if not (entry and g.key in entry.settled)]
             due += [(found, reasons) for reasons in ehr_cards.grouped(found, unsettled)]
+    audit.note_read(context, caller, "cds.read", filter(None, [patient_id]))
     shown = []
     for found, reasons in sorted(due, key=lambda each: -each[1][0].concern.rank):
         with context.write(caller.clinic_id) as session:
             event = AuditEvent(
-                key_id=caller.key_id, action=_SHOWN, patient_id=patient_id,
+                actor_id=caller.actor_id, action=_SHOWN, patient_id=patient_id,
                 exam_id=reasons[0].exam.id, request_id=request_id.get(),
             )  # fmt: skip
             session.add(event)
@@ -52,7 +53,7 @@ def take_feedback(context: Context, caller: Caller, sent: Feedback) -> None:
     """It joins the audit trail. Feedback on a card that is not ours is passed over."""
     with context.write(caller.clinic_id) as session:
         for each in sent.feedback:
-            if card := session.scalar(select(AuditEvent).filter_by(id=each.card, action=_SHOWN)):
+            if card := session.first(AuditEvent, id=each.card, action=_SHOWN):
                 audit.record(
                     session, caller, f"card.{each.outcome}", [card.patient_id], card.exam_id
                 )
@@ -75,7 +76,9 @@ def _patient(session: Session, caller: Caller, call: HookCall) -> UUID | None:
     ]
     if not numbers:
         log.warning("A hook's patient has no identifier of the clinic's identifier_system")
-    found = {patients.find_id(session, number) for number in numbers if is_plain(number)} - {None}
+    found = {
+        a.patient_id for n in filter(is_plain, numbers) for a in patients.spellings(session, n)
+    }
     if len(found) > 1:
-        raise Conflict("several_patients", "The identifiers lead to several patients. Merge them.")
+        raise patients.several_patients()
     return next(iter(found), None)

@@ -1,28 +1,17 @@
 """What an exam's report and an eye's report say, as FHIR resources."""
 
 import re
-from collections.abc import Iterator
 
-from app.analysis.topography import morphology
 from app.domain.exam import Exam, Kind, Status
-from app.domain.eye import Eye
 from app.domain.history import KindStatus, Series
-from app.domain.parameters import mirrored
 from app.domain.results import NOTICE, Category
 from app.formats.fhir import codes
 from app.formats.fhir.codes import Json
 from app.formats.fhir.resources import WITHDRAWN, Report
-from app.reports import course, wording
+from app.reports import course, presenters, wording
 from app.reports.measures import described
 from app.reports.views import ExamView, EyeView
 
-_FOLLOWED = {
-    Kind.TOPOGRAPHY: ["cup_radius_um"],
-    Kind.OCT: ["rnfl_g_um", "mrw_g_um"],
-    Kind.HRT_PARAMETERS: ["rim_area_mm2"],
-    Kind.POLARIMETRY: ["average_um"],
-    Kind.VISUAL_FIELD: ["md_db", "sensitivity_db"],
-}
 _INTERPRETATIONS = {Category.WITHIN_NORMAL_LIMITS: "N", Category.OUTSIDE_NORMAL_LIMITS: "A"}
 _INTERPRETATION = "http://terminology.hl7.org/CodeSystem/v3-ObservationInterpretation"
 
@@ -43,12 +32,12 @@ def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
         report.made_by(exam.assessment.model, wording.model(exam.assessment.model))
     if exam.assessment or is_withdrawn:
         _results(report, exam, " ".join(words))
-        for name, value in _values(view):
+        for name, value in _values(view).items():
             label, unit = described(name)
             amount = None if value is None else codes.quantity(value, unit)
             report.observe(name, codes.of_value(name, report.eye, label), valueQuantity=amount)
     title = f"{wording.KINDS[exam.kind]}, {wording.EYES[report.eye]}"
-    loinc = codes.REPORTS.get(exam.kind, codes.OTHER_REPORT)
+    loinc = presenters.of(exam.kind).loinc_report
     code = codes.concept(title, (codes.LOINC, loinc), (codes.LOCAL, exam.kind))
     if is_withdrawn:
         return report.conclude(code, "This exam was filed under this patient in error.", None)
@@ -60,13 +49,13 @@ def of_history(report: Report, view: EyeView, pdf: bytes) -> list[Json]:
     history, found = view.history, course.finding(view)
     words = " ".join([f"{found.headline}.", *found.sentences])
     _progression(report, "progression", "Progression", history.progression, words)
-    for kind, measures in _FOLLOWED.items():
+    for kind in Kind:
         if any(exam.kind is kind for exam in history.exams):
             status = history.progression.by_kind.get(kind, KindStatus())
             _progression(
                 report, f"progression_{kind}", f"Progression: {wording.KINDS[kind]}", status, words
             )
-            for measure in measures:
+            for measure in presenters.of(kind).followed:
                 _rate(
                     report, measure, [each for each in history.series if each.followed == measure]
                 )
@@ -131,7 +120,7 @@ def _results(report: Report, exam: Exam, words: str) -> None:
         and codes.local(quality.verdict, wording.VERDICTS[quality.verdict]),
         note=quality and [{"text": finding.detail} for finding in quality.findings],
     )
-    if exam.kind is not Kind.VISUAL_FIELD:
+    if presenters.of(exam.kind).has_probability:
         prediction: Json = {"rationale": words}
         if found and found.probability is not None:
             prediction |= {
@@ -141,18 +130,10 @@ def _results(report: Report, exam: Exam, words: str) -> None:
         report.risk(prediction, "A probability is a percentage, at even prior odds.")
 
 
-def _values(view: ExamView) -> Iterator[tuple[str, float | None]]:
-    """Always the same names for an exam, so that a correction leaves no stale value in an EHR."""
+def _values(view: ExamView) -> dict[str, float | None]:
+    """A value that a correction removed is sent as absent, so that an EHR does not keep it."""
     exam = view.exam
-    if exam.kind is Kind.TOPOGRAPHY:
-        yield from ((name, view.values.get(name)) for name in morphology.NAMES)
-    elif exam.kind is Kind.VISUAL_FIELD:
-        yield from ((name, getattr(exam.visual_field, name, None)) for name in codes.INDICES)
-    else:
-        stated = dict.fromkeys([*view.former_values, *(exam.values or {})])
-        names = (
-            dict.fromkeys(re.sub(r"_(ts|ns|ni|ti)_um$", "_g_um", name) for name in stated) | stated
-        )
-        # LOINC's clock hours are as the eye is seen, and ours are in right-eye layout.
-        seen = mirrored(view.values) if exam.eye is Eye.OS else view.values
-        yield from (names | seen).items()
+    stated = [] if exam.visual_field else [*view.former_values, *(exam.values or {})]
+    wholes = (re.sub(r"_(ts|ns|ni|ti)_um$", "_g_um", name) for name in stated)
+    reported = presenters.of(exam.kind).reported(exam, view.values)
+    return {**dict.fromkeys([*wholes, *stated]), **reported}

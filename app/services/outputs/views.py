@@ -6,72 +6,69 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.access import Caller
 from app.domain.errors import NotFound
-from app.domain.exam import Exam
+from app.domain.exam import Exam, Kind
 from app.domain.eye import Eye
 from app.domain.history import HistoryExam, NoisyReason
 from app.formats.grids.stored_grids import unpack_disc
 from app.reports.views import ExamView, EyeView, Range
 from app.services.access import audit
-from app.services.exams.lookup import find, view
+from app.services.exams import lookup
 from app.services.history import histories, worklist
-from app.services.models.catalog import Catalog
+from app.services.models import catalog
 from app.services.runtime.context import Context
 from app.storage import exams, patients
+from app.storage.database import Session
 from app.storage.tables import Change, ExamRow, HistoryEntry, PatientEye
 
 
-def of_exam(context: Context, caller: Caller, exam_id: UUID) -> tuple[ExamView, exams.Fields]:
-    with audit.reading(context, caller, "report.read", exam_id) as session:
-        row = find(session, exam_id)
-        return exam_view(session, caller, row), exams.fields_of(row)
+def of_exam(context: Context, caller: Caller, exam_id: UUID) -> ExamView:
+    with lookup.reading(context, caller, "report.read", exam_id) as (session, row):
+        return exam_view(session, caller, row)
 
 
 def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> EyeView:
-    with audit.reading(context, caller, "report.read") as session:
-        eye = histories.find_eye(session, patient_id, side)
+    with histories.reading(context, caller, "report.read", patient_id, side) as (session, eye):
         found = eye_view(session, caller, eye)
-    histories.mend(context, caller, eye.id, found.history)
+    histories.retry_if_stale(context, caller, eye.id, found.history)
     return found
 
 
-def of_patient(context: Context, caller: Caller, patient_id: str) -> tuple[str, dict[Eye, EyeView]]:
+def of_patient(context: Context, caller: Caller, number: str) -> tuple[str, dict[Eye, EyeView]]:
     """The record number that now stands, and the eyes that have exams."""
-    with audit.reading(context, caller, "report.read") as session:
-        if (own_id := patients.find_id(session, patient_id)) is None:
-            raise patients.no_such_patient()
-        found = {eye.id: eye_view(session, caller, eye) for eye in patients.eyes(session, own_id)}
+    with context.db.snapshot(caller.clinic_id) as session:
+        patient = patients.require(session, number)
+        found = {
+            eye.id: eye_view(session, caller, eye) for eye in patients.eyes(session, patient.id)
+        }
+    audit.note_read(context, caller, "report.read", [patient.id])
     for eye_id, each in found.items():
-        histories.mend(context, caller, eye_id, each.history)
-    histories_of = [each.history for each in found.values()]
-    current = histories_of[0].patient_id if histories_of else patient_id
-    return current, {each.history.eye: each for each in found.values() if each.history.exams}
+        histories.retry_if_stale(context, caller, eye_id, each.history)
+    return patient.external_id, {v.history.eye: v for v in found.values() if v.history.exams}
 
 
 def exam_view(session: Session, caller: Caller, row: ExamRow) -> ExamView:
-    catalog, result = Catalog(session), row.result
-    exam = _local(view(session, caller, row), caller)
+    result, inputs = row.result, exams.inputs_of(row)
+    exam = _local(lookup.view(session, caller, row), caller)
     flags = select(HistoryEntry.noisy_reasons).filter_by(exam_id=row.id, eye_id=row.eye_id)
     reasons = tuple(map(NoisyReason, session.scalar(flags) or ()))
+    found = ExamView(exam, inputs, {}, _ranges(session, exam), reasons, twin_id=row.twin_id)
     if result and result.morphology and result.disc:
         values = {name: v for name, v in result.morphology.items() if v is not None}
-        maps = unpack_disc(result.disc), catalog.topography().model.healthy_um
-        return ExamView(exam, values, _ranges(catalog, exam), reasons, *maps)
+        healthy_um = catalog.serving(session, caller).topography().model.healthy_um
+        return replace(found, values=values, disc=unpack_disc(result.disc), healthy_um=healthy_um)
     values = result.features["values"] if result and result.features else {}
     earlier = session.scalars(select(Change.before).filter_by(exam_id=row.id))
     former = {name for each in earlier for name in each.get("inputs", each).get("values") or ()}
-    return ExamView(
-        exam, values, _ranges(catalog, exam), reasons, former_values=tuple(sorted(former))
-    )
+    return replace(found, values=values, former_values=tuple(sorted(former)))
 
 
 def eye_view(session: Session, caller: Caller, eye: PatientEye) -> EyeView:
-    catalog, rows = Catalog(session), exams.of_eye(session, eye.id)
+    rows = exams.of_eye(session, eye.id)
     history, zone = histories.view(session, eye, rows), ZoneInfo(caller.timezone)
     local = [replace(e, acquired_at=e.acquired_at.astimezone(zone)) for e in history.exams]
     noise_flags = {exam.id: exam for exam in local}
@@ -79,12 +76,12 @@ def eye_view(session: Session, caller: Caller, eye: PatientEye) -> EyeView:
     return EyeView(
         history=replace(history, exams=local),
         change_maps=histories.change_maps(session, eye.id),
-        subtypes=catalog.subtypes().model,
-        exams={row.id: _local(view(session, caller, row), caller) for row in rows},
+        subtypes=catalog.serving(session, caller).subtypes().model,
+        exams={row.id: _local(lookup.view(session, caller, row), caller) for row in rows},
         latest=[exam_view(session, caller, row) for row in _latest(rows, noise_flags)],
-        reasons=worklist.reasons_of(rows, noise_flags, history.progression, history.series, entry)[
-            0
-        ],
+        reasons=worklist.reasons_of(
+            session, rows, noise_flags, history.progression, history.series, entry
+        )[0],
         entry=worklist.view(entry) if entry else None,
         revision=eye.revision,
     )
@@ -95,7 +92,7 @@ def _latest(rows: Sequence[ExamRow], noise_flags: dict[UUID, HistoryExam]) -> li
         return row.result is not None and not noise_flags[row.id].noisy
 
     by_kind = {row.kind: row for row in sorted(rows, key=is_sound) if not row.excluded}
-    return sorted(by_kind.values(), key=lambda row: (row.kind != "topography", row.kind))
+    return sorted(by_kind.values(), key=lambda row: (row.kind != Kind.TOPOGRAPHY, row.kind))
 
 
 def _local(exam: Exam, caller: Caller) -> Exam:
@@ -103,11 +100,11 @@ def _local(exam: Exam, caller: Caller) -> Exam:
     return exam
 
 
-def _ranges(catalog: Catalog, exam: Exam) -> dict[str, Range]:
-    """Those of the model that scored it, unless that has since been retired."""
+def _ranges(session: Session, exam: Exam) -> dict[str, Range]:
+    """The healthy ranges of the model that scored it, unless that has since been deleted."""
     info = exam.assessment and exam.assessment.model
     try:
-        model = info and catalog.find(info.version).model
+        model = info and catalog.find(session, info.version).model
     except NotFound:
         return {}
     return model.scorer.healthy if isinstance(model, TopographyModel | MeasurementModel) else {}

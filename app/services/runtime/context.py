@@ -5,24 +5,29 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from sqlalchemy.orm import Session
-
+from app.domain.errors import InvalidInput, Unavailable
 from app.domain.job import Notify
 from app.services.runtime.egress import Egress
+from app.services.runtime.pools import Pool
 from app.services.runtime.read_log import ReadLog
 from app.services.runtime.throttle import Throttle
 from app.settings import Settings
-from app.storage import jobs
-from app.storage.database import Database
+from app.storage.database import Database, Session
 
 
 @dataclass(frozen=True)
 class Context:
+    """`readers` and `drawers` are separate processes, so that figures hold up no upload."""
+
     db: Database
     notify: Notify
     egress: Egress = field(default_factory=Egress)
     throttle: Throttle = field(default_factory=Throttle)
     metrics_token: str | None = field(default=None, repr=False)
+    readers: Pool = field(
+        default_factory=lambda: Pool(InvalidInput, "unreadable_file", "file's reader")
+    )
+    drawers: Pool = field(default_factory=lambda: Pool(Unavailable, "not_drawn", "drawing process"))
     reads: ReadLog = field(init=False)
 
     def __post_init__(self) -> None:
@@ -36,9 +41,9 @@ class Context:
         )
 
     @contextmanager
-    def write(self, clinic_id: UUID) -> Iterator[Session]:
+    def write(self, clinic_id: UUID, *, alone: bool = False) -> Iterator[Session]:
         """A transaction that, once committed, wakes runners for the jobs that it added."""
-        with self.db.write(clinic_id) as session:
+        with self.db.write(clinic_id, alone=alone) as session:
             yield session
-        for ticket in jobs.added(session):
+        for ticket in session.tickets:
             self.notify(ticket)

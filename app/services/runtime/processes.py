@@ -1,7 +1,7 @@
 """A child process with a deadline and a cap on memory, for work that a bad file could derail.
 
-The pools of the standard library cannot kill one overdue task, and a pool whose processes share a
-queue breaks for good if one is killed while it holds the queue's lock. Each of these has a pipe.
+The pools of the standard library cannot kill one overdue task, and pebble's, whose processes share
+one channel, hangs if one is killed in the midst of a message. Each of these has its own pipe.
 """
 
 import gc

@@ -27,7 +27,7 @@ class ReadLog:
         """While they cannot be stored, reads go on for a time and are then refused."""
         if len(self._waiting) > _MOST_WAITING:
             raise Unavailable("database_unavailable", "The audit trail cannot be written.")
-        facts = {name: rows[0][name] for name in ("key_id", "action", "exam_id")}
+        facts = {name: rows[0][name] for name in ("actor_id", "action", "exam_id")}
         log.info("A read", extra={"facts": facts | {"patients": [r["patient_id"] for r in rows]}})
         self._waiting.extend(rows)
         self._store_soon()

@@ -22,14 +22,18 @@ class Clinic(Base):
     created_at: Mapped[CreatedAt]
 
 
-class ApiKey(ClinicOwned, Base):
-    """`prefix` is the key's first characters, by which people tell keys apart."""
+class Actor(ClinicOwned, Base):
+    """Whoever can act for a clinic: a key, or an EHR that signs its own tokens.
 
-    __tablename__ = "api_keys"
+    `name` is what the audit trail shows: a key's first characters, or an EHR's issuer.
+    """
+
+    __tablename__ = "actors"
 
     id: Mapped[Id]
-    prefix: Mapped[str] = mapped_column(unique=True)
-    sha256: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[str]
+    name: Mapped[str]
+    secret_sha256: Mapped[str | None] = mapped_column(unique=True)
     scopes: Mapped[list[str]]
     created_at: Mapped[CreatedAt]
     revoked_at: Mapped[datetime | None]
@@ -40,7 +44,7 @@ class BrowserSession(ClinicOwned, Base):
     __tablename__ = "browser_sessions"
 
     sha256: Mapped[str] = mapped_column(primary_key=True)
-    key_id: Mapped[UUID] = owner("api_keys")
+    actor_id: Mapped[UUID] = owner("actors")
     expires_at: Mapped[datetime]
 
 
@@ -56,13 +60,13 @@ class Device(ClinicOwned, Base):
     id: Mapped[Id]
     name: Mapped[str]
     identity: Mapped[str | None]
-    key_id: Mapped[UUID | None] = mapped_column(ForeignKey("api_keys.id"), unique=True)
+    actor_id: Mapped[UUID | None] = mapped_column(ForeignKey("actors.id"), unique=True)
     profile: Mapped[Json]
     created_at: Mapped[CreatedAt]
 
 
 class CdsClient(ClinicOwned, Base):
-    """An EHR that signs its own tokens. It acts as a key whose secret nobody was shown."""
+    """An EHR that signs its own tokens."""
 
     __tablename__ = "cds_clients"
     __table_args__ = (UniqueConstraint("issuer", "tenant"),)
@@ -72,7 +76,7 @@ class CdsClient(ClinicOwned, Base):
     tenant: Mapped[str]
     base_url: Mapped[str]
     jwks: Mapped[Json]
-    key_id: Mapped[UUID] = mapped_column(ForeignKey("api_keys.id"))
+    actor_id: Mapped[UUID] = mapped_column(ForeignKey("actors.id"))
 
 
 class UsedToken(ClinicOwned, Base):
@@ -92,9 +96,11 @@ class AuditEvent(ClinicOwned, Base):
     )
 
     id: Mapped[Id]
-    key_id: Mapped[UUID] = mapped_column(ForeignKey("api_keys.id"))
+    actor_id: Mapped[UUID] = mapped_column(ForeignKey("actors.id"))
     action: Mapped[str]
     patient_id: Mapped[UUID]
     exam_id: Mapped[UUID | None]
     request_id: Mapped[str | None]
     created_at: Mapped[CreatedAt]
+
+    actor: Mapped[Actor] = relationship(lazy="joined", innerjoin=True)

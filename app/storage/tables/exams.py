@@ -1,9 +1,9 @@
-"""Exams, their files and their results."""
+"""Exams and their results."""
 
 from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, CreatedAt, Id, Json, owner
@@ -11,11 +11,12 @@ from app.storage.tables.patients import PatientEye
 
 
 class ExamRow(ClinicOwned, Base):
-    """`inputs` holds a measurement, or how to read a file. `result_id` is the current result.
+    """An exam as it stands: what was sent, with any corrections laid over it.
 
-    `request_sha256` stands for the last upload, whatever a reviewer has corrected since.
+    `inputs` holds a measurement, or how to read a file. `result_id` is the current result.
     `noisy` is a clinician's word; `told_noisy` is what subscribers last heard.
     `filing` counts its moves from one patient to another.
+    `twin_id` is an exam of another eye that has the same `fingerprint`.
     """
 
     __tablename__ = "exams"
@@ -23,12 +24,12 @@ class ExamRow(ClinicOwned, Base):
         Index(None, "clinic_id", "received_at", "id"),
         Index(None, "clinic_id", "external_id"),
         Index(None, "eye_id", "acquired_at"),
+        Index(None, "clinic_id", "fingerprint"),
         Index(None, "status"),
     )
 
     id: Mapped[Id]
     eye_id: Mapped[UUID] = owner("eyes")
-    key_id: Mapped[UUID | None] = mapped_column(ForeignKey("api_keys.id"))
     kind: Mapped[str]
     status: Mapped[str]
     revision: Mapped[int] = mapped_column(default=1)
@@ -40,11 +41,11 @@ class ExamRow(ClinicOwned, Base):
     age_years: Mapped[float | None]
     backfill: Mapped[bool] = mapped_column(default=False)
     inputs: Mapped[Json]
-    request_sha256: Mapped[str] = mapped_column(index=True)
     content_sha256: Mapped[str]
     instance_uid: Mapped[str | None] = mapped_column(index=True)
     filing: Mapped[int] = mapped_column(default=0)
-    file_bytes: Mapped[int | None]
+    fingerprint: Mapped[str | None]
+    twin_id: Mapped[UUID | None]
     excluded: Mapped[bool] = mapped_column(default=False)
     noisy: Mapped[bool | None]
     told_noisy: Mapped[bool] = mapped_column(default=False)
@@ -59,18 +60,8 @@ class ExamRow(ClinicOwned, Base):
     )
 
 
-class FilePart(ClinicOwned, Base):
-    """An uploaded file in pieces, so that the API never holds a whole one in memory."""
-
-    __tablename__ = "file_parts"
-
-    exam_id: Mapped[UUID] = owner("exams", primary_key=True)
-    position: Mapped[int] = mapped_column(primary_key=True)
-    data: Mapped[bytes]
-
-
 class Result(ClinicOwned, Base):
-    """Only ever appended. `basis` names the models and the contour that it rests on.
+    """Only ever appended. `model_versions` names the models and the contour that it rests on.
 
     An `outlined` result has a contour of its own; `contour_source` names a borrowed one.
     """
@@ -81,7 +72,7 @@ class Result(ClinicOwned, Base):
     id: Mapped[Id]
     exam_id: Mapped[UUID] = owner("exams")
     revision: Mapped[int]
-    basis: Mapped[str]
+    model_versions: Mapped[str] = mapped_column("basis")
     category: Mapped[str]
     verdict: Mapped[str]
     probability: Mapped[float | None]
@@ -98,40 +89,3 @@ class Result(ClinicOwned, Base):
     features: Mapped[Json | None] = mapped_column(deferred=True)
     disc: Mapped[bytes | None] = mapped_column(deferred=True)
     wide_field: Mapped[bytes | None] = mapped_column(deferred=True)
-
-
-class Change(ClinicOwned, Base):
-    """Who changed an exam, when and why, with the values before and after."""
-
-    __tablename__ = "exam_changes"
-
-    id: Mapped[Id]
-    exam_id: Mapped[UUID] = owner("exams", index=True)
-    key_id: Mapped[UUID] = mapped_column(ForeignKey("api_keys.id"))
-    reason: Mapped[str]
-    before: Mapped[Json]
-    after: Mapped[Json]
-    created_at: Mapped[CreatedAt]
-
-
-class Misfiling(ClinicOwned, Base):
-    """The eye of another patient that an exam was once filed under."""
-
-    __tablename__ = "misfilings"
-
-    exam_id: Mapped[UUID] = owner("exams", primary_key=True)
-    filing: Mapped[int] = mapped_column(primary_key=True)
-    eye_id: Mapped[UUID] = owner("eyes", index=True)
-
-    eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)
-
-
-class IdempotencyKey(ClinicOwned, Base):
-    __tablename__ = "idempotency_keys"
-    __table_args__ = (UniqueConstraint("key_id", "key_sha256"),)
-
-    id: Mapped[Id]
-    key_id: Mapped[UUID] = mapped_column(ForeignKey("api_keys.id"))
-    key_sha256: Mapped[str]
-    request_sha256: Mapped[str]
-    exam_id: Mapped[UUID] = owner("exams", index=True)

@@ -3,11 +3,14 @@
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import Index
+from sqlalchemy import Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.domain.job import request_id
-from app.storage.base import Base, ClinicOwned, CreatedAt, Id, now
+from app.storage.base import Base, ClinicOwned, CreatedAt, Id, Json, now
+
+IS_HISTORY = text("kind = 'history'")
+_ONLY_HISTORIES: Json = {"sqlite_where": IS_HISTORY, "postgresql_where": IS_HISTORY}
 
 
 class Job(ClinicOwned, Base):
@@ -17,13 +20,16 @@ class Job(ClinicOwned, Base):
     """
 
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "queue", "due_at"),)
+    __table_args__ = (
+        Index(None, "queue", "due_at"),
+        Index("one_history_job", "subject_id", unique=True, **_ONLY_HISTORIES),
+    )
 
     id: Mapped[Id]
     kind: Mapped[str]
     queue: Mapped[str]
     subject_id: Mapped[UUID] = mapped_column(index=True)
-    revision: Mapped[int]
+    revision: Mapped[int] = mapped_column(default=0)
     request_id: Mapped[str | None] = mapped_column(default=lambda: request_id.get())
     attempt: Mapped[int] = mapped_column(default=0)
     excused: Mapped[int] = mapped_column(default=0)

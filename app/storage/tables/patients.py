@@ -16,13 +16,17 @@ class Patient(ClinicOwned, Base):
 
 
 class PatientAlias(ClinicOwned, Base):
-    """Every record number that leads to a patient, the current one included."""
+    """Every record number that leads to a patient, the current one included.
+
+    `trimmed` is set only for a number that was stored with padding, before that was dropped.
+    """
 
     __tablename__ = "patient_aliases"
     __table_args__ = (UniqueConstraint("clinic_id", "external_id"),)
 
     id: Mapped[Id]
     external_id: Mapped[str]
+    trimmed: Mapped[str | None] = mapped_column(index=True)
     issuer: Mapped[str | None]
     patient_id: Mapped[UUID] = owner("patients", index=True)
 

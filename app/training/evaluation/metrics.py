@@ -7,8 +7,8 @@ from sklearn import metrics
 from app.analysis.predictors.scorer import HEADLINE, Judged
 from app.analysis.topography.rim import AGE
 from app.domain.arrays import Bools, Floats, Ints
+from app.domain.inputs.measurements import MD
 from app.domain.models.performance import SPECIFICITIES, CutOff, Estimate, Evaluation, Performance
-from app.domain.parameters import MD
 from app.domain.results import Category
 from app.training.dataset import DIAGNOSES, GRADES, Dataset, even_weights
 from app.training.evaluation import delong

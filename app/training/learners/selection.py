@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from app.analysis.topography.zernike import MAX_ORDER, magnitude_names
+from app.domain.inputs.measurements import MD
 from app.domain.models.performance import OrderAccuracy
-from app.domain.parameters import MD
 from app.training.dataset import Dataset
 from app.training.evaluation.validation import auroc, balanced_accuracy, best_of, out_of_fold
 from app.training.learners.classifiers import Learner, Logistic, Mlp, Svm, unit_range

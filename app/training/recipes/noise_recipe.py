@@ -6,16 +6,22 @@ It needs no labels. Each value's own straight line is taken out first, so an eye
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 from scipy.special import chdtri
 
+from app.analysis import kinds
 from app.analysis.case import Case
 from app.analysis.progression.rates import line
-from app.analysis.progression.readings import measures
-from app.analysis.progression.readings.measures import FIELD, MEASURES, Measure
-from app.analysis.progression.readings.noise import Noise, NoiseModel, log_fits, standardised, tamed
+from app.analysis.progression.readings.measures import FIELD, Measure
+from app.analysis.progression.readings.noise import (
+    Noise,
+    NoiseModel,
+    assumed,
+    log_fits,
+    standardised,
+    tamed,
+)
 from app.analysis.progression.readings.point_events import local_changes
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.runs import Run, runs_of
@@ -26,43 +32,25 @@ from app.domain.models.performance import TrainingRecord
 LEAST_EYES = 20
 
 _ROUNDS, _RARE_PATTERN = 40, 0.003
-_FIELD_PATTERNS = np.array(list(product((0.1, 0.3, 0.8, 2, 6), (5, 8, 12), (0.03, 0.2, 1.5))))
-_RING_PATTERNS = np.array(list(product((0, 0.7), (8,), (0, 0.15, 0.5, 2, 8))))
-_RING_WEIGHTS = np.outer((0.6, 0.4), (0.3, 0.3, 0.22, 0.13, 0.05)).ravel()
-
-# The SD of the whole; then levels, and a value's SD at each. Fields start from weekly retests, and
-# the RNFL's whole is that of Urata et al. (2020) between visits. The others are assumptions.
-_ASSUMED: dict[Measure, tuple[float, tuple[float, ...], tuple[float, ...]]] = {
-    FIELD: (0.7, (2.5, 7.5, 12.5, 17.5, 22.5, 27.5, 32), (3.4, 6, 5.5, 4.2, 2.7, 1.7, 1.4)),
-    measures.RNFL: (1.95, (50, 150), (3.6, 4.4)),
-    measures.RIM_WIDTH: (4, (100, 400), (7, 9)),
-    measures.POLARIMETRY: (1.8, (40, 80), (2, 3)),
-    measures.RIM_AREA: (0.06, (0.1, 0.4, 1.2, 2), (0.02, 0.03, 0.06, 0.08)),
-    measures.CUP_AREA: (0.06, (0.1, 0.4, 1.2, 2), (0.02, 0.03, 0.06, 0.08)),
-    measures.RIM_VOLUME: (0.03, (0.01, 0.1, 0.3, 0.8), (0.005, 0.014, 0.03, 0.06)),
-    measures.CUP_VOLUME: (0.03, (0.01, 0.1, 0.5, 1.5), (0.005, 0.015, 0.04, 0.09)),
-    measures.CUP_SHAPE: (0.025, (-0.3, 0.1), (0.04, 0.04)),
-    measures.HRT_RNFL: (0.025, (0.1, 0.3), (0.025, 0.025)),
-}
 
 
 def train(cases: Sequence[Case]) -> tuple[NoiseModel, TrainingRecord]:
     """A measure with three visits of twenty eyes is fitted, and any other stays as assumed."""
     runs = _runs(cases)
-    fitted = {m: _fit(m, runs[m]) for m in MEASURES if len(runs[m]) >= LEAST_EYES}
+    fitted = {m: _fit(m, runs[m]) for m in runs if len(runs[m]) >= LEAST_EYES}
     if not fitted:
         raise InvalidInput(
             "too_few_patients",
             f"Noise needs three or more dated visits of {LEAST_EYES} eyes, in some measure. "
             f"There are {max(map(len, runs.values()))}.",
         )
-    noise = {m.name: fitted.get(m) or _assumed(m) for m in MEASURES}
+    noise = {m.name: fitted.get(m) or assumed(m) for m in runs}
     figures = {
         f"Noise of each measure: {m.name}": {
             "eyes fitted on": float(len(runs[m]) * (m in fitted)),
             "SD of the whole": noise[m.name].whole_sd,
         }
-        for m in MEASURES
+        for m in runs
     }
     return NoiseModel(noise), TrainingRecord(None, figures=figures)
 
@@ -73,7 +61,7 @@ def _runs(cases: Sequence[Case]) -> dict[Measure, list[Run]]:
     for case in cases:
         if case.reading:
             eyes[case.place, case.patient_id, case.reading.measurement.eye].append(case.reading)
-    found: dict[Measure, list[Run]] = {measure: [] for measure in MEASURES}
+    found: dict[Measure, list[Run]] = {measure: [] for measure in kinds.every_measure()}
     for readings in eyes.values():
         for run in runs_of(sorted(readings, key=lambda each: each.day)):
             if run.timeline.freedom >= 2:
@@ -81,19 +69,8 @@ def _runs(cases: Sequence[Case]) -> dict[Measure, list[Run]]:
     return found
 
 
-def _assumed(measure: Measure) -> Noise:
-    whole_sd, levels, sd = _ASSUMED[measure]
-    patterns = _FIELD_PATTERNS if measure is FIELD else _RING_PATTERNS
-    weights = np.full(len(patterns), 1 / len(patterns)) if measure is FIELD else _RING_WEIGHTS
-    return Noise(
-        np.array(levels, dtype=float), np.array(sd, dtype=float), whole_sd, patterns, weights,
-        scales=np.ones(len(patterns)), scale_freedom=10 if measure is FIELD else 5,
-        worse_from=1.645 * 1.5**0.5 * np.array(sd),
-    )  # fmt: skip
-
-
 def _fit(measure: Measure, runs: Sequence[Run]) -> Noise:
-    start = _assumed(measure)
+    start = assumed(measure)
     sd = _sd_by_level(start, runs)
     scatter = [line(run.timeline, run.on_one_scale @ run.layout.shares).scatter for run in runs]
     usual = [

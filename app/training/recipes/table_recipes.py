@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from app.analysis import kinds
 from app.analysis.case import Case
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.forms import Predictor
@@ -12,7 +13,6 @@ from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
 from app.domain.models.performance import TrainingRecord
 from app.domain.models.recipes import Options, Recipe
-from app.domain.parameters import MD, PARAMETERS
 from app.training.cohort import Cohort, held_by_most
 from app.training.dataset import Dataset
 from app.training.evaluation.nested import Fit, Progress, nested
@@ -43,8 +43,7 @@ def train(
     cohort = Cohort.of_values(cases, names, graded=graded)
     fit = partial(_FITS[recipe], names=names, seed=options.seed)
     final, evaluation = nested(fit, cohort, options, progress)
-    # Only the HRT gives its parameters, whoever is named as their maker.
-    instruments = {case.instrument for case in cohort.cases if kind is not Kind.HRT_PARAMETERS}
+    instruments = {case.instrument for case in cohort.cases if kinds.measured(kind).MAKERS_DIFFER}
     model = MeasurementModel(
         kind, tuple(names), tuple(sorted(instruments)), final.scorer,
         "severity" if graded else "diagnosis",
@@ -56,7 +55,7 @@ def train(
 
 
 def _inputs(cases: Sequence[Case], kind: Kind, wanted: Names) -> list[str]:
-    known = [name for name in PARAMETERS[kind] if name != MD]
+    known = list(kinds.measured(kind).RANGES)
     held = held_by_most(cases, known)
     by_word = {word: [n for n in held if f"{n}_".startswith(f"{word}_")] for word in wanted}
     for word in (word for word, names in by_word.items() if not names):

@@ -7,9 +7,8 @@ from scipy import stats
 from app.analysis.fields import grids
 from app.analysis.fields.assessment import assess_field
 from app.analysis.fields.norms import FieldNorms
-from app.analysis.measurements.checks import quality_of
+from app.analysis.kinds.visual_field import VisualField
 from app.analysis.progression.readings.pointwise import pointwise, poplr
-from app.domain.inputs.measurements import MeasurementFields
 from app.services.models import bundles
 
 NORMS = bundles.field_norms()
@@ -21,7 +20,7 @@ def field(loss_db=0.0, mirror=1, **stated):
     db = np.maximum(NORMS.model.at_60_db - loss_db, -1)
     points = [{"x_deg": mirror * x, "y_deg": y, "db": v} for x, y, v in zip(X, Y, db, strict=True)]
     filing = {"patient_id": "A", "eye": "OD", "acquired_at": "2024-03-05", "age_years": 60}
-    return MeasurementFields(**filing | {"kind": "visual_field", "points": points} | stated)
+    return VisualField(**filing | {"kind": "visual_field", "points": points} | stated)
 
 
 def assessed(*arguments, **stated):
@@ -66,7 +65,7 @@ def test_an_upper_arcuate_defect_points_to_the_inferior_disc_in_either_eye():
 
 
 def test_a_left_eye_with_the_wrong_orientation_is_refused():
-    quality = quality_of(field(0, -1, eye="OS", orientation="right_eye"))
+    quality = field(0, -1, eye="OS", orientation="right_eye").quality()
     assert (quality.verdict, quality.findings[0].code) == ("unusable", "other_eye")
 
 

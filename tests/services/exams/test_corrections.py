@@ -29,7 +29,7 @@ def test_correcting_the_eye_scores_the_exam_again_and_moves_it(clinic):
     patched = clinic.patch(wrong, eye="left")
     assert (patched["eye"], patched["status"], patched["assessment"]) == ("OS", "queued", None)
     clinic.work()
-    expected = clinic.scored(file, eye="OS", patient_id="control")
+    expected = clinic.neighbour().scored(file, eye="OS")
     assert clinic.exam(wrong)["assessment"] == expected["assessment"]
     assert (clinic.history()["exams"], clinic.history()["up_to_date"]) == ([], True)
     assert [exam["id"] for exam in clinic.history(eye="OS")["exams"]] == [wrong["id"]]
@@ -75,6 +75,7 @@ def test_a_correction_replaces_only_what_it_names(clinic, mistake, correction):
 )
 def test_a_bad_patch_changes_nothing(clinic, body, status, words):
     exam, _ = clinic.scored(), clinic.scored(patient_id="B")
+    exam = clinic.exam(exam)
     response = clinic.request("PATCH", f"/v1/exams/{exam['id']}", json=body)
     assert (response.status_code, words in response.json()["detail"]) == (status, True)
     assert (clinic.exam(exam), changes(clinic, exam)) == (exam, [])

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select, update
 
 from app.domain.job import Queue
-from app.services.history import histories, refresh
+from app.services.history import refresh
 from app.services.operations import jobs
 from app.storage.tables import HistoryEntry, PatientEye
 from tests.samples import npy, visit_maps
@@ -63,19 +63,35 @@ def test_it_is_not_up_to_date_until_every_exam_is_reflected(clinic):
     assert history["progression"]["p_value"] > 0.05
 
 
-def test_a_slow_worker_does_not_overwrite_a_newer_history(clinic, monkeypatch):
+def test_an_eye_has_one_history_job_which_runs_again_if_the_eye_changes_meanwhile(
+    clinic, monkeypatch
+):
     exams, analyse = clinic.follow(STABLE), refresh.analyse_eye
     clinic.patch(exams[0], label="healthy")
 
     def overtaken(*arguments):
         monkeypatch.undo()
         clinic.patch(exams[1], excluded=True)
-        clinic.work()
+        clinic.history()
+        assert not clinic.claim()
         return analyse(*arguments)
 
     monkeypatch.setattr(refresh, "analyse_eye", overtaken)
     jobs.execute(clinic.context, clinic.claim())
+    jobs.execute(clinic.context, clinic.claim())
+    assert not clinic.claim()
     assert (clinic.history()["up_to_date"], clinic.history()["series"][0]["visits"]) == (True, 4)
+
+
+def test_the_quick_lane_passes_over_a_long_history(clinic):
+    for n in range(41):
+        clinic.measure(acquired_at=f"{1981 + n}-01-01")
+    clinic.measure(patient_id="short", values={"rnfl_g_um": 90})
+    clinic.work(Queue.SCORING)
+    (quick,) = jobs.due(clinic.context.db, [Queue.HISTORY], 5, quick=True)
+    assert clinic.claim().job_id != quick.job_id
+    jobs.execute(clinic.context, jobs.claim(clinic.context.db, quick.job_id))
+    assert (clinic.history("short")["up_to_date"], clinic.history()["up_to_date"]) == (True, False)
 
 
 def test_workers_that_race_on_one_eye_end_with_the_same_history_and_one_alert(clinic):
@@ -96,7 +112,7 @@ def test_a_new_method_or_map_refreshes_the_history_and_repeats_no_alert(
         earlier.setattr("app.analysis.progression.history.METHOD", "history-0")
         clinic.follow(LOSS)
     if noticed == "at start-up":
-        histories.queue_outdated(clinic.context)
+        jobs.refresh_after_upgrade(clinic.context)
     else:
         assert not clinic.history()["up_to_date"]
     clinic.work()

@@ -6,13 +6,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
+from sqlalchemy import update
 
 from app.api.application import create_app
-from app.services.history import histories
+from app.services.operations import jobs
 from app.services.runtime.context import Context
 from app.storage import backups
 from app.storage.database import Database
 from app.storage.schema import migrate
+from app.storage.tables import ExamRow
 from tests.clinic import Clinic
 from tests.samples import RELEASED
 from tests.services.history.test_worklist import listed, review
@@ -158,6 +160,9 @@ def test_an_upgrade_finds_what_was_missed_and_repeats_nothing_that_was_seen(new_
     with closing(Database(new_database())) as db:
         migrate(db)
         backups.restore(db, file)
+        with db.write(None) as session:
+            # Its simulated patients share exams, which would reopen them as filed twice.
+            session.execute(update(ExamRow).values(fingerprint=None))
         context = Context(db, lambda ticket: None)
         with TestClient(create_app(context)) as client:
             clinic = Clinic(client, context, "Simulated clinic")
@@ -165,7 +170,7 @@ def test_an_upgrade_finds_what_was_missed_and_repeats_nothing_that_was_seen(new_
             assert (
                 '"headline">Likely' in clinic.browser()[0].get("/ui/patients/SIMULATED-likely").text
             )
-            histories.queue_outdated(context)
+            jobs.refresh_after_upgrade(context)
             clinic.work()
             names = "likely", "possible", "stable", "missed-drop", "slight"
             found = [clinic.history(f"SIMULATED-{name}") for name in names]

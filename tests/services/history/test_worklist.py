@@ -69,7 +69,7 @@ def test_an_eye_whose_exams_have_moved_leaves_the_list(clinic):
 def test_ids_stay_text_in_a_spreadsheet(clinic):
     exported = {
         "=1+1": "'=1+1",
-        " @A": "' @A",
+        "@A": "'@A",
         "007": "'007",
         "1-2": "'1-2",
         'é,"x"': 'é,"x"',

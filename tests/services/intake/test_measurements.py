@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from app.analysis import kinds
 from app.analysis.simulation.visits import rescanned
 from app.domain.eye import Eye
-from app.domain.parameters import PARAMETERS
 from tests.samples import npy, scan_file, small_scan
 from tests.simulated_tables import as_csv, oct_rows, polarimetry_rows, rnfl
 
@@ -76,7 +76,7 @@ def test_a_left_eyes_clock_hours_are_mirrored(clinic):
 
 
 def test_hrt_parameters_get_a_score_and_a_rim_comparison(clinic):
-    values = {name: 0.1 for name in PARAMETERS["hrt_parameters"] if name != "md_db"}
+    values = dict.fromkeys(kinds.measured("hrt_parameters").RANGES, 0.1)
     values |= {f"a{part}": 0.6 for part in "tsni"} | {"ag": 2.4, "abrg": 2, "mr": 0.87, "mv": 0.02}
     exam = clinic.measured(kind="hrt_parameters", values=values, manufacturer=None)
     assert exam["assessment"]["model"]["name"] == "hrt-parameters"

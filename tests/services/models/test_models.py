@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from app.analysis.measurements.measurement import Measurement
 from app.domain.job import Queue
 from app.formats.bundles import write_bundle
-from app.services.exams import assessing
 from app.services.models import bundles, training
 from app.services.operations import jobs
 from tests.simulated_tables import as_csv, oct_rows, rnfl
@@ -145,14 +145,14 @@ def test_rolling_back_uncovers_the_model_before_and_its_results(clinic):
 def test_a_model_that_is_rolled_back_during_scoring_does_not_have_the_last_word(
     clinic, monkeypatch
 ):
-    path, run = activated(clinic, 9), assessing.MeasurementTask.run
+    path, run = activated(clinic, 9), Measurement.assess
 
     def overtaken(*arguments):
         monkeypatch.undo()
         clinic.post(f"{path}/roll-back")
         return run(*arguments)
 
-    monkeypatch.setattr(assessing.MeasurementTask, "run", overtaken)
+    monkeypatch.setattr(Measurement, "assess", overtaken)
     assert clinic.measured()["assessment"]["model"]["name"] == "oct-rnfl"
 
 

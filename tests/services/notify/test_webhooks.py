@@ -123,7 +123,7 @@ def test_a_deleted_webhook_gets_nothing_more(clinic, receiver):
 
 
 def test_polling_from_the_last_cursor_gives_each_event_once(clinic):
-    ids = [clinic.scored(patient_id=name)["id"] for name in "abc"]
+    ids = [clinic.scored(acquired_at=f"202{n}-01-01")["id"] for n in range(3)]
     first = clinic.get("/v1/events", limit=2).json()
     rest = clinic.get("/v1/events", cursor=first["next"]).json()
     assert [event["data"]["exam_id"] for event in first["items"] + rest["items"]] == ids

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import func, select
 
+from app.analysis.kinds import topography
 from app.domain.errors import Unavailable
 from app.domain.job import MAX_ATTEMPTS, Queue
-from app.services.exams import assessing
 from app.services.operations import jobs
 from app.storage.tables import Job, Result
 
@@ -16,14 +16,14 @@ def count(clinic, table):
 
 
 def during_analysis(monkeypatch, interruption):
-    analyse = assessing.analyse
+    analyse = topography.analyse
 
     def interrupted(*arguments):
         monkeypatch.undo()
         interruption()
         return analyse(*arguments)
 
-    monkeypatch.setattr(assessing, "analyse", interrupted)
+    monkeypatch.setattr(topography, "analyse", interrupted)
 
 
 def test_only_one_of_many_runners_claims_a_job(clinic):
@@ -62,7 +62,7 @@ def test_a_passing_error_is_retried(clinic, monkeypatch):
 
 def test_a_job_that_keeps_failing_ends_as_failed_and_can_be_sent_again(clinic, monkeypatch):
     calls = []
-    monkeypatch.setattr(assessing, "analyse", lambda *_: calls.append(1) or {}["private detail"])
+    monkeypatch.setattr(topography, "analyse", lambda *_: calls.append(1) or {}["private detail"])
     exam = clinic.upload().json()
     for _ in range(MAX_ATTEMPTS + 2):
         clinic.work()

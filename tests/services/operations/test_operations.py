@@ -58,7 +58,7 @@ def test_no_patient_id_or_key_reaches_logs_metrics_errors_or_webhooks(
         )
         exam = clinic.scored(patient_id=SECRET, external_id=SECRET)
         clinic.patch(exam, patient_id=SECRET + "2", reason=SECRET)
-        monkeypatch.setattr("app.services.exams.assessing.analyse", fail)
+        monkeypatch.setattr("app.analysis.kinds.topography.analyse", fail)
         monkeypatch.setattr("app.services.history.histories.view", fail)
         for _ in range(5):
             clinic.let_time_pass()

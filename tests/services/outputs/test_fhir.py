@@ -9,7 +9,7 @@ from fhir.resources.R4B.bundle import Bundle
 from jsonschema import Draft6Validator
 
 from app.analysis.simulation.measurements import simulated_field
-from app.services.models.catalog import begin_change
+from app.services.models.catalog import mark_changed
 from app.storage.tables import ValidationRow
 from tests.conftest import absent
 from tests.samples import npy, visit_maps
@@ -97,7 +97,7 @@ def test_the_status_follows_validation_correction_and_misfiling(clinic, read):
     first = ids(read(exam), "preliminary")
     with clinic.context.write(clinic.id) as session:
         version = clinic.exam(exam)["assessment"]["model"]["version"]
-        begin_change(session)
+        mark_changed(session)
         session.add(ValidationRow(version=version, device="HRT", passed=True, figures={}))
     assert ids(read(exam), "final") == first
     clinic.patch(exam, pixel_um=44)

@@ -2,11 +2,14 @@ import subprocess
 from uuid import UUID
 
 import numpy as np
+import pytest
 from sqlalchemy import func, select
 
 from app.formats.bundles import BundleFiles
+from app.storage import files
 from app.storage.tables import Base, ClinicModel, TrainingExam
-from tests.samples import RELEASED, visit_maps
+from tests.dicoms import perimetry, saved, thickness_map
+from tests.samples import RELEASED, scan_file, visit_maps
 from tests.servers import eventually
 from tests.services.models.test_models import activated, add
 from tests.simulated_tables import oct_rows, rnfl
@@ -34,7 +37,7 @@ def test_erasure_leaves_only_an_audit_trail_that_names_nobody(clinic):
         as_a_backup_does.scalar(select(func.count(ClinicModel.id)))
         assert clinic.request("DELETE", "/v1/patients/old number").status_code == 204
     clinic.work()
-    assert rows_by_table(clinic) == {"api_keys", "webhooks", "audit_events"}
+    assert rows_by_table(clinic) == {"actors", "webhooks", "audit_events"}
     trail = clinic.get("/v1/audit-events").json()["items"]
     assert (trail[0]["action"], {event["patient_id"] for event in trail}) == (
         "patient.erased",
@@ -46,14 +49,59 @@ def test_erasure_leaves_only_an_audit_trail_that_names_nobody(clinic):
         eventually(lambda: subprocess.run(["grep", "-rq", SECRET, folder]).returncode == 1, 20)
 
 
-def test_an_exam_that_was_misfiled_there_stays_and_forgets_the_number(clinic):
-    exam = clinic.scored(patient_id=SECRET)
-    clinic.patch(exam, patient_id="B", reason=f"Not {SECRET}'s")
-    clinic.request("DELETE", f"/v1/patients/{SECRET}")
+@pytest.mark.parametrize("erased_as", [SECRET, "merged"])
+def test_exams_that_were_misfiled_there_stay_and_keep_nothing_of_the_patient(clinic, erased_as):
+    named = {"PatientID": SECRET, "PatientName": "SIMULATED^NAME"}
+    field = perimetry()
+    field.update(named)
+    unstated = dict.fromkeys(["patient_id", "eye", "acquired_at", "pixel_um", "unit"], "")
+    own = {
+        "patient_id": SECRET,
+        "external_id": f"{SECRET}/1",
+        "label": "glaucoma",
+        "age_years": 87.25,
+    }
+    exams = [clinic.scored(saved(each), **unstated) for each in (thickness_map(**named), field)]
+    exams += [
+        clinic.scored(scan_file(0.1), {"Idempotency-Key": "1"}, **own),
+        clinic.measured(**own),
+    ]
+    other = clinic.measured(patient_id="merged", values=rnfl(0.9))
+    clinic.patch(exams[3], age_years=86.25, reason="SIMULATED^NAME told us.")
+    if erased_as == "merged":
+        clinic.post(f"/v1/patients/{SECRET}/merge", into="merged", reason="r")
+    for exam in exams:
+        clinic.patch(exam, patient_id="B", reason=f"Not {SECRET}'s")
+    unrelated = clinic.measured(patient_id="C", values=rnfl(0.8))
+    clinic.patch(unrelated, excluded=True, reason=f"Perhaps {SECRET.lower()}'s, not {SECRET}1's.")
     clinic.work()
-    for part in ("", "/changes", "/fhir"):
-        response = clinic.get(f"/v1/exams/{exam['id']}{part}")
-        assert (response.status_code, SECRET in response.text) == (200, False)
+    before = [clinic.exam(exam)["assessment"] for exam in exams]
+    assert clinic.request("DELETE", f"/v1/patients/{erased_as}").status_code == 204
+    held = clinic.everything_stored().replace(f"Perhaps (erased)'s, not {SECRET}1's.", "")
+    assert not [each for each in (SECRET, "^NAME", "87.25,", "86.25,", "86.25}") if each in held]
+    assert clinic.get(f"/v1/exams/{other['id']}").status_code == (
+        404 if erased_as == "merged" else 200
+    )
+    for exam in exams:
+        clinic.patch(exam, external_id="scored again")
+    clinic.work()
+    assert [clinic.exam(exam)["assessment"] for exam in exams] == before
+
+
+def test_an_exam_that_is_erased_while_it_is_corrected_or_scored_is_just_gone(clinic, monkeypatch):
+    def erasing_first(function):
+        def erased(*arguments):
+            clinic.request("DELETE", "/v1/patients/A-1042")
+            return function(*arguments)
+
+        return erased
+
+    monkeypatch.setattr(files, "parts", erasing_first(files.parts))
+    path = f"/v1/exams/{clinic.upload().json()['id']}"
+    assert clinic.request("PATCH", path, json={"reason": "r", "unit": "mm"}).status_code == 404
+    clinic.upload()
+    clinic.work()
+    assert rows_by_table(clinic) == {"actors", "audit_events"}
 
 
 def test_a_model_that_holds_the_patients_values_is_retired_and_others_are_rescored(clinic):

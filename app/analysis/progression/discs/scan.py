@@ -7,9 +7,8 @@ from math import isclose
 from uuid import UUID
 
 from app.analysis.topography.wide_field import WideField
-
-_SAME_PIXEL = 0.05
-"""A device's stated pixel size moves by a few percent with the eye's focus."""
+from app.domain.inputs.filing import device_key
+from app.domain.inputs.scans import PIXEL_TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +33,9 @@ class Scan:
 
     def is_comparable_with(self, other: "Scan") -> bool:
         pairs = zip(self.pixel_um, other.pixel_um, strict=True)
-        alike = all(isclose(a, b, rel_tol=_SAME_PIXEL) for a, b in pairs)
-        return alike and (self.device, self.shape) == (other.device, other.shape)
+        alike = all(isclose(a, b, rel_tol=PIXEL_TOLERANCE) for a, b in pairs)
+        is_one_device = device_key(self.device) == device_key(other.device)
+        return alike and self.shape == other.shape and is_one_device
 
 
 def comparable_groups(scans: Sequence[Scan]) -> list[list[Scan]]:

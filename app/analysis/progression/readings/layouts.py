@@ -9,7 +9,7 @@ import numpy as np
 from app.analysis.fields import grids
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
-from app.domain.parameters import SECTOR_DEGREES
+from app.domain.eye import SECTOR_DEGREES
 from app.domain.visual_field import Place
 
 Column = Place | str

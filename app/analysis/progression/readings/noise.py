@@ -1,13 +1,19 @@
 """How much each measure varies between visits when nothing has changed."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import product
 from typing import Literal
 
 import numpy as np
 
 from app.analysis.progression.readings.layouts import Layout
+from app.analysis.progression.readings.measures import FIELD, Measure
 from app.domain.arrays import Floats
+
+_FIELD_PATTERNS = np.array(list(product((0.1, 0.3, 0.8, 2, 6), (5, 8, 12), (0.03, 0.2, 1.5))))
+_RING_PATTERNS = np.array(list(product((0, 0.7), (8,), (0, 0.15, 0.5, 2, 8))))
+_RING_WEIGHTS = np.outer((0.6, 0.4), (0.3, 0.3, 0.22, 0.13, 0.05)).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +53,20 @@ class NoiseModel:
 
     measures: dict[str, Noise]
     kind: Literal["noise"] = "noise"
+
+    def of(self, measure: Measure) -> Noise:
+        return self.measures.get(measure.name) or assumed(measure)
+
+
+@cache
+def assumed(measure: Measure) -> Noise:
+    levels, sd = np.array(list(measure.sd_by_level.items()), dtype=float).T.copy()
+    patterns = _FIELD_PATTERNS if measure is FIELD else _RING_PATTERNS
+    weights = np.full(len(patterns), 1 / len(patterns)) if measure is FIELD else _RING_WEIGHTS
+    return Noise(
+        levels, sd, measure.whole_sd, patterns, weights, scales=np.ones(len(patterns)),
+        scale_freedom=10 if measure is FIELD else 5, worse_from=1.645 * 1.5**0.5 * sd,
+    )  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,13 @@ import numpy as np
 
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.layouts import Layout
-from app.analysis.progression.readings.measures import FIELD, MEASURES, Measure
+from app.analysis.progression.readings.measures import FIELD, Measure
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.timeline import SIMILAR, UNRELATED, Timeline
 from app.analysis.progression.visits import visits_of, years_of
 from app.domain.arrays import Floats, Ints
+from app.domain.exam import Kind
+from app.domain.inputs.filing import device_key
 from app.domain.visual_field import Place
 
 _SHARED_POINTS = 0.65
@@ -33,6 +35,10 @@ class Run:
     measure: Measure
     layout: Layout
     readings: Sequence[Reading]
+
+    @property
+    def kind(self) -> Kind:
+        return self.readings[0].kind
 
     def keeping(self, kept: Sequence[bool]) -> "Run":
         return replace(self, readings=[r for r, k in zip(self.readings, kept, strict=True) if k])
@@ -107,7 +113,7 @@ class Run:
 
     def _setup(self, reading: Reading) -> tuple[object, ...]:
         """Perimeters of one make are calibrated alike, so which of them was used is no matter."""
-        device, circle_mm = _letters(reading.device) or None, reading.measurement.circle_mm
+        device, circle_mm = device_key(reading.device) or None, reading.measurement.circle_mm
         if self.measure is FIELD:
             return _maker(reading) or device, _strategy(reading) or None
         return _maker(reading), device, circle_mm and round(circle_mm * 4)
@@ -118,7 +124,7 @@ def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
 
     A layout that holds much more than that gets a run of its own as well.
     """
-    for measure in MEASURES:
+    for measure in dict.fromkeys(measure for each in readings for measure in each.values):
         by_test: dict[tuple[object, ...], list[Reading]] = defaultdict(list)
         for reading in readings:
             if values := reading.values.get(measure):
@@ -164,8 +170,4 @@ def _maker(reading: Reading) -> str | None:
 
 
 def _strategy(reading: Reading) -> str:
-    return _letters(reading.measurement.strategy)
-
-
-def _letters(text: str | None) -> str:
-    return "".join(filter(str.isalnum, (text or "").casefold()))
+    return "".join(filter(str.isalnum, (reading.measurement.strategy or "").casefold()))

@@ -65,7 +65,7 @@ def analyse_run(
     others = [r for r in others if run.takes(r) and r.fault is not NoisyReason.UNUSABLE]
     strategies = dict.fromkeys(filter(None, (each.measurement.strategy for each in used)))
     series = replace(
-        untested(run.measure.kind, every.readings, used),
+        untested(run.kind, every.readings, used),
         measure=run.measure.name,
         layout=" ".join([run.layout.name, ", ".join(strategies)]).strip(),
         followed=summaries.followed,
@@ -117,7 +117,7 @@ def _describer(run: Run, noise: Noise, days: Sequence[date]) -> Describer:
     across = _OTHER_DEVICE if run.is_of_one_make else _OTHER_MAKE
     regions = Regions(run.timeline, steady, large, sd, overlap, across)
     names = list(layout.regions)
-    return Describer(measure.kind, measure.name, measure.unit, regions, names, means, days)
+    return Describer(run.kind, measure.name, measure.unit, regions, names, means, days)
 
 
 def _projection(run: Run, noise: Noise, summaries: Summaries) -> Projection | None:

@@ -17,6 +17,10 @@ from urllib.parse import quote
 from app.services.context import Context
 from app.services.egress import Egress
 from fastapi.testclient import TestClient
+from tests.service.conftest import Clinic, fake_resolver
+from tests.service.test_cds import BASE, JWKS, SYSTEM
+from tests.service.test_fhir import observation
+from tests.service.test_models import activated
 
 from app.api.application import create_app
 from app.services import keys
@@ -25,10 +29,6 @@ from app.storage.database import Database
 from app.storage.schema import migrate
 from tests import dicoms, servers
 from tests.samples import UPLOAD_FIELDS, npy, small_scan
-from tests.service.conftest import Clinic, fake_resolver
-from tests.service.test_cds import BASE, JWKS, SYSTEM
-from tests.service.test_fhir import observation
-from tests.service.test_models import activated
 from tests.simulated_tables import as_csv, rnfl
 
 SENT = []

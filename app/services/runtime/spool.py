@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +16,15 @@ _ABANDONED_S, _SWEEP_S = 3600, 600
 def folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as name:
         yield Path(name)
+
+
+@contextmanager
+def on_disk(parts: Iterable[bytes]) -> Iterator[Path]:
+    """Child processes are handed a path, so that no whole file is ever in the API's memory."""
+    with folder() as own:
+        with (path := own / "upload").open("wb") as file:
+            file.writelines(parts)
+        yield path
 
 
 async def keep_clearing() -> None:

@@ -1,0 +1,64 @@
+"""The models that an exam is scored with, and what scoring it gives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from app.analysis.bundle import AnyBundle, Bundle
+from app.analysis.fields.norms import FieldNorms
+from app.analysis.progression.discs.subtypes import SubtypeModel
+from app.analysis.progression.history import HistoryModels
+from app.analysis.topography.frame import StandardDisc
+from app.analysis.topography.rim import RimModel
+from app.analysis.topography.scoring import TopographyModel
+from app.analysis.topography.wide_field import WideField
+from app.domain.inputs.filing import device_key
+from app.domain.results import Assessment, Quality, RimComparison
+
+
+@dataclass(frozen=True, eq=False)
+class Models:
+    """A clinic's `own` active models, the best first, and then the `shipped` ones of each kind.
+
+    `validated` holds pairs of a model's version and a device's key.
+    """
+
+    own: Sequence[AnyBundle]
+    shipped: Callable[[str], Sequence[AnyBundle]]
+    validated: frozenset[tuple[str, str]] = frozenset()
+
+    def of_kind(self, kind: str) -> list[Bundle[Any]]:
+        return [*(each for each in self.own if each.model.kind == kind), *self.shipped(kind)]
+
+    def is_validated(self, version: str, device: str | None) -> bool:
+        return (version, device_key(device)) in self.validated
+
+    def topography(self) -> Bundle[TopographyModel]:
+        return self.of_kind("topography")[0]
+
+    def subtypes(self) -> Bundle[SubtypeModel]:
+        return self.of_kind("subtypes")[0]
+
+    def field_norms(self) -> Bundle[FieldNorms]:
+        return self.of_kind("field_norms")[0]
+
+    def for_histories(self) -> HistoryModels:
+        kinds = "subtypes", "field_norms", "progression", "noise"
+        return HistoryModels(*(self.of_kind(kind)[0] for kind in kinds))
+
+    def compare_rim(self, values: Mapping[str, float]) -> RimComparison | None:
+        rims: list[Bundle[RimModel]] = self.of_kind("rim")
+        fitting = (rim for rim in rims if not rim.model.lacks(values))
+        return next((rim.model.compare(values, rim.info) for rim in fitting), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Assessed:
+    """`details` are the parts of an `Exam` that only some kinds have, by their names there."""
+
+    quality: Quality
+    assessment: Assessment
+    details: Mapping[str, Any] = field(default_factory=dict)
+    features: dict[str, Any] | None = None
+    disc: StandardDisc | None = None
+    wide_field: WideField | None = None

@@ -1,0 +1,45 @@
+"""The kinds of exam. Each member of `Kind` has a module here, with a class of the same name.
+
+An instance is one exam's inputs. It checks and scores itself, and gives the measures to trend.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from typing import cast
+
+from app.analysis.kinds.topography import Topography
+from app.analysis.measurements.measurement import Measurement
+from app.analysis.progression.readings.measures import Measure
+from app.domain.exam import Kind
+from app.domain.inputs.measurements import MEASURED_KINDS, MeasurementFields
+from app.domain.inputs.parsing import folded, parse_inputs
+
+Inputs = Topography | Measurement
+
+
+@cache
+def measured(kind: str) -> type[Measurement]:
+    """The class of a kind that arrives as numbers."""
+    module = import_module(f"{__name__}.{Kind(kind)}")
+    found: type[Measurement] = getattr(module, kind.title().replace("_", ""))
+    return found
+
+
+def class_for(stated: Mapping[str, object]) -> type[MeasurementFields]:
+    """The class that checks this measurement. The general one refuses a kind that is unknown."""
+    kind = folded(stated.get("kind"))
+    return measured(kind) if kind in MEASURED_KINDS else MeasurementFields
+
+
+def measurement(stated: Mapping[str, object]) -> Measurement:
+    return cast(Measurement, parse_inputs(class_for(stated), stated))
+
+
+def inputs(stated: Mapping[str, object]) -> Inputs:
+    """Only a topography states no kind."""
+    return measurement(stated) if "kind" in stated else parse_inputs(Topography, stated)
+
+
+def every_measure() -> list[Measure]:
+    return [measure for kind in MEASURED_KINDS for measure in measured(kind).MEASURES]

@@ -1,0 +1,105 @@
+"""Optical coherence tomography: the nerve fibre layer, the rim, the disc and the macula."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import ClassVar
+
+from app.analysis.measurements.checks import larger_than_whole, unlike_its_sectors
+from app.analysis.measurements.measurement import Measurement, Ranges
+from app.analysis.measurements.scoring import is_usual_circle
+from app.analysis.progression.readings.measures import RNFL, Measure
+from app.analysis.progression.readings.reading import Values, ring_of
+from app.domain.eye import SECTOR_DEGREES
+from app.domain.results import Action, Finding, Verdict
+
+RIM_WIDTH = Measure(
+    "mrw", "mrw_g_um", "um", fast=15, large_drop=20, large_share=0.12,
+    ageing=1.34, allowed_ageing=2, floor=100, whole_sd=4, sd_by_level={100: 7, 400: 9},
+)  # fmt: skip
+
+_WIDER_CIRCLES_MM = {"rnfl41": 4.1, "rnfl47": 4.7}
+_SWOLLEN_UM = 150.0
+
+
+def _ring(stem: str, whole: tuple[float, float], sector: tuple[float, float]) -> Ranges:
+    return {f"{stem}_g_um": whole} | {f"{stem}_{name}_um": sector for name in SECTOR_DEGREES}
+
+
+class Oct(Measurement):
+    RANGES: ClassVar[Ranges] = {
+        **_ring("rnfl", (20, 250), (5, 350)),
+        **_ring("rnfl41", (10, 300), (0, 700)),
+        **_ring("rnfl47", (10, 300), (0, 700)),
+        **_ring("mrw", (25, 800), (5, 1000)),
+        "bmo_area_mm2": (0.4, 8),
+        **{f"rnfl_quadrant_{quadrant}_um": (5, 350) for quadrant in "tsni"},
+        **{f"rnfl_clock_{hour}_um": (2, 400) for hour in range(1, 13)},
+        "disc_area_mm2": (0.4, 8),
+        **dict.fromkeys(("cup_area_mm2", "rim_area_mm2", "topographic_cup_area_mm2"), (0, 8)),
+        **{f"{way}_cup_disc_ratio": (0, 1) for way in ("area", "horizontal", "vertical")},
+        "cup_volume_mm3": (0, 5),
+        "vertical_integrated_rim_area_mm3": (0, 5),
+        "horizontal_integrated_rim_width_mm2": (0, 5),
+        **{f"macula_{ring}_{side}_um": (80, 700) for ring in ("inner", "outer") for side in "tsni"},
+        **dict.fromkeys(("macula_centre_um", "macula_mean_um"), (80, 700)),
+        "macula_volume_mm3": (2, 20),
+    }
+    MEASURES = RNFL, RIM_WIDTH
+
+    def needs_orientation(self) -> bool:
+        return any(name.startswith("rnfl_clock") for name in self.values)
+
+    @cached_property
+    def standard_values(self) -> dict[str, float]:
+        """Clock hours are in right-eye layout, and an absent global value is the sectors' mean."""
+        values = mirrored(self.values) if self.is_mirrored else self.values
+        return _means(values) | values
+
+    def contradictions(self) -> Iterator[Finding]:
+        values = self.standard_values
+        yield from unlike_its_sectors(values, _means(values))
+        parts = dict.fromkeys(("cup_area_mm2", "rim_area_mm2"), "disc_area_mm2")
+        yield from larger_than_whole(values, parts)
+        # A model would call a swollen disc the healthiest of eyes.
+        if (um := values.get("rnfl_g_um", 0)) > _SWOLLEN_UM:
+            text = (
+                f"The nerve fibre layer averages {um:g} um, over {_SWOLLEN_UM:g} um. It may be "
+                "swollen, or wrongly traced."
+            )
+            action = Action.CLINICIAN_REVIEW
+            yield Finding("thick_rnfl", action, Verdict.UNUSABLE, text, um, _SWOLLEN_UM)
+
+    def followed(self) -> Mapping[Measure, Values | None]:
+        wider = (self._round_the_disc(*each) for each in _WIDER_CIRCLES_MM.items())
+        rnfl = self._round_the_disc("rnfl", self.circle_mm) or next(filter(None, wider), None)
+        return {RNFL: rnfl, RIM_WIDTH: self._round_the_disc("mrw", None)}
+
+    def _round_the_disc(self, stem: str, circle_mm: float | None) -> Values | None:
+        # Makers' usual circles differ by no more than their devices do.
+        test = (round(circle_mm, 1),) if circle_mm and not is_usual_circle(circle_mm) else ()
+        sectors = _with_prefix(self.standard_values, f"{stem}_")
+        quadrants = _with_prefix(sectors, "quadrant_")
+        return ring_of(sectors, "six sectors", "clock hours", test=test) or ring_of(
+            sectors | quadrants, "quadrants", "global", test=test
+        )
+
+
+def mirrored(values: dict[str, float]) -> dict[str, float]:
+    """The values in the other eye's layout. Only clock hours differ."""
+    hours = {f"rnfl_clock_{h}_um": f"rnfl_clock_{(12 - h) or 12}_um" for h in range(1, 13)}
+    return {hours.get(name, name): value for name, value in values.items()}
+
+
+def _means(values: Mapping[str, float]) -> dict[str, float]:
+    rings = "rnfl", *_WIDER_CIRCLES_MM, "mrw"
+    widths = {r: {f"{r}_{s}_um": width for s, width in SECTOR_DEGREES.items()} for r in rings}
+    return {
+        f"{ring}_g_um": round(sum(values[name] * w for name, w in sectors.items()) / 360, 2)
+        for ring, sectors in widths.items()
+        if sectors.keys() <= values.keys()
+    }
+
+
+def _with_prefix(values: Mapping[str, float], prefix: str) -> dict[str, float]:
+    own = (name for name in values if name.startswith(prefix))
+    return {name.removeprefix(prefix).removesuffix("_um"): values[name] for name in own}

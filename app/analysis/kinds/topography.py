@@ -1,0 +1,37 @@
+"""A height map of the optic disc."""
+
+from typing import ClassVar
+
+from app.analysis.assessing import Assessed, Models
+from app.analysis.topography.frame import FRAME
+from app.analysis.topography.outlines import Outlined, stereometry_of
+from app.analysis.topography.rim import with_age
+from app.analysis.topography.scoring import analyse
+from app.domain.exam import Kind
+from app.domain.height_map import HeightMap
+from app.domain.inputs.scans import CheckInputs, UploadInputs
+
+
+class Topography(UploadInputs):
+    kind: ClassVar = Kind.TOPOGRAPHY
+
+    def model_versions(self, models: Models, borrows_contour: bool) -> list[str]:
+        rims = models.of_kind("rim") if self.contour or borrows_contour else []
+        return [bundle.version for bundle in (models.topography(), *rims)]
+
+
+def assess_scan(
+    scan: HeightMap, inputs: CheckInputs, models: Models, borrowed: Outlined | None = None
+) -> Assessed:
+    """Scores a scan. With no contour of its own, it is measured within the `borrowed` one."""
+    bundle = models.topography()
+    found = analyse(scan, bundle.model, bundle.info)
+    if found.features is None:
+        return Assessed(found.quality, found.assessment, disc=found.inspection.disc)
+    details, features = dict[str, object](), {"frame": FRAME, **found.features.report()}
+    if measured := stereometry_of(scan, found.inspection, inputs.contour, borrowed):
+        rim = models.compare_rim(with_age(measured.values, inputs.age_years))
+        details = {"stereometry": measured, "rim": rim}
+    return Assessed(
+        found.quality, found.assessment, details, features, found.inspection.disc, found.field
+    )

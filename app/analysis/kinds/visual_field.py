@@ -1,0 +1,64 @@
+"""Static perimetry."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from app.analysis.assessing import Assessed, Models
+from app.analysis.fields import grids
+from app.analysis.fields.assessment import assess_field, other_methods
+from app.analysis.fields.checks import field_findings
+from app.analysis.measurements.measurement import Measurement, Ranges
+from app.analysis.progression.readings import layouts
+from app.analysis.progression.readings.measures import FIELD, Measure
+from app.analysis.progression.readings.reading import Values
+from app.domain.results import Assessment, Finding
+from app.domain.visual_field import Deviation, FieldAnalysis
+
+_LEAST_POINTS = 10
+
+
+class VisualField(Measurement):
+    RANGES: ClassVar[Ranges] = {"psd_db": (0, 25), "vfi_percent": (0, 100)}
+    MEASURES = (FIELD,)
+
+    def require_content(self) -> None:
+        if len(self.points) < _LEAST_POINTS:
+            raise ValueError(f"points is missing, or holds fewer than {_LEAST_POINTS}")
+        if len(grids.all_points(self)) < len(self.points):
+            raise ValueError("points holds a place twice")
+
+    def needs_orientation(self) -> bool:
+        return True
+
+    def content(self) -> dict[str, Any]:
+        """A field that is sent again with another orientation is the same field."""
+        return {"points": sorted((abs(p.x_deg), p.y_deg, p.db) for p in self.points)}
+
+    def training_values(self) -> dict[str, float]:
+        if self.stimulus_size not in (None, "III"):
+            return self.values
+        points, places = grids.sensitivities(self), zip(grids.NAMES, grids.PLACES, strict=True)
+        return {name: points[place] for name, place in places if place in points}
+
+    def test_faults(self) -> Iterator[Finding]:
+        return field_findings(self)
+
+    def followed(self) -> Mapping[Measure, Values | None]:
+        points, test = (
+            grids.sensitivities(self),
+            (self.stimulus_size or "III", *other_methods(self)),
+        )
+        return {FIELD: Values(layouts.of_field(tuple(points)), dict(points.items()), test)}
+
+    def model_versions(self, models: Models) -> list[str]:
+        return [models.field_norms().version]
+
+    def assess(self, models: Models) -> Assessed:
+        """An unreliable field can be looked at, but gets no indices."""
+        quality, norms = self.quality(), models.field_norms()
+        analysis, assessment = assess_field(self, norms.model, norms.info)
+        if not quality.usable:
+            points = [Deviation(p.x_deg, p.y_deg, p.db) for p in analysis.points]
+            analysis = FieldAnalysis(analysis.grid, points)
+            assessment = Assessment.refused(quality.refusals, None)
+        return Assessed(quality, assessment, {"visual_field": analysis})

@@ -1,0 +1,160 @@
+"""What the kinds of exam that arrive as numbers have in common."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date
+from difflib import get_close_matches
+from functools import cache, cached_property
+from typing import Any, ClassVar, Self
+from uuid import UUID
+
+from pydantic import model_validator
+
+from app.analysis.assessing import Assessed, Models
+from app.analysis.bundle import Bundle
+from app.analysis.fields.checks import UNRELIABLE
+from app.analysis.measurements.checks import misstated
+from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.progression.readings.layouts import WHOLE
+from app.analysis.progression.readings.measures import Measure
+from app.analysis.progression.readings.reading import Reading, Values, ring_of
+from app.domain.eye import Eye
+from app.domain.history import NoisyReason
+from app.domain.inputs.measurements import MD, MeasurementFields
+from app.domain.models.table import Table
+from app.domain.results import Action, Assessment, Category, Finding, Quality, Verdict
+
+Ranges = dict[str, tuple[float, float]]
+
+_LEAST_SIGNAL = {"heidelberg": 15.0, "zeiss": 6.0}
+
+
+class Measurement(MeasurementFields):
+    """A kind declares its values in `RANGES`, each with the range beyond which it is implausible.
+
+    `MEASURES` are what its series follow. Its models read one maker's values if `MAKERS_DIFFER`.
+    """
+
+    RANGES: ClassVar[Ranges]
+    MEASURES: ClassVar[tuple[Measure, ...]]
+    MAKERS_DIFFER: ClassVar[bool] = True
+
+    @classmethod
+    @cache
+    def ranges(cls) -> Ranges:
+        return cls.RANGES | {MD: (-40, 10)}
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        for name in sorted(self.values.keys() - self.ranges().keys()):
+            hint = "".join(f"; is it {n}" for n in get_close_matches(name[:40], self.ranges(), 1))
+            raise ValueError(f"values.{name[:40]} is not a value of {self.kind}{hint}")
+        self.require_content()
+        if self.eye is Eye.OS and self.orientation is None and self.needs_orientation():
+            raise ValueError("orientation is missing: a left eye needs as_tested or right_eye")
+        return self
+
+    def require_content(self) -> None:
+        if self.points:
+            raise ValueError("points belongs to a visual_field")
+        if not self.values.keys() - {MD}:
+            raise ValueError("values is missing")
+
+    def needs_orientation(self) -> bool:
+        return False
+
+    def content(self) -> dict[str, Any]:
+        """What makes it the same exam as another of its eye and time."""
+        values = {name: value for name, value in sorted(self.values.items()) if name != MD}
+        return {"kind": self.kind, "values": values}
+
+    @property
+    def content_sha256(self) -> str:
+        return hashlib.sha256(json.dumps(self.content()).encode()).hexdigest()
+
+    @property
+    def is_distinctive(self) -> bool:
+        """Whether it holds too many numbers for another eye to have the same by chance."""
+        numbers = [p.db for p in self.points] or [*self.content()["values"].values()]
+        return len(numbers) >= 6 and len(set(numbers)) >= 5
+
+    @cached_property
+    def standard_values(self) -> dict[str, float]:
+        """The values as checks and models read them."""
+        return self.values
+
+    def training_values(self) -> dict[str, float]:
+        return self.standard_values
+
+    def quality(self) -> Quality:
+        implausible = list(self._implausible())
+        return Quality.of([*(implausible or self.contradictions()), *self.test_faults()])
+
+    def contradictions(self) -> Iterator[Finding]:
+        """What is wrong with the values taken together, once each is plausible alone."""
+        yield from ()
+
+    def test_faults(self) -> Iterator[Finding]:
+        """What went wrong while the eye was tested."""
+        least, signal = _LEAST_SIGNAL.get(self.instrument, 0.0), self.signal_quality
+        if signal is not None and signal < least:
+            text = f"The signal quality is {signal:g}, under {least:g}."
+            text += " A weak signal reads as thin."
+            yield Finding("weak_signal", Action.RETAKE, Verdict.UNUSABLE, text, signal, least)
+
+    def followed(self) -> Mapping[Measure, Values | None]:
+        """Its values of each measure. By default, the one value that the measure names."""
+        stated = (each for each in self.MEASURES if each.followed in self.values)
+        return {each: ring_of({WHOLE: self.values[each.followed]}, "global") for each in stated}
+
+    def reading(self, exam_id: UUID, day: date) -> Reading | None:
+        """The exam as its eye's history reads it. None if it has nothing to follow."""
+        if not (followed := {measure: v for measure, v in self.followed().items() if v}):
+            return None
+        codes = {f.code for f in self.quality().findings if f.severity is Verdict.UNUSABLE}
+        can_be_overruled = codes <= {UNRELIABLE, "weak_signal"}
+        fault = NoisyReason.UNRELIABLE if can_be_overruled else NoisyReason.UNUSABLE
+        return Reading(exam_id, self.acquired_at, day, self, followed, fault if codes else None)
+
+    def model_versions(self, models: Models) -> list[str]:
+        chosen = (self._best(models, task) for task in ("diagnosis", "severity"))
+        return [bundle.version if bundle else "none" for bundle in chosen]
+
+    def assess(self, models: Models) -> Assessed:
+        quality, values = self.quality(), self.standard_values
+        if not quality.usable:
+            return Assessed(quality, Assessment.refused(quality.refusals, None))
+        if bundle := self._best(models, "diagnosis"):
+            found = bundle.model.scorer.assess(Table.of(values), bundle.info)
+            grader = self._best(models, "severity")
+            if grader and found.category is not Category.WITHIN_NORMAL_LIMITS:
+                found = replace(found, severity=grader.model.severity(values, grader.info))
+        else:
+            found = Assessment.refused((self._why_unscored(models),), None)
+        return Assessed(quality, found, features={"values": values})
+
+    def _implausible(self) -> Iterator[Finding]:
+        for name, (low, high) in self.ranges().items():
+            if not low <= (value := self.standard_values.get(name, low)) <= high:
+                text = f"{name} is {value:g}, outside {low:g} to {high:g}. Check it and its unit."
+                yield misstated("implausible_value", text, value, low if value < low else high)
+
+    def _candidates(self, models: Models, task: str) -> list[Bundle[MeasurementModel]]:
+        return [bundle for bundle in models.of_kind(task) if bundle.model.reads == self.kind]
+
+    def _best(self, models: Models, task: str) -> Bundle[MeasurementModel] | None:
+        able = (b for b in self._candidates(models, task) if not self._objection(models, b))
+        return next(able, None)
+
+    def _objection(self, models: Models, bundle: Bundle[MeasurementModel]) -> str | None:
+        validated = models.is_validated(bundle.version, self.device or self.manufacturer)
+        return bundle.model.objection(self, self.standard_values, validated)
+
+    def _why_unscored(self, models: Models) -> str:
+        if not (bundles := self._candidates(models, "diagnosis")):
+            return f"There is no model for {self.kind}. Train one on labelled exams."
+        nearest = min(bundles, key=lambda bundle: len(bundle.model.lacks(self.standard_values)))
+        objection = self._objection(models, nearest)
+        return f"No active model can score it. The nearest, {nearest.name}, {objection}"

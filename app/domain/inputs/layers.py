@@ -1,0 +1,25 @@
+"""Laying later inputs over earlier ones: a repeat over the first, a correction over them all."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+PIXELS = "pixel_um", "pixel_x_um", "pixel_y_um"
+OF_THE_PATIENT = "label", "age_years"
+"""These describe the patient, and do not follow an exam to another."""
+
+_READ_TOGETHER = PIXELS, ("unit", "um_per_count"), ("shape", "dtype"), ("points", "orientation")
+
+
+def with_partners(names: Iterable[str]) -> set[str]:
+    """These inputs, and those that make sense only together with them."""
+    own = set(names)
+    return own.union(*(group for group in _READ_TOGETHER if own.intersection(group)))
+
+
+def laid_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """`above` replaces the inputs that it names, and their partners; and `values` one by one."""
+    replaced = with_partners(above)
+    laid = {name: value for name, value in below.items() if name not in replaced} | dict(above)
+    if isinstance(above.get("values"), dict):
+        laid["values"] = below.get("values", {}) | above["values"]
+    return laid

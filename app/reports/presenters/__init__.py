@@ -1,0 +1,54 @@
+"""How each kind of exam is shown. Each member of `Kind` has a module here, with a `PRESENTER`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+
+from app.domain.exam import Exam, Kind
+from app.domain.history import History, Series
+
+Values = Mapping[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Presenter:
+    """`followed` names the values whose rates are reported, each with the least span of its
+    chart's axis, so that noise does not look like a trend. Charts run in order of `position`.
+
+    `labels` give a value's words and unit, and `places` a loss's, where their names do not.
+    `figures` names those that an exam has. `reported` gives its values for FHIR: always under the
+    same names, so that a correction leaves no stale value in an EHR.
+    """
+
+    title: str
+    in_a_sentence: str
+    followed: Mapping[str, float]
+    position: int = 9
+    labels: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    places: Mapping[str, str] = field(default_factory=dict)
+    figures: Callable[[Exam, Values], list[str]] = lambda exam, values: []
+    reported: Callable[[Exam, Values], Mapping[str, float | None]] = lambda exam, values: values
+    loinc_report: str = "78573-3"
+    least_loss: str = "An overall loss of"
+    has_one_measure: bool = False
+    has_probability: bool = True
+    trend_needs_a_model: bool = False
+    first_series_speaks_for_all: bool = False
+
+
+@cache
+def of(kind: str) -> Presenter:
+    found: Presenter = import_module(f"{__name__}.{Kind(kind)}").PRESENTER
+    return found
+
+
+def main_series(history: History) -> list[Series]:
+    """The latest series of each measure, less those without a loss that another speaks for."""
+    latest = list({(each.kind, each.measure): each for each in history.series}.values())
+    first = {each.kind: each for each in reversed(latest)}
+    return [
+        s
+        for s in latest
+        if s is first[s.kind] or s.status.shows_loss or not of(s.kind).first_series_speaks_for_all
+    ]

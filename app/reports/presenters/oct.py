@@ -1,0 +1,23 @@
+"""How an OCT exam is shown."""
+
+from app.analysis.kinds.oct import mirrored
+from app.domain.eye import SECTOR_SPANS, Eye
+from app.reports.presenters import Presenter
+
+RNFL_RINGS = (
+    {f"rnfl_{sector}_um": span for sector, span in SECTOR_SPANS.items()},
+    {f"rnfl_clock_{h}_um": (30 * h + 75, 30 * h + 105) for h in range(1, 13)},
+    {f"rnfl_quadrant_{q}_um": (90 * k - 45, 90 * k + 45) for k, q in enumerate("tsni")},
+)
+"""Each value's span in degrees, from temporal through superior."""
+
+PRESENTER = Presenter(
+    title="OCT",
+    in_a_sentence="OCT",
+    followed={"rnfl_g_um": 20, "mrw_g_um": 60},
+    position=4,
+    figures=lambda _, values: ["rnfl"] * any(ring.keys() <= values.keys() for ring in RNFL_RINGS),
+    # LOINC's clock hours are as the eye is seen, and ours are in right-eye layout.
+    reported=lambda exam, values: mirrored(dict(values)) if exam.eye is Eye.OS else values,
+    loinc_report="86291-2",
+)

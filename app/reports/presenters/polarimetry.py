@@ -1,0 +1,7 @@
+"""How polarimetry is shown."""
+
+from app.reports.presenters import Presenter
+
+PRESENTER = Presenter(
+    title="Polarimetry", in_a_sentence="polarimetry", followed={"average_um": 20}, position=3
+)

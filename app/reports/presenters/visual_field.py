@@ -1,0 +1,26 @@
+"""How a visual field is shown."""
+
+from app.reports.presenters import Presenter
+
+PRESENTER = Presenter(
+    title="Visual field",
+    in_a_sentence="the field",
+    followed={"md_db": 8, "sensitivity_db": 8},
+    position=5,
+    places={
+        "g": "Whole field",
+        "superior_hemifield": "Upper half of the field",
+        "inferior_hemifield": "Lower half of the field",
+        "t": "Central field",
+        "ts": "Lower arcuate field",
+        "ns": "Lower outer field",
+        "n": "Temporal field",
+        "ni": "Upper outer field",
+        "ti": "Upper arcuate field",
+    },
+    figures=lambda exam, _: ["field"] if exam.visual_field else [],
+    reported=lambda exam, _: {n: getattr(exam.visual_field, n, None) for n in ("md_db", "psd_db")},
+    loinc_report="28629-4",
+    has_one_measure=True,
+    has_probability=False,
+)

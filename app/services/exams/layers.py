@@ -1,0 +1,82 @@
+"""An exam as it stands: what was sent for it, in order, with people's corrections laid over."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy import select
+
+from app.analysis import kinds
+from app.analysis.measurements.measurement import Measurement
+from app.domain.access import Caller
+from app.domain.exam import Status
+from app.domain.inputs.filing import Remarks
+from app.domain.inputs.layers import OF_THE_PATIENT, laid_over
+from app.domain.inputs.measurements import MD
+from app.domain.job import JobKind, Queue
+from app.storage import exams, jobs
+from app.storage.base import Json
+from app.storage.database import Session
+from app.storage.tables import Change, Correction, ExamRow, SentExam
+
+
+def sent_for(session: Session, exam: ExamRow) -> list[SentExam]:
+    own = select(SentExam).filter_by(exam_id=exam.id)
+    return list(session.scalars(own.order_by(SentExam.position)))
+
+
+def as_sent(sent: Sequence[SentExam], patient_id: UUID) -> Json:
+    """What senders have said of an exam, if it is this patient's. The latest word counts."""
+    said: Json = {}
+    for each in sent:
+        is_theirs = each.number is not None and each.number.patient_id == patient_id
+        ignored = [*(() if is_theirs else OF_THE_PATIENT), *["backfill"] * bool(each.position)]
+        above = {name: value for name, value in each.inputs.items() if name not in ignored}
+        if each.position and not each.amends and "values" in above:
+            # Its values are how it was recognised, and must not undo a later amendment.
+            above["values"] = {name: v for name, v in above["values"].items() if name == MD}
+        said = laid_over(said, above)
+    return {name: value for name, value in said.items() if value is not None}
+
+
+def rebuild(session: Session, exam: ExamRow) -> None:
+    """Sets the exam's inputs from its submissions and corrections. Its filing stays as it is."""
+    corrections = session.scalars(select(Correction).filter_by(exam_id=exam.id))
+    corrected = {each.name: each.value for each in corrections}
+    stated = laid_over(as_sent(sent_for(session, exam), exam.eye.patient_id), corrected)
+    set_inputs(exam, kinds.inputs(stated | exams.filing_of(exam)))
+
+
+def set_inputs(exam: ExamRow, inputs: kinds.Inputs) -> None:
+    exam.inputs = inputs.stored()
+    for name in Remarks.model_fields:
+        setattr(exam, name, getattr(inputs, name))
+    if isinstance(inputs, Measurement):
+        exam.content_sha256 = inputs.content_sha256
+
+
+def state_of(exam: ExamRow) -> Json:
+    """All that a change can alter."""
+    judged = {"excluded": exam.excluded, "baseline": exam.baseline, "noisy": exam.noisy}
+    return dict(to_jsonable_python(exams.stated(exam) | judged))
+
+
+def record_change(
+    session: Session, caller: Caller, exam: ExamRow, reason: str, before: Json
+) -> list[str]:
+    """Keeps what differs from the state `before`, with who changed it and why; and names it."""
+    after = state_of(exam)
+    if changed := [name for name in before | after if before.get(name) != after.get(name)]:
+        was, now = ({name: state.get(name) for name in changed} for state in (before, after))
+        session.add(
+            Change(exam_id=exam.id, actor_id=caller.actor_id, reason=reason, before=was, after=now)
+        )
+    return changed
+
+
+def score_again(session: Session, exam: ExamRow, queue: Queue) -> None:
+    """Revises the exam. Its result is withdrawn at once, since it no longer describes it."""
+    exam.revision += 1
+    exam.eye.revision += 1
+    exam.status, exam.result_id, exam.failure = Status.QUEUED, None, None
+    jobs.add(session, JobKind.SCORE, queue, exam.id, exam.revision)

@@ -1,0 +1,40 @@
+"""The same scan or numbers, filed under two eyes. Either may be wrong, so both are flagged."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import aliased
+
+from app.storage.database import Session
+from app.storage.tables import ExamRow
+
+_OTHER = aliased(ExamRow)
+_TWIN = select(_OTHER.id).where(
+    _OTHER.clinic_id == ExamRow.clinic_id,
+    _OTHER.fingerprint == ExamRow.fingerprint,
+    _OTHER.eye_id != ExamRow.eye_id,
+    ~(_OTHER.excluded | ExamRow.excluded),
+)
+_TWINS = select(ExamRow.id, _TWIN.limit(1).scalar_subquery()).where(
+    ExamRow.id.in_(bindparam("ids"))
+)
+
+
+def mark(session: Session, rows: Sequence[ExamRow]) -> list[ExamRow]:
+    """Sets the `twin_id` of one patient's exams, and returns those that newly have one."""
+    session.flush()
+    twins = dict(session.connection().execute(_TWINS, {"ids": [row.id for row in rows]}).all())
+    new = [row for row in rows if twins[row.id] and not row.twin_id]
+    for row in rows:
+        row.twin_id = twins[row.id]
+    return new
+
+
+def eyes_to_mark(session: Session, rows: Sequence[ExamRow]) -> list[UUID]:
+    """The eyes whose flags may change with these exams. Their history jobs mark them again."""
+    query = select(ExamRow.eye_id).where(
+        ExamRow.fingerprint.in_({row.fingerprint for row in rows if row.fingerprint}),
+        ExamRow.twin_id.is_(None) | ExamRow.twin_id.in_([row.id for row in rows]),
+    )
+    return list(session.scalars(query))

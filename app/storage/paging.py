@@ -1,0 +1,52 @@
+"""One page of a long list. A cursor holds the last row's place, so new rows do not shift it."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, TypeVar
+from uuid import UUID
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+from pydantic_core import to_jsonable_python
+from sqlalchemy import Select, tuple_
+from sqlalchemy.orm import InstrumentedAttribute
+
+from app.domain.errors import InvalidInput
+from app.domain.exam import Paging
+from app.storage.database import Session
+
+_Row = TypeVar("_Row")
+_YEARS = Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
+_PARSERS: dict[type, TypeAdapter[Any]] = {
+    int: TypeAdapter(Annotated[int, Field(ge=0, lt=2**31)]),
+    datetime: TypeAdapter(Annotated[AwareDatetime, _YEARS]),
+    **{each: TypeAdapter(each) for each in (bool, date, UUID)},
+}
+
+
+def page(
+    session: Session,
+    query: Select[_Row],
+    order: Sequence[InstrumentedAttribute[Any]],
+    wanted: Paging,
+    *,
+    rising: bool = False,
+) -> tuple[Sequence[_Row], str | None]:
+    """The rows, and the cursor of the next page if there is one."""
+    if wanted.cursor:
+        own, last = tuple_(*order), _place(wanted.cursor, order)
+        query = query.where(own > last if rising else own < last)
+    query = query.order_by(*(column if rising else column.desc() for column in order))
+    rows = session.scalars(query.limit(wanted.limit + 1)).all()
+    if len(rows) <= wanted.limit:
+        return rows, None
+    place = (to_jsonable_python(getattr(rows[-2], column.key)) for column in order)
+    return rows[:-1], "_".join(map(str, place))
+
+
+def _place(cursor: str, order: Sequence[InstrumentedAttribute[Any]]) -> tuple[object, ...]:
+    try:
+        types = (getattr(column.type, "impl", column.type).python_type for column in order)
+        parts = zip(types, cursor.split("_"), strict=True)
+        return tuple(_PARSERS[each].validate_python(part) for each, part in parts)
+    except ValueError:
+        raise InvalidInput("invalid_cursor", "cursor must be a `next` that Papilla gave.") from None

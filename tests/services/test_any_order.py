@@ -1,0 +1,183 @@
+"""Sends, resends, corrections, refilings, merges and erasures, against what the clinic meant."""
+
+import random
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import pytest
+
+from tests.samples import scan_file
+from tests.simulated_tables import rnfl
+
+NUMBERS = [f"PAT-{letter}" for letter in "ABCDE"]
+
+
+@dataclass(eq=False)
+class Person:
+    number: str
+
+
+@dataclass(eq=False)
+class Exam:
+    """`said` holds what senders said of each person that it was sent for."""
+
+    id: str
+    data: int
+    first: tuple
+    sent_for: Person
+    person: Person
+    eye: str
+    day: str
+    room: int | None = None
+    excluded: bool = False
+    said: list = field(default_factory=list)
+    corrected: dict = field(default_factory=dict)
+
+    def shown(self):
+        personal = {"label": None, "age_years": None}
+        for person, remarks in self.said:
+            personal |= remarks if person is self.person else {}
+        values = None if self.data % 4 == 0 else rnfl(1 - self.data / 500)
+        filing = {"patient_id": self.person.number, "eye": self.eye, "excluded": self.excluded}
+        shown = filing | personal | {"acquired_at": f"{self.day}T00:00:00Z", "device": None}
+        shown |= {"device": self.room and f"room {self.room}"} | self.corrected
+        return shown | {"values": values and values | self.corrected.get("values", {})}
+
+
+class Story:
+    def __init__(self, clinic, seed):
+        self.clinic, self.rng = clinic, random.Random(seed)
+        self.people, self.exams, self.days = {}, [], iter(range(1981, 2026))
+        self.data = iter(range(1, 100))
+
+    def person(self, number):
+        return self.people.setdefault(number, Person(number))
+
+    def day(self):
+        return f"{next(self.days)}-03-05"
+
+    def remarks(self):
+        choices = {"label": ["healthy", "glaucoma"], "age_years": [50, 70]}
+        return {k: self.rng.choice(v) for k, v in choices.items() if self.rng.random() < 0.5}
+
+    def transmit(self, data, number, eye, day, **more):
+        padded = self.rng.choice(["{}", "{} ", " {}"]).format(number)
+        filing = {"patient_id": padded, "eye": eye, "acquired_at": day} | more
+        if data % 4 == 0:
+            response = self.clinic.upload(scan_file(0.2, data), **filing)
+        else:
+            response = self.clinic.measure(**{"values": rnfl(1 - data / 500)} | filing)
+        assert response.is_success, response.text
+        return response.json()["id"]
+
+    def send(self, data=None):
+        data, remarks = data or next(self.data), self.remarks()
+        first = number, eye, day = (
+            self.rng.choice(NUMBERS),
+            self.rng.choice(["OD", "OS"]),
+            self.day(),
+        )
+        exam_id, person = self.transmit(data, *first, **remarks), self.person(number)
+        self.exams.append(Exam(exam_id, data, first, person, person, eye, day))
+        self.exams[-1].said.append((person, remarks))
+
+    def send_for_another(self, exam):
+        self.send(exam.data)
+
+    def resend(self, exam):
+        """As it was first sent, or as it now stands; and with more said."""
+        is_first, remarks = self.rng.random() < 0.7, self.remarks()
+        filing = exam.first if is_first else (exam.person.number, exam.eye, exam.day)
+        person = exam.sent_for if is_first else exam.person
+        if person not in self.people.values():
+            assert self.transmit(exam.data, *filing) == exam.id
+            return
+        exam.room = self.rng.choice([1, 2])
+        more = {"device": f"room {exam.room}"} | remarks
+        if not is_first and "values" in exam.corrected:
+            more["values"] = exam.shown()["values"]
+        assert self.transmit(exam.data, *filing, **more) == exam.id
+        exam.said.append((person, remarks))
+
+    def correct(self, exam):
+        changes = [{"device": "corrected"}, {"label": "glaucoma"}, {"label": None}]
+        changes += [{"age_years": 33}, *[{"values": {"rnfl_ti_um": 99.0}}] * bool(exam.data % 4)]
+        self.clinic.patch({"id": exam.id}, **(change := self.rng.choice(changes)))
+        exam.corrected |= change
+
+    def move(self, exam):
+        exam.eye, exam.day = self.rng.choice(["OD", "OS"]), self.day()
+        self.clinic.patch({"id": exam.id}, eye=exam.eye, acquired_at=exam.day)
+
+    def exclude(self, exam):
+        exam.excluded = not exam.excluded
+        self.clinic.patch({"id": exam.id}, excluded=exam.excluded)
+
+    def refile(self, exam):
+        self.clinic.patch({"id": exam.id}, patient_id=(number := self.rng.choice(NUMBERS)))
+        if (person := self.person(number)) is not exam.person:
+            exam.person = person
+            exam.corrected.pop("label", None)
+            exam.corrected.pop("age_years", None)
+
+    def merge(self, exam):
+        old, new = exam.person, self.rng.choice(list(self.people.values()))
+        path = f"/v1/patients/{old.number}/merge"
+        assert self.clinic.post(path, into=new.number, reason="r").is_success
+        self.people = {number: new if p is old else p for number, p in self.people.items()}
+        for each in self.exams:
+            each.person, each.sent_for = (
+                new if p is old else p for p in (each.person, each.sent_for)
+            )
+            each.said = [(new if person is old else person, said) for person, said in each.said]
+
+    def erase(self, _):
+        number, gone = self.rng.choice(list(self.people.items()))
+        assert self.clinic.request("DELETE", f"/v1/patients/{quote(number)}").status_code == 204
+        self.people = {n: person for n, person in self.people.items() if person is not gone}
+        self.exams = [exam for exam in self.exams if exam.person is not gone]
+
+    def step(self):
+        often = [self.resend] * 5 + [self.correct, self.refile] * 3
+        rarely = [self.move, self.exclude, self.merge, self.erase, self.send_for_another]
+        if not self.exams or self.rng.random() < 0.2:
+            self.send()
+        else:
+            self.rng.choice(often + rarely)(self.rng.choice(self.exams))
+        if self.rng.random() < 0.15:
+            self.clinic.work()
+
+    def stored(self):
+        return {e["id"]: e for e in self.clinic.get("/v1/exams", limit=200).json()["items"]}
+
+    def twins(self):
+        def content(exam):
+            return exam.data, str(exam.corrected.get("values"))
+
+        counted = [exam for exam in self.exams if not exam.excluded]
+        return {
+            a.id
+            for a in counted
+            for b in counted
+            if content(a) == content(b) and (a.person, a.eye) != (b.person, b.eye)
+        }
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_record_is_what_the_clinic_meant_whatever_the_order(clinic, seed):
+    story = Story(clinic, seed)
+    for _ in range(60):
+        story.step()
+        meant = {exam.id: exam.shown() for exam in story.exams}
+        stored = story.stored()
+        assert stored.keys() == meant.keys()
+        assert {i: {name: stored[i][name] for name in meant[i]} for i in meant} == meant
+    clinic.work()
+    stored = story.stored()
+    assert {i for i, e in stored.items() if "filed_twice" in str(e["quality"])} == story.twins()
+    for person, eye in {(exam.person, exam.eye) for exam in story.exams}:
+        history = clinic.history(person.number, eye)
+        own = {exam.id for exam in story.exams if (exam.person, exam.eye) == (person, eye)}
+        assert ({exam["id"] for exam in history["exams"]}, history["up_to_date"]) == (own, True)
+    held = clinic.everything_stored()
+    assert {number for number in NUMBERS if number in held} == story.people.keys()

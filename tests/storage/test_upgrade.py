@@ -1,0 +1,128 @@
+"""A clinic that commit 52a8070 wrote: every answer that it gave then, and its senders' repeats."""
+
+import base64
+import gzip
+import hashlib
+import json
+import subprocess
+from contextlib import closing
+
+import pytest
+from fastapi.testclient import TestClient
+from sqlalchemy import select
+
+from app.api.application import create_app
+from app.services.exams import layers
+from app.services.operations import jobs
+from app.services.runtime.context import Context
+from app.storage import backups
+from app.storage.database import Database
+from app.storage.schema import migrate
+from app.storage.tables import ExamRow
+from tests.clinic import Clinic
+from tests.conftest import require
+from tests.samples import RELEASED
+from tests.services.outputs.test_cds import BASE, JWKS, SERVICE, call, token
+from tests.storage.test_backups import holds
+
+
+def released(name):
+    return gzip.decompress((RELEASED / "1/clinic" / name).read_bytes())
+
+
+THEN = json.loads(released("expected.json.gz"))
+
+
+@pytest.fixture(params=["in place", "from a backup"])
+def upgraded(request, new_database, tmp_path):
+    url, file = new_database(), tmp_path / "backup"
+    file.write_bytes(released("backup.gz"))
+    if request.param == "in place" and url.startswith("sqlite"):
+        url = f"sqlite:///{file}"
+    elif request.param == "in place":
+        load = [require("psql"), "--set", "ON_ERROR_STOP=1", url]
+        subprocess.run(load, input=released("postgresql.sql.gz"), check=True, capture_output=True)
+    with closing(Database(url)) as db:
+        migrate(db)
+        if request.param == "from a backup":
+            backups.restore(db, file)
+        context = Context(db, lambda ticket: None)
+        with TestClient(create_app(context)) as client:
+            clinic = Clinic(client, context, "Simulated clinic")
+            clinic.key = THEN["keys"]["admin"]
+            yield clinic
+
+
+def exams_of(clinic):
+    return clinic.get("/v1/exams", limit=200).json()["items"]
+
+
+def test_every_exam_file_change_review_key_and_webhook_is_as_it_was(upgraded):
+    for path, then in sorted(THEN["answers"].items()):
+        if path.endswith("history"):
+            then = {name: then[name] for name in ("patient_id", "exams", "series", "progression")}
+        assert holds(upgraded.request("GET", f"/v1/{path}").json(), then), path
+    for exam_id, sha256 in THEN["files"].items():
+        assert (
+            hashlib.sha256(upgraded.get(f"/v1/exams/{exam_id}/file").content).hexdigest() == sha256
+        )
+    upgraded.post("/v1/cds-clients", issuer="https://ehr.test", base_url=BASE, jwks=JWKS)
+    assert upgraded.client.post(SERVICE, json=call(), headers=token("https://ehr.test")).is_success
+    statuses = {
+        name: [
+            upgraded.request(
+                "GET", f"/v1/exams/{e['id']}", {"Authorization": f"Bearer {key}"}
+            ).status_code
+            for e in THEN["answers"]["exams"]["items"]
+            if e["patient_id"] in ("SIM-plain", "SIM-resent", "SIM-right")
+        ]
+        for name, key in THEN["keys"].items()
+    }
+    assert statuses == {"admin": [200] * 3, "device": [200, 404, 200], "revoked": [401] * 3}
+
+
+def test_each_exam_is_its_submissions_with_its_corrections_and_no_repeat_changes_it(upgraded):
+    with upgraded.context.write(upgraded.id) as session:
+        for exam in session.scalars(select(ExamRow)).all():
+            before = layers.state_of(exam), exam.content_sha256
+            layers.rebuild(session, exam)
+            assert (layers.state_of(exam), exam.content_sha256) == before
+    before = exams_of(upgraded)
+    for sent in THEN["sent"]:
+        body = {"json": sent["body"]}
+        if sent["file"]:
+            body = {"data": sent["body"], "files": {"file": base64.b64decode(sent["file"])}}
+        key = THEN["keys"]["device" if sent["headers"] else "admin"]
+        headers = sent["headers"] | {"Authorization": f"Bearer {key}"}
+        # The release made a second exam of this one, and that now passes its label to the first.
+        if sent["body"].get("patient_id") != "SIM-undone":
+            assert upgraded.request("POST", sent["path"], headers, **body).is_success
+    assert exams_of(upgraded) == before
+
+
+def test_ids_that_now_collide_are_shown_and_merged_only_by_a_person(upgraded):
+    jobs.refresh_after_upgrade(upgraded.context)
+    upgraded.work("history", "backfill")
+    pairs = upgraded.get("/v1/look-alike-patients").json()["items"]
+    assert pairs == [{"patient_id": "SIM-padded ", "same_as": "SIM-padded"}]
+    listed = upgraded.get("/v1/worklist", concern="check_filing", search="padded").json()["items"]
+    assert len(listed) == 2
+    assert upgraded.measure(patient_id="SIM-padded ").json()["patient_id"] == "SIM-padded "
+    assert upgraded.measure(patient_id="SIM-alone").json()["patient_id"] == " SIM-alone"
+    assert upgraded.measure(patient_id=" SIM-padded").json()["code"] == "several_patients"
+    assert upgraded.post(SERVICE, **call("SIM-padded")).json()["code"] == "several_patients"
+    browser, csrf = upgraded.browser()
+    for page in ("/ui", "/ui/patients/SIM-padded"):
+        assert "SIM-padded␣" in browser.get(page).text
+    form = {"patient_id": "SIM-padded ", "into": "SIM-padded", "reason": "One.", "csrf": csrf}
+    assert browser.post("/ui/merges", data=form).status_code == 303
+    assert upgraded.get("/v1/look-alike-patients").json()["items"] == []
+    assert len(upgraded.history(" SIM-padded")["exams"]) == 3
+
+
+def test_erasure_reaches_what_the_release_stored(upgraded):
+    numbers = ["SIM-wrong", "SIM-header", "SIM-old", "SIM-new"]
+    assert all(number in upgraded.everything_stored() for number in numbers)
+    for number in numbers[:3]:
+        assert upgraded.request("DELETE", f"/v1/patients/{number}").status_code == 204
+    assert not any(number in upgraded.everything_stored() for number in numbers)
