@@ -23,7 +23,7 @@ from app.analysis.progression.readings.pointwise import poplr
 from app.domain.models.recipes import Options, Recipe
 from app.reports.model_cards.evaluation import markdown_table
 from app.services.models import training
-from app.services.offline import local_series
+from app.services.offline import series
 from benchmarks import public_series
 from benchmarks.series import history, reading_at
 
@@ -38,7 +38,7 @@ def noise_without(data, half):
     others = {name: [e for e in eyes if half_of(e) != half] for name, eyes in sources.items()}
     with tempfile.TemporaryDirectory() as folder:
         public_series.write(others, Path(folder))
-        cases = local_series.read_repeats(Path(folder), None)
+        cases = series.read_repeats(Path(folder), None)
     return training.train("noise", Recipe.NOISE, Options(), cases, None, print)[0]
 
 

@@ -10,7 +10,7 @@ from app.domain.height_map import HeightMap
 from app.domain.results import ModelInfo
 from app.formats.tables.manifest import read_manifest
 from app.services.models import bundles
-from app.services.offline.local_files import read_cases, read_scan
+from app.services.offline.files import read_cases, read_scan
 from app.training.cohort import Cohort
 from app.training.recipes.gate import copies_of, fit_gate
 from app.training.recipes.zernike_recipe import disc_headline

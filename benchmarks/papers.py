@@ -15,7 +15,7 @@ from joblib import parallel_config
 from app.domain.models.recipes import Options, Recipe
 from app.reports.model_cards.evaluation import by_order_table, counted, interval, markdown_table
 from app.services.models import bundles
-from app.services.offline import local_files
+from app.services.offline import files
 from app.training.recipes import any_recipe
 
 PUBLISHED = {
@@ -131,7 +131,7 @@ def train(recipe, cases, options):
 
 def main(data):
     discs, hrt, octs = (
-        local_files.read_cases(data / name, None, lambda *_: None)
+        files.read_cases(data / name, None, lambda *_: None)
         for name in ("discs/manifest.csv", "hrt/eyes.csv", "oct/eyes.csv")
     )
     record = train(Recipe.POLARIMETRY, octs, STAND_IN)

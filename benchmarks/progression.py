@@ -81,15 +81,13 @@ def eight_visits(disc, others, rng, **change):
     found = history(scans := [scan_at(scan, years) for years, scan in maps])
     series = found.series[-1].series if found.series else None
     noise_flags = [found.noise_flags[scan.exam_id] for scan in scans]
-    path = [standing.subtype for standing in noise_flags if standing.subtype]
+    path = [flags.subtype for flags in noise_flags if flags.subtype]
     return {
         "progression": [bool(series) and series.status in ("possible", "likely")],
         "plain permutation test": [largest_cluster_is_significant(scans)],
         "cup-volume trend": [cup_volume_grows(maps)],
         "subtype rule": [len(path) > 1 and pattern_of(path) == "advancing"],
-        "clean visits flagged": [
-            standing.noisy or standing.unconfirmed for standing in noise_flags
-        ],
+        "clean visits flagged": [flags.noisy or flags.unconfirmed for flags in noise_flags],
     }
 
 

@@ -22,7 +22,6 @@ from app.api.routes import (
     models,
     patients,
     reports,
-    review,
     uploads,
     webhooks,
     worklist,
@@ -34,9 +33,10 @@ from app.services.operations.metrics import Metrics
 from app.services.runtime import spool
 from app.services.runtime.context import Context
 
-_ROUTES = (
-    uploads, exams, review, patients, reports, worklist, fhir, cds, dicomweb, webhooks, models,
-    administration, health,
+_ROUTERS = (
+    uploads.router, exams.router, exams.review, patients.router, reports.router, worklist.router,
+    fhir.router, cds.router, dicomweb.router, webhooks.router, models.router, administration.router,
+    health.router,
 )  # fmt: skip
 
 
@@ -77,8 +77,8 @@ def create_app(
     app.add_middleware(BodyLimit)
     app.add_middleware(CdsCors)
     app.add_middleware(Discreet, observe=app.state.metrics.observe)
-    for routes in _ROUTES:
-        app.include_router(routes.router)
+    for router in _ROUTERS:
+        app.include_router(router)
     openapi.install(app)
     ui.install(app)
     return app

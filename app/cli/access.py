@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.wiring import migrated_database
+from app.cli.database import migrated_database
 from app.domain.access import Scope
 from app.services.access import clinics as clinic_service
 from app.services.access import keys as service

@@ -41,7 +41,7 @@ def analyze(
     """Score height maps with no server. Exits with 1 if any file could not be read."""
     from app.formats.tables.manifest import read_manifest
     from app.services.models import bundles
-    from app.services.offline.local_analysis import analyse_file
+    from app.services.offline.files import analyse_file
 
     options = {
         "eye": eye, "pixel_um": pixel_um, "unit": unit, "positive": positive,

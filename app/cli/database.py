@@ -1,14 +1,15 @@
-"""`papilla migrate`, `backup` and `restore`."""
+"""`papilla migrate`, `backup` and `restore`, and the database as every command opens it."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from app.cli.wiring import migrated_database
+from app.domain.errors import Unavailable
 from app.settings import Settings
-from app.storage import backups
+from app.storage import backups, schema
 from app.storage.database import Database
 
 
@@ -28,3 +29,14 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
     """Fill an empty database, SQLite or PostgreSQL, from a backup of either."""
     with migrated_database(Settings()) as db:
         typer.echo(f"Restored {backups.restore(db, file)} exams.")
+
+
+@contextmanager
+def migrated_database(settings: Settings) -> Iterator[Database]:
+    with closing(Database(settings.database)) as db:
+        try:
+            schema.migrate(db)
+        except Unavailable as error:
+            cause = str(getattr(error.__cause__, "orig", "")).partition("\n")[0]
+            raise Unavailable(error.code, f"{error} {cause}") from None
+        yield db

@@ -94,13 +94,13 @@ def evaluate(
 def _cases(
     recipe: Recipe, table: Path, manufacturer: Text, progress: Callable[[str, int, int], None]
 ) -> "list[Case]":
-    from app.services.offline import local_files, local_series
+    from app.services.offline import files, series
 
     if recipe is Recipe.PROGRESSION:
-        return local_series.read_series(table)
+        return series.read_series(table)
     if recipe is Recipe.NOISE:
-        return local_series.read_repeats(table, manufacturer)
-    return local_files.read_cases(table, manufacturer, progress)
+        return series.read_repeats(table, manufacturer)
+    return files.read_cases(table, manufacturer, progress)
 
 
 def _all_cores() -> AbstractContextManager[object]:

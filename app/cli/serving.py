@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.wiring import migrated_database
+from app.cli.database import migrated_database
 from app.domain.access import Scope
 from app.domain.errors import InvalidInput, Unavailable
 from app.domain.job import Queue

@@ -118,7 +118,7 @@ class WorklistFilter(BaseModel):
 
 
 class WorklistQuery(Paging, WorklistFilter):
-    pass
+    """One page of it."""
 
 
 def reasons(

@@ -66,8 +66,7 @@ def assess_field(
     category = Category.BORDERLINE if any(signs.values()) else Category.WITHIN_NORMAL_LIMITS
     if (cluster and uneven) or md_p <= 0.005:
         category = Category.OUTSIDE_NORMAL_LIMITS
-    sectors = grids.sectors_of(grids.PLACES)
-    by_sector = (found.total_db @ sectors / sectors.sum(axis=0)).round(2).tolist()
+    by_sector = grids.sector_means(found.total_db).round(2).tolist()
     md, psd = round(float(found.md_db), 2), round(float(found.psd_db), 2)
     analysis = FieldAnalysis(
         grid, list(shown.values()), md, _p(md_p), psd, _p(psd_p),

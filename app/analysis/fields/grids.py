@@ -54,6 +54,11 @@ def nearest(places: Sequence[Place]) -> Ints:
     return np.asarray(apart.argmin(axis=1))
 
 
+def sector_means(db: Floats) -> Floats:
+    """Of values at `PLACES`, along the last axis."""
+    return np.asarray(db @ _SECTORS / _SECTORS.sum(axis=0))
+
+
 def sectors_of(places: Sequence[Place]) -> Floats:
     """A row a point, with a 1 for the sector of the disc that serves it."""
     return np.asarray(_SECTORS[nearest(places)])

@@ -5,8 +5,12 @@ from dataclasses import replace
 from typing import ClassVar
 
 from app.analysis.assessing import Assessed, Models
-from app.analysis.measurements.checks import larger_than_whole, unlike_its_sectors
-from app.analysis.measurements.measurement import Measurement, Ranges
+from app.analysis.measurements.measurement import (
+    Measurement,
+    Ranges,
+    larger_than_whole,
+    unlike_its_sectors,
+)
 from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import Measure
 from app.analysis.progression.readings.reading import Values, ring_of

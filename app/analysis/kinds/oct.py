@@ -4,8 +4,12 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import ClassVar
 
-from app.analysis.measurements.checks import larger_than_whole, unlike_its_sectors
-from app.analysis.measurements.measurement import Measurement, Ranges
+from app.analysis.measurements.measurement import (
+    Measurement,
+    Ranges,
+    larger_than_whole,
+    unlike_its_sectors,
+)
 from app.analysis.measurements.scoring import is_usual_circle
 from app.analysis.progression.readings.measures import RNFL, Measure
 from app.analysis.progression.readings.reading import Values, ring_of

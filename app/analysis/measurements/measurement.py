@@ -15,7 +15,6 @@ from pydantic import model_validator
 from app.analysis.assessing import Assessed, Models
 from app.analysis.bundle import Bundle
 from app.analysis.fields.checks import UNRELIABLE
-from app.analysis.measurements.checks import misstated
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import Measure
@@ -116,7 +115,10 @@ class Measurement(MeasurementFields):
         codes = {f.code for f in self.quality().findings if f.severity is Verdict.UNUSABLE}
         can_be_overruled = codes <= {UNRELIABLE, "weak_signal"}
         fault = NoisyReason.UNRELIABLE if can_be_overruled else NoisyReason.UNUSABLE
-        return Reading(exam_id, self.acquired_at, day, self, followed, fault if codes else None)
+        return Reading(
+            self, followed, fault if codes else None,
+            exam_id=exam_id, acquired_at=self.acquired_at, day=day, device=self.device,
+        )  # fmt: skip
 
     def model_versions(self, models: Models) -> list[str]:
         chosen = (self._best(models, task) for task in ("diagnosis", "severity"))
@@ -158,3 +160,21 @@ class Measurement(MeasurementFields):
         nearest = min(bundles, key=lambda bundle: len(bundle.model.lacks(self.standard_values)))
         objection = self._objection(models, nearest)
         return f"No active model can score it. The nearest, {nearest.name}, {objection}"
+
+
+def unlike_its_sectors(values: Mapping[str, float], sums: Mapping[str, float]) -> Iterator[Finding]:
+    for name, value in sums.items():
+        if abs(values[name] - value) > 0.1 * value:
+            text = f"{name} is {values[name]:g}, but its sectors give {value:.4g}."
+            yield misstated("inconsistent_values", text, values[name], value)
+
+
+def larger_than_whole(values: Mapping[str, float], wholes: Mapping[str, str]) -> Iterator[Finding]:
+    for part, whole in wholes.items():
+        if whole in values and values.get(part, 0) > 1.02 * (limit := values[whole]):
+            text = f"{part} is {values[part]:g}, more than {whole}, which is {limit:g}."
+            yield misstated("inconsistent_values", text, values[part], limit)
+
+
+def misstated(code: str, detail: str, measured: float, limit: float) -> Finding:
+    return Finding(code, Action.FIX_METADATA, Verdict.UNUSABLE, detail, measured, limit)

@@ -1,9 +1,10 @@
 """How an eye's exams fall into visits, and into the periods between baselines."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import groupby, pairwise
-from typing import Protocol, TypeVar
+from typing import TypeVar
 from uuid import UUID
 
 import numpy as np
@@ -11,19 +12,16 @@ import numpy as np
 from app.domain.arrays import Floats
 
 
-class Dated(Protocol):
-    """What a series needs of an exam of any kind."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dated:
+    """An exam of any kind. `day` is the clinic's; `overruled` is a clinician's word on noise."""
 
-    @property
-    def exam_id(self) -> UUID: ...
-    @property
-    def acquired_at(self) -> datetime: ...
-    @property
-    def day(self) -> date: ...
-    @property
-    def device(self) -> str | None: ...
-    @property
-    def overruled(self) -> bool | None: ...
+    exam_id: UUID
+    acquired_at: datetime
+    day: date
+    device: str | None
+    excluded: bool = False
+    overruled: bool | None = None
 
 
 _Exam = TypeVar("_Exam", bound=Dated)

@@ -5,7 +5,8 @@ from uuid import UUID
 
 import numpy as np
 
-from app.analysis.progression.discs.contours import carried
+from app.analysis.progression.discs.mismatch import other_eyes
+from app.analysis.progression.discs.registration import register
 from app.analysis.topography import stereometry
 from app.analysis.topography.inspection import Inspection
 from app.analysis.topography.wide_field import WideField
@@ -47,3 +48,14 @@ def stereometry_of(
         return Stereometry({}, [], origin, (error.detail,))
     outline = np.round(contour.outline_mm() - disc.centre_mm, 4)
     return Stereometry(values, [(x, y) for x, y in outline.tolist()], origin)
+
+
+def carried(points_mm: Floats, source: WideField, target: WideField) -> Floats | None:
+    """Points are about each field's own centre. None if the scans are not of one eye."""
+    registered = register([source, target])
+    if other_eyes(registered, np.arange(2), np.zeros(2, dtype=bool)).any():
+        return None
+    dx, dy, turn, grow = registered.movements[:, :4].T
+    shift, factor = dx + 1j * dy, (1 + grow) * np.exp(1j * turn)
+    points = (points_mm @ [1, 1j] - shift[0]) / factor[0] * factor[1] + shift[1]
+    return np.column_stack([points.real, points.imag])

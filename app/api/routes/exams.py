@@ -1,17 +1,23 @@
-"""Reading exams."""
+"""Reading and correcting exams."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from uuid import UUID
 
 from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from app.api.http.dependencies import Reader, ReaderOrUploader, Services
+from app.api.http.dependencies import Reader, ReaderOrUploader, Reviewer, Services
 from app.domain.exam import Exam, ExamFilter, Page
-from app.services.exams import lookup
+from app.services.exams import corrections, lookup
+
+if TYPE_CHECKING:
+    from app.domain.inputs.corrections import Review as ExamPatch
+else:
+    from app.domain.inputs.corrections import ExamPatch
 
 router = APIRouter(tags=["exams"])
+review = APIRouter(tags=["review"])
 
 
 class Download(StreamingResponse):
@@ -66,3 +72,15 @@ def read_file(exam_id: UUID, caller: Reader, context: Services) -> Download:
         "Content-Disposition": f'attachment; filename="{exam_id}"',
     }
     return Download(parts, headers=headers)
+
+
+@review.patch("/v1/exams/{exam_id}")
+def review_exam(exam_id: UUID, patch: ExamPatch, caller: Reviewer, context: Services) -> Exam:
+    """Exclude, flag, label or baseline an exam, or correct an upload field and score it again."""
+    return corrections.apply(context, caller, exam_id, patch)
+
+
+@review.get("/v1/exams/{exam_id}/changes")
+def list_changes(exam_id: UUID, caller: Reader, context: Services) -> Page[corrections.Changed]:
+    """Who changed the exam, when and why, oldest first."""
+    return corrections.changes(context, caller, exam_id)

@@ -64,7 +64,6 @@ def identity_of(*parts: str | None) -> str | None:
 class Instance:
     """`fields` are those that it supplies. `sha256` is of its heights or points, not its bytes."""
 
-    class_uid: str
     uid: str
     study_uid: str
     fields: dict[str, Any]

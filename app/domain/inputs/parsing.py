@@ -5,13 +5,7 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Annotated, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    Field,
-    ValidationError,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from app.domain.errors import InvalidInput
 

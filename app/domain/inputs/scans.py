@@ -108,4 +108,4 @@ class CheckInputs(ScanInputs, Remarks):
 
 
 class UploadInputs(CheckInputs, Filing):
-    pass
+    """All that an upload states."""

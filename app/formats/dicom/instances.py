@@ -42,7 +42,6 @@ def read_instance(data: bytes) -> Instance:
             for each in ("Manufacturer", "ManufacturerModelName", "DeviceSerialNumber")
         )
         return Instance(
-            class_uid=str(dataset.SOPClassUID),
             uid=_text(dataset, "SOPInstanceUID"),
             study_uid=_text(dataset, "StudyInstanceUID"),
             fields={name: value for name, value in fields.items() if value not in ("", None)},

@@ -18,11 +18,11 @@ from app.storage.tables import ExamRow, PatientEye
 def tell_of_noise(session: Session, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:
     """An excluded exam is not judged, which is not the same as being cleared."""
     for row in rows:
-        standing = found.noise_flags.get(row.id)
-        if standing and not row.excluded and not row.backfill and standing.noisy != row.told_noisy:
-            row.told_noisy = standing.noisy
-            kind = EventType.EXAM_NOISY if standing.noisy else EventType.EXAM_NOISY_CLEARED
-            events.about_exam(session, kind, row, standing.noisy_reasons)
+        flags = found.noise_flags.get(row.id)
+        if flags and not row.excluded and not row.backfill and flags.noisy != row.told_noisy:
+            row.told_noisy = flags.noisy
+            kind = EventType.EXAM_NOISY if flags.noisy else EventType.EXAM_NOISY_CLEARED
+            events.about_exam(session, kind, row, flags.noisy_reasons)
 
 
 def tell_of_losses(
@@ -38,16 +38,16 @@ def tell_of_losses(
     """
     drops = [alert for alert in eye.alerts if "drop" in alert]
     told = [alert for alert in eye.alerts if "drop" not in alert]
-    standing = list(_still_standing(session, told, rows, found))
+    flags = list(_still_standing(session, told, rows, found))
     likely = _showing_likely_loss(rows, found)
     is_new = any(row.kind not in (known_kinds or ()) for row in likely)
-    if is_new and not any(_rests_on(alert, likely) for alert in standing):
+    if is_new and not any(_rests_on(alert, likely) for alert in flags):
         latest = max(likely, key=lambda row: (row.acquired_at, not row.backfill))
         if not latest.backfill:
             kinds = sorted({row.kind for row in likely})
             events.about_exam(session, EventType.PROGRESSION_DETECTED, latest, kinds)
-            standing.append(_resting({"exam_id": str(latest.id), "device": latest.device}, likely))
-    eye.alerts = [*standing, *_tell_of_drops(session, drops, rows, found, known_kinds)]
+            flags.append(_resting({"exam_id": str(latest.id), "device": latest.device}, likely))
+    eye.alerts = [*flags, *_tell_of_drops(session, drops, rows, found, known_kinds)]
 
 
 def _tell_of_drops(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields
 from uuid import UUID
 
 from pydantic import TypeAdapter
@@ -10,9 +10,9 @@ from sqlalchemy import select
 
 from app.domain.access import Caller
 from app.domain.errors import NotFound
-from app.domain.exam import Kind, Status
+from app.domain.exam import Status
 from app.domain.eye import Eye
-from app.domain.history import ChangeMap, EyeStatus, History, HistoryExam, NoisyReason, Series
+from app.domain.history import ChangeMap, EyeStatus, History, HistoryExam, NoiseFlags, Series
 from app.domain.job import Queue
 from app.services.access import audit
 from app.services.models import catalog
@@ -23,6 +23,7 @@ from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye
 
 STATUS = TypeAdapter(EyeStatus)
 SERIES = TypeAdapter(list[Series])
+_EXAM = TypeAdapter(HistoryExam)
 CHANGE_MAPS = TypeAdapter(list[ChangeMap | None])
 
 
@@ -92,24 +93,6 @@ def find_eye(session: Session, patient_id: str, side: Eye) -> PatientEye:
 
 
 def _exam(row: ExamRow, entry: HistoryEntry | None) -> HistoryExam:
-    exam = HistoryExam(
-        id=row.id,
-        kind=Kind(row.kind),
-        status=Status(row.status),
-        acquired_at=row.acquired_at,
-        device=row.device,
-        excluded=row.excluded,
-        baseline=row.baseline,
-    )
-    if entry is None:
-        return exam
-    return replace(
-        exam,
-        noisy=entry.noisy,
-        noisy_reasons=tuple(map(NoisyReason, entry.noisy_reasons)),
-        unconfirmed=entry.unconfirmed,
-        subtype=entry.subtype,
-        map_unit=None if entry.map_row is None else (entry.map_row, entry.map_column or 0),
-        distance_to_centroid=entry.distance_to_centroid,
-        learned_probability=entry.learned_probability,
-    )
+    flags = {each.name: getattr(entry, each.name) for each in fields(NoiseFlags)} if entry else {}
+    own = "id", "kind", "status", "acquired_at", "device", "excluded", "baseline"
+    return _EXAM.validate_python(flags | {name: getattr(row, name) for name in own})

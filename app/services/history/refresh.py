@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from sqlalchemy import delete, select
 
@@ -133,20 +133,5 @@ def _store(
         )
     )
     for position, row in enumerate(rows):
-        standing = found.noise_flags.get(row.id, NoiseFlags())
-        map_row, map_column = standing.map_unit or (None, None)
-        session.add(
-            HistoryEntry(
-                eye_id=eye.id,
-                position=position,
-                exam_id=row.id,
-                map_row=map_row,
-                map_column=map_column,
-                subtype=standing.subtype,
-                distance_to_centroid=standing.distance_to_centroid,
-                learned_probability=standing.learned_probability,
-                noisy=standing.noisy,
-                unconfirmed=standing.unconfirmed,
-                noisy_reasons=list(standing.noisy_reasons),
-            )
-        )
+        flags = asdict(found.noise_flags.get(row.id, NoiseFlags()))
+        session.add(HistoryEntry(eye_id=eye.id, position=position, exam_id=row.id, **flags))

@@ -35,9 +35,9 @@ class _Handler:
 
 def _train(context: Context, held: Claim) -> None:
     # Only the process that trains pays for the learning libraries.
-    from app.services.models import run_job
+    from app.services.models import training_job
 
-    run_job.run(context, held)
+    training_job.run(context, held)
 
 
 _HANDLERS = {

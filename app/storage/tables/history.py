@@ -41,6 +41,14 @@ class HistoryEntry(ClinicOwned, Base):
     unconfirmed: Mapped[bool]
     noisy_reasons: Mapped[list[str]]
 
+    @property
+    def map_unit(self) -> tuple[int | None, int | None] | None:
+        return None if self.map_row is None else (self.map_row, self.map_column)
+
+    @map_unit.setter
+    def map_unit(self, unit: tuple[int, int] | None) -> None:
+        self.map_row, self.map_column = unit or (None, None)
+
 
 class WorklistEntry(ClinicOwned, Base):
     """`concerns` has a bit for each. `evidence` holds the keys that a review now would settle.

@@ -166,8 +166,8 @@ def test_an_unusable_scan_is_noisy_and_has_no_place_on_the_map():
     maps = visit_maps([0] * 3)
     maps[1].heights_um[25:45] = np.nan
     scans = scans_of(maps)
-    standing = history(scans).noise_flags[scans[1].exam_id]
-    assert (standing.noisy_reasons, standing.subtype) == (("unusable",), None)
+    flags = history(scans).noise_flags[scans[1].exam_id]
+    assert (flags.noisy_reasons, flags.subtype) == (("unusable",), None)
 
 
 @pytest.mark.parametrize("what", ["device", "geometry", "baseline"])
@@ -186,8 +186,8 @@ def test_a_new_series_starts_and_the_earlier_finding_stays(what):
 
 def test_compactness_is_the_mean_distance_of_the_units_from_their_centroid():
     found, codebook = history(with_stranger([2])), bundles.subtypes().model.codebook
-    units = np.array([codebook[standing.map_unit] for standing in found.noise_flags.values()])
+    units = np.array([codebook[flags.map_unit] for flags in found.noise_flags.values()])
     distances = np.linalg.norm(units - units.mean(axis=0), axis=1)
-    stated = [standing.distance_to_centroid for standing in found.noise_flags.values()]
+    stated = [flags.distance_to_centroid for flags in found.noise_flags.values()]
     assert stated == pytest.approx(distances, abs=1e-4)
     assert (found.compactness, distances.argmax()) == (pytest.approx(distances.mean(), abs=1e-4), 2)

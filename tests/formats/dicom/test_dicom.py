@@ -9,7 +9,7 @@ from pydicom import encaps, uid
 
 from app.domain.errors import InvalidInput
 from app.formats.dicom.instances import read_grid, read_instance
-from app.services.offline.local_files import read_scan
+from app.services.offline.files import read_scan
 from tests.dicoms import (
     HEIGHTS,
     code,

@@ -7,7 +7,7 @@ from app.analysis.trial import try_out
 from app.domain.errors import InvalidInput
 from app.domain.models.recipes import Options, Recipe
 from app.services.models import training
-from app.services.offline import local_series
+from app.services.offline import series
 
 
 def trained(tmp_path, eyes):
@@ -22,7 +22,7 @@ def trained(tmp_path, eyes):
             filing = {"patient_id": f"P{eye}", "eye": "OD", "acquired_at": f"201{year}-01-01"}
             lines.append(json.dumps(filing | {"kind": "oct", "values": values}))
     (path := tmp_path / "repeats.jsonl").write_text("\n".join(lines))
-    cases = local_series.read_repeats(path, None)
+    cases = series.read_repeats(path, None)
     return training.train("noise", Recipe.NOISE, Options(), cases, None, print)[0]
 
 
@@ -48,4 +48,4 @@ def test_too_few_eyes_or_a_bad_line_is_refused(tmp_path):
     for line in ("not json", "[1]", '{"kind": "oct"}'):
         (path := tmp_path / "bad.jsonl").write_text(f"\n{line}")
         with pytest.raises(InvalidInput, match=r"Line 2 of bad\.jsonl"):
-            local_series.read_repeats(path, None)
+            series.read_repeats(path, None)

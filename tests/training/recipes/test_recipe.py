@@ -3,7 +3,7 @@ import pytest
 
 from app.domain.errors import InvalidInput
 from app.domain.models.recipes import Options, Recipe
-from app.services.offline.local_files import read_cases
+from app.services.offline.files import read_cases
 from app.training.cohort import Cohort
 from app.training.learners import selection
 from app.training.recipes import any_recipe

@@ -2,33 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
 from math import isclose
-from uuid import UUID
 
+from app.analysis.progression.visits import Dated
 from app.analysis.topography.wide_field import WideField
 from app.domain.inputs.filing import device_key
 from app.domain.inputs.scans import PIXEL_TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class Scan(Dated):
     """A topography that has been analysed. An unusable one has no `field` or `morphology`.
 
-    `day` is the clinic's, and `overruled` a clinician's word on whether the scan is noisy.
     One that `looks_abnormal` was refused for the disc's shape, which a large loss can cause.
     """
 
-    exam_id: UUID
-    acquired_at: datetime
-    day: date
-    device: str | None
     shape: tuple[int, int]
     pixel_um: tuple[float, float]
     field: WideField | None
     morphology: Mapping[str, float | None] | None
-    excluded: bool = False
-    overruled: bool | None = None
     looks_abnormal: bool = False
 
     def is_comparable_with(self, other: "Scan") -> bool:

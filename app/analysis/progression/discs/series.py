@@ -127,7 +127,7 @@ def _register(scans: Sequence[Scan]) -> Registered:
 def _flags(
     scans: Sequence[Scan], placements: Sequence[Placement], registered: Registered
 ) -> tuple[list[NoiseFlags], list[bool]]:
-    """Each scan's standing, and whether it counts in the test."""
+    """Each scan's flags, and whether it counts in the test."""
     years = years_of(scans)
     visit = np.unique(years, return_inverse=True)[1]
     trusted = np.array([scan.overruled is False for scan in scans])
@@ -149,7 +149,7 @@ def _flags(
                 found.append((NoiseFlags(unconfirmed=True), is_loss))
             else:
                 found.append((NoiseFlags() if is_loss else NoiseFlags(True, reasons), is_loss))
-    return [standing for standing, _ in found], [counts for _, counts in found]
+    return [flags for flags, _ in found], [counts for _, counts in found]
 
 
 def _is_part_of_a_loss(registered: Registered, scan: int, visit: Ints, used: Bools) -> bool:

@@ -26,9 +26,9 @@ def odd_visits(run: Run, noise: Noise) -> list[NoiseFlags]:
     for group in np.unique(groups):
         own = np.flatnonzero(groups == group)
         noise_flags = _among(run, noise, years_of(run.readings)[own], run.by_reading[own])
-        for i, standing in zip(own.tolist(), noise_flags, strict=True):
+        for i, flags in zip(own.tolist(), noise_flags, strict=True):
             if run.readings[i].overruled is None:
-                found[i] = standing
+                found[i] = flags
     return found
 
 
@@ -50,12 +50,12 @@ def _among(run: Run, noise: Noise, years: Floats, values: Floats) -> list[NoiseF
     inner = apart[(visit > 0) & (visit < len(days) - 1)]
     bound = max(least, ratio * float(np.quantile(inner, 0.4)) if len(inner) >= 3 else 0)
     return [
-        _standing(b / bound, w / bound, is_first=own == 0, is_last=own == len(days) - 1)
+        _flags(b / bound, w / bound, is_first=own == 0, is_last=own == len(days) - 1)
         for b, w, own in zip(better, worse, visit, strict=True)
     ]
 
 
-def _standing(better: float, worse: float, *, is_first: bool, is_last: bool) -> NoiseFlags:
+def _flags(better: float, worse: float, *, is_first: bool, is_last: bool) -> NoiseFlags:
     """`better` and `worse` are how far it lies beyond all its neighbours, where 1 is odd."""
     if is_last:
         if min(better, worse) > 1 and better > worse / 2:

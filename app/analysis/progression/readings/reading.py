@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
-from uuid import UUID
 
 import numpy as np
 
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.layouts import RINGS, WHOLE, Column, Layout
 from app.analysis.progression.readings.measures import Measure
+from app.analysis.progression.visits import Dated
 from app.domain.arrays import Floats
 from app.domain.exam import Kind
 from app.domain.history import NoisyReason
@@ -32,25 +31,16 @@ class Values:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """A `fault` keeps it out of trends. `overruled` is a clinician's word on its noise."""
+class Reading(Dated):
+    """A measurement's values of each measure. A `fault` keeps it out of trends."""
 
-    exam_id: UUID
-    acquired_at: datetime
-    day: date
     measurement: MeasurementFields
     values: Mapping[Measure, Values]
     fault: NoisyReason | None
-    excluded: bool = False
-    overruled: bool | None = None
 
     @property
     def kind(self) -> Kind:
         return Kind(self.measurement.kind)
-
-    @property
-    def device(self) -> str | None:
-        return self.measurement.device
 
     @property
     def is_usable(self) -> bool:

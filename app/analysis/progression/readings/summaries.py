@@ -79,8 +79,7 @@ class Summaries:
         if self.norms:
             columns = [layout.columns.index(place) for place in grids.PLACES]
             found = self.norms.deviations(values[:, columns], self.age_in_2000 + years)
-            sectors = grids.sectors_of(grids.PLACES)
-            means = (found.total_db @ sectors / sectors.sum(axis=0)).T
+            means = grids.sector_means(found.total_db).T
             return {"md_db": found.md_db} | {
                 f"md_{sector}_db": each for sector, each in zip(SECTORS, means, strict=True)
             }

@@ -1,23 +1,29 @@
-"""Height maps and labelled cases on the local disk."""
+"""Height maps and measurements on the local disk: scoring them, and reading them to train on."""
 
-from collections.abc import Callable, Iterator
-from datetime import datetime
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
+from uuid import uuid4
 
+from app.analysis.assessing import Models
+from app.analysis.bundle import AnyBundle
 from app.analysis.case import Case
+from app.analysis.kinds.topography import assess_scan
 from app.analysis.measurements.measurement import Measurement
 from app.analysis.topography.inspection import inspect
 from app.analysis.topography.outlines import stereometry_of
 from app.analysis.topography.rim import with_age
 from app.domain.errors import InvalidInput, PapillaError
-from app.domain.exam import Kind
+from app.domain.exam import Exam, Kind, Status
 from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.parsing import parse_inputs
-from app.domain.inputs.scans import CheckInputs
+from app.domain.inputs.scans import CheckInputs, UploadInputs
 from app.formats.tables.manifest import Entry, is_manifest, read_manifest
 from app.formats.tables.measurement_tables import read_measurements
 from app.services.intake.reading import local_bytes
 from app.services.intake.uploads import read_local
+from app.services.models import bundles
 
 _NO_LABEL = "label must be healthy or glaucoma."
 _ANY_DAY = datetime(2000, 1, 1)  # noqa: DTZ001
@@ -87,3 +93,29 @@ def _measurements(path: Path, manufacturer: str | None) -> Iterator[Case]:
 
 def _in_row(entry: Entry, detail: str) -> InvalidInput:
     return InvalidInput("invalid_table", f"Row {entry.row} ({entry.path.name}): {detail}")
+
+
+def analyse_file(path: Path, values: Mapping[str, object], own: Sequence[AnyBundle]) -> Exam:
+    """The exam's `external_id` is the file's path, unless `values` gives one."""
+    sent = {name: values.get(name) for name in UploadInputs.model_fields}
+    scan, inputs, known = read_local(path, sent)
+    found = assess_scan(scan, inputs, models := Models(own, bundles.shipped_of_kind))
+    parts = [part for part in (found.features or {}).values() if isinstance(part, dict)]
+    placement = models.subtypes().model.place(ChainMap(*parts)) if parts else None
+    return Exam(
+        id=uuid4(),
+        kind=Kind.TOPOGRAPHY,
+        status=Status.DONE,
+        patient_id=known.get("patient_id"),
+        eye=scan.eye,
+        acquired_at=known.get("acquired_at"),
+        received_at=datetime.now(UTC),
+        device=inputs.device,
+        external_id=str(sent["external_id"] or path),
+        quality=found.quality,
+        assessment=found.assessment,
+        morphology=(found.features or {}).get("morphology"),
+        subtype=placement.subtype if placement else None,
+        map_unit=placement.unit if placement else None,
+        **found.details,
+    )

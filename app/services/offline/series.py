@@ -17,7 +17,7 @@ from app.analysis.progression.readings.runs import runs_of
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
 from app.services.models import bundles
-from app.services.offline.local_files import read_table
+from app.services.offline.files import read_table
 
 _COURSES = {"stable": False, "progressing": True}
 
