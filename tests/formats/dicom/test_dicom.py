@@ -9,7 +9,7 @@ from pydicom import encaps, uid
 
 from app.domain.errors import InvalidInput
 from app.formats.dicom.instances import read_grid, read_instance
-from app.services.offline.files import read_scan
+from app.services.intake.uploads import read_local
 from tests.dicoms import (
     HEIGHTS,
     code,
@@ -149,7 +149,7 @@ def test_a_makers_own_strategy_and_an_estimate_that_could_not_be_made():
 
 def test_a_file_on_disk_supplies_its_fields_and_is_not_overruled(tmp_path):
     (path := tmp_path / "map.dcm").write_bytes(saved(parametric_map()))
-    np.testing.assert_allclose(read_scan(path, {"positive": "anterior"})[0].heights_um, HEIGHTS)
+    np.testing.assert_allclose(read_local(path, {"positive": "anterior"})[0].heights_um, HEIGHTS)
     for wrong in ({"eye": "OS"}, {"unit": "um"}):
         with pytest.raises(InvalidInput, match="contradicts the file"):
-            read_scan(path, {"positive": "anterior", **wrong})
+            read_local(path, {"positive": "anterior", **wrong})
