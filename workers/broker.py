@@ -41,12 +41,12 @@ def celery_app(broker_url: str) -> Celery:
 
 
 def queue_name(which: Queue) -> str:
-    """Workers take from the first queue that has work, in the order of these names."""
+    """A queue's name in the broker. Workers take from the first with work, in order of name."""
     return f"papilla.{list(Queue).index(which)}.{which}"
 
 
 def length(app: Celery, which: Queue) -> float:
-    """How many messages wait. A broker that is not answering has room for none."""
+    """How many messages wait. Infinite if the broker is not answering, so that none is resent."""
     try:
         with app.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
@@ -57,7 +57,7 @@ def length(app: Celery, which: Queue) -> float:
 
 
 def send(app: Celery, ticket: Ticket) -> bool:
-    """False if the broker is not answering. Workers poll for webhooks and training."""
+    """Sends a job's id; False if the broker is down. Workers poll for webhooks and training."""
     if ticket.queue in (Queue.WEBHOOKS, Queue.TRAINING):
         return True
     try:
@@ -74,7 +74,7 @@ def send(app: Celery, ticket: Ticket) -> bool:
 
 
 class Publisher:
-    """Sends from a thread of its own, so that a dead broker delays no upload."""
+    """Sends job ids from a thread of its own, so that a dead broker delays no upload."""
 
     def __init__(self, broker_url: str) -> None:
         self._app = celery_app(broker_url)
@@ -82,7 +82,7 @@ class Publisher:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """What is unsent when the process ends is left to the sweep."""
+        """Starts the sending thread. What is unsent at exit is left to the workers' sweep."""
         threading.Thread(target=self._drain, daemon=True).start()
         yield
 

@@ -31,7 +31,7 @@ _SWEEP_BATCH = 100
 
 
 def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
-    """Webhooks and training run in processes beside Celery's, so that they hold none of those."""
+    """Runs a worker. Webhooks and training get separate processes, so as not to block Celery's."""
     app, database_url = broker.celery_app(settings.broker_url or ""), settings.database
     lanes = [lane for lane in SLOW_LANES if lane[0] in queues]
     beside = ExitStack()
@@ -79,7 +79,7 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
 
 
 def release_inherited_sockets() -> None:
-    """For a forked child, which opens connections of its own.
+    """Releases the sockets that a forked child inherited, as it opens connections of its own.
 
     A socket stays in the parent's epoll set while any process holds it. So after Redis restarts,
     the dead one would keep firing under a number that the new one has taken, and the worker would
@@ -94,7 +94,7 @@ def release_inherited_sockets() -> None:
 
 
 def _sweep(app: Celery, database_url: str, queues: Sequence[Queue]) -> None:
-    """Only the head of each queue is resent, and a second copy of a message finds nothing to do."""
+    """Keeps resending the overdue jobs at the head of each queue. A duplicate does nothing."""
     db = Database(database_url)
     while True:
         try:

@@ -17,7 +17,7 @@ from app.storage.database import Database
 log = logging.getLogger(__name__)
 
 Lanes = Sequence[Sequence[Queue]]
-"""One process each, which takes from its queues in order."""
+"""The queues of each process, which takes from them in order."""
 
 _QUICK_LANE = Queue.SCORING, Queue.HISTORY
 SLOW_LANES: Lanes = ((Queue.WEBHOOKS,), (Queue.TRAINING,))
@@ -26,7 +26,7 @@ ALL_LANES: Lanes = (
     (Queue.SCORING, Queue.HISTORY, Queue.BACKFILL),
     *SLOW_LANES,
 )
-"""The first takes no archive and no long history, so a slow job holds up only its own kind."""
+"""Every lane. The first takes no backfill or long history, so a slow job delays only its kind."""
 
 _POLL_S = 1.0
 
@@ -44,7 +44,7 @@ class EmbeddedRunner:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """On leaving, the jobs under way finish first."""
+        """Runs jobs during the block. On leaving, the jobs under way finish first."""
         for thread in self._threads:
             thread.start()
         try:
@@ -102,7 +102,7 @@ class EmbeddedRunner:
                 self.notify(ticket)
 
     def _still_wanted(self, held: Claim) -> bool:
-        """A run that is cut short by a shutdown starts again afterwards."""
+        """False if a training run is cancelled, or on shutdown, after which it starts again."""
         if held.kind is not JobKind.TRAIN:
             return True
         return not self._stopping.is_set() and jobs.renew(self._context.db, held)

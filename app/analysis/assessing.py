@@ -54,7 +54,7 @@ class Models:
 
 @dataclass(frozen=True, eq=False)
 class Assessed:
-    """`details` are the parts of an `Exam` that only some kinds have, by their names there."""
+    """What scoring gives. `details` holds the `Exam` fields that only some kinds have."""
 
     quality: Quality
     assessment: Assessment

@@ -1,4 +1,4 @@
-"""A model with all that must be known about it."""
+"""A bundle: a model with its version, provenance and metrics."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -29,7 +29,7 @@ Model = TypeVar("Model", covariant=True)
 
 @dataclass(frozen=True)
 class Provenance:
-    """`trained_on` is one sentence, and appears with every score."""
+    """Where a model comes from. `trained_on` is one sentence, and appears with every score."""
 
     trained_on: str
     credit: str = "Not stated."
@@ -39,7 +39,7 @@ class Provenance:
 
 @dataclass(frozen=True, eq=False)
 class Bundle(Generic[Model]):
-    """`version` is a digest of the model. `training_cases` holds the fingerprint of each."""
+    """A model with its metadata. `version` is its digest; `training_cases` are fingerprints."""
 
     name: Name
     version: str

@@ -13,7 +13,7 @@ from app.domain.exam import Kind
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`fingerprint` tells whether a model has seen it, and `place` tells a user where it is.
+    """A labelled exam. `fingerprint` tells if a model has seen it; `place`, where a user finds it.
 
     `values` are a measurement's, or a topography's stereometry; and the age, if it is known.
     Only an exam that is read as part of a series has a `reading`.

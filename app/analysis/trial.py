@@ -1,4 +1,4 @@
-"""Trying a stranger's model on a simulated eye, before it is trusted with real ones."""
+"""Trying an imported model on a simulated eye, before it is trusted with real ones."""
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def try_out(bundle: AnyBundle) -> None:
 
 
 def _try_noise(measure: Measure, noise: Noise) -> None:
-    """A noise that is not positive would make every p-value NaN, which reads as no loss."""
+    """Refuses noise that is not positive: every p-value would be NaN, which reads as no loss."""
     parts = noise.sd, noise.whole_sd, noise.weights, noise.scales, noise.scale_freedom
     positive = np.hstack([*parts, noise.worse_from, noise.patterns[:, 1], np.diff(noise.levels)])
     if positive.min() <= 0 or noise.patterns.min() < 0 or noise.worse_from.shape != noise.sd.shape:

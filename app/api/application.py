@@ -43,7 +43,7 @@ _ROUTERS = (
 def create_app(
     context: Context, alongside: Callable[[], AbstractContextManager[object]] = nullcontext
 ) -> FastAPI:
-    """`alongside` is entered before the first request and left after the last."""
+    """Builds the app. `alongside` is entered before the first request and left after the last."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -9,7 +9,7 @@ from fastapi import FastAPI
 
 
 class Server(uvicorn.Server):
-    """On SIGTERM it answers those who wait, then lets requests and running jobs finish."""
+    """The server. On SIGTERM it answers waiting uploads, then lets requests and jobs finish."""
 
     def __init__(self, app: FastAPI) -> None:
         config = uvicorn.Config(

@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress, TaskID
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on a terminal; elsewhere, a line for each tenth."""
+    """Shows progress as bars on a terminal; elsewhere, as a line for each tenth."""
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
     stages: dict[str, TaskID] = {}

@@ -109,7 +109,7 @@ def _serve(
 
 @contextlib.contextmanager
 def _listening(host: str, port: int) -> Iterator[tuple[socket.socket, str]]:
-    """Bound before anything is printed, so that a printed address works at once."""
+    """Binds the socket before anything is printed, so that a printed address works at once."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)

@@ -1,1 +1,1 @@
-"""The words that every layer shares."""
+"""The domain types that every layer shares."""

@@ -37,7 +37,7 @@ class Payload:
 
 @dataclass(frozen=True)
 class ListedEvent(Payload):
-    """`id` is its `webhook-id`. Send `cursor` back to list what came after it."""
+    """An event as listed. `id` is its `webhook-id`; send `cursor` back to list later events."""
 
     id: UUID
     cursor: str

@@ -14,7 +14,7 @@ from app.domain.visual_field import FieldAnalysis
 
 
 class Kind(StrEnum):
-    """The registry of kinds. Each has a module in analysis/kinds and one in reports/presenters."""
+    """The kinds of exam. Each has a module in analysis/kinds and one in reports/presenters."""
 
     TOPOGRAPHY = "topography"
     OCT = "oct"
@@ -35,7 +35,7 @@ class Status(StrEnum):
 
 
 class Exam(BaseModel):
-    """`papilla analyze` stores nothing, so its exams may lack a patient and a date."""
+    """An exam and its results. Only one from `papilla analyze` may lack a patient and a date."""
 
     id: UUID
     kind: Kind

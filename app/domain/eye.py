@@ -7,10 +7,10 @@ from pydantic import BeforeValidator
 
 SECTOR_SPANS = {"t": (-45, 45), "ts": (45, 85), "ns": (85, 125), "n": (125, 235), "ni": (235, 275),
                 "ti": (275, 315)}  # fmt: skip
-"""Of each OCT sector, after Garway-Heath, in degrees from temporal through superior."""
+"""Each OCT sector's span, after Garway-Heath, in degrees from temporal through superior."""
 
 SECTOR_DEGREES = {sector: end - start for sector, (start, end) in SECTOR_SPANS.items()}
-"""The global value is the sectors' mean, weighted by these widths."""
+"""Each sector's width in degrees. The global value is the sectors' mean, weighted by these."""
 
 
 class Eye(StrEnum):

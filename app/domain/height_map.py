@@ -1,4 +1,4 @@
-"""A topography that carries its own scale."""
+"""A disc topography: a grid of heights with its pixel size and eye."""
 
 import hashlib
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class HeightMap:
         return float(self.heights_um.shape[0] * self.pixel_y_um / 1000)
 
     def fingerprint(self) -> str:
-        """Tells whether a model has seen this map, and reveals nothing of it."""
+        """A hash that tells whether a model has seen this map, and reveals nothing of it."""
         digest = hashlib.sha256()
         # A band at a time, since copies of the largest map would double a worker's memory.
         for start in range(0, len(self.heights_um), 128):

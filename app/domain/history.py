@@ -1,4 +1,4 @@
-"""One eye over time."""
+"""An eye's history: its series of visits, rates of change and findings of loss."""
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -20,7 +20,7 @@ class Progression(StrEnum):
 
     @property
     def gravity(self) -> int:
-        """0 where no loss shows."""
+        """How strongly loss shows: 0 for none, 1 for possible and 2 for likely."""
         return {Progression.POSSIBLE: 1, Progression.LIKELY: 2}.get(self, 0)
 
     @property
@@ -29,7 +29,7 @@ class Progression(StrEnum):
 
 
 class Shortfall(StrEnum):
-    """Why a series that shows no loss still cannot reassure."""
+    """Why a series that shows no loss still cannot rule it out."""
 
     TOO_SHORT = "too_short"
     FAST_LOSS_NOT_EXCLUDED = "fast_loss_not_excluded"
@@ -63,7 +63,7 @@ class Pattern(StrEnum):
 
 @dataclass(frozen=True)
 class NoiseFlags:
-    """What the history makes of one exam. An unconfirmed exam is not noisy, but not yet trusted."""
+    """How an exam fits its eye's history. An unconfirmed one is not noisy, but not yet trusted."""
 
     noisy: bool = False
     noisy_reasons: tuple[NoisyReason, ...] = ()
@@ -102,7 +102,7 @@ class Projection:
 
 @dataclass(frozen=True, kw_only=True)
 class LossFinding:
-    """A loss in one measure, between the visits `since` and `until`. A step first shows `since`.
+    """A loss in one measure, between the visits `since` and `until`. A step first shows at `since`.
 
     `where` is `g` for the whole, a sector of the disc, or a hemifield. `change` and `per_year` are
     of that place's mean, in `unit`; `low` and `high` are the rate's 95% interval.
@@ -129,7 +129,10 @@ class LossFinding:
 
 @dataclass(frozen=True)
 class PointChange:
-    """In right-eye layout, at the latest field. `worse_in_a_row` counts fields beyond its limit."""
+    """A point's change from baseline at the latest visual field, in right-eye layout.
+
+    `worse_in_a_row` counts the consecutive fields on which it was beyond its limit.
+    """
 
     x_deg: float
     y_deg: float
@@ -150,7 +153,7 @@ class FollowUpField:
 
 @dataclass(frozen=True)
 class PointEvents:
-    """Each field against two baselines. `status` is None unless three points stay worse."""
+    """Each visual field against two baselines. `status` is null unless three points stay worse."""
 
     baselines: tuple[date, date]
     status: Progression | None
@@ -160,7 +163,7 @@ class PointEvents:
 
 @dataclass(frozen=True)
 class PointSlope:
-    """In right-eye layout. `p_value` is one-sided, for loss."""
+    """A field point's rate of change, in right-eye layout. `p_value` is one-sided, for loss."""
 
     x_deg: float
     y_deg: float
@@ -170,7 +173,7 @@ class PointSlope:
 
 @dataclass(frozen=True)
 class Loss:
-    """Where the surface has sunk over the years that show it best, from `since` on."""
+    """Where the disc's surface has sunk, over the period that shows it best, from `since` on."""
 
     sector: str
     area_mm2: float
@@ -218,7 +221,7 @@ class Series:
 
 @dataclass(frozen=True)
 class ChangeMap:
-    """Rows from superior to inferior in right-eye layout, centred on the disc. Loss is negative."""
+    """Rates of height change, loss negative. Disc-centred, right-eye layout, superior row first."""
 
     since: date
     pixel_um: float
@@ -235,7 +238,7 @@ class KindStatus:
 
 @dataclass(frozen=True)
 class LearnedEvidence:
-    """Supporting evidence only: it has no say in the status."""
+    """A learned model's view of progression: supporting evidence that never changes the status."""
 
     progressed: bool
     follow_ups: int
@@ -244,7 +247,10 @@ class LearnedEvidence:
 
 @dataclass(frozen=True)
 class EyeStatus(KindStatus):
-    """From the `joined` kinds, alone and together. A `disagreeing` one shows no loss alone."""
+    """An eye's progression status, from the `joined` kinds of exam, alone and together.
+
+    A `disagreeing` kind shows no loss when it is taken alone.
+    """
 
     by_kind: dict[Kind, KindStatus] = field(default_factory=dict)
     summary: str = ""

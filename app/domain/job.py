@@ -7,7 +7,7 @@ from enum import StrEnum
 from uuid import UUID
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-"""It ties a request to its jobs, its log lines and its audit events."""
+"""The current request's id, which ties it to its jobs, its log lines and its audit events."""
 
 
 class JobKind(StrEnum):
@@ -19,7 +19,7 @@ class JobKind(StrEnum):
 
 
 class Queue(StrEnum):
-    """In order of urgency."""
+    """The job queues, the most urgent first."""
 
     SCORING = "scoring"
     HISTORY = "history"
@@ -35,10 +35,10 @@ DEADLINE_S = {
     JobKind.DELIVER: 15,
     JobKind.TRAIN: 12 * 3600,
 }
-"""After this long, the job's process is killed."""
+"""Each kind of job's time limit, after which its process is killed."""
 
 LEASE_S = 12
-"""A job renews its lease as it runs, so one whose worker has died returns this soon."""
+"""A lease's length. A running job renews it, so a dead worker's job is due again this soon."""
 
 MAX_ATTEMPTS = 5
 
@@ -54,7 +54,7 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Claim:
-    """The right to finish a job, for as long as `attempt` is its latest.
+    """A runner's right to finish a job, for as long as `attempt` is the job's latest.
 
     `tries` leaves out the attempts that an outage of the database cut short.
     """
@@ -71,4 +71,4 @@ class Claim:
 
 
 Notify = Callable[[Ticket], None]
-"""Wakes a runner. It may lose the message, since the job's row is what counts."""
+"""Wakes a runner. The message may be lost, since the job is also stored in the database."""

@@ -28,7 +28,7 @@ class Category(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault. `detail` gives `measured` and `limit` in words, with their unit."""
+    """A quality fault. `detail` gives `measured` and `limit` in words, with their unit."""
 
     code: str
     action: Action
@@ -45,7 +45,7 @@ class Quality:
 
     @classmethod
     def of(cls, findings: list[Finding]) -> "Quality":
-        """The worst finding decides, and is listed first. Each code is listed once."""
+        """The worst finding sets the verdict, and is listed first. Each code is listed once."""
         ordered = sorted(findings, key=lambda finding: finding.severity is not Verdict.UNUSABLE)
         by_code: dict[str, Finding] = {}
         for finding in ordered:
@@ -71,7 +71,7 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class Severity:
-    """If the eye has glaucoma. `index` is the log odds, at even prior odds, of MD below -6 dB."""
+    """How advanced any glaucoma is. `index` is the log odds, at even priors, of MD below -6 dB."""
 
     grade: str
     index: float
@@ -90,7 +90,7 @@ class RimRegion:
 
 @dataclass(frozen=True)
 class RimComparison:
-    """Rim area against the lower prediction limits of healthy discs. It is not in `probability`."""
+    """Rim area against healthy discs' lower prediction limits. `probability` does not use it."""
 
     category: Category
     regions: dict[str, RimRegion]
@@ -100,9 +100,10 @@ class RimComparison:
 
 @dataclass(frozen=True)
 class Stereometry:
-    """`contour_from` is the exam whose contour was carried over. With no values, read `reasons`.
+    """Measurements within the disc's contour. If `values` is empty, `reasons` says why.
 
-    `outline_mm` is x and y about the disc's centre, in right-eye layout.
+    `contour_from` is the exam whose contour was carried over. `outline_mm` is x and y about the
+    disc's centre, in right-eye layout.
     """
 
     values: dict[str, float]
@@ -113,7 +114,7 @@ class Stereometry:
 
 @dataclass(frozen=True)
 class Assessment:
-    """`probability` and `scores` are calibrated to even prior odds of glaucoma.
+    """An exam's classification. `probability` and `scores` assume even prior odds of glaucoma.
 
     `posttest_probability` is set only for a reader who gives a pretest probability. `rules` is
     the C4.5 tree's path. `model` is None if there is no model for the exam.

@@ -12,7 +12,7 @@ _ROWS = {21: (-9, 9), 15: (-15, 15), 9: (-21, 21), 3: (-27, 21)}
 GRID_24_2: tuple[Place, ...] = tuple(
     (x, y) for y in range(21, -22, -6) for x in range(_ROWS[abs(y)][0], _ROWS[abs(y)][1] + 1, 6)
 )
-"""Its 54 points in a right eye, from left to right and from the top down."""
+"""The 24-2 grid's 54 points in a right eye, from left to right and from the top down."""
 
 NOT_SEEN_DB = -2.0
 
@@ -27,7 +27,10 @@ class Point(BaseModel):
 
 @dataclass(frozen=True)
 class Deviation:
-    """In right-eye layout. A `p` is the least of 0.05, 0.02, 0.01 and 0.005 that it is under."""
+    """A visual field point's deviations from normal, in right-eye layout.
+
+    Each `p` is the smallest of the levels 0.05, 0.02, 0.01 and 0.005 that the deviation is under.
+    """
 
     x_deg: float
     y_deg: float
@@ -40,7 +43,7 @@ class Deviation:
 
 @dataclass(frozen=True)
 class FieldAnalysis:
-    """The indices are ours; the device's own are in the exam's `values`.
+    """A visual field's deviations and Papilla's indices. The device's are in the exam's `values`.
 
     `sectors_db` is the mean total deviation, named by the sector of the disc that serves it.
     """

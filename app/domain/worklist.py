@@ -17,7 +17,7 @@ from app.domain.results import Action, Category, Quality
 
 
 class Concern(StrEnum):
-    """In order of urgency."""
+    """The reasons why an eye can be on the worklist, the most urgent first."""
 
     LIKELY_PROGRESSION = "likely_progression"
     LARGE_DROP = "large_drop"
@@ -36,7 +36,7 @@ class Concern(StrEnum):
 
     @property
     def rank(self) -> int:
-        """The more urgent, the higher. Eyes of one rank are ordered by their likely harm."""
+        """Its urgency: higher is more urgent. Eyes of one rank are ordered by likely harm."""
         return _STORED[self][1]
 
 
@@ -52,7 +52,7 @@ _STORED = {
     Concern.BORDERLINE: (2, 2),
     Concern.NOT_ASSESSED: (1, 1),
 }
-"""Each one's bit and rank. Databases hold both, so changing either needs a migration."""
+"""Each concern's bit and rank. Databases hold both, so changing either needs a migration."""
 
 _CONCERNS = {
     Progression.LIKELY: Concern.LIKELY_PROGRESSION,
@@ -99,7 +99,7 @@ class Reason:
 
 @dataclass(frozen=True)
 class Entry:
-    """`evidence` stands for all that is known now. Send it back to mark the entry as reviewed."""
+    """An eye on the worklist. Send `evidence`, a hash of its findings, back to mark it reviewed."""
 
     patient_id: str
     eye: Eye
@@ -118,16 +118,13 @@ class WorklistFilter(BaseModel):
 
 
 class WorklistQuery(Paging, WorklistFilter):
-    """One page of it."""
+    """A worklist filter, with the page that is wanted."""
 
 
 def reasons(
     exams: Sequence[EndedExam], status: EyeStatus, series: Sequence[Series]
 ) -> list[Reason]:
-    """Why the eye needs a look, the most urgent first.
-
-    A later scan that cannot be assessed hides no earlier finding.
-    """
+    """Why the eye needs a look, most urgent first. A later unassessable scan hides no finding."""
     found = [
         Reason(Concern.CHECK_FILING, exam)
         for exam in exams
@@ -146,7 +143,7 @@ def reasons(
 
 
 def in_order(found: Iterable[Reason]) -> list[Reason]:
-    """The most urgent first, and those that no longer show last."""
+    """The distinct reasons, the most urgent first, and those that no longer show last."""
     once = {reason.key: reason for reason in found}.values()
     return sorted(once, key=lambda reason: (reason.earlier, list(Concern).index(reason.concern)))
 
@@ -176,7 +173,7 @@ def _of_results(visit: Sequence[EndedExam]) -> Iterator[Reason]:
 
 
 def _of_quality(visit: Sequence[EndedExam]) -> Iterator[Reason]:
-    """One sound exam spares a visit the retake."""
+    """A visit's reasons of quality. A retake is asked for only if all of its exams need one."""
     for exam in visit:
         if exam.asks_for(Action.CLINICIAN_REVIEW):
             yield Reason(Concern.CLINICIAN_REVIEW, exam)
@@ -193,7 +190,7 @@ def _of_quality(visit: Sequence[EndedExam]) -> Iterator[Reason]:
 def _of_losses(
     exams: Sequence[EndedExam], status: EyeStatus, series: Sequence[Series]
 ) -> Iterator[Reason]:
-    """Each kind's losses, at the last exam that shows them; and each drop, at its first."""
+    """A reason for each kind's loss, at the last exam that shows it; for a drop, at the first."""
     used = {exam_id for each in series for exam_id in each.exam_ids}
     for kind in Kind:
         own = [exam for exam in exams if exam.kind is kind and exam.id in used]

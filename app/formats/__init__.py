@@ -1,1 +1,1 @@
-"""Bytes to values and back."""
+"""Readers and writers of file formats."""

@@ -35,7 +35,7 @@ class BundleFiles:
 
     @classmethod
     def unzipped(cls, data: bytes) -> "BundleFiles":
-        """The files may lie in a folder, as when the bundle's folder itself was zipped."""
+        """Reads a zip. Its files may lie in a folder, as when a bundle's folder was zipped."""
         try:
             with _bounded(data) as archive:
                 paths = {path.rpartition("/")[2]: path for path in archive.namelist()}

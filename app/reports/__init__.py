@@ -1,1 +1,1 @@
-"""Values as documents for people."""
+"""Reports for people: wording, figures, PDFs, EHR cards and model cards."""

@@ -13,7 +13,7 @@ from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, no
 
 @dataclass(frozen=True)
 class EyeFinding:
-    """`code` is that of the concern, status or category in the headline."""
+    """An eye's finding in words. `code` is the concern, status or category in its headline."""
 
     code: str
     headline: str
@@ -21,7 +21,7 @@ class EyeFinding:
 
 
 def finding(eye: EyeView) -> EyeFinding:
-    """It reassures only if there is no concern at all."""
+    """The eye's headline and explanation. They reassure only if there is no concern at all."""
     status, exam = eye.history.progression.status, eye.gravest
     now = [reason for reason in eye.reasons if not reason.earlier]
     code, first = str(status), PROGRESSIONS[status]
@@ -98,7 +98,7 @@ def series_findings(series: Series) -> Iterator[str]:
 
 
 def why_left_out(exam: HistoryExam, history: History) -> str:
-    """Why it is left out of the trends, if it is."""
+    """Why the exam is left out of the trends; empty if it is not."""
     if exam.excluded:
         return "excluded"
     if exam.unconfirmed and not any(exam.id in each.exam_ids for each in history.series):

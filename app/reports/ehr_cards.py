@@ -24,21 +24,24 @@ _ASKS = {
 
 
 def _calls_for_action(reason: Reason) -> bool:
-    """A fifth of healthy eyes are borderline or worse, and a tenth of sound scans are doubted."""
+    """Whether a reason merits a card. Borderline results and doubts about usable scans do not.
+
+    A fifth of healthy eyes are borderline or worse, and a tenth of sound scans are doubted.
+    """
     if reason.concern in (Concern.RETAKE, Concern.CHECK_FILING):
         return not reason.exam.is_assessed
     return reason.concern in (*_URGENT, *OF_LOSS)
 
 
 def grouped(eye: EyeView, reasons: Sequence[Reason]) -> list[list[Reason]]:
-    """A card each, so that a warning never carries a finding of an unvalidated model."""
+    """Groups reasons into cards, so that no warning carries a finding of an unvalidated model."""
     due = list(filter(_calls_for_action, reasons))
     groups = ([g for g in due if _is_unvalidated(eye, g) is k] for k in (False, True))
     return [group for group in groups if group]
 
 
 def card(uuid: UUID, eye: EyeView, reasons: Sequence[Reason], url: str) -> Card:
-    """The most urgent reason gives the summary and the indicator."""
+    """Builds a card. The most urgent reason gives the summary and the indicator."""
     first = reasons[0]
     unvalidated = _is_unvalidated(eye, first)
     summary = f"{wording.EYES[eye.history.eye]}: {wording.CONCERNS[first.concern].lower()}"
@@ -61,7 +64,7 @@ def card(uuid: UUID, eye: EyeView, reasons: Sequence[Reason], url: str) -> Card:
 
 
 def _is_unvalidated(eye: EyeView, reason: Reason) -> bool:
-    """A model decides which topographies count towards progression. Other trends need none."""
+    """Whether the reason rests on an unvalidated model. Of trends, only topography's use one."""
     if reason.concern in OF_LOSS:
         if not presenters.of(kind := reason.exam.kind).trend_needs_a_model:
             return False
@@ -89,5 +92,5 @@ def _words(eye: EyeView, reason: Reason) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
-    """The detail is Markdown, and may hold a device's name."""
+    """Escapes Markdown, since a card's detail may hold a device's name."""
     return re.sub(r"([\\`*_\[\]<>~&@:])", r"\\\1", text)

@@ -35,7 +35,7 @@ def summary(status: EyeStatus) -> str:
 
 
 def sentences(status: EyeStatus, kind: Kind | None = None) -> Iterator[str]:
-    """Each loss, of one kind or of all, and then what to do about it."""
+    """A sentence for each loss, of one kind or of all, and then what to do about it."""
     findings = [each for each in status.findings if kind in (None, each.kind)]
     yield from map(loss, findings[:_MOST_FINDINGS])
     if more := len(findings[_MOST_FINDINGS:]):
@@ -70,7 +70,7 @@ def loss(found: LossFinding) -> str:
 
 
 def reach(series: Series) -> Iterator[str]:
-    """What a series that shows no loss could have shown, or why it cannot reassure."""
+    """Sentences on the least loss that the series could show, or why it cannot rule loss out."""
     if series.shortfall:
         yield _SHORTFALLS[series.shortfall]
     if (least := series.detectable_per_year) and not series.status.shows_loss and series.visits > 2:

@@ -27,12 +27,12 @@ _LABELS = {name: label for kind in Kind for name, label in presenters.of(kind).l
 
 
 def unit_sign(unit: str) -> str:
-    """`um` is µm."""
+    """A unit's symbol: `um` gives µm."""
     return _UNITS.get(unit.lower(), unit)
 
 
 def described(name: str) -> tuple[str, str]:
-    """`rnfl_ti_um` is ("RNFL, temporal-inferior", "µm")."""
+    """A value's label and unit: `rnfl_ti_um` gives ("RNFL, temporal-inferior", "µm")."""
     if name in _LABELS:
         return _LABELS[name]
     if name[:-1] in _LABELS and name[-1] in SECTOR_NAMES:

@@ -1,4 +1,4 @@
-"""One A4 page, with fonts for whatever a clinic calls its patients."""
+"""One A4 page, with fallback fonts for patient ids in other scripts."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ _MARGIN_MM, _FOOT_MM = 14, 280
 
 
 class Sheet:
-    """Text is laid down first. Figures shrink to fit the room that it leaves."""
+    """An A4 page. Text is laid out first, and figures shrink to fit the room that it leaves."""
 
     def __init__(self, title: str) -> None:
         self._pdf = pdf = FPDF(format="A4")
@@ -68,7 +68,7 @@ class Sheet:
             self.text(warning, 9.5, bold=True)
 
     def table(self, rows: Sequence[Sequence[str]], widths_mm: Sequence[float]) -> None:
-        """Of our own words, a line a row."""
+        """Adds a table, a line a row. It has no fallback fonts, so pass only our own words."""
         self._pdf.set_font("main", "", 8)
         self._pdf.set_text_shaping(False)
         for row in rows:
@@ -93,7 +93,7 @@ class Sheet:
         return bytes(pdf.output())
 
     def _printable(self, words: str) -> str:
-        """A character that no font has is given by its code, and is never dropped."""
+        """Loads the fonts that the text needs. A character that none has is shown by its code."""
         shown = []
         for letter in words:
             font = next((f for f in (_MAIN, *_FALLBACKS) if ord(letter) in _characters(f)), None)

@@ -25,7 +25,7 @@ def worklist_csv(pages: Iterable[list[Entry]]) -> Iterator[str]:
 
 
 def as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running it, or from turning it into another number."""
+    """Adds an apostrophe if a spreadsheet would run the cell, or turn it into another number."""
     return f"'{cell}" if re.match(_FORMULA, cell) or re.fullmatch(_ALTERED, cell.strip()) else cell
 
 

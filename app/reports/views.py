@@ -38,7 +38,7 @@ class Compared:
 
     @property
     def departure(self) -> float:
-        """0 at the healthy median, and 1 or -1 at the ends of the healthy range."""
+        """Its distance from the healthy median: 1 or -1 at the ends of the healthy range."""
         low, median, high = self.healthy
         reach = high - median if self.value > median else median - low
         return (self.value - median) / max(reach, 1e-6)
@@ -46,9 +46,9 @@ class Compared:
 
 @dataclass(frozen=True, eq=False)
 class ExamView:
-    """`values` are in right-eye layout. `scan` is read only to show why it was refused.
+    """What an exam's report is made from. `values` are in right-eye layout.
 
-    `former_values` names those that it had before its corrections.
+    `scan` is read only to show why it was refused. `former_values` names values before corrections.
     """
 
     exam: Exam
@@ -77,7 +77,7 @@ class ExamView:
 
 @dataclass(frozen=True, eq=False)
 class EyeView:
-    """`latest` has each kind's last exam that can be relied on, or else just its last."""
+    """An eye's data for reports. `latest` is each kind's last reliable exam, or else its last."""
 
     history: History
     change_maps: list[ChangeMap | None]

@@ -66,7 +66,7 @@ RECIPES = {
     Recipe.RIM: "Norms for rim area",
     Recipe.FIELDS: "Norms for visual fields",
 }
-"""Those that the service can train."""
+"""The titles of the recipes that the service can train."""
 _SCORES = {
     "bayesian_network": "Bayesian network",
     "svm": "Support vector machine",
@@ -91,7 +91,7 @@ def day(when: date | None) -> str:
 
 
 def percent(probability: float) -> str:
-    """Rounding never makes it look certain."""
+    """A probability as a percentage, never rounded to 0% or 100%."""
     if 0.01 <= probability <= 0.99:
         return f"{probability:.0%}"
     return "over 99%" if probability > 0.5 else "under 1%"

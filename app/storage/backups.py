@@ -16,10 +16,7 @@ from app.storage.tables import Base, Clinic
 
 
 def back_up(db: Database, path: Path) -> int:
-    """Of one moment, while the service runs. The file appears only when it is whole.
-
-    Returns the number of exams.
-    """
+    """Writes a snapshot while the service runs, as a whole file or none. Returns the exam count."""
     # Migrating it first would spoil the backup that an upgrade is to fall back on.
     if not is_current(db):
         raise Conflict(
@@ -37,7 +34,7 @@ def back_up(db: Database, path: Path) -> int:
 
 
 def restore(db: Database, path: Path) -> int:
-    """Into an empty database, all or nothing. The file is only read."""
+    """Copies a backup into an empty database, all or nothing. The file is only read."""
     with tempfile.TemporaryDirectory(prefix=".papilla-", dir=db.folder) as folder:
         _require_whole(copy := Path(shutil.copyfile(path, Path(folder, "backup"))))
         with _opened(copy) as source:

@@ -15,7 +15,7 @@ def now() -> datetime:
 
 
 class UtcDateTime(TypeDecorator[datetime]):
-    """SQLite drops zones, and PostgreSQL answers in the session's; this holds both to UTC."""
+    """A datetime always in UTC: SQLite drops zones, and PostgreSQL answers in the session's."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -50,7 +50,7 @@ CreatedAt = Annotated[datetime, mapped_column(default=now)]
 
 
 def owner(table: str, **options: Any) -> Mapped[Any]:
-    """A reference to the row whose erasure erases this one."""
+    """A foreign key that cascades: deleting the row that it refers to deletes this one."""
     return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
 
 

@@ -28,7 +28,7 @@ _Row = TypeVar("_Row")
 
 
 class Session(orm.Session):
-    """It sees only the rows of `clinic_id`. `tickets` are the jobs that it has added."""
+    """A session that sees only the rows of `clinic_id`. `tickets` are the jobs it has added."""
 
     def __init__(self, engine: Engine, clinic_id: UUID | None) -> None:
         super().__init__(engine, expire_on_commit=False)
@@ -70,7 +70,7 @@ class Database:
 
     @contextmanager
     def snapshot(self, clinic_id: UUID | None) -> Iterator[Session]:
-        """A read whose queries all see one moment. Every read on SQLite does."""
+        """A read whose queries all see the same state. On SQLite, every read does."""
         # It commits, because a rollback would make psycopg drop its prepared statements.
         with _session(self._snapshots, clinic_id) as session, session.begin():
             yield session
@@ -111,7 +111,7 @@ class Database:
                 raise Conflict("broken_migration", "The upgrade would lose links. Nothing changed.")
 
     def purge_log(self) -> None:
-        """SQLite's log keeps copies of erased rows. While a backup reads it, this tries later."""
+        """Empties SQLite's WAL, which holds erased rows. It retries later if a backup reads it."""
         if not self.folder or self._is_closed:
             return
         # Writers queue behind the checkpoint, so it must not wait long for readers.

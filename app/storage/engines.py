@@ -40,7 +40,7 @@ def _postgresql(url: URL) -> Engine:
 
     @event.listens_for(engine, "checkout")
     def drop_if_closed(connection: Any, *_: object) -> None:
-        """Without a ping's round trip: it reads the server's farewell, and then the end."""
+        """Detects a closed connection without a ping: it reads the last message, then EOF."""
         try:
             connection.pgconn.consume_input()
             connection.pgconn.consume_input()
@@ -90,7 +90,7 @@ def _sqlite(url: URL) -> Engine:
 
 
 def _begin_soon(driver: Any) -> bool:
-    """Tries every millisecond for a while. SQLite's own pauses grow, and leave the lock idle."""
+    """Tries for the write lock every millisecond. SQLite's own pauses grow, and leave it idle."""
     driver.execute("PRAGMA busy_timeout=1")
     try:
         for _ in range(1000):

@@ -57,7 +57,7 @@ def require(session: Session, exam_id: UUID) -> ExamRow:
 
 
 def lock(session: Session, exam_id: UUID) -> ExamRow | None:
-    """The exam as it stands once its patient is locked."""
+    """Locks the exam's patient, and then reads the exam."""
     session.execute(_LOCK_PATIENT, {"exam_id": exam_id})
     return get(session, exam_id)
 
@@ -68,7 +68,7 @@ def was_sent_by(session: Session, exam: ExamRow, actor_id: UUID) -> bool:
 
 
 def of_eye(session: Session, eye_id: UUID, *, with_fields: bool = False) -> list[ExamRow]:
-    """In order of acquisition. Ties do not depend on the order of arrival."""
+    """The eye's exams in order of acquisition. Ties do not depend on the order of arrival."""
     return list(session.scalars(_WITH_FIELDS if with_fields else _OF_EYE, {"eye_id": eye_id}))
 
 
@@ -104,7 +104,7 @@ def filing_of(row: ExamRow) -> dict[str, Any]:
 
 
 def stated(row: ExamRow) -> dict[str, Any]:
-    """What its sender said, with any corrections."""
+    """The exam's inputs as they were sent, with any corrections."""
     return row.inputs | {name: getattr(row, name) for name in Remarks.model_fields} | filing_of(row)
 
 
@@ -113,12 +113,12 @@ def inputs_of(row: ExamRow) -> kinds.Inputs:
 
 
 def site_of(row: ExamRow) -> str:
-    """What a model is validated on: the device, or for want of one its maker."""
+    """What a model is validated on: the exam's device, or its maker if it names none."""
     return row.device or row.inputs.get("manufacturer") or ""
 
 
 def quality_of(row: ExamRow) -> Quality | None:
-    """Its result's, and the doubt that a twin casts for as long as there is one."""
+    """The result's quality, plus a finding while the same data are filed under another eye."""
     found = _QUALITY.validate_python(row.result.quality) if row.result else None
     if not (found and row.twin_id):
         return found

@@ -29,7 +29,7 @@ def source_of(session: Session, exam_id: UUID) -> Submission:
 
 
 def parts(db: Database, submission: Submission) -> Iterator[bytes]:
-    """A slow reader holds no connection between parts."""
+    """Yields the file in parts. No connection is held between them, as the reader may be slow."""
     query = select(FilePart.data).filter_by(submission_id=submission.id)
     for position in range(-(-(submission.file_bytes or 0) // _PART_BYTES)):
         with db.read(submission.clinic_id) as session:

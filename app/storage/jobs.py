@@ -56,7 +56,7 @@ def add(
 
 
 def add_for_exams(session: Session, kind: JobKind, queue: Queue, exams: Select[ExamRow]) -> int:
-    """Nobody is woken: runners poll, and sweep."""
+    """Queues a job for each exam that has none waiting; returns how many. It wakes no runner."""
     waiting = select(Job.subject_id).filter_by(kind=kind, attempt=0)
     query = exams.with_only_columns(ExamRow.id, ExamRow.revision).where(ExamRow.id.not_in(waiting))
     shared = {"clinic_id": session.clinic_id, "kind": kind, "queue": queue}
@@ -69,14 +69,14 @@ def add_for_exams(session: Session, kind: JobKind, queue: Queue, exams: Select[E
 def mark_changed(
     session: Session, eyes: Collection[PatientEye], queue: Queue, others: Iterable[UUID] = ()
 ) -> None:
-    """Outdates the histories of locked `eyes`, and queues those of `others` along with them."""
+    """Marks the locked `eyes`' histories as outdated, and queues them with those of `others`."""
     for eye in eyes:
         eye.revision += 1
     refresh_histories(session, [*(eye.id for eye in eyes), *others], queue)
 
 
 def refresh_histories(session: Session, eye_ids: Iterable[UUID], queue: Queue) -> None:
-    """An eye has at most one such job, which runs again if the eye changes meanwhile.
+    """Queues the eyes' history jobs. An eye has at most one, rerun if the eye changes meanwhile.
 
     The rows are locked in order of id. Call this once in a transaction, before any event.
     """
@@ -89,7 +89,7 @@ def refresh_histories(session: Session, eye_ids: Iterable[UUID], queue: Queue) -
 
 @cache
 def _one_history_job(dialect: str) -> Executable:
-    """Adds the job, or else moves the one that there is to the more urgent queue."""
+    """An upsert that adds a history job, or moves the existing one to the more urgent queue."""
     new = (postgresql.insert if dialect == "postgresql" else sqlite.insert)(Job)
     queue = case((new.excluded.queue == Queue.HISTORY, new.excluded.queue), else_=Job.queue)
     return new.on_conflict_do_update(
@@ -108,10 +108,7 @@ def count(session: Session, queue: Queue) -> int:
 def due(
     session: Session, queues: Sequence[Queue], limit: int, overdue_s: float = 0, quick: bool = False
 ) -> list[Ticket]:
-    """The longest-waiting jobs of each queue in turn, of every clinic.
-
-    `quick` leaves out the histories of eyes with many exams.
-    """
+    """Each queue's longest-waiting jobs, of all clinics. `quick` leaves out long histories."""
     wanted = {"by": now() - timedelta(seconds=overdue_s), "limit": limit}
     return [
         Ticket(job_id, JobKind(kind), queue)
@@ -123,7 +120,7 @@ def due(
 
 
 def claim(session: Session, job_id: UUID) -> Claim | None:
-    """None if the job has ended, is not due, or is leased to another runner."""
+    """Leases a job. None if it has ended, is not due, or is leased to another runner."""
     lease = {"job_id": job_id, "now": now(), "until": now() + timedelta(seconds=LEASE_S)}
     if (job := session.connection().execute(_CLAIM, lease).one_or_none()) is None:
         return None
@@ -141,13 +138,13 @@ def excuse(session: Session, held: Claim) -> None:
 
 
 def end(session: Session, held: Claim) -> Queue | None:
-    """The queue that it ended in. None if a later attempt has taken over: then write nothing."""
+    """Deletes the job and returns its queue. None if a later attempt has it: then write nothing."""
     queue = session.connection().scalar(_END, {"job_id": held.job_id, "own": held.attempt})
     return Queue(queue) if queue else None
 
 
 def postpone(session: Session, held: Claim, delay_s: float) -> bool:
-    """False if the job is no longer the caller's."""
+    """Makes the job due in `delay_s` seconds. False if the job is no longer the caller's."""
     moved = update(Job).filter_by(id=held.job_id, attempt=held.attempt).returning(Job.id)
     return session.scalar(moved.values(due_at=now() + timedelta(seconds=delay_s))) is not None
 

@@ -61,7 +61,7 @@ def look_alikes(
 
 
 def lock(session: Session, patient_id: UUID) -> None:
-    """Whatever changes a patient's exams takes this lock first, so such changes run in turn."""
+    """Locks a patient. Every change to their exams does this first, so such changes run in turn."""
     session.execute(_LOCK, {"patient_id": patient_id})
 
 
@@ -86,7 +86,7 @@ def add(session: Session, number: str) -> PatientAlias:
 
 
 def eye_of(session: Session, patient_id: UUID, side: Eye) -> PatientEye:
-    """Adds it if it is new. The patient must be locked."""
+    """The patient's eye, which is added if it is new. The patient must be locked."""
     if (eye := session.first(PatientEye, patient_id=patient_id, side=side)) is None:
         session.add(eye := PatientEye(patient_id=patient_id, side=side))
         session.flush()
@@ -94,7 +94,7 @@ def eye_of(session: Session, patient_id: UUID, side: Eye) -> PatientEye:
 
 
 def lock_eye(session: Session, eye_id: UUID) -> PatientEye | None:
-    """The eye as it stands once its patient is locked."""
+    """Locks the eye's patient, and then reads the eye."""
     query = select(PatientEye).filter_by(id=eye_id).execution_options(populate_existing=True)
     owner = select(PatientEye.patient_id).filter_by(id=eye_id).scalar_subquery()
     session.execute(select(Patient.id).filter_by(id=owner).with_for_update(key_share=True))

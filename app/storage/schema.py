@@ -16,7 +16,7 @@ _MIGRATION_LOCK = 0x70617069
 
 
 def migrate(db: Database) -> None:
-    """Safe for several processes that start at once: each waits for the one before."""
+    """Migrates the database. Processes that start at once take turns, so that is safe."""
     with db.change_schema() as session:
         connection = session.connection()
         if connection.dialect.name == "postgresql":
@@ -46,7 +46,7 @@ def is_current_and_writable(session: Session) -> bool:
 
 @cache
 def _revisions() -> list[str]:
-    """The newest first."""
+    """The migrations' revision ids, the newest first."""
     return [each.revision for each in ScriptDirectory.from_config(_config(None)).walk_revisions()]
 
 

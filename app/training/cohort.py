@@ -20,7 +20,7 @@ _MOST = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """`cases` are the rows of `data`. The `unusable` ones were left out."""
+    """A dataset, with the case of each row and a count of the `unusable` cases left out."""
 
     data: Dataset
     cases: list[Case]
@@ -36,7 +36,7 @@ class Cohort:
 
     @classmethod
     def of_values(cls, cases: Sequence[Case], names: Sequence[str], *, graded: bool) -> "Cohort":
-        """Graded cases are the glaucoma eyes that have a mean deviation."""
+        """A cohort with these inputs. If `graded`, only glaucoma eyes with a mean deviation."""
         cases = [case for case in cases if not graded or (case.glaucoma and MD in case.values)]
         kept = [case for case in cases if case.usable and all(n in case.values for n in names)]
         values = np.array([[case.values[name] for name in names] for case in kept], dtype=float)
@@ -45,7 +45,7 @@ class Cohort:
 
     @classmethod
     def _of(cls, table: Table, kept: list[Case], total: int, *, graded: bool) -> "Cohort":
-        """The age and the mean deviation go beside the inputs, for selecting and reporting."""
+        """Builds a cohort, adding columns of age and mean deviation for selection and reports."""
         beside = [name for name in (AGE, MD) if name not in table.names]
         columns = ([case.values.get(name, np.nan) for case in kept] for name in beside)
         table = Table((*table.names, *beside), np.column_stack([table.values, *columns]))
@@ -63,9 +63,10 @@ def held_by_most(cases: Sequence[Case], names: Sequence[str]) -> list[str]:
 
 
 def without_repeats(cases: Sequence[Case]) -> list[Case]:
-    """One disc under two patients could be in both the training and the test data.
+    """Drops repeated cases, and refuses one that repeats under another patient or label.
 
-    A few whole numbers can be the same by chance, so that holds for discs only.
+    One disc under two patients could be in both the training and the test data. Only discs are
+    compared across patients, since a few whole numbers can be the same by chance.
     """
     seen: dict[tuple[str, str], Case] = {}
     for case in cases:

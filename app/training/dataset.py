@@ -17,7 +17,7 @@ COURSES = "stable", "progressing"
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`positive` is true for the second of `classes`. `patients` numbers each row's patient."""
+    """Labelled rows. `positive` marks the second of `classes`; `patients` numbers the patients."""
 
     table: Table
     positive: Bools
@@ -33,7 +33,7 @@ class Dataset:
         return replace(self, table=table, positive=positive, patients=self.patients[which])
 
     def column(self, name: str) -> Floats:
-        """NaN where it is not known."""
+        """A column by name; all NaN if the table lacks it."""
         if name not in self.table.names:
             return np.full(len(self), np.nan)
         return self.table.columns([name])[:, 0]

@@ -20,7 +20,7 @@ _CENTRAL = np.abs(grids.XY).max(axis=1) == 3
 
 
 def other_methods(field: MeasurementFields) -> list[str]:
-    """What its strategy names beside standard white-on-white perimetry."""
+    """The methods other than white-on-white perimetry (SWAP, FDT) that its strategy names."""
     return [method for method in ("SWAP", "FDT") if method in (field.strategy or "").upper()]
 
 
@@ -39,7 +39,7 @@ def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | Non
 def assess_field(
     field: MeasurementFields, norms: FieldNorms, info: ModelInfo
 ) -> tuple[FieldAnalysis, Assessment]:
-    """The category follows rules, so it has no probability."""
+    """Compares a field with the norms. The category follows rules, so it has no probability."""
     points = grids.sensitivities(field)
     grid, shown = grids.grid_name(list(points)), {p: Deviation(*p, db) for p, db in points.items()}
     if reason := why_no_norms(field, field.age_years):
@@ -88,7 +88,7 @@ def _has_cluster(pattern_p: Floats) -> bool:
 
 
 def _stage(db: Floats, md_db: float, pattern_p: Floats, has_defect: bool) -> str:
-    """Hodapp, Parrish and Anderson's, with their counts scaled to the 24-2 grid."""
+    """The Hodapp-Parrish-Anderson stage, with its counts scaled to the 24-2 grid."""
     under_5, under_1, dim = (pattern_p <= 0.05).sum(), (pattern_p <= 0.01).sum(), db < 15
     both_halves = all((dim & _CENTRAL & half).any() for half in (_Y > 0, _Y < 0))
     if not has_defect and md_db > -6:

@@ -1,4 +1,4 @@
-"""Whether a visual field can be believed."""
+"""Reliability and plausibility checks of a visual field."""
 
 from collections.abc import Iterator
 

@@ -36,7 +36,7 @@ def all_points(field: MeasurementFields) -> dict[Place, float]:
 
 
 def sensitivities(field: MeasurementFields) -> dict[Place, float]:
-    """Without the blind spot, in reading order."""
+    """A field's sensitivities by place, without the blind spot, in reading order."""
     return {place: db for place, db in all_points(field).items() if place not in BLIND_SPOT}
 
 
@@ -48,17 +48,17 @@ def grid_name(places: Sequence[Place]) -> str:
 
 
 def nearest(places: Sequence[Place]) -> Ints:
-    """For each, the nearest of `PLACES` in its hemifield."""
+    """For each place, the index of the nearest of `PLACES` in its hemifield."""
     xy = np.array(places)
     apart = np.linalg.norm(xy[:, None] - XY, axis=2) + 1000 * (xy[:, 1:] * XY[:, 1] < 0)
     return np.asarray(apart.argmin(axis=1))
 
 
 def sector_means(db: Floats) -> Floats:
-    """Of values at `PLACES`, along the last axis."""
+    """Each sector's mean of the values at `PLACES`, along the last axis."""
     return np.asarray(db @ _SECTORS / _SECTORS.sum(axis=0))
 
 
 def sectors_of(places: Sequence[Place]) -> Floats:
-    """A row a point, with a 1 for the sector of the disc that serves it."""
+    """A row for each point, with a 1 for the sector of the disc that serves it."""
     return np.asarray(_SECTORS[nearest(places)])

@@ -37,7 +37,7 @@ def measurement(stated: Mapping[str, object]) -> Measurement:
 
 
 def inputs(stated: Mapping[str, object]) -> Inputs:
-    """Only a topography states no kind."""
+    """Validates the inputs of any kind of exam. Those that state no kind are a topography's."""
     return measurement(stated) if "kind" in stated else parse_inputs(Topography, stated)
 
 

@@ -71,7 +71,7 @@ class HrtParameters(Measurement):
     MAKERS_DIFFER = False
 
     def training_values(self) -> dict[str, float]:
-        """With the whole disc's areas, under the names that the rim's norms read."""
+        """The values, plus the disc and rim areas under the names that the rim's norms read."""
         if not {"ag", "abrg"} <= (values := self.values).keys():
             return values
         return {**values, DISC_AREA: values["ag"], REGIONS["g"]: values["ag"] - values["abrg"]}
@@ -106,7 +106,7 @@ class HrtParameters(Measurement):
         return replace(found, details={"rim": rim})
 
     def _by_region(self, stem: str) -> dict[str, float]:
-        """An absent whole is the sum of its quadrants, except for the cup's shape."""
+        """A parameter by region. An absent whole is its quadrants' sum, except for cup shape."""
         found = {r: self.values[stem + r] for r in "gtsni" if stem + r in self.values}
         adds_up = stem != "tm" and len(found) == 4
         return {WHOLE: sum(found.values())} | found if adds_up else found

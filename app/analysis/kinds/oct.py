@@ -55,7 +55,7 @@ class Oct(Measurement):
 
     @cached_property
     def standard_values(self) -> dict[str, float]:
-        """Clock hours are in right-eye layout, and an absent global value is the sectors' mean."""
+        """The values, with clock hours in right-eye layout and absent global means filled in."""
         values = mirrored(self.values) if self.is_mirrored else self.values
         return _means(values) | values
 

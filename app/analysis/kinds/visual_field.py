@@ -31,7 +31,7 @@ class VisualField(Measurement):
         return True
 
     def content(self) -> dict[str, Any]:
-        """A field that is sent again with another orientation is the same field."""
+        """The points, ignoring orientation: a field resent with another one is the same field."""
         return {"points": sorted((abs(p.x_deg), p.y_deg, p.db) for p in self.points)}
 
     def training_values(self) -> dict[str, float]:
@@ -54,7 +54,7 @@ class VisualField(Measurement):
         return [models.field_norms().version]
 
     def assess(self, models: Models) -> Assessed:
-        """An unreliable field can be looked at, but gets no indices."""
+        """Assesses the field. An unreliable one keeps its points, but gets no indices."""
         quality, norms = self.quality(), models.field_norms()
         analysis, assessment = assess_field(self, norms.model, norms.info)
         if not quality.usable:

@@ -31,7 +31,7 @@ _LEAST_SIGNAL = {"heidelberg": 15.0, "zeiss": 6.0}
 
 
 class Measurement(MeasurementFields):
-    """A kind declares its values in `RANGES`, each with the range beyond which it is implausible.
+    """An exam of numbers. Each kind declares its values, with plausible ranges, in `RANGES`.
 
     `MEASURES` are what its series follow. Its models read one maker's values if `MAKERS_DIFFER`.
     """
@@ -65,7 +65,7 @@ class Measurement(MeasurementFields):
         return False
 
     def content(self) -> dict[str, Any]:
-        """What makes it the same exam as another of its eye and time."""
+        """The values that decide whether another exam of its eye and time is the same exam."""
         values = {name: value for name, value in sorted(self.values.items()) if name != MD}
         return {"kind": self.kind, "values": values}
 

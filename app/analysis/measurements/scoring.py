@@ -16,9 +16,9 @@ _CIRCLE_MM = 3.3, 3.6
 
 @dataclass(frozen=True, eq=False)
 class MeasurementModel:
-    """`instruments` are the makers or devices that it was trained on; with none, any will do.
+    """A model of measurements. `instruments` are the makers or devices that it was trained on.
 
-    A `severity` model's positive class is advanced glaucoma, and its negative class early.
+    With none, any will do. A `severity` model separates advanced glaucoma (positive) from early.
     """
 
     reads: Kind
@@ -33,7 +33,7 @@ class MeasurementModel:
     def objection(
         self, measurement: MeasurementFields, values: Mapping[str, float], validated: bool
     ) -> str | None:
-        """Why it cannot score the measurement, to follow the model's name."""
+        """Why it cannot score the measurement, as words that follow the model's name."""
         if missing := self.lacks(values):
             more = f" and {len(missing) - 7} more" if missing[7:] else ""
             return f"needs {', '.join(missing[:7])}{more}."

@@ -1,4 +1,4 @@
-"""Each form gives one score a row, rising with the positive class."""
+"""The stored forms of predictor. Each gives one score a row, rising with the positive class."""
 
 from dataclasses import dataclass
 from typing import Literal

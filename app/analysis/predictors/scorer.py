@@ -11,7 +11,7 @@ from app.domain.results import Assessment, Category, ModelInfo
 HEADLINE, BASELINE = "headline", "best_single_parameter"
 
 _MAX_LOG_ODDS = math.log(999)
-"""A few hundred training eyes cannot support more certainty than this."""
+"""The cap on log odds. A few hundred training eyes cannot support more certainty than this."""
 
 Judged = tuple[dict[str, Floats], list[Category]]
 """Each score's log odds for each row, and each row's category."""
@@ -35,7 +35,7 @@ class Headline:
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """`baseline` reads one feature, and serves only in evaluations.
+    """A model's headline score and classifiers. `baseline` reads one feature, for evaluations.
 
     `healthy` has the 2.5th, 50th and 97.5th percentiles of healthy eyes, for named features.
     """

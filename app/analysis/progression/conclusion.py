@@ -10,7 +10,7 @@ from app.domain.history import Progression
 ALPHA = 0.05
 
 _CONFIRMED = 0.0012
-"""With it, about one stable eye in a hundred is ever confirmed in twenty visits."""
+"""The p-value that confirms a loss. About 1% of stable eyes are confirmed in twenty visits."""
 
 _LOOKS_BACK, _SWITCHES_BACK = 4, 3
 
@@ -30,7 +30,7 @@ class Conclusion:
 
 
 def status_of(p_values: Iterator[float]) -> Progression | None:
-    """From the p-values at the latest visit, the one before, and so on, as far as they are needed.
+    """The status, from the p-values at the latest visit, the one before, and so on as needed.
 
     A loss is likely once it has shown at one visit and strongly at the next, and ever since.
     """
@@ -48,7 +48,7 @@ def status_of(p_values: Iterator[float]) -> Progression | None:
 def conclude(
     regions: Regions, look: Callable[[int], Look | None], *, has_whole: bool = True
 ) -> Conclusion:
-    """A loss that showed on one device or strategy stands, whatever the next one reads.
+    """A series' status. A loss seen on one device or strategy stands, whatever the next reads.
 
     `look` gives the evidence of the first so many visits, if they allow a comparison.
     """

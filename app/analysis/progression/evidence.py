@@ -13,7 +13,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 from app.domain.arrays import Floats
 
 _SIGNAL_SHARE = 0.9
-"""Of the variance along a loss's shape and course: a typical loss is three times the noise."""
+"""A loss's share of the variance along its shape and course. A typical one is 3 times the noise."""
 
 _LARGEST_LOG = 200.0
 
@@ -46,7 +46,7 @@ def log_factors(cosines: Floats, freedom: float) -> Floats:
 
 
 def factors(logs: Floats) -> Floats:
-    """Capped far beyond any doubt, so that sums of them stay finite."""
+    """Bayes factors from their logs, capped far beyond any doubt so that sums stay finite."""
     return np.asarray(np.exp(np.minimum(logs, _LARGEST_LOG)))
 
 

@@ -16,7 +16,7 @@ from app.domain.arrays import Floats
 # A weight, and then in units of a fast loss: the first rate's mean and SD, and its yearly drift.
 _COURSES = ((0.82, -0.08, 0.05, 0.005), (0.15, -0.25, 0.25, 0.04), (0.03, -0.7, 0.8, 0.2))
 _NOISES = ((0.3, 0.45), (0.45, 0.85), (0.25, 2.2))
-"""A weight, and the SD of a visit in units of the typical one."""
+"""For each level of noise: its weight, and the SD of a visit in units of the typical one."""
 
 _LEVEL_DRIFT = 0.03
 _JUMP_Z = 2.3
@@ -24,7 +24,7 @@ _JUMP_Z = 2.3
 
 @dataclass(frozen=True)
 class Forecast:
-    """`low` and `high` bound the value that a test would measure, 19 times in 20."""
+    """A forecast. `low` and `high` bound the value that a test would measure, 19 times in 20."""
 
     value: float
     low: float
@@ -34,7 +34,7 @@ class Forecast:
 
 
 def forecast(years: Floats, values: Floats, sd: float, fast: float, ahead_years: float) -> Forecast:
-    """`sd` is a visit's typical noise, and `fast` the yearly loss that counts as fast.
+    """Forecasts a measure. `sd` is a visit's typical noise, and `fast` a fast yearly loss.
 
     Glaucoma does not heal, so the forecast is never better than the last visit.
     """
@@ -64,7 +64,7 @@ def forecast(years: Floats, values: Floats, sd: float, fast: float, ahead_years:
 
 @dataclass(frozen=True, eq=False)
 class _State:
-    """Of each filter."""
+    """The state of each Kalman filter: its level and rate, with their covariance."""
 
     level: Floats
     rate: Floats
@@ -83,7 +83,7 @@ class _State:
         )
 
     def seeing(self, value: float, noise: Floats) -> tuple["_State", Floats]:
-        """The state after a visit, and how well it was foreseen. A surprise moves the level."""
+        """The state after a visit, and its log likelihood. A large surprise moves the level."""
         miss, expected = value - self.level, self.level_variance + noise
         fit = -0.5 * np.log(expected) - 3 * np.log1p(miss**2 / (5 * expected))
         jump = np.where(miss**2 > _JUMP_Z**2 * expected, miss**2 - _JUMP_Z**2 * expected, 0)

@@ -14,7 +14,7 @@ _CENTRAL_DEGREES, _CENTRAL_LOSS_DB, _CENTRAL_WEIGHT = 5, 15, 1.5
 
 _SPEED_OF_ANY_EYE = 0.05
 _YEARS_TO_LOSE_ALL = 15
-"""At a fast rate."""
+"""How long a fast loss takes to use up a measure's range."""
 
 
 def likely_harm(
@@ -23,7 +23,7 @@ def likely_harm(
     readings: Sequence[Reading],
     age_years: float | None,
 ) -> float:
-    """From 0 to 1. It rises with the damage so far, the rate, the years ahead, and central loss.
+    """Harm from 0 to 1, rising with the damage so far, the rate, the years ahead and central loss.
 
     `readings` are those that count, in order.
     """
@@ -37,7 +37,7 @@ def likely_harm(
 
 
 def _damage(readings: Sequence[Reading]) -> float:
-    """From 0 to 1, by the latest field, or else the latest RNFL."""
+    """The damage so far, from 0 to 1, by the latest field, or else the latest RNFL."""
     for measure, healthy, lost in ((FIELD, 30, 0), (RNFL, 100, 30)):
         if values := next((r.values[measure] for r in readings[::-1] if measure in r.values), None):
             whole = values.on(values.layout) @ values.layout.shares

@@ -28,7 +28,7 @@ from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReas
 from app.domain.models.table import Table
 
 METHOD = "history-3"
-"""A stored history of another method is computed again. Rename it whenever results could change."""
+"""The method's name. Change it whenever results could change, to recompute stored histories."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class HistoryModels:
 
 @dataclass(frozen=True, eq=False)
 class EyeAnalysis:
-    """`series` is in order of each one's latest usable visit.
+    """The analysis of an eye. `series` is in order of each one's latest usable visit.
 
     `counted` are the exams that `progression` rests on. `harm` runs from 0 to 1.
     """
@@ -65,7 +65,7 @@ def analyse_eye(
     models: HistoryModels,
     age_years: float | None = None,
 ) -> EyeAnalysis:
-    """`scans` and `readings` are in order of acquisition. A baseline has its exam's kind."""
+    """Analyses an eye from exams in order of acquisition. A baseline is an exam's day and kind."""
     place = models.subtypes.model.place
     placed = {s.exam_id: place(s.morphology) for s in scans if s.morphology is not None}
     analysers = {Kind.TOPOGRAPHY: partial(_of_scans, scans, placed)} | {
@@ -148,7 +148,7 @@ def _on_its_own(overruled: bool | None, fault: NoisyReason | None) -> NoiseFlags
 def _place_on_map(
     noise_flags: dict[UUID, NoiseFlags], placed: dict[UUID, Placement], excluded: set[UUID]
 ) -> float | None:
-    """Returns the compactness."""
+    """Adds each scan's place on the map to its flags, and returns the compactness."""
     counted = np.array([exam_id not in excluded for exam_id in placed], dtype=bool)
     distances = distances_to_centroid(list(placed.values()), counted) if counted.any() else None
     for i, (exam_id, placement) in enumerate(placed.items()):

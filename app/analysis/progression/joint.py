@@ -24,7 +24,7 @@ each kind has already been asked alone."""
 
 @dataclass(frozen=True)
 class Together:
-    """In `agreeing_sectors`, structure and field each show loss."""
+    """The joint status of several kinds. In `agreeing_sectors`, structure and field show loss."""
 
     status: Progression | None
     p_value: float

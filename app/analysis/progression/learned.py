@@ -40,7 +40,7 @@ class FollowUp:
 
 
 def follow_ups(readings: Sequence[Reading], norms: FieldNorms) -> list[FollowUp]:
-    """Of the latest device's 24-2 fields and six-sector RNFL scans, paired into visits."""
+    """Differences from baseline of the latest device's paired 24-2 fields and six-sector RNFL."""
     grid, ring = layouts.of_field(grids.PLACES), layouts.of_ring("six sectors")
     fields, scans = _latest(readings, measures.FIELD, grid), _latest(readings, measures.RNFL, ring)
     if not (fields and scans):
@@ -62,7 +62,7 @@ def follow_ups(readings: Sequence[Reading], norms: FieldNorms) -> list[FollowUp]
 
 
 def _latest(readings: Sequence[Reading], measure: Measure, layout: Layout) -> Run | None:
-    """The learners know nothing of offsets, so they read one setup only."""
+    """The run of the latest setup only, since the learners cannot allow for devices' offsets."""
     own = [r for r in readings if measure in r.values and r.values[measure].covers(layout)]
     if not own:
         return None
@@ -73,7 +73,7 @@ def _latest(readings: Sequence[Reading], measure: Measure, layout: Layout) -> Ru
 
 
 def _paired(field_years: Floats, scan_years: Floats) -> list[tuple[int, int]]:
-    """Visits within three months of each other, the closest first."""
+    """Pairs of a field's and a scan's visits within three months, matching the closest first."""
     gaps = np.abs(field_years[:, None] - scan_years)
     near = np.argwhere(gaps <= _PAIRED_YEARS)
     pairs: dict[int, int] = {}
@@ -86,5 +86,5 @@ def _paired(field_years: Floats, scan_years: Floats) -> list[tuple[int, int]]:
 
 
 def eye_progressed(called: Sequence[bool]) -> bool:
-    """Half of the follow-ups, or two in a row."""
+    """Whether half of the follow-ups, or two in a row, were called progressed."""
     return 2 * sum(called) >= len(called) or any(a and b for a, b in pairwise(called))

@@ -22,7 +22,7 @@ def scattered_loss(changes: Floats, trend: Floats, chances: Floats, groups: Floa
 
 @lru_cache(maxsize=64)
 def orderings(visits: int, most: int) -> Ints:
-    """The true order first. All of them if they are few, or else a fixed sample."""
+    """Permutations of the visits, the true order first: all if they are few, or a fixed sample."""
     if factorial(visits) <= most:
         return np.array(list(permutations(range(visits))))
     drawn = np.random.default_rng(visits).permuted(np.tile(np.arange(visits), (most, 1)), axis=1)

@@ -32,7 +32,7 @@ class Line:
 
 
 def line(timeline: Timeline, values: Floats, typical_sd: float | None = None) -> Line:
-    """With `typical_sd`, the scatter leans on it, so that two visits have an interval too."""
+    """Fits a line. A prior of `typical_sd` on the scatter gives even two visits an interval."""
     times, changes = timeline.trend, timeline.changes(values)
     spread = max(float(times @ times), 1e-12)
     slope = float(times @ changes) / spread

@@ -1,4 +1,4 @@
-"""A series as the values of its regions, and what can be read straight from their size."""
+"""A series as the values of its regions, and the losses that their size alone shows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from app.analysis.progression.timeline import UNRELATED, Timeline
 from app.domain.arrays import Bools, Floats, Ints
 
 _STILL_LARGE, _SURE = 0.85, {1: np.inf, 2: 1.4, 3: 1.05, 4: 1.0}
-"""In units of the limit, and by the number of visits that show the drop."""
+"""Drop sizes, in units of the limit: to stay large, and to be sure after so many visits."""
 
 _ANOTHER_LOSS_Z, _MOST_LOSSES = 4.0, 3
 
@@ -19,7 +19,7 @@ _ANOTHER_LOSS_Z, _MOST_LOSSES = 4.0, 3
 class Change:
     """A loss in one region. A step first shows at the visit `start`; a trend falls from there.
 
-    It is found `by_size` if it is gross, and `is_sure` if later visits have confirmed that size.
+    It is found `by_size` if it is large, and `is_sure` if later visits have confirmed that size.
     """
 
     region: int
@@ -35,11 +35,11 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """`values` has a row a visit and a column a region. Lower is worse, and ageing is taken out.
+    """A series' `values`, a row a visit and a column a region. Lower is worse; ageing is removed.
 
-    `large` has the same shape: how far a value must fall from that visit to be grossly worse.
-    `sd` is each region's noise, and `overlap` says which regions share ground.
-    Between unrelated devices, a fall must be `across` times as large.
+    `large` has the same shape: how far a value must fall from that visit for a large loss. `sd` is
+    each region's noise, and `overlap` says which regions overlap. Between unrelated devices, a fall
+    must be `across` times as large.
     """
 
     timeline: Timeline
@@ -57,7 +57,7 @@ class Regions:
         )
 
     def large_drop(self) -> Change | None:
-        """The latest gross loss from one visit to the next that later visits have not undone."""
+        """The latest large loss from one visit to the next that later visits have not undone."""
         count = len(self.values)
         limits = self._limits(np.arange(count - 1), np.arange(1, count))
         sudden = -np.diff(self.values, axis=0) >= limits
@@ -75,21 +75,21 @@ class Regions:
         return None
 
     def is_seen_once(self, change: Change) -> bool:
-        """Whether it is a step that no later visit could check. Only a gross one spans devices."""
+        """Whether it is a step that no later visit could check. Only a large one spans devices."""
         ends = [len(self.values)]
         if self.timeline.offset_sd == UNRELATED and not change.is_large_drop:
             ends += self.timeline.switches
         return change.is_step and change.start + 1 in ends
 
     def far_fall(self) -> Change | None:
-        """A gross loss of the first region, which is the whole, since the baseline."""
+        """A large loss of the first region, which is the whole, since the baseline."""
         first = self.values[:2, 0]
         limit = self._limits(np.array([0]), np.array([-1]))[0, 0]
         is_far = max(first[0], first.mean()) - self.values[-1, 0] >= limit
         return Change(0, 0, is_step=False, by_size=True) if is_far else None
 
     def stays_far_down(self) -> bool:
-        """Whether a region is grossly worse than the two baselines on the last two visits."""
+        """Whether a region is far worse than the two baselines on the last two visits."""
         if len(self.values) < 4:
             return False
         falls = self.values[:2].mean(axis=0) - self.values[-2:]

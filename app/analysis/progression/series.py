@@ -26,7 +26,7 @@ from app.domain.history import (
 )
 
 LEAST_TO_REASSURE = 3
-"""Visits. With two, one poor baseline would hide any loss."""
+"""The fewest visits that can rule out loss. With two, one poor baseline would hide any."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Describer:
     days: Sequence[date]
 
     def findings(self, found: Conclusion) -> list[LossFinding]:
-        """Each loss. One that has shown at a single visit is only possible."""
+        """A finding for each loss. One that has shown at a single visit is only possible."""
         if found.status is None:
             return []
         regions = self.regions.until(found.visits)
@@ -89,7 +89,7 @@ class Describer:
 
 @dataclass(frozen=True, eq=False)
 class SeriesAnalysis:
-    """`look` gives the evidence of the first so many visits. A series at its floor has none."""
+    """An analysed series. `look(n)` is its first n visits' evidence; a series at floor has none."""
 
     series: Series
     flags: dict[UUID, NoiseFlags]
@@ -120,7 +120,7 @@ def judged(
     look: Callable[[int, int], Look | None],
     timeline: Timeline,
 ) -> Series:
-    """With its status. Without a loss, it reassures only if nothing stands in the way."""
+    """The series with its status. It is "no change" only if there is no loss and no shortfall."""
     calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
     recent = look(len(timeline), start) if (start := timeline.recent.start) else None
     return replace(

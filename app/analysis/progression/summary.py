@@ -28,7 +28,7 @@ _LOOKS_WORSE = (
 
 
 def status_of(current: Sequence[SeriesAnalysis], fast: Mapping[str, float]) -> EyeStatus:
-    """The gravest of what each series shows alone, and of what they show together.
+    """The eye's status: the gravest of what each series shows alone, and what they show together.
 
     `current` is in order of each one's latest visit. `fast` is each measure's fast rate of loss.
     """
@@ -69,10 +69,10 @@ def speed_of(finding: LossFinding, fast: Mapping[str, float]) -> float:
 
 
 def _gravest(series: Sequence[Series]) -> KindStatus:
-    """A loss stands however old its series is. Only recent visits can reassure.
+    """The gravest status of the series. A loss stands however old; only recent visits rule it out.
 
-    A kind speaks by its latest visit, so a new device's first exam is no comfort. Nor is a calm
-    series, beside another that looks worse.
+    Each kind is judged by its latest visit, so a new device's first exam rules nothing out. Nor
+    does a stable series, beside another that looks worse.
     """
     latest = {each.kind: each.as_of for each in series}
     as_of = max(filter(None, latest.values()))
@@ -94,13 +94,13 @@ def _recent_enough_to_combine(series: Sequence[SeriesAnalysis]) -> list[SeriesAn
 
 
 def _raised(findings: Sequence[LossFinding], status: Progression) -> list[LossFinding]:
-    """Losses that other kinds have confirmed. A drop that was seen once is not among them."""
+    """The findings, raised to the joint status of all kinds. A large drop keeps its own."""
     raised = [f if f.large_drop else replace(f, status=status) for f in findings]
     return raised if any(each.status is status for each in raised) else []
 
 
 def _strongest_trends(series: Sequence[SeriesAnalysis], status: Progression) -> list[LossFinding]:
-    """Where the series that carry a joint finding are falling."""
+    """The findings, plus the trend of each series that contributes most to a joint loss."""
     scores = {s: look.trend_z for s in series if s.look and (look := s.look(s.series.visits))}
     least = min(1.0, max(scores.values()))
     return [
@@ -114,7 +114,7 @@ def _strongest_trends(series: Sequence[SeriesAnalysis], status: Progression) -> 
 
 
 def _listed(findings: Sequence[LossFinding], fast: Mapping[str, float]) -> tuple[LossFinding, ...]:
-    """The most serious first. Two series of one measure may show the same loss."""
+    """The findings, most serious first, less repeats from two series of the same measure."""
     ordered = sorted(findings, key=lambda f: (-f.status.gravity, -f.large_drop, -speed_of(f, fast)))
     listed: list[LossFinding] = []
     for each in ordered:

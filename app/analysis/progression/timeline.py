@@ -13,12 +13,12 @@ SIMILAR, UNRELATED = 1.2, 1e4
 RECENT_YEARS = 5.0
 
 _STEP_WEIGHTS = {"first": 0.5, "last": 0.4}
-"""Beside 1 for the others. A step with a single visit on one side is more often one odd test."""
+"""Prior weights of the end steps, against 1 for others: they are more often one odd test."""
 
 
 @dataclass(frozen=True, eq=False)
 class Courses:
-    """A row a course. `shapes` are as `Timeline.changes` leaves them, with a length of 1.
+    """The courses a loss can take, a row each. `shapes` are `Timeline.changes`, of length 1.
 
     `lengths` turn a projection on a shape into a step's size, or a trend's change in a year.
     A trend falls from the visit `starts` on, and a step first shows there.
@@ -33,7 +33,7 @@ class Courses:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """`setups` numbers each visit's device or strategy, which reads with an offset of its own."""
+    """Visits in time. `setups` numbers each one's device or strategy, which has its own offset."""
 
     years: Floats
     setups: Ints
@@ -90,11 +90,11 @@ class Timeline:
 
     @cached_property
     def trend(self) -> Floats:
-        """The years, as `changes` leaves them."""
+        """The years, centred and corrected for setups by `changes`."""
         return self.changes(self.years)
 
     def courses(self, step_share: float) -> Courses:
-        """A straight line first, then lines that start later, then steps.
+        """The courses to test: a straight line first, then lines that start later, then steps.
 
         A long series is searched at every recent visit and ever more sparsely before, so that the
         search costs the same at any length.

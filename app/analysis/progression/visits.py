@@ -14,7 +14,7 @@ from app.domain.arrays import Floats
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dated:
-    """An exam of any kind. `day` is the clinic's; `overruled` is a clinician's word on noise."""
+    """An exam of any kind. `day` is the clinic's date; `overruled`, a clinician's noisy flag."""
 
     exam_id: UUID
     acquired_at: datetime
@@ -40,10 +40,10 @@ def periods(
 
 
 def visits_of(exams: Sequence[Dated]) -> list[list[int]]:
-    """The places of the exams of each day."""
+    """The indices of each day's exams."""
     return [list(places) for _, places in groupby(range(len(exams)), lambda i: exams[i].day)]
 
 
 def years_of(exams: Sequence[Dated]) -> Floats:
-    """Since 2000, so that series of any kind share one clock."""
+    """Each exam's time in years since 2000, so that series of any kind share one clock."""
     return np.array([(exam.day - date(2000, 1, 1)).days / 365.25 for exam in exams])

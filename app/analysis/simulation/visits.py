@@ -15,7 +15,7 @@ _NOISE_UM, _NOISE_REACH_UM, _WALL_FACTOR = 20.0, 80.0, 2.5
 
 @dataclass(frozen=True)
 class Notch:
-    """0 degrees is temporal and 90 superior. At half its depth it is 60 degrees by 0.5 mm."""
+    """A notch, 60 degrees by 0.5 mm at half depth. 0 degrees is temporal and 90 superior."""
 
     degrees: float
     radius_mm: float
@@ -31,7 +31,7 @@ class Notch:
 
 
 def rescanned(scan: HeightMap, rng: np.random.Generator, noise: float = 1.0) -> HeightMap:
-    """Shifted, turned, magnified and tilted a little, with correlated noise that grows on walls."""
+    """A simulated repeat scan: slightly moved, with correlated noise that grows on steep walls."""
     x, y = _positions_um(scan)
     turn = np.exp(1j * np.radians(rng.normal(0, _TURN_DEGREES))) * rng.normal(1, _MAGNIFICATION)
     source = (x + 1j * y) * turn + complex(*rng.normal(0, _SHIFT_UM, 2))
@@ -46,7 +46,7 @@ def rescanned(scan: HeightMap, rng: np.random.Generator, noise: float = 1.0) -> 
 
 
 def _positions_um(scan: HeightMap) -> tuple[Floats, Floats]:
-    """Right of and above the middle of the picture."""
+    """Each pixel's distance right of and above the middle of the map."""
     rows, columns = scan.heights_um.shape
     row, column = np.indices((rows, columns), dtype=float)
     return (column - (columns - 1) / 2) * scan.pixel_x_um, ((rows - 1) / 2 - row) * scan.pixel_y_um

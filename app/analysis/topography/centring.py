@@ -45,7 +45,7 @@ def _lattice(low_mm: float, high_mm: float) -> Floats:
 
 
 def _roughest_place(slope_x: Floats, slope_y: Floats, x: Floats, y: Floats) -> tuple[float, float]:
-    """A start that prefers the middle, because wide scans have artefacts in their periphery."""
+    """A first guess at the centre. It prefers the middle, as wide scans have edge artefacts."""
     roughness = np.hypot(
         *(slope - ndimage.gaussian_filter(slope, 0.6 / _STEP_MM) for slope in (slope_x, slope_y))
     )

@@ -25,7 +25,7 @@ FIT_POINTS[::2, ::2] = INSIDE[::2, ::2]
 U_MM, V_MM = X_MM[FIT_POINTS], Y_MM[FIT_POINTS]
 
 MISFIT_WEIGHT = 1 / (0.004 * np.sqrt(U_MM.size))
-"""A mean squared misfit of (4 um)^2 costs as much as one standard deviation of a prior."""
+"""The misfit's weight: a mean square of (4 um)^2 costs as much as one SD of a prior."""
 
 # In order: log zm, log r0, log s, u0, v0, a, b, c, d, z0.
 _PRIOR_MEAN = np.array([np.log(0.25), np.log(0.45), np.log(0.1), 0, 0, 0, 0, 0, 0, 0])

@@ -11,7 +11,7 @@ from app.analysis.topography.surface import Surface
 from app.domain.arrays import Floats
 
 FRAME = "disc-1"
-"""Named by each bundle. Any change to the frame or to a feature's definition takes a new name."""
+"""The frame's name, stored in bundles. Change it if the frame or any feature is redefined."""
 
 RADIUS_MM = 1.2
 STEP_MM = 0.04

@@ -13,7 +13,7 @@ from app.domain.results import Finding, Quality
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    """The last three are None exactly when a finding makes the scan unusable."""
+    """A scan's findings and resampled forms. These are None exactly when the scan is unusable."""
 
     findings: list[Finding]
     disc: StandardDisc | None = None
@@ -22,7 +22,7 @@ class Inspection:
 
 
 def inspect(scan: HeightMap) -> Inspection:
-    """Training and scoring both come through here."""
+    """Checks a scan and resamples it. Training and scoring both come through here."""
     measured = measured_pixels(scan.heights_um)
     findings = check_scale(scan, measured)
     if not Quality.of(findings).usable:

@@ -11,7 +11,7 @@ from app.domain.arrays import Floats
 
 SECTORS = {"t": (315, 45), "ts": (45, 90), "ns": (90, 135), "n": (135, 225), "ni": (225, 270),
            "ti": (270, 315)}  # fmt: skip
-"""From and to, in degrees: 0 is temporal and 90 superior in both eyes."""
+"""Each sector's span in degrees: 0 is temporal and 90 superior in both eyes."""
 
 NAMES = (
     "curvature_x_per_mm",
@@ -30,7 +30,7 @@ _SECTOR_STEPS = 12
 
 @dataclass(frozen=True)
 class Morphology:
-    """Steepness is the wall's greatest slope, depth / (4 x wall width), in um per um.
+    """A cup's shape. Steepness is the wall's greatest slope, depth / (4 x wall width), in um/um.
 
     With no cup, the radii and steepnesses are placeholders and not measurements.
     """

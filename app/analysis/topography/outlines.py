@@ -18,7 +18,7 @@ from app.domain.results import Stereometry
 
 @dataclass(frozen=True, eq=False)
 class Outlined:
-    """An exam with a contour, which is about the centre of its `field`."""
+    """An exam with a contour, whose coordinates are from the centre of its `field`."""
 
     exam_id: UUID
     outline_mm: Floats
@@ -51,7 +51,7 @@ def stereometry_of(
 
 
 def carried(points_mm: Floats, source: WideField, target: WideField) -> Floats | None:
-    """Points are about each field's own centre. None if the scans are not of one eye."""
+    """Carries points from one scan to another, each about its own centre. None if not one eye."""
     registered = register([source, target])
     if other_eyes(registered, np.arange(2), np.zeros(2, dtype=bool)).any():
         return None

@@ -14,14 +14,14 @@ CENTRAL = R_MM <= RADIUS_MM
 MIN_TERMS, TREE_TERMS, MAX_TERMS = 16, 64, 256
 
 MODES = tuple((n, m) for n in range(16) for m in range(-n, n + 1))
-"""A negative repetition is a sine, of the angle from nasal towards superior."""
+"""Each mode's order and repetition. A negative one is a sine, from nasal towards superior."""
 
 NAMES = tuple(f"pz_{term}" for term in range(TREE_TERMS))
 
 
 @dataclass(frozen=True, eq=False)
 class PseudoZernikeFit:
-    """Each mode has unit RMS. `residual_um` is the disc less the fit, and NaN outside it."""
+    """A fit, in modes of unit RMS. `residual_um` is the disc less the fit, and NaN outside it."""
 
     coefficients_um: Floats
     residual_um: Floats
@@ -40,7 +40,7 @@ def fit(disc: StandardDisc, terms: int = TREE_TERMS) -> PseudoZernikeFit:
 
 
 def surface(coefficients_um: Floats) -> Floats:
-    """On the standard frame's grid."""
+    """The heights that the coefficients give, on the standard frame's grid."""
     heights = np.full(R_MM.shape, np.nan)
     heights[CENTRAL] = coefficients_um @ _basis()[: len(coefficients_um)]
     return heights

@@ -26,7 +26,7 @@ def with_age(values: Mapping[str, float], age_years: float | None) -> dict[str, 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """Of log rim area on 1 and the model's terms. `spread` is the inverse of X'X."""
+    """A regression of log rim area on 1 and the model's terms. `spread` is the inverse of X'X."""
 
     weights: Floats
     spread: Floats
@@ -46,7 +46,7 @@ class Regression:
 
 @dataclass(frozen=True, eq=False)
 class RimModel:
-    """`calibration` turns the worst region's normal score into log odds, for evaluations."""
+    """Rim area norms. For evaluations, `calibration` turns the worst region's z into log odds."""
 
     terms: tuple[str, ...]
     regions: dict[str, Regression]
@@ -68,7 +68,7 @@ class RimModel:
         return {HEADLINE: score}, [_category(tail) for tail in worst]
 
     def compare(self, values: Mapping[str, float], info: ModelInfo) -> RimComparison:
-        """The worst region decides."""
+        """Compares each region's rim area with the norms. The worst region sets the category."""
         (low, high), area = self.disc_area_mm2, values[DISC_AREA]
         if not low <= area <= high:
             reason = f"The disc is {area:.2f} mm2, and the norms cover {low:g} to {high:g} mm2."

@@ -18,7 +18,7 @@ from app.domain.results import Assessment, ModelInfo, Quality
 
 @dataclass(frozen=True, eq=False)
 class TopographyModel:
-    """`tree` is the C4.5 tree, and `medians` each class's median pseudo-Zernike coefficients.
+    """The disc model. `tree` is C4.5's; `medians`, each class's median pseudo-Zernike terms.
 
     `healthy_um` has three layers on the standard frame's grid: the 2.5th, 50th and 97.5th
     percentiles of healthy discs' heights.
@@ -34,7 +34,7 @@ class TopographyModel:
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """An unusable scan has no features: numbers measured on it would mislead."""
+    """A scan's results. An unusable scan has no features, since they would mislead."""
 
     quality: Quality
     assessment: Assessment

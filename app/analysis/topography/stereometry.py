@@ -22,7 +22,7 @@ _Points = NDArray[np.complexfloating]
 
 _DEGREES = np.arange(360) + 0.5
 _RAYS = -np.exp(-1j * np.radians(_DEGREES))
-"""From temporal through superior, in right-eye layout."""
+"""A unit ray for each degree, from temporal through superior, in right-eye layout."""
 
 _SHARES = (np.arange(120) + 0.5) / 120
 _AREA_MM2 = 0.5, 8.0
@@ -62,7 +62,7 @@ class Contour:
 
 
 def measure(surface: Surface, contour: Contour) -> dict[str, float]:
-    """Heights are not blurred. Raises `InvalidInput` for a contour that cannot be a disc's."""
+    """Measures unblurred heights within a contour. Raises `InvalidInput` if it is no disc's."""
     centre, radii = contour.polar()
     cells = (radii**2)[:, None] * _SHARES * 2 * np.pi / (len(_DEGREES) * len(_SHARES))
     if not _AREA_MM2[0] <= cells.sum() <= _AREA_MM2[1]:
@@ -103,7 +103,7 @@ def measure(surface: Surface, contour: Contour) -> dict[str, float]:
 
 
 def _depths(depth: Floats, cells: Floats) -> dict[str, float]:
-    """The maximum is the mean of the deepest twentieth. The shape is the depths' skew, negated."""
+    """The cup's mean depth, maximum (mean of the deepest 5%) and shape (the negated skew)."""
     if not (sunk := depth > 1e-6).any():
         return {"mean_cup_depth_mm": 0, "maximum_cup_depth_mm": 0, "cup_shape": 0}
     order = np.argsort(-depth[sunk])

@@ -19,7 +19,7 @@ _LEAST_MEASURED = 0.6
 
 @dataclass(frozen=True, eq=False)
 class WideField:
-    """Blurred as the standard frame is, in its layout and about its centre, out to 2.24 mm.
+    """Heights out to 2.24 mm, with the standard frame's blur, layout and centre.
 
     Where `known` is false, heights are bridged or repeated from the edge, and only fill the grid.
     """

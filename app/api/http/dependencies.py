@@ -1,4 +1,4 @@
-"""What routes ask for: the caller, with a scope, and the parts that `papilla serve` wired."""
+"""The routes' dependencies: the caller, with a scope, and the services of `papilla serve`."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated
@@ -60,4 +60,4 @@ ReaderOrUploader = Annotated[Caller, Depends(allowed(Scope.READ, Scope.UPLOAD))]
 Reviewer = Annotated[Caller, Depends(allowed(Scope.REVIEW))]
 Admin = Annotated[Caller, Depends(allowed(Scope.ADMIN))]
 Viewer = Annotated[Caller, Depends(allowed(Scope.READ, known=_by_either))]
-"""Of the figures and downloads that the pages link to."""
+"""A reader known by key or cookie, for the figures and downloads that the pages link to."""

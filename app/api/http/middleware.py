@@ -1,4 +1,4 @@
-"""What wraps every request."""
+"""The middleware: body limits, CORS for CDS Hooks, and request logging."""
 
 import asyncio
 import logging
@@ -67,7 +67,7 @@ class BodyLimit:
 
 
 class CdsCors:
-    """CDS clients may run in a browser. They send a bearer token, and no cookie counts there."""
+    """Allows CORS on the CDS routes, for clients in a browser. Those routes accept no cookie."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -79,7 +79,7 @@ class CdsCors:
 
 
 class Discreet:
-    """Keeps patients out of caches, and logs a request by its route, never its path or query.
+    """Forbids caching of responses, and logs each request by its route, never its path or query.
 
     The request's id is always ours, since a caller's could hold anything.
     """

@@ -96,7 +96,7 @@ def _receive(
     webhook_timestamp: int = Header(),
     webhook_signature: str = Header(),
 ) -> None:
-    """Signed as Standard Webhooks. Answer with any 2xx within 5 seconds."""
+    """An event, signed as Standard Webhooks specifies. Answer with any 2xx within 5 seconds."""
 
 
 def _complete(document: dict[str, Any]) -> dict[str, Any]:
@@ -148,7 +148,7 @@ def _mark_binary(media_type: str, content: dict[str, Any]) -> None:
 
 
 def _simplify_tuples(node: object) -> None:
-    """Generators know `items` far better than `prefixItems`, and our tuples have one type each."""
+    """Replaces `prefixItems` with `items`, which generators prefer. Each tuple has one type."""
     if isinstance(node, dict) and "prefixItems" in node:
         node["items"] = node.pop("prefixItems")[0]
     for child in (

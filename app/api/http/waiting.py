@@ -22,7 +22,7 @@ def preferred_wait_s(prefer: list[str]) -> int:
 
 
 class Watcher:
-    """One light query serves every waiting request, and none holds a thread or a connection."""
+    """Waits for exams to end, with one query for all requests and no thread or connection each."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -43,13 +43,13 @@ class Watcher:
             del self._waiting[ended]
 
     def release(self) -> None:
-        """Each upload is committed, and its sender must hear that before the service stops."""
+        """Ends every wait at shutdown, so that each sender hears that its upload is stored."""
         self._is_stopping = True
         for ended in self._waiting:
             ended.set()
 
     async def _poll(self) -> None:
-        """Often while one request has just come, and ever more slowly otherwise."""
+        """Polls the awaited exams: often just after a request comes, and then ever more slowly."""
         while self._waiting:
             quiet_s = time.monotonic() - self._last_came
             await asyncio.sleep(min(0.005 * len(self._waiting), 0.04) + min(quiet_s / 20, 0.2))

@@ -27,7 +27,7 @@ def change_clinic(changes: ClinicSettings, caller: Admin, context: Services) -> 
 
 @router.post("/v1/devices", status_code=201)
 def register_device(profile: Profile, caller: Admin, context: Services) -> Registered:
-    """Its uploads then need only the file, patient, eye and date."""
+    """Register a device. Its uploads then need only the file, patient, eye and date."""
     return devices.save(context, caller, profile, None)
 
 
@@ -45,7 +45,7 @@ def read_device(device_id: UUID, caller: Admin, context: Services) -> Registered
 def replace_device(
     device_id: UUID, profile: Profile, caller: Admin, context: Services
 ) -> Registered:
-    """Stored exams keep the fields that they arrived with."""
+    """Replace a device's profile. Stored exams keep the fields that they arrived with."""
     return devices.save(context, caller, profile, device_id)
 
 

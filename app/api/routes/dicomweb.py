@@ -55,7 +55,7 @@ _DOCUMENTED: Json = {
 
 
 class _Store:
-    """An outage fails the whole request, which the sender repeats. That adds nothing twice."""
+    """Handles a STOW-RS request. An outage fails all of it, and resending adds nothing twice."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class _Store:
         return DicomJson(answer, 200 if not failed else 202 if stored else 409)
 
     def _one(self, path: Path, study_uid: str | None) -> Json:
-        """The instance's UIDs, with the address of its exam or the reason for its refusal."""
+        """Stores an instance. Returns its UIDs, with its exam's URL or the reason for refusal."""
         class_uid, uid = self._context.readers.run(reading.uids, path)
         item = _element("00081150", "UI", class_uid) | _element("00081155", "UI", uid)
         try:
@@ -104,7 +104,7 @@ async def store_instances(store: Store) -> DicomJson:
 
 @router.post("/dicomweb/studies/{study_uid}", **_DOCUMENTED)
 async def store_study(study_uid: Annotated[str, InPath(max_length=64)], store: Store) -> DicomJson:
-    """The same, for the instances of one study."""
+    """Store DICOM instances of one study. An instance of another study is refused."""
     return await store.all(study_uid)
 
 

@@ -35,7 +35,7 @@ class Defaults(BaseModel):
 
 @router.get("/v1/exams/{exam_id}/fhir", response_class=FhirJson)
 async def read_exam_fhir(exam_id: UUID, caller: Reader, context: Services) -> dict[str, Any]:
-    """A collection Bundle. It also retracts the report of any patient it was misfiled under."""
+    """The exam as a collection Bundle, which retracts any report misfiled under another patient."""
     return await run_sync(fhir.of_exam, context, caller, exam_id, limiter=DRAWING)
 
 

@@ -29,13 +29,13 @@ class _NoFields(BaseModel):
 
 @router.get("/v1/models")
 def list_models(caller: Reader, context: Services) -> Page[ModelSummary]:
-    """The clinic's own models and the shipped ones, with what each rests on."""
+    """The clinic's own models and the shipped ones, with what each was trained on."""
     return management.list_all(context, caller)
 
 
 @router.post("/v1/models", status_code=201, openapi_extra=forms.documented(_NoFields))
 async def import_model(request: Request, caller: Admin, context: Services) -> ModelSummary:
-    """Add a zipped bundle. It serves only once it is activated."""
+    """Add a model from a zipped bundle. It is used only once it is activated."""
 
     def add(sent: dict[str, object], path: FilePath) -> ModelSummary:
         parse_inputs(_NoFields, sent)
@@ -51,7 +51,7 @@ def read_model(version: Version, caller: Reader, context: Services) -> ModelSumm
 
 @router.delete("/v1/models/{version}", status_code=204)
 def delete_model(version: Version, caller: Admin, context: Services) -> None:
-    """Roll it back, and delete it."""
+    """Roll the model back, and delete it."""
     management.remove(context, caller, version)
 
 
@@ -65,25 +65,25 @@ def export_model(version: Version, caller: Admin, context: Services) -> Response
 
 @router.post("/v1/models/{version}/activate")
 def activate_model(version: Version, caller: Admin, context: Services) -> ModelSummary:
-    """Score new exams with it. Earlier results stay until they are rescored."""
+    """Score new exams with this model. Earlier results stay until they are rescored."""
     return management.activate(context, caller, version)
 
 
 @router.post("/v1/models/{version}/rescore", status_code=202)
 def rescore_exams(version: Version, caller: Admin, context: Services) -> Rescoring:
-    """Score the stored exams of its kind again, with the models that are now active."""
+    """Score the stored exams of this model's kind again, with the models that are now active."""
     return management.rescore(context, caller, version)
 
 
 @router.post("/v1/models/{version}/roll-back", status_code=202)
 def roll_back_model(version: Version, caller: Admin, context: Services) -> Rescoring:
-    """Return to the model before it, and rescore the exams that it scored."""
+    """Return to the previous model, and rescore the exams that this one scored."""
     return management.roll_back(context, caller, version)
 
 
 @router.post("/v1/models/{version}/validations", status_code=202)
 def validate_model(version: Version, caller: Admin, context: Services) -> Run:
-    """Measure it on the clinic's labelled exams, by device. Follow it as a training run."""
+    """Measure the model on the clinic's labelled exams, by device. Follow it as a training run."""
     return runs.start_validation(context, caller, version)
 
 
@@ -95,7 +95,7 @@ def start_training_run(wanted: RunRequest, caller: Admin, context: Services) -> 
 
 @router.get("/v1/training-runs")
 def list_training_runs(caller: Admin, context: Services) -> Page[Run]:
-    """The last 200, newest first."""
+    """The last 200 training and validation runs, newest first."""
     return runs.latest(context, caller)
 
 

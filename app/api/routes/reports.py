@@ -38,7 +38,7 @@ async def read_exam_figure(
 
 @router.get("/v1/exams/{exam_id}/report.pdf", response_class=Pdf)
 async def read_exam_report(exam_id: UUID, caller: Viewer, context: Services) -> Pdf:
-    """One page. 409 until the exam has ended."""
+    """The exam's report as a one-page PDF. The answer is 409 until the exam is done or failed."""
     view = await run_sync(views.of_exam, context, caller, exam_id)
     return _named(await run_sync(draw, context, caller, view, limiter=DRAWING), f"exam-{exam_id}")
 
@@ -62,5 +62,5 @@ async def read_eye_report(
 
 
 def _named(pdf: bytes, name: str) -> Pdf:
-    """File names hold no patient's id."""
+    """A PDF response with a file name, which must hold no patient's id."""
     return Pdf(pdf, headers={"Content-Disposition": f'inline; filename="{name}.pdf"'})

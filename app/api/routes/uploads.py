@@ -1,4 +1,4 @@
-"""The ways in: topographies, measurements, tables of them, and quality checks."""
+"""Routes that take topographies, measurements, tables of them, and quality checks."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -92,5 +92,5 @@ async def import_table(request: Request, caller: Uploader, context: Services) ->
 
 @router.post("/v1/quality-checks", openapi_extra=forms.documented(CheckInputs))
 async def check_quality(request: Request, caller: Uploader, context: Services) -> Quality:
-    """Judge a scan while the patient is still at the device. Nothing is stored."""
+    """Check a scan's quality while the patient is still at the device. Nothing is stored."""
     return await forms.with_upload(request, partial(uploads.check_quality, context, caller))

@@ -47,7 +47,7 @@ def delete_webhook(webhook_id: UUID, caller: Admin, context: Services) -> None:
 
 @router.post("/v1/webhooks/{webhook_id}/rotate-secret")
 def rotate_secret(webhook_id: UUID, caller: Admin, context: Services) -> WithSecret:
-    """For the next 24 hours, deliveries are signed with both the new secret and the old."""
+    """Replace the signing secret. For 24 hours, deliveries are signed with both new and old."""
     return webhooks.rotate_secret(context, caller, webhook_id)
 
 

@@ -32,7 +32,7 @@ class Csv(StreamingResponse):
 def list_worklist(
     caller: Reader, context: Services, query: Annotated[WorklistQuery, Query()]
 ) -> Page[Entry]:
-    """One entry an eye, the most urgent first."""
+    """The worklist, with one entry for each eye, the most urgent first."""
     return worklist.search(context, caller, query)
 
 
@@ -40,7 +40,7 @@ def list_worklist(
 def export_worklist(
     caller: Viewer, context: Services, query: Annotated[WorklistFilter, Query()]
 ) -> Csv:
-    """Every entry that matches, for a spreadsheet."""
+    """Every worklist entry that matches, as CSV for a spreadsheet."""
     headers = {"Content-Disposition": 'attachment; filename="worklist.csv"'}
     return Csv(worklist_csv(worklist.every(context, caller, query)), headers=headers)
 

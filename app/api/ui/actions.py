@@ -61,7 +61,7 @@ async def upload(request: Request, caller: Uploader, context: Services) -> Respo
 
 @router.post("/ui/exams/{exam_id}")
 def change_exam(exam_id: UUID, caller: Reviewer, form: Form, context: Services) -> Response:
-    """A field comes with its value as it was shown, so that only what was edited is sent on."""
+    """Applies an exam's form. Each field comes with its shown value, so only edits are sent on."""
     to, edited = form.pop("to", ""), dict[str, object]()
     for name, value in form.items():
         if not name.startswith("was.") and value != form.get(f"was.{name}"):

@@ -18,7 +18,7 @@ def token_for(cookie: str) -> str:
 
 
 def checked(request: Request, form: Mapping[str, object]) -> dict[str, object]:
-    """The form's other fields."""
+    """Checks the form's CSRF token, and returns its other fields."""
     sent, site = str(form.get("csrf", "")), request.headers.get("sec-fetch-site", "same-origin")
     is_ours = request.cookies.get(COOKIE) and site in ("same-origin", "none")
     if not (is_ours and hmac.compare_digest(sent.encode(), token_of(request).encode())):

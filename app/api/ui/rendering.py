@@ -56,12 +56,12 @@ def page(
 
 
 def go_to(address: str) -> RedirectResponse:
-    """Only ever to one of the pages."""
+    """Redirects to one of the pages. Any other address leads to the worklist."""
     return RedirectResponse(address if address.startswith("/ui/") else "/ui", 303)
 
 
 class PageRoute(APIRoute):
-    """The pages' script asks for JSON, so that it can show an error beside its form."""
+    """A route that shows errors as pages, or as JSON for the script to show beside its form."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

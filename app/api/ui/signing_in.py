@@ -22,7 +22,7 @@ async def front_door() -> Response:
 
 @router.get("/ui/sign-in")
 async def sign_in_page(request: Request, to: str = "/ui") -> Response:
-    """A visitor gets a cookie that stands for nobody, so that this form too has a token."""
+    """The sign-in form. A visitor gets an anonymous cookie, so that it too has a CSRF token."""
     cookie = request.cookies.get(COOKIE) or sign_in.new_token()
     shown = page(request, "sign_in", None, to=to, fault=None, csrf=csrf.token_for(cookie))
     return _with_cookie(request, shown, cookie)

@@ -1,1 +1,1 @@
-"""What a sender may state."""
+"""The inputs that a sender may give with an exam, and their validation."""

@@ -16,7 +16,7 @@ StatedReason = Annotated[
 
 
 class Review(BaseModel):
-    """Only the fields that are sent change."""
+    """A reviewer's changes to an exam. Only the fields that are sent change."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -27,13 +27,13 @@ class Review(BaseModel):
     label: Literal["healthy", "glaucoma"] | None = None
 
     def judgements(self) -> dict[str, Any]:
-        """What only a reviewer can say of an exam."""
+        """The fields sent that only a reviewer can set: excluded, baseline and noisy."""
         return self.model_dump(
             include=set(Review.model_fields) - {"reason", "label"}, exclude_unset=True
         )
 
     def corrections(self) -> dict[str, Any]:
-        """The inputs as sent. They are checked together with those that the exam keeps."""
+        """The corrected inputs, as sent. They are validated later, with the exam's others."""
         return self.model_dump(exclude={"reason", *self.judgements()}, exclude_unset=True)
 
 

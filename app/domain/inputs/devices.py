@@ -11,7 +11,7 @@ from app.domain.inputs.scans import Marker, Shape, Sign, Size, Unit
 
 
 class Profile(BaseModel):
-    """An upload is matched to it by `device`; or by maker, model and serial number; or by key."""
+    """A device's upload defaults, matched by `device`, by maker, model and serial, or by key."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -62,7 +62,7 @@ def identity_of(*parts: str | None) -> str | None:
 
 @dataclass(frozen=True)
 class Instance:
-    """`fields` are those that it supplies. `sha256` is of its heights or points, not its bytes."""
+    """A DICOM file's identity and upload `fields`. `sha256` is of its heights or points only."""
 
     uid: str
     study_uid: str

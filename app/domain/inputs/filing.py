@@ -36,18 +36,18 @@ class Filing(Remarks):
 
 
 def trimmed(number: str) -> str:
-    """A record number without the padding that nobody can see, and with accents coded one way."""
+    """A record number without its invisible padding, and with accents normalised (NFC)."""
     padding = r"[\s\u200b-\u200f\u2060\ufeff]+"
     return re.sub(f"^{padding}|{padding}$", "", unicodedata.normalize("NFC", number)) or number
 
 
 def device_key(name: str | None) -> str:
-    """What the spellings of one device's name share: HRT 3, hrt3 and HRT-3."""
+    """A device's name, normalised so that HRT 3, hrt3 and HRT-3 compare equal."""
     return re.sub(r"[\s_-]", "", (name or "").casefold())
 
 
 def acquisition_time(stated: datetime, clinic_timezone: str) -> datetime:
-    """The time on the clinic's clock; its `date()` is the day of the visit."""
+    """The validated time in the clinic's time zone; its `date()` is the day of the visit."""
     if stated.year < _FIRST_YEAR:
         raise InvalidInput("invalid_fields", f"acquired_at is before {_FIRST_YEAR}.")
     zone = ZoneInfo(clinic_timezone)

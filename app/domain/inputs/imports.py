@@ -37,7 +37,7 @@ class ImportInputs(BaseModel):
 
 @dataclass(frozen=True)
 class CellFault:
-    """`column` is the header as it was written, or None if the row as a whole is at fault."""
+    """A fault in a row. `column` is the header as written, or null if the whole row is at fault."""
 
     column: str | None
     detail: str
@@ -52,7 +52,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class ImportedRow:
-    """`row` is the number that a spreadsheet shows. A dry run's new exams have no id."""
+    """One row's outcome. `row` is as a spreadsheet numbers it. A dry run's new exams have no id."""
 
     row: int
     outcome: Outcome

@@ -1,11 +1,11 @@
-"""Laying later inputs over earlier ones: a repeat over the first, a correction over them all."""
+"""Overriding earlier inputs with later ones: a repeat overrides the first, a correction all."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 PIXELS = "pixel_um", "pixel_x_um", "pixel_y_um"
 OF_THE_PATIENT = "label", "age_years"
-"""These describe the patient, and do not follow an exam to another."""
+"""Inputs that describe the patient, and so do not move with an exam to another patient."""
 
 _READ_TOGETHER = PIXELS, ("unit", "um_per_count"), ("shape", "dtype"), ("points", "orientation")
 
@@ -17,7 +17,7 @@ def with_partners(names: Iterable[str]) -> set[str]:
 
 
 def laid_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
-    """`above` replaces the inputs that it names, and their partners; and `values` one by one."""
+    """Overrides `below` with `above`: linked inputs as a group, and `values` one by one."""
     replaced = with_partners(above)
     laid = {name: value for name, value in below.items() if name not in replaced} | dict(above)
     if isinstance(above.get("values"), dict):

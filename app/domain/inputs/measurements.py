@@ -15,7 +15,7 @@ MD = "md_db"
 
 
 def _named_numbers(values: object) -> object:
-    """A null is a value that was not measured."""
+    """Lower-cases the values' names, and drops nulls, which stand for values not measured."""
     if not isinstance(values, dict):
         return values
     named = {str(name).strip().lower(): v for name, v in values.items() if v is not None}
@@ -67,7 +67,7 @@ class MeasurementFields(Filing):
 
     @property
     def instrument(self) -> str:
-        """The maker's first word, so that its spellings agree; or else the device."""
+        """The maker's first word, so that its spellings agree; or else the device's name."""
         words = (self.manufacturer or "").casefold().replace(",", " ").removeprefix("carl ").split()
         return words[0] if words else self.device or ""
 

@@ -33,7 +33,7 @@ def checked(sent: Mapping[str, object]) -> Values:
 def described(
     stated: Values, instance: Instance | None, profile: Profile | None = None, timezone: str = "UTC"
 ) -> Values:
-    """All that is known of a file. What contradicts its header or its device is refused."""
+    """Merges the stated inputs with the file's header and device profile. Conflicts are refused."""
     usual = {**profile.scan_inputs(), "device": profile.name} if profile else {}
     if instance:
         named = {"device": " ".join(filter(None, instance.equipment))[:128]}
@@ -44,7 +44,7 @@ def described(
 
 
 def _with_header(in_file: Values, stated: Values, timezone: str) -> Values:
-    """What a DICOM file says of itself prevails."""
+    """Merges a DICOM header with the stated inputs. The header prevails."""
     if "acquired_at" in in_file.keys() & stated.keys():
         _require_same_time(in_file["acquired_at"], stated.pop("acquired_at"), timezone)
     values = _merged(in_file, stated, "the file", 0.01)
@@ -61,7 +61,7 @@ def _with_header(in_file: Values, stated: Values, timezone: str) -> Values:
 
 
 def _require_same_time(in_file: datetime, stated: datetime, timezone: str) -> None:
-    """A date alone agrees with any time of that day."""
+    """Refuses a time that contradicts the file's. A date alone agrees with any time of that day."""
     own, other = (acquisition_time(each, timezone) for each in (in_file, stated))
     is_date = stated.tzinfo is None and not (stated.hour or stated.minute)
     if is_date and stated.date() in (own.date(), in_file.date()):
@@ -71,7 +71,7 @@ def _require_same_time(in_file: datetime, stated: datetime, timezone: str) -> No
 
 
 def _merged(known: Values, stated: Values, source: str, tolerance: float) -> Values:
-    """What is `stated` refines what is `known`, and must not contradict it."""
+    """Overrides `known` inputs with `stated` ones, unless they contradict each other."""
 
     def refuse(name: str) -> InvalidInput:
         return InvalidInput("contradiction", f"{name} contradicts {source}.")

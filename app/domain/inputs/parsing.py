@@ -49,12 +49,12 @@ _Inputs = TypeVar("_Inputs", bound=BaseModel)
 
 
 def parse_inputs(model: type[_Inputs], values: Mapping[str, object]) -> _Inputs:
-    """An empty value is an absent one."""
+    """Validates `values` as `model`, treating an empty value as absent."""
     return parse_stated(model, {k: v for k, v in values.items() if v not in ("", None)})
 
 
 def parse_stated(model: type[_Inputs], values: Mapping[str, object]) -> _Inputs:
-    """The error names every fault, and repeats no value."""
+    """Validates `values` as `model`. The error names up to ten faults, and repeats no value."""
     try:
         return model.model_validate(values)
     except ValidationError as error:

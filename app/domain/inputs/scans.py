@@ -20,7 +20,7 @@ from app.domain.inputs.filing import Filing, Remarks
 from app.domain.inputs.parsing import Name, folded
 
 PIXEL_TOLERANCE = 0.1
-"""How far the stated pixel size of one device moves with the eye's focus."""
+"""The fraction by which one device's stated pixel size may vary with the eye's focus."""
 
 
 def _shape(value: object) -> object:
@@ -85,7 +85,7 @@ class ScanInputs(BaseModel):
 
     @property
     def pixel_size_um(self) -> tuple[float, float]:
-        """Between columns, and between rows."""
+        """The spacing between columns, and between rows."""
         return self.pixel_x_um or self.pixel_um or 0.0, self.pixel_y_um or self.pixel_um or 0.0
 
     @property
@@ -95,7 +95,7 @@ class ScanInputs(BaseModel):
         return size if self.positive == "anterior" else -size
 
     def stored(self) -> dict[str, Any]:
-        """All but the eye, as JSON, spelled one way so that equal meanings compare equal."""
+        """The inputs but the eye, as JSON, normalised so that equal meanings compare equal."""
         x_um, y_um = self.pixel_size_um
         values = self.model_dump(mode="json", include=set(ScanInputs.model_fields) - {"eye"})
         values |= {"pixel_um": None, "pixel_x_um": x_um, "pixel_y_um": y_um}

@@ -1,1 +1,1 @@
-"""The words of training and evaluation."""
+"""The domain types of training and evaluation."""

@@ -7,7 +7,7 @@ SPECIFICITIES = (75, 80, 90, 95)
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure with its 95% interval, from a bootstrap over patients unless it is named."""
+    """A figure with its 95% interval: from a bootstrap over patients, unless a method is named."""
 
     value: float
     low: float
@@ -16,7 +16,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Performance:
-    """Rates are at a probability of 0.5. Calibration weighs the two classes equally.
+    """A score's performance. Rates are at a probability of 0.5; calibration weighs classes equally.
 
     Perfect calibration has a slope of 1, an intercept of 0 and no error. `roc` is the sensitivity
     at each percent of false alarms, and `reliability` pairs stated with observed probabilities.
@@ -50,7 +50,7 @@ class CutOff:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`eyes` counts the negative class and then the positive.
+    """A model's performance on labelled exams. `eyes` counts the negative class, then the positive.
 
     `cut_offs` counts a category, or any worse one, as positive. The last two figures are the
     headline's, where the data have ages or mean deviations.
@@ -76,15 +76,15 @@ class OrderAccuracy:
 
     @property
     def best(self) -> float:
-        """As in the paper, the single layer is reported but has no vote."""
+        """The better of the MLP and SVM. As in the paper, the single layer is only reported."""
         return max(self.mlp, self.svm)
 
 
 @dataclass(frozen=True)
 class TrainingRecord:
-    """`evaluation` is nested. `selected` names the inputs that each final classifier reads.
+    """What training measured. `evaluation` is from nested cross-validation.
 
-    `figures` holds a recipe's own small tables, by title.
+    `selected` names each final classifier's inputs. `figures` holds the recipe's tables, by title.
     """
 
     evaluation: Evaluation | None

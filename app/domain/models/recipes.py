@@ -39,7 +39,7 @@ Folds = Annotated[int, Field(ge=2, le=20)] | Literal["loo"]
 
 
 class Options(BaseModel):
-    """Each recipe reads those that concern it."""
+    """Training options. Each recipe reads those that concern it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -39,7 +39,7 @@ class RunProgress:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Both models' AUROC on the same patients, whom neither was trained on; and DeLong's p."""
+    """The new and active models' AUROC, with DeLong's p, on patients neither was trained on."""
 
     patients: int
     auroc: Estimate
@@ -50,7 +50,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Run:
-    """`model` is the version that it made; or, if it has no recipe, the one that it validates."""
+    """A run that trains the version `model`; or, if it has no `recipe`, validates that version."""
 
     id: UUID
     recipe: Recipe | None
@@ -64,7 +64,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Validation:
-    """A model on one device's labelled exams. It has passed if it has no `shortfalls`."""
+    """A model's validation on one device's labelled exams. It passes if it has no `shortfalls`."""
 
     device: str | None
     passed: bool

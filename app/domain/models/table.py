@@ -11,7 +11,7 @@ from app.domain.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """One row an eye, one column a name."""
+    """A table of features, with a row for each eye and a column for each name."""
 
     names: tuple[str, ...]
     values: Floats

@@ -52,7 +52,7 @@ def read_instance(data: bytes) -> Instance:
 
 
 def read_grid(data: bytes, no_data: float | None) -> Grid:
-    """In the file's own unit, with NaN where a pixel is missing. `no_data` is a stored value."""
+    """A map's grid in the file's own unit, with NaN where missing. `no_data` is a stored value."""
     with _opened(data) as dataset:
         if dataset.SOPClassUID == _FIELDS:
             raise InvalidInput("not_a_height_map", "The file is a visual field, not a height map.")
@@ -60,7 +60,7 @@ def read_grid(data: bytes, no_data: float | None) -> Grid:
 
 
 def read_uids(data: bytes) -> tuple[str, str]:
-    """Its class and instance, from the file's head alone, so that even a refusal can name them."""
+    """The SOP class and instance UIDs, from the file's head alone, so a refusal can name them."""
     try:
         with warnings.catch_warnings(action="ignore"):
             meta = _meta(io.BytesIO(data))
@@ -71,7 +71,7 @@ def read_uids(data: bytes) -> tuple[str, str]:
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[Dataset]:
-    """pydicom decodes a value when it is first read, so errors can arise all through the block."""
+    """Opens a dataset. pydicom decodes values lazily, so errors are caught throughout the block."""
     try:
         with warnings.catch_warnings(action="ignore"):
             _limit_inflation(data)
@@ -98,7 +98,7 @@ def _meta(file: io.BytesIO) -> Dataset:
 
 
 def _limit_inflation(data: bytes) -> None:
-    """pydicom would inflate a deflated file whole, however large it grows."""
+    """Refuses a deflated file that grows past the limit, since pydicom would inflate it whole."""
     if _meta(file := io.BytesIO(data)).TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian:
         inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), MAX_FILE_BYTES + 1)
         if len(inflated) > MAX_FILE_BYTES:
@@ -124,7 +124,7 @@ def _eye(dataset: Dataset) -> str | None:
 
 
 def _acquired_at(dataset: Dataset) -> datetime | None:
-    """A map's content date is when it was computed, so it counts only for want of any other."""
+    """The time of acquisition. The content date, when a map was computed, is the last resort."""
     frame = maps.part(dataset, "FrameContentSequence", within=True) or [Dataset()]
     stamps = [_text(dataset, "AcquisitionDateTime"), _text(frame[0], "FrameAcquisitionDateTime")]
     stamps += [

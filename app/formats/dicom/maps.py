@@ -46,7 +46,7 @@ def fields_of(dataset: Dataset) -> dict[str, Any]:
 
 
 def grid_of(dataset: Dataset, no_data: float | None) -> Grid:
-    """A stored value that no mapping covers, or that is padding, is a missing pixel."""
+    """A map's real-world values. A stored value that is padding, or has no mapping, becomes NaN."""
     _require_heights(dataset)
     stored, unit = dataset.pixel_array, _unit(dataset)
     grid = np.full(stored.shape, np.nan)
@@ -105,7 +105,7 @@ def _require_heights(dataset: Dataset) -> None:
 
 
 def _require_upright(dataset: Dataset) -> None:
-    """A mirrored map would put a notch in the wrong sector."""
+    """Refuses a mirrored or turned map, which would put a notch in the wrong sector."""
     letters = tuple(each[:1] for each in dataset.get("PatientOrientation") or ())
     is_turned = len(letters) == 2 and set(letters) <= set("LRFH") and letters != _UPRIGHT
     for plane in part(dataset, "PlaneOrientationSequence", within=True):
@@ -119,7 +119,7 @@ def _require_upright(dataset: Dataset) -> None:
 
 
 def _is_of(quantity: str, dataset: Dataset) -> bool:
-    """Only a Parametric Map says what it holds, in its mappings."""
+    """Whether the mappings say that it holds `quantity`. Only a Parametric Map's say so."""
     definitions = (d for m in _mappings(dataset) for d in part(m, "QuantityDefinitionSequence"))
     names = (c.get("CodeMeaning", "") for d in definitions for c in part(d, "ConceptCodeSequence"))
     return dataset.SOPClassUID == uid.ParametricMapStorage and quantity in " ".join(names).lower()

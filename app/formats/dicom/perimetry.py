@@ -14,13 +14,13 @@ _STRATEGIES = {
     "111818": "Full Threshold",
 }  # fmt: skip
 _NOT_STRATEGIES = {*map(str, range(111800, 111815)), "261004008", "360156006", "R-408C3", "R-42453"}
-"""Test patterns, and the words diagnostic and screening."""
+"""Protocol codes that name no strategy: test patterns, "diagnostic" and "screening"."""
 _BLUE = {"405738005", "G-A12F"}
 _GOLDMANN_DEGREES = {"I": 0.108, "II": 0.216, "III": 0.431, "IV": 0.862, "V": 1.724}
 
 
 def fields_of(dataset: Dataset) -> dict[str, Any]:
-    """Coordinates are as tested: a left eye's are not mirrored."""
+    """A visual field's inputs. Coordinates are as tested: a left eye's are not mirrored."""
     indices = _first(dataset, "ResultsNormalsSequence")
     values = {
         "md_db": indices.get("GlobalDeviationFromNormal"),
@@ -39,7 +39,7 @@ def fields_of(dataset: Dataset) -> dict[str, Any]:
 
 
 def _strategy(dataset: Dataset) -> str:
-    """By its code, since makers spell the meanings differently and add codes of their own."""
+    """The test strategy, by code, since makers spell the meanings differently and add their own."""
     protocol = part(dataset, "PerformedProtocolCodeSequence")
     stated = sorted({str(each.get("CodeValue") or "") for each in protocol} - _NOT_STRATEGIES)
     names = [_STRATEGIES.get(code, code) for code in stated]
@@ -84,7 +84,7 @@ def _reliability(dataset: Dataset) -> dict[str, float | None]:
 
 
 def _stimulus_size(square_degrees: float | None) -> str | None:
-    """The nearest of Goldmann's."""
+    """The Goldmann size nearest to a stimulus's area."""
     if not square_degrees:
         return None
     diameter = 2 * sqrt(square_degrees / pi)

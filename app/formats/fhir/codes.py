@@ -19,7 +19,7 @@ SIDES = {
 OTHER_REPORT = "78573-3"
 INDICES = {"md_db": "422859007", "psd_db": "421362004"}
 UNITS = {"µm": "um", "mm²": "mm2", "mm³": "mm3", "": "1"}
-"""UCUM's spelling, where it is not ours."""
+"""The UCUM spelling of each unit, where it differs from ours."""
 
 _REGIONS = {
     "g": "86301-9 86290-4", "quadrant_i": "86283-9 86288-8", "ti": "86287-0 86289-6",
@@ -35,7 +35,7 @@ RNFL = {
     for region, pair in _REGIONS.items()
     for code, eye in zip(pair.split(), (Eye.OD, Eye.OS), strict=True)
 }
-"""By LOINC code. Its nasal and temporal stand for a sector or a quadrant alike."""
+"""The value and eye of each LOINC code. Nasal and temporal may mean a sector or a quadrant."""
 _RNFL_CODES = {meaning: code for code, meaning in RNFL.items()}
 
 

@@ -19,7 +19,7 @@ _STANDING = {"preliminary", "final", "amended", "corrected"}
 
 
 class _Part(BaseModel):
-    """Only what is read is declared. FHIR's other elements are passed over."""
+    """A FHIR element. Only what Papilla reads is declared, and the rest is ignored."""
 
     model_config = ConfigDict(alias_generator=to_camel)
 
@@ -87,7 +87,7 @@ class Resource(Component):
     @model_validator(mode="before")
     @classmethod
     def _pass_over_others(cls, sent: object) -> object:
-        """They give the same names to elements of other types."""
+        """Empties other resource types, which use the same element names for other types."""
         if isinstance(sent, dict) and sent.get("resourceType") not in _READ:
             return {"resourceType": sent.get("resourceType")}
         return sent
@@ -112,7 +112,7 @@ _NOTHING = Resource.model_validate({"resourceType": ""})
 def measurements_of(
     sent: ObservationOrBundle, system: str, defaults: Mapping[str, Any]
 ) -> list[tuple[Measurement, bool]]:
-    """Values of one patient, eye, time and device are one exam. Each says if it is a correction."""
+    """An exam for each patient, eye, time and device, with whether it is a correction."""
     resources = [sent, *(entry.resource for entry in sent.entry if entry.resource)]
     known: dict[str | None, Resource] = {f"{r.resource_type}/{r.id}": r for r in resources}
     known |= {e.full_url: e.resource for e in sent.entry if e.full_url and e.resource}
@@ -185,7 +185,7 @@ def _filing(
 
 
 def _laid_out(values: dict[str, float]) -> dict[str, float]:
-    """Beside superior and inferior quadrants, and no finer sectors, nasal is a quadrant too."""
+    """Renames nasal and temporal as quadrants, if they come with quadrants and no finer sectors."""
     if values.keys() & {"rnfl_quadrant_s_um", "rnfl_quadrant_i_um"} and "rnfl_ts_um" not in values:
         renamed = {f"rnfl_{side}_um": f"rnfl_quadrant_{side}_um" for side in "tn"}
         return {renamed.get(name, name): value for name, value in values.items()}

@@ -27,7 +27,7 @@ class Subject:
 
 @dataclass
 class Report:
-    """Each resource's id follows from `root` and its name, so it is the same in every bundle."""
+    """Builds a report. Resource ids derive from `root` and a name, so every bundle has the same."""
 
     root: UUID
     subject: Subject
@@ -50,7 +50,7 @@ class Report:
     def observe(
         self, name: str, code: Json, when: datetime | None = None, /, **value: object
     ) -> None:
-        """With no `value`, it is sent as absent."""
+        """Adds an Observation. With no `value`, it is sent as absent."""
         if self.status == WITHDRAWN:
             value = {}
         elif not any(v for k, v in value.items() if k.startswith("value")):
@@ -110,7 +110,7 @@ class Report:
         return {"status": self.status, "subject": subject}
 
     def _add(self, resource_type: str, name: str, **elements: object) -> Json:
-        """FHIR forbids empty elements. Returns a reference."""
+        """Adds a resource without its empty elements, which FHIR forbids. Returns a reference."""
         own_id = uuid5(self.root, f"{resource_type} {name}")
         identifier = [{"system": "urn:ietf:rfc:3986", "value": own_id.urn}]
         present = {key: value for key, value in elements.items() if value}

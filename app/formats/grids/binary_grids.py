@@ -1,4 +1,4 @@
-"""Height maps in binary files. Each reader checks the header first, so nothing expands unseen."""
+"""Height maps in binary files. Each reader checks the header before it decompresses anything."""
 
 import io
 import struct
@@ -58,7 +58,7 @@ def read_tiff(data: bytes) -> Grid:
 
 
 def _limit_mat_inflation(data: bytes) -> None:
-    """SciPy inflates as much as a variable's header asks for, even to read its name."""
+    """Refuses a .mat that inflates past the limit, as SciPy inflates even to read a name."""
     tag, place, room = "<II" if data[126:128] == b"IM" else ">II", 128, MAX_FILE_BYTES
     while place + 8 <= len(data):
         kind, length = struct.unpack_from(tag, data, place)
@@ -92,7 +92,7 @@ def read_mat(data: bytes) -> Grid:
 
 
 def raw_dtype(name: str) -> np.dtype[np.generic]:
-    """A NumPy type name; little-endian unless it starts with >."""
+    """The dtype with this NumPy name; little-endian unless the name starts with >."""
     name = name.strip()
     types = {spelling: t for t in map(np.dtype, "bBhHiIqQefd") for spelling in (t.name, t.str[1:])}
     if (dtype := types.get(name.lstrip("<>").lower())) is None:

@@ -32,7 +32,7 @@ _NOT_READ = {
     rb"\xff\xfe.\x00|\xfe\xff\x00": "UTF-16 text. Save it as UTF-8",
 }
 _LARGEST_VALUE = 1e9
-"""Far beyond any height. Markers such as 1e308 are held here, so that sums cannot overflow."""
+"""Values are clipped to this, far beyond any height, so markers like 1e308 cannot overflow sums."""
 
 
 def read_height_map(data: bytes, inputs: ScanInputs) -> HeightMap:
@@ -52,7 +52,7 @@ def read_height_map(data: bytes, inputs: ScanInputs) -> HeightMap:
 
 
 def require_readable(path: Path, inputs: ScanInputs) -> str:
-    """Returns the file's SHA-256."""
+    """Raises unless the file reads as a height map. Returns its SHA-256."""
     read_height_map(data := path.read_bytes(), inputs)
     return hashlib.sha256(data).hexdigest()
 

@@ -25,7 +25,7 @@ _GROUP_MARK = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3})")
 
 @dataclass(frozen=True, eq=False)
 class _Row:
-    """`values` is None for a line that is not part of the grid. `filled` marks non-empty cells."""
+    """A parsed line. `values` is None if it is not in the grid. `filled` marks non-empty cells."""
 
     line: int
     values: Floats | None
@@ -33,7 +33,7 @@ class _Row:
 
 
 def read_text_grid(data: bytes, shape: tuple[int, int] | None) -> Floats:
-    """`shape`, if the sender gave one, settles whether an empty row is a row of missing pixels."""
+    """Reads a grid from text. `shape`, if given, settles whether an empty row is missing pixels."""
     # The longest lines are rows of the grid, whatever stands above or below it.
     longest = heapq.nlargest(MIN_SIDE, _lines(data), key=len)
     separator = _separator(longest[len(longest) // 2] if longest else "")
@@ -63,7 +63,7 @@ def _too_large() -> InvalidInput:
 
 
 def _separator(line: str) -> str | None:
-    """None stands for runs of spaces."""
+    """The line's cell separator. None stands for runs of spaces."""
     for mark in ";\t|":
         if line.count(mark) > 3:
             return mark
@@ -194,7 +194,7 @@ def _without_axes(grid: Floats) -> Floats:
 
 
 def _is_axis(line: Floats, beside: Floats) -> bool:
-    """The edge of a tilted plane rises evenly too, but then so does the line beside it."""
+    """Whether a line holds row or column numbers. On a tilted plane, its neighbour rises too."""
     return _rises_evenly(line) and not _rises_evenly(beside)
 
 

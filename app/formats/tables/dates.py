@@ -30,7 +30,7 @@ def as_iso(column: Sequence[str], day_first: bool | None = None) -> list[str]:
 
 
 def _with_century(cell: str, order_is_known: bool) -> str:
-    """05-Mar-24 has one reading, but 05/03/24 could even start with its year."""
+    """Expands a two-digit year, unless the order is unknown: 05/03/24 may start with its year."""
     short = _SHORT_YEAR.match(cell)
     if not short or (short[2].isdigit() and not order_is_known):
         return cell
@@ -38,7 +38,7 @@ def _with_century(cell: str, order_is_known: bool) -> str:
 
 
 def _read(cell: str, day_first: bool) -> datetime | None:
-    """None unless the cell holds a day, a month and a four-digit year, and names no zone."""
+    """Parses a date. None unless it has a day, a month and a four-digit year, and names no zone."""
     if len(cell) > 40 or not re.search(r"(?<!\d)\d{4}(?!\d)", cell):
         return None
     if re.search(r":\d\d(\.\d+)?\s*(?![AaPp][Mm]$)[-+A-Za-z]", cell):

@@ -14,7 +14,7 @@ _NUMBERS = ("_um", "um_per_count", "no_data", "age_years")
 
 @dataclass(frozen=True)
 class Entry:
-    """`values` holds the row's cells under the upload's field names."""
+    """A manifest's row. `values` holds its cells under the upload's field names."""
 
     row: int
     path: Path

@@ -34,7 +34,7 @@ _UNREAD_DATE = (
 
 @dataclass(frozen=True)
 class Line:
-    """It has either a measurement or faults."""
+    """An exam read from a row. It has either a measurement or faults."""
 
     row: int
     measurement: Measurement | None
@@ -48,7 +48,7 @@ class MeasurementTable:
 
 
 def read_measurements(data: bytes, options: ImportInputs) -> MeasurementTable:
-    """A field of `options` fills the rows that lack it."""
+    """Reads a table of measurements. A field of `options` fills the rows that lack it."""
     renamed = {sheets.column_name(title): name for title, name in options.columns.items()}
     if unknown := set(renamed.values()) - _VALUES - _FIELDS - {None, *_DAYS_IN}:
         name = str(unknown.pop())[:40]
@@ -80,7 +80,7 @@ def _stated(cells: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _lines(row: sheets.Row, fields: dict[str, Any], titles: Mapping[str, str]) -> Iterator[Line]:
-    """A row that names no kind is one exam of each kind that it has values of."""
+    """A row's exams. If it names no kind, it gives one of each kind that it has values of."""
     values = {name: fields.pop(name) for name in list(fields) if name in _VALUES}
     held = [kind for kind, own in _COLUMNS_OF.items() if (own - {MD}) & set(values)]
     if fault := row.fault or (not held and "values is missing.") or _shift_date(fields, titles):
@@ -105,7 +105,7 @@ def _lines(row: sheets.Row, fields: dict[str, Any], titles: Mapping[str, str]) -
 
 
 def _grid(fields: Mapping[str, Any]) -> Sequence[Place]:
-    """Points are numbered as a chart is read, so a left eye's own chart has another order."""
+    """The places of the numbered points, in reading order, which differs on a left eye's chart."""
     is_left = str(fields.get("eye")).upper() in ("OS", "L", "LEFT")
     if is_left and folded(fields.get("orientation")) == "as_tested":
         return sorted(((-x, y) for x, y in GRID_24_2), key=lambda place: (-place[1], place[0]))
@@ -113,7 +113,7 @@ def _grid(fields: Mapping[str, Any]) -> Sequence[Place]:
 
 
 def _shift_date(fields: dict[str, Any], titles: Mapping[str, str]) -> str | None:
-    """In a table with no dates, day or years counts from the form's. Returns any fault."""
+    """With no date column, adds the row's day or years to the form's date. Returns any fault."""
     offsets = {name: fields.pop(name, "") for name in _DAYS_IN if name in titles}
     if offsets and "acquired_at" not in titles:
         name = next(iter(offsets))

@@ -24,7 +24,7 @@ _TITLE_ROWS = 100
 
 @dataclass(frozen=True)
 class Row:
-    """`cells` holds the known columns that are not empty. A misshapen row has a `fault`."""
+    """A table's row. `cells` has its known, non-empty columns. A misshapen row has a `fault`."""
 
     number: int
     cells: dict[str, str]
@@ -33,7 +33,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
-    """`titles` gives each known column's header as it was written."""
+    """A table that was read. `titles` gives each known column's header as it was written."""
 
     titles: dict[str, str]
     ignored: list[str]
@@ -42,7 +42,7 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Columns:
-    """`renamed` leads from a vendor's headers to `known` names, or to None to pass one over."""
+    """The columns to read. `renamed` maps vendors' headers to `known` names, or None to skip."""
 
     known: Collection[str]
     renamed: Mapping[str, str | None]
@@ -57,18 +57,18 @@ class Columns:
 
 
 def column_name(title: str) -> str:
-    """The header RNFL G (um) is rnfl_g_um."""
+    """A header as a column name: RNFL G (um) gives rnfl_g_um."""
     plain = str(folded(unicodedata.normalize("NFKC", title[:200])))
     return re.sub(r"[\W_]+", "_", plain).strip("_")
 
 
 def number_text(cell: str) -> str:
-    """No value of ours reaches a thousand with a separator, so a comma is a decimal mark."""
+    """A cell as a number's text. A comma is a decimal mark: our values never group thousands."""
     return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
 
 
 def read_sheet(data: bytes, columns: Columns, sheet: str | None = None) -> Sheet:
-    """The header is the line, of the first hundred, that names the most known columns."""
+    """Reads a table. Its header is the line, of the first hundred, with the most known columns."""
     if len(data) > MAX_BYTES:
         raise TooLarge("too_large", "The table is over the limit of 32 MB. Split it.")
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -129,7 +129,7 @@ def _cells(page: Any) -> Iterator[list[str]]:
 
 
 def _shown(cell: Any) -> str:
-    """A record number keeps the leading zeros that its format shows."""
+    """A cell as text. A record number keeps the leading zeros that its format shows."""
     value = cell.value
     if isinstance(value, datetime):
         return value.isoformat()
@@ -141,7 +141,7 @@ def _shown(cell: Any) -> str:
 
 
 def _sheet(lines: Iterator[tuple[int, list[str]]], columns: Columns, ragged: bool = False) -> Sheet:
-    """In text, a row that is short of cells may have lost one anywhere."""
+    """Reads a header and rows. A short row is a fault unless `ragged`: any cell may be missing."""
     header = [title.strip() for title in next(lines, (0, []))[1]]
     if len(header) > MAX_COLUMNS:
         raise TooLarge("too_large", f"The table has over {MAX_COLUMNS:,} columns.")

@@ -1,4 +1,4 @@
-"""Each figure is drawn once, for the pages, the PDFs and the API alike."""
+"""The figures by name. Each has one function, for the pages, the PDFs and the API alike."""
 
 from collections.abc import Callable
 

@@ -8,7 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-"""From Okabe and Ito's palette, which colour-blind readers can tell apart."""
+"""Colours from Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
 SMALL = 8
 

@@ -77,7 +77,7 @@ def _chart(axes: Axes, eye: Eye, title: str, xy: Floats) -> None:
 def _tiles(
     axes: Axes, xy: Floats, values: Floats, colours: str, limits: tuple[float, float], label: str
 ) -> None:
-    """Each place takes the value of the nearest point, so that any grid can be shown."""
+    """Draws a tile for each point, by nearest neighbour, so that any grid can be shown."""
     tree = KDTree(xy)
     spacing = np.median(tree.query(xy, 2)[0][:, 1])
     half = np.abs(xy).max() + spacing / 2

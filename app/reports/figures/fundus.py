@@ -24,5 +24,5 @@ def panel(eye: Eye, title: str, radius: float) -> tuple[Figure, Axes]:
 
 
 def at(degrees: Floats | float, radius: Floats | float) -> tuple[Floats, Floats]:
-    """0 degrees is temporal and 90 superior."""
+    """The x and y at an angle and radius. 0 degrees is temporal and 90 superior."""
     return -radius * np.cos(np.radians(degrees)), radius * np.sin(np.radians(degrees))

@@ -62,7 +62,7 @@ def _trend(axes: Axes, series: Series, colour: str, marker: str) -> None:
 
 
 def _marks(axes: Axes, exams: Sequence[HistoryExam], series: Sequence[Series]) -> None:
-    """A flagged exam is drawn at its value. One with no value to believe sits on the axis."""
+    """Marks baselines and flagged exams: at their value, or on the axis if none is credible."""
     left_out = {exam_id: value for each in series for exam_id, value in each.left_out.items()}
     used = {exam_id: each for each in series for exam_id in each.exam_ids}
     for exam in exams:

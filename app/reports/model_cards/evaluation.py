@@ -86,7 +86,7 @@ def training_report(bundle: AnyBundle) -> str:
 
 
 def figure_tables(record: TrainingRecord) -> Iterator[str]:
-    """Titles that are the same up to a colon are the rows of one table."""
+    """The record's figures as Markdown. Titles that match up to a colon are rows of one table."""
     for title, group in groupby(record.figures.items(), lambda item: item[0].split(":")[0]):
         rows = {name.removeprefix(title).lstrip(": "): figures for name, figures in group}
         named, header = [""] * any(rows), list(next(iter(rows.values())))

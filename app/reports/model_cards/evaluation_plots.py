@@ -53,7 +53,7 @@ def map_of_cases(cases: Sequence[Case], inputs: Sequence[str]) -> Figure:
 
 
 def median_surfaces(medians: Mapping[str, Floats]) -> Figure:
-    """Contours are 50 um apart."""
+    """Plots each class's median surface, with contours 50 um apart."""
     surfaces = {name: pseudo_zernike.surface(terms) for name, terms in medians.items()}
     every, drawn = np.array(list(surfaces.values())), figure(8, 3.8)
     levels = 50 * np.arange(np.nanmin(every) // 50, np.nanmax(every) // 50 + 2)

@@ -13,12 +13,12 @@ Values = Mapping[str, float]
 
 @dataclass(frozen=True, kw_only=True)
 class Presenter:
-    """`followed` names the values whose rates are reported, each with the least span of its
-    chart's axis, so that noise does not look like a trend. Charts run in order of `position`.
+    """How one kind of exam is shown. Charts run in order of `position`.
 
-    `labels` give a value's words and unit, and `places` a loss's, where their names do not.
-    `figures` names those that an exam has. `reported` gives its values for FHIR: always under the
-    same names, so that a correction leaves no stale value in an EHR.
+    `followed` names the values whose rates are reported, each with its chart's least span, so that
+    noise does not look like a trend. `labels` and `places` give the words for a value or a loss
+    where its name does not. `figures` names an exam's figures. `reported` gives its FHIR values,
+    always under the same names, so that a correction leaves no stale value in an EHR.
     """
 
     title: str
@@ -44,7 +44,7 @@ def of(kind: str) -> Presenter:
 
 
 def main_series(history: History) -> list[Series]:
-    """The latest series of each measure, less those without a loss that another speaks for."""
+    """Each measure's latest series. For some kinds, only the first and any that show a loss."""
     latest = list({(each.kind, each.measure): each for each in history.series}.values())
     first = {each.kind: each for each in reversed(latest)}
     return [

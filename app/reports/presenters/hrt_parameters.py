@@ -1,5 +1,3 @@
-"""How the HRT's parameters are shown."""
-
 from app.reports.presenters import Presenter
 
 PRESENTER = Presenter(

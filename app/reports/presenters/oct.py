@@ -1,5 +1,3 @@
-"""How an OCT exam is shown."""
-
 from app.analysis.kinds.oct import mirrored
 from app.domain.eye import SECTOR_SPANS, Eye
 from app.reports.presenters import Presenter
@@ -9,7 +7,7 @@ RNFL_RINGS = (
     {f"rnfl_clock_{h}_um": (30 * h + 75, 30 * h + 105) for h in range(1, 13)},
     {f"rnfl_quadrant_{q}_um": (90 * k - 45, 90 * k + 45) for k, q in enumerate("tsni")},
 )
-"""Each value's span in degrees, from temporal through superior."""
+"""The RNFL's three layouts, with each value's span in degrees from temporal through superior."""
 
 PRESENTER = Presenter(
     title="OCT",

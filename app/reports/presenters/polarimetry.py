@@ -1,5 +1,3 @@
-"""How polarimetry is shown."""
-
 from app.reports.presenters import Presenter
 
 PRESENTER = Presenter(

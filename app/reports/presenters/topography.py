@@ -1,5 +1,3 @@
-"""How a disc topography is shown."""
-
 from app.analysis.topography import morphology
 from app.domain.exam import Exam
 from app.reports.presenters import Presenter, Values

@@ -1,5 +1,3 @@
-"""How a visual field is shown."""
-
 from app.reports.presenters import Presenter
 
 PRESENTER = Presenter(

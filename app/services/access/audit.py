@@ -29,7 +29,7 @@ class AuditQuery(Paging):
 
 @dataclass(frozen=True)
 class Audited:
-    """`key` is the actor's name. `patient_id` is null once `patient` is erased."""
+    """An audit event. `key` names the actor. `patient_id` is null once `patient` is erased."""
 
     id: UUID
     at: datetime

@@ -54,7 +54,7 @@ class RegisteredEhr(Ehr):
 
 
 def register(db: Database, caller: Caller, ehr: Ehr) -> RegisteredEhr:
-    """Registering its issuer again replaces its keys."""
+    """Registers an EHR. Registering its issuer again replaces its keys."""
     with db.write(caller.clinic_id) as session:
         named = {"issuer": ehr.issuer, "tenant": ehr.tenant or ""}
         if (row := session.first(CdsClient, **named)) is None:
@@ -85,7 +85,7 @@ def remove(db: Database, caller: Caller, client_id: UUID) -> None:
 
 
 def authenticate(db: Database, token: str, path: str) -> tuple[Caller, str]:
-    """The caller and its base URL. The audience comes from that, never from the Host header."""
+    """Verifies a token; returns its caller and base URL. That, not Host, gives the audience."""
     try:
         unverified = jwt.decode_complete(token, options={"verify_signature": False})
         client, caller = _client(db, unverified["payload"])
@@ -110,7 +110,7 @@ def authenticate(db: Database, token: str, path: str) -> tuple[Caller, str]:
 
 
 def _client(db: Database, claims: dict[str, Any]) -> tuple[CdsClient, Caller]:
-    """As JSON, whatever a stranger sends is plain ASCII."""
+    """Finds the token's EHR. The untrusted issuer is JSON-escaped, so the query is plain ASCII."""
     issuer, tenant = json.dumps(claims.get("iss"))[1:-1], claims.get("tenant") or ""
     with db.read(EVERY_CLINIC) as session:
         by_tenant = {

@@ -23,7 +23,7 @@ def _known_zone(name: str) -> str:
 
 
 class ClinicSettings(BaseModel):
-    """Only the fields that are sent change."""
+    """A clinic's settings. In a change, only the fields that are sent are altered."""
 
     model_config = ConfigDict(extra="forbid", from_attributes=True)
 
@@ -53,7 +53,7 @@ def change(db: Database, caller: Caller, changes: ClinicSettings) -> ClinicSetti
 
 
 def identifier_system(session: Session, caller: Caller) -> str:
-    """Until the clinic names one, a system that is its own and nobody else's."""
+    """The FHIR system of the clinic's record numbers; until it sets one, the clinic's own URN."""
     stated = session.scalar(select(Clinic.identifier_system).filter_by(id=caller.clinic_id))
     return stated or caller.clinic_id.urn
 

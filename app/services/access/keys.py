@@ -36,7 +36,7 @@ class _ClinicName(BaseModel):
 
 
 def create(db: Database, clinic_name: str, scopes: Iterable[Scope]) -> str:
-    """Creates the clinic too, if it is new."""
+    """Creates a key and returns its secret. The clinic is created too, if it is new."""
     name = parse_inputs(_ClinicName, {"clinic": clinic_name.strip()}).clinic
     with db.write(EVERY_CLINIC) as session:
         clinic = session.first(Clinic, name=name) or Clinic(name=name)
@@ -44,7 +44,7 @@ def create(db: Database, clinic_name: str, scopes: Iterable[Scope]) -> str:
 
 
 def create_first(db: Database) -> str | None:
-    """An admin key, if the database has no clinic yet."""
+    """Creates the first clinic and returns its admin key; None if there is a clinic already."""
     try:
         with db.write(EVERY_CLINIC) as session:
             if session.scalar(select(Clinic.id).limit(1)):

@@ -38,7 +38,7 @@ _REPLACES = {
 
 @dataclass(frozen=True)
 class Changed:
-    """`key` is the start of the API key, as `papilla keys list` shows it."""
+    """One change to an exam. `key` is the start of the API key, as `papilla keys list` shows it."""
 
     at: datetime
     key: str

@@ -1,4 +1,4 @@
-"""An exam as it stands: what was sent for it, in order, with people's corrections laid over."""
+"""An exam's current inputs: what was sent for it, in order, overridden by any corrections."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -26,7 +26,7 @@ def sent_for(session: Session, exam: ExamRow) -> list[SentExam]:
 
 
 def as_sent(sent: Sequence[SentExam], patient_id: UUID) -> Json:
-    """What senders have said of an exam, if it is this patient's. The latest word counts."""
+    """Merges what was sent for an exam; the latest wins. Label and age must be this patient's."""
     said: Json = {}
     for each in sent:
         is_theirs = each.number is not None and each.number.patient_id == patient_id
@@ -40,7 +40,7 @@ def as_sent(sent: Sequence[SentExam], patient_id: UUID) -> Json:
 
 
 def rebuild(session: Session, exam: ExamRow) -> None:
-    """Sets the exam's inputs from its submissions and corrections. Its filing stays as it is."""
+    """Sets the exam's inputs from its submissions and corrections. Patient, eye and time stay."""
     corrections = session.scalars(select(Correction).filter_by(exam_id=exam.id))
     corrected = {each.name: each.value for each in corrections}
     stated = laid_over(as_sent(sent_for(session, exam), exam.eye.patient_id), corrected)
@@ -56,7 +56,7 @@ def set_inputs(exam: ExamRow, inputs: kinds.Inputs) -> None:
 
 
 def state_of(exam: ExamRow) -> Json:
-    """All that a change can alter."""
+    """The exam's inputs and review flags: all that a change can alter."""
     judged = {"excluded": exam.excluded, "baseline": exam.baseline, "noisy": exam.noisy}
     return dict(to_jsonable_python(exams.stated(exam) | judged))
 
@@ -64,7 +64,7 @@ def state_of(exam: ExamRow) -> Json:
 def record_change(
     session: Session, caller: Caller, exam: ExamRow, reason: str, before: Json
 ) -> list[str]:
-    """Keeps what differs from the state `before`, with who changed it and why; and names it."""
+    """Records what differs from `before`, with who changed it and why. Returns the names."""
     after = state_of(exam)
     if changed := [name for name in before | after if before.get(name) != after.get(name)]:
         was, now = ({name: state.get(name) for name in changed} for state in (before, after))
@@ -75,7 +75,7 @@ def record_change(
 
 
 def score_again(session: Session, exam: ExamRow, queue: Queue) -> None:
-    """Revises the exam. Its result is withdrawn at once, since it no longer describes it."""
+    """Queues a new revision of the exam for scoring, and withdraws its outdated result at once."""
     exam.revision += 1
     exam.eye.revision += 1
     exam.status, exam.result_id, exam.failure = Status.QUEUED, None, None

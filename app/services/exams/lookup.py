@@ -30,7 +30,10 @@ _Modelled = TypeVar("_Modelled", Assessment, Severity, RimComparison)
 
 @dataclass(frozen=True)
 class CentralFit:
-    """Terms run by order n, and from repetition -n (sines) to n. Rows are in right-eye layout."""
+    """A pseudo-Zernike fit of the disc's centre. The residual's rows are in right-eye layout.
+
+    Terms run by order n, and within it from repetition -n (sines) to n.
+    """
 
     coefficients_um: list[float]
     rms_error_um: float
@@ -42,14 +45,14 @@ class CentralFit:
 def reading(
     context: Context, caller: Caller, action: str, exam_id: UUID
 ) -> Iterator[tuple[Session, ExamRow]]:
-    """The exam at one moment. The read joins the audit trail, unless the block raises."""
+    """Yields the exam from one snapshot, and audits the read unless the block raises."""
     with context.db.snapshot(caller.clinic_id) as session:
         yield session, (row := exams.require(session, exam_id))
     audit.note_read(context, caller, action, [row.eye.patient_id], exam_id)
 
 
 def get(context: Context, caller: Caller, exam_id: UUID) -> Exam:
-    """A key without the read scope sees only what it uploaded itself."""
+    """Reads an exam. A key without the read scope sees only what it uploaded itself."""
     with context.db.read(caller.clinic_id) as session:
         row = exams.require(session, exam_id)
         if not caller.may(Scope.READ) and not exams.was_sent_by(session, row, caller.actor_id):
@@ -59,7 +62,7 @@ def get(context: Context, caller: Caller, exam_id: UUID) -> Exam:
 
 
 def follow(context: Context, caller: Caller, exam_id: UUID) -> Exam:
-    """The exam that the caller's upload has just led to, whichever key sent it first."""
+    """Reads the exam that the caller has just uploaded, even if another key sent it first."""
     with context.db.read(caller.clinic_id) as session:
         return view(session, caller, exams.require(session, exam_id))
 

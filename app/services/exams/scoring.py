@@ -62,7 +62,7 @@ class _Task:
         return " ".join([*versions, self.contour_source])
 
     def run(self, file: Iterator[bytes]) -> Json:
-        """The columns of its result."""
+        """Scores the exam, and returns the columns of its result row."""
         if isinstance(inputs := self.inputs, Measurement):
             fingerprint = inputs.content_sha256[:12] if inputs.is_distinctive else None
             return _columns(inputs.assess(self.models)) | {"fingerprint": fingerprint}
@@ -81,7 +81,7 @@ class _Task:
 
 
 def run(context: Context, held: Claim) -> None:
-    """No transaction is open while the analysis runs."""
+    """Scores an exam and stores the result. No transaction is open while the analysis runs."""
     task, columns = None, None
     # The patient may be erased at any moment, and the file with them.
     with suppress(NotFound):
@@ -101,7 +101,7 @@ def run(context: Context, held: Claim) -> None:
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
-    """An exam that cannot be scored again keeps the result that it has."""
+    """Ends the job and marks the exam as failed. After a failed rescore, its result stays."""
     log.error("Exam %s was not scored. %s", held.subject_id, reason)
     with context.write(held.clinic_id) as session:
         exam = _if_wanted(exams.lock(session, held.subject_id), held)
@@ -113,7 +113,7 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
 
 
 def carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
-    """Scores again the scans of an eye whose borrowed contour has arrived, changed or gone."""
+    """Queues a rescore of each scan whose borrowed contour has arrived, changed or gone."""
     outlined = [row for row in rows if row.result and row.result.outlined]
     for row in rows:
         if row.result and row.result.rows:
@@ -123,7 +123,7 @@ def carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
 
 
 def _contour_source(outlined: Sequence[ExamRow], exam: ExamRow) -> ExamRow | None:
-    """For an exam with no contour: the device's last before it that has one, or else its first."""
+    """The exam to borrow a contour from: the device's last earlier one, or else its first."""
     drawn = [
         row
         for row in outlined
@@ -153,7 +153,7 @@ def _columns(found: Assessed) -> Json:
 
 
 def _if_wanted(exam: ExamRow | None, held: Claim) -> ExamRow | None:
-    """None if it has since been revised or erased, or needs no such job."""
+    """The exam, or None if it has since been revised or erased, or no longer needs the job."""
     if exam is None or exam.revision != held.revision:
         return None
     again = held.kind is JobKind.RESCORE
@@ -186,7 +186,7 @@ def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> No
 
 
 def _tell_histories(session: Session, exam: ExamRow, result: Result, is_urgent: bool) -> None:
-    """Queues its own eye's history, and those of the twins that it gains or loses."""
+    """Queues the history of the exam's eye, and of eyes that gain or lose a duplicate of it."""
     others = twins.eyes_to_mark(session, [exam]) if exam.twin_id else []
     # Unusable maps, such as blank ones, are often alike.
     exam.fingerprint = result.fingerprint if result.verdict != Verdict.UNUSABLE else None

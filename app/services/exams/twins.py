@@ -1,4 +1,4 @@
-"""The same scan or numbers, filed under two eyes. Either may be wrong, so both are flagged."""
+"""Twins: the same data filed under two eyes. Either may be wrong, so both are flagged."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -32,7 +32,7 @@ def mark(session: Session, rows: Sequence[ExamRow]) -> list[ExamRow]:
 
 
 def eyes_to_mark(session: Session, rows: Sequence[ExamRow]) -> list[UUID]:
-    """The eyes whose flags may change with these exams. Their history jobs mark them again."""
+    """The eyes whose twin flags may change with these exams. Their history jobs update them."""
     query = select(ExamRow.eye_id).where(
         ExamRow.fingerprint.in_({row.fingerprint for row in rows if row.fingerprint}),
         ExamRow.twin_id.is_(None) | ExamRow.twin_id.in_([row.id for row in rows]),

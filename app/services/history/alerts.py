@@ -16,7 +16,7 @@ from app.storage.tables import ExamRow, PatientEye
 
 
 def tell_of_noise(session: Session, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:
-    """An excluded exam is not judged, which is not the same as being cleared."""
+    """Announces exams that became noisy or were cleared. Excluding one does not clear it."""
     for row in rows:
         flags = found.noise_flags.get(row.id)
         if flags and not row.excluded and not row.backfill and flags.noisy != row.told_noisy:
@@ -32,8 +32,9 @@ def tell_of_losses(
     found: EyeAnalysis,
     known_kinds: Collection[Kind] | None,
 ) -> None:
-    """`known_kinds` is given if only the method has changed: the kinds that showed a loss before.
+    """Announces new likely progression and large drops, and withdraws alerts that no longer hold.
 
+    `known_kinds` is given if only the method has changed: the kinds that showed a loss before.
     Those are not announced, so that an upgrade repeats nothing.
     """
     drops = [alert for alert in eye.alerts if "drop" in alert]
@@ -57,7 +58,7 @@ def _tell_of_drops(
     found: EyeAnalysis,
     known_kinds: Collection[Kind] | None,
 ) -> list[Json]:
-    """Returns the exams that show a drop which has been told, so that none is told again."""
+    """Announces new large drops. Returns the exams that show one, so none is announced twice."""
     own = {str(row.id) for row in rows}
     announced = {exam_id for alert in told for exam_id in alert["drop"]} & own
     used = {exam_id for each in found.series for exam_id in each.series.exam_ids}
@@ -75,7 +76,10 @@ def _tell_of_drops(
 def _still_standing(
     session: Session, told: Sequence[Json], rows: Sequence[ExamRow], found: EyeAnalysis
 ) -> Iterator[Json]:
-    """Only a change to its own exams withdraws an alert. Later visits and methods do not."""
+    """Yields the alerts that still hold, and withdraws the rest.
+
+    Only a change to an alert's own exams withdraws it. Later visits and methods do not.
+    """
     likely = [set(s.series.exam_ids) for s in found.series if s.series.status is Progression.LIKELY]
     groups = [_showing_likely_loss(rows, found), *([r for r in rows if r.id in s] for s in likely)]
     for alert in told:
@@ -102,7 +106,7 @@ def _showing_likely_loss(rows: Sequence[ExamRow], found: EyeAnalysis) -> list[Ex
 
 
 def _rests_on(alert: Json, showing: Sequence[ExamRow]) -> bool:
-    """Whether they share exams of two days. Series on either side of a baseline share one."""
+    """Whether the alert shares exams of two days with these. One may be only a shared baseline."""
     exam_ids = set(alert["exam_ids"])
     return len({row.acquired_on for row in showing if str(row.id) in exam_ids}) >= 2
 

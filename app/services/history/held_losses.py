@@ -19,13 +19,13 @@ from app.storage.tables import ExamRow, WorklistEntry
 
 
 def stamp(rows: Iterable[ExamRow]) -> str:
-    """It changes if one of the exams is set aside, corrected or missing."""
+    """A hash of the exams, which changes if one is excluded, flagged, corrected or missing."""
     facts = [(str(r.id), str(r.acquired_on), r.device, r.noisy, r.excluded, r.inputs) for r in rows]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def to_hold(entry: WorklistEntry, rows: Sequence[ExamRow], now: Sequence[Reason]) -> list[Json]:
-    """What shows in an archive, or while exams are still being scored, rests on too little."""
+    """The losses to hold for review. New ones from backfill or mid-scoring rest on too little."""
     is_whole = all(Status(row.status).ended for row in rows)
     live = {row.id for row in rows if not row.backfill}
     before = {f"{each['concern']} {each['exam_id']}": each for each in entry.held or ()}
@@ -51,7 +51,7 @@ def to_hold(entry: WorklistEntry, rows: Sequence[ExamRow], now: Sequence[Reason]
 
 
 def carry_over(session: Session, source_id: UUID, target_id: UUID) -> None:
-    """When two records of one eye are merged."""
+    """Moves the held losses to the target, when two records of one eye are merged."""
     found = select(WorklistEntry).where(WorklistEntry.eye_id.in_([source_id, target_id]))
     entries = {entry.eye_id: entry for entry in session.scalars(found)}
     if (source := entries.get(source_id)) and (target := entries.get(target_id)):
@@ -63,7 +63,7 @@ def carry_over(session: Session, source_id: UUID, target_id: UUID) -> None:
 def no_longer_shown(
     entry: WorklistEntry, rows: Sequence[ExamRow], seen: Sequence[EndedExam], now: Sequence[Reason]
 ) -> list[Reason]:
-    """The held losses that nobody has dealt with, and that no present one stands for."""
+    """The held losses that nobody has dealt with, and that no current finding covers."""
     shown = {(reason.concern, reason.exam.kind) for reason in now}
     shown |= {(Concern.POSSIBLE_PROGRESSION, kind) for concern, kind in shown if concern in OF_LOSS}
 
@@ -86,7 +86,7 @@ def no_longer_shown(
 def _listed_before_the_upgrade(
     entry: WorklistEntry, seen: Sequence[EndedExam], now: Sequence[Reason]
 ) -> list[Reason]:
-    """Such an entry does not say which kind showed its loss, so any present one stands for it."""
+    """The loss of an entry older than `held`. It names no kind, so any loss as grave covers it."""
     gravest = max((reason.concern.rank for reason in now if reason.concern in OF_LOSS), default=0)
     listed = (each for each in OF_LOSS if each.bit & entry.concerns and each.rank > gravest)
     reasons = (Reason(concern, exam, earlier=True) for concern in listed for exam in seen)

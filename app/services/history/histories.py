@@ -31,7 +31,7 @@ CHANGE_MAPS = TypeAdapter(list[ChangeMap | None])
 def reading(
     context: Context, caller: Caller, action: str, number: str, side: Eye
 ) -> Iterator[tuple[Session, PatientEye]]:
-    """The eye at one moment. The read joins the audit trail, unless the block raises."""
+    """Yields the eye from one snapshot, and audits the read unless the block raises."""
     with context.db.snapshot(caller.clinic_id) as session:
         yield session, (eye := find_eye(session, number, side))
     audit.note_read(context, caller, action, [eye.patient_id])
@@ -69,7 +69,7 @@ def retry_if_stale(context: Context, caller: Caller, eye_id: UUID, history: Hist
 
 
 def change_maps(session: Session, eye_id: UUID) -> list[ChangeMap | None]:
-    """One for each series."""
+    """The eye's stored change maps, one for each series."""
     stored = session.scalar(select(EyeHistory.change_maps).filter_by(eye_id=eye_id))
     return CHANGE_MAPS.validate_python(stored or [])
 

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def run(context: Context, held: Claim) -> None:
-    """It writes only if the eye and the models are unchanged, and otherwise runs again."""
+    """Recomputes and stores a history. If the eye or models changed meanwhile, it runs again."""
     with context.db.snapshot(held.clinic_id) as session:
         revision = session.scalar(select(PatientEye.revision).filter_by(id=held.subject_id))
         rows = exams.of_eye(session, held.subject_id, with_fields=True)
@@ -59,7 +59,7 @@ def run(context: Context, held: Claim) -> None:
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
-    """The history stays marked as not up to date, and reading it asks for another try."""
+    """Ends the job. The history stays marked as out of date, and reading it queues another try."""
     log.error("The history of eye %s was not refreshed. %s", held.subject_id, reason)
     with context.write(held.clinic_id) as session:
         jobs.end(session, held)
@@ -68,7 +68,7 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
 def _losses_by_an_earlier_method(
     session: Session, eye: PatientEye, method: str
 ) -> set[Kind] | None:
-    """If another method judged these very exams: the kinds in which it found a loss."""
+    """The kinds in which another method found a loss in these same exams; None if none ran."""
     same_exams = select(EyeHistory.progression).filter_by(eye_id=eye.id, revision=eye.revision)
     if (stored := session.scalar(same_exams.where(EyeHistory.method != method))) is None:
         return None

@@ -47,7 +47,7 @@ def reasons_of(
     series: Sequence[Series],
     entry: WorklistEntry | None,
 ) -> tuple[list[Reason], list[EndedExam]]:
-    """What shows now, and then the losses that `entry` holds until they are reviewed."""
+    """The eye's current reasons, then the losses that `entry` holds for review; and its exams."""
     counted = [row for row in rows if Status(row.status).ended and not row.excluded]
     on_record_twice = bool(rows and patients.look_alikes(session, rows[0].eye.patient_id))
     seen = [
@@ -74,7 +74,7 @@ def update(
     found: EyeAnalysis,
     known_kinds: Collection[Kind],
 ) -> None:
-    """A reviewed entry opens again only for a reason that its review did not know of.
+    """Rewrites the eye's entry. A reviewed one reopens only for a reason new since its review.
 
     In `known_kinds`, the same exams showed a loss by another method, so a review has covered it.
     It has not covered a drop that still awaits its repeat.
@@ -116,7 +116,7 @@ def search(context: Context, caller: Caller, wanted: WorklistQuery) -> Page[Entr
 
 
 def is_filling(context: Context, caller: Caller) -> bool:
-    """Whether exams of today are still on their way to it."""
+    """Whether scoring or history jobs, other than backfill, may still change the worklist."""
     soon = Job.queue.in_([Queue.SCORING, Queue.HISTORY])
     with context.db.read(caller.clinic_id) as session:
         return session.scalar(select(Job.id).where(soon).limit(1)) is not None

@@ -17,7 +17,7 @@ from app.storage.tables import Actor, Device
 
 
 def save(context: Context, caller: Caller, profile: Profile, device_id: UUID | None) -> Registered:
-    """Stored exams keep the inputs that they arrived with."""
+    """Creates or replaces a device profile. Stored exams keep the inputs they arrived with."""
     with context.write(caller.clinic_id) as session:
         row = _find(session, device_id) if device_id else Device()
         key = _key(session, profile.key) if profile.key else None

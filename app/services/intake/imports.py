@@ -24,7 +24,7 @@ from app.services.runtime.context import Context
 
 _Rows = list[tuple[int, Measurement]]
 _ROWS_AT_ONCE = 25
-"""So that one patient's long history holds up no other writer."""
+"""The rows imported in one transaction, so that a long history holds up no other writer."""
 
 
 def send_measurement(
@@ -46,7 +46,7 @@ def send_observations(
 def import_table(
     context: Context, caller: Caller, sent: Mapping[str, object], path: Path
 ) -> ImportReport:
-    """A bad row holds up no other. If it stops midway, importing again adds the rest."""
+    """Imports a table, skipping bad rows. If it stops midway, importing again adds the rest."""
     options = parse_inputs(ImportInputs, sent)
     table = context.readers.run(reading.table, path, options, deadline_s=60)
     rows, by_patient = [], defaultdict[str, _Rows](list)
@@ -78,7 +78,7 @@ def _date_faults(caller: Caller, measurement: MeasurementFields | None) -> tuple
 
 
 def _batches(rows: _Rows) -> Iterator[_Rows]:
-    """Rows of one day stay together, so that a dry run sees which repeat each other."""
+    """Splits rows into batches. A day's rows stay together, so that a dry run sees repeats."""
     batch: _Rows = []
     in_order = sorted(rows, key=lambda row: row[1].acquired_at.date())
     for _, of_one_day in groupby(in_order, lambda row: row[1].acquired_at.date()):

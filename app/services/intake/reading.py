@@ -1,4 +1,4 @@
-"""Reading a stranger's file. The service runs these in a child process, and commands directly."""
+"""Reading an untrusted file. The service runs these in a child process, and commands directly."""
 
 from pathlib import Path
 
@@ -51,4 +51,4 @@ def table(path: Path, options: ImportInputs) -> MeasurementTable:
 
 
 def warm_up() -> None:
-    """A child imports this module to find it, and so is ready before its first file."""
+    """Does nothing: calling it makes a child process import this module before its first file."""

@@ -65,7 +65,7 @@ def identity(sent: SentExam) -> tuple[object, ...]:
 
 
 def refuse_known_instance(session: Session, uid: str) -> None:
-    """Storing a DICOM instance again would leave one scan under two patients, eyes or dates."""
+    """Refuses a DICOM instance already stored, which would be under two patients, eyes or dates."""
     if known := session.scalar(select(ExamRow.id).filter_by(instance_uid=uid).limit(1)):
         raise Conflict(
             "duplicate_instance",
@@ -77,7 +77,7 @@ def refuse_known_instance(session: Session, uid: str) -> None:
 def _amended(
     session: Session, caller: Caller, inputs: kinds.Inputs, rows: list[ExamRow]
 ) -> ExamRow | None:
-    """The exam of its device. As a second exam, it would be averaged with what it amends."""
+    """The same device's exam that this amends. As a second exam, the two would be averaged."""
 
     def devices(row: ExamRow) -> set[str]:
         sent = (each.inputs.get("device") for each in layers.sent_for(session, row))

@@ -49,7 +49,7 @@ class Arrival:
         return keys.digest((self.sha256 or self.content_sha256) + json.dumps(sent, sort_keys=True))
 
     def as_row(self, timezone: str) -> SentExam:
-        """An input that is sent as null is cleared. One that is omitted keeps its value."""
+        """The row that records what was sent. A null clears an input; an omitted one is kept."""
         inputs, remarks = self.inputs, set(Remarks.model_fields)
         cleared = {n: None for n in inputs.model_fields_set - remarks if getattr(inputs, n) is None}
         return SentExam(
@@ -82,7 +82,7 @@ def submit(
     later: bool = False,
     dry_run: bool = False,
 ) -> list[Receipt]:
-    """Commits all the exams with their files and jobs, or none. `later` ones wait for today's."""
+    """Commits all the exams with their files and jobs, or none. `later` queues them as backfill."""
     queue = Queue.BACKFILL if later or arrivals[0].inputs.backfill else Queue.SCORING
 
     def attempt(alone: bool) -> list[Receipt]:
@@ -105,7 +105,7 @@ def submit(
 
 
 class _Intake:
-    """One submission, in one transaction. A plain repeat leaves no row."""
+    """Stores one submission's exams, in one transaction. An exact repeat adds no row."""
 
     def __init__(self, session: Session, caller: Caller, queue: Queue, alone: bool) -> None:
         self._session, self._caller, self._queue, self._alone = session, caller, queue, alone

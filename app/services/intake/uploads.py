@@ -1,4 +1,4 @@
-"""From a file, and what its sender states, to an exam that is known to be readable."""
+"""Accepting an uploaded file: merging its inputs, and checking that it can be read."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -51,7 +51,7 @@ def check_quality(context: Context, caller: Caller, sent: Sent, path: Path) -> Q
 
 
 def read_local(path: Path, sent: Sent) -> tuple[HeightMap, CheckInputs, Values]:
-    """For commands, which know no devices: the map, its inputs, and all that is known of it."""
+    """Reads a local map, using no device profile: the map, its inputs, and all known fields."""
     data = reading.local_bytes(path)
     values = described(checked(sent), reading.header(path) if reading.is_dicom(path) else None)
     return read_height_map(data, inputs := _unfiled(values)), inputs, values

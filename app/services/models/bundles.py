@@ -26,7 +26,7 @@ SHIPPED = {
     "progression-forest": "progression",
     "visit-noise": "noise",
 }
-"""Each one's kind. Those of one kind are listed best first."""
+"""Each shipped model's kind, by name. Those of one kind are listed best first."""
 
 
 def topography(name_or_folder: str | None = None) -> Bundle[TopographyModel]:
@@ -42,7 +42,7 @@ def field_norms() -> Bundle[FieldNorms]:
 
 
 def find(name_or_folder: str, kind: str | None = None) -> AnyBundle:
-    """A shipped name comes first; write ./NAME for a folder that has one."""
+    """Loads a bundle by shipped name or folder. The name wins; write ./NAME for the folder."""
     if name_or_folder in SHIPPED:
         bundle = shipped(name_or_folder)
     elif (Path(name_or_folder) / MANIFEST).is_file():

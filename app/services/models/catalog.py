@@ -17,14 +17,14 @@ from app.storage.tables import Clinic, ClinicModel, ValidationRow
 
 _MOST_LOADED = 16
 _loaded: dict[UUID, AnyBundle] = {}
-"""By the row's id, which only its own clinic's queries can give."""
+"""A cache of bundles by row id, which only the owning clinic's queries can give."""
 
 _serving: dict[UUID | None, tuple[int, Models]] = {}
-"""By clinic, with the revision that they are at least as new as."""
+"""A cache of each clinic's models, with the catalog revision that they are at least as new as."""
 
 
 def serving(session: Session, caller: Caller | None = None) -> Models:
-    """The models in use. A caller knows the clinic's revision, which saves a query."""
+    """The clinic's models in use, cached. Passing `caller` saves a query for the revision."""
     clinic = select(Clinic.catalog_revision).filter_by(id=session.clinic_id)
     revision = caller.catalog_revision if caller else session.scalars(clinic).one()
     if (known := _serving.get(session.clinic_id)) is None or known[0] < revision:
@@ -33,7 +33,7 @@ def serving(session: Session, caller: Caller | None = None) -> Models:
 
 
 def load(session: Session) -> Models:
-    """The same, past the cache: for a transaction that has changed them and may yet fail."""
+    """The models in use, uncached: for a transaction that has changed them and may yet fail."""
     passed = session.scalars(select(ValidationRow).filter_by(passed=True))
     validated = frozenset((row.version, device_key(row.device)) for row in passed)
     own = sorted(map(_bundle, in_use(session)), key=_auroc, reverse=True)
@@ -41,7 +41,7 @@ def load(session: Session) -> Models:
 
 
 def mark_changed(session: Session) -> None:
-    """For any change to models or validations. Its transaction must run alone."""
+    """Invalidates the caches after a change to models or validations. It needs an `alone` write."""
     own = update(Clinic).filter_by(id=session.clinic_id)
     session.execute(own.values(catalog_revision=Clinic.catalog_revision + 1))
 
@@ -53,7 +53,7 @@ def in_use(session: Session) -> list[ClinicModel]:
 
 
 def find(session: Session, version: str) -> AnyBundle:
-    """A model, active or not. A shipped one also answers to its name."""
+    """A model by version, active or not. A shipped one is also found by its name."""
     if row := session.first(ClinicModel, version=version):
         return _bundle(row)
     for name in bundles.SHIPPED:

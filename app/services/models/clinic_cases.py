@@ -38,7 +38,7 @@ class Origin:
 
 
 def read(session: Session, kinds: tuple[Kind, ...], device: str | None) -> dict[Case, Origin]:
-    """The latest, up to the limit. A scan that seems to be another eye's cannot bear its label."""
+    """The latest labelled exams as cases, up to the limit, less any that seem another eye's."""
     flagged = select(HistoryEntry.exam_id, HistoryEntry.noisy_reasons).filter_by(noisy=True)
     misfiled = {exam for exam, why in session.execute(flagged) if NoisyReason.ANOTHER_EYE in why}
     query = runs.labelled(session, kinds, device).options(
@@ -49,13 +49,13 @@ def read(session: Session, kinds: tuple[Kind, ...], device: str | None) -> dict[
 
 
 def trained_on(session: Session, bundle: AnyBundle) -> set[str]:
-    """The patients, whatever has become of their exams since."""
+    """The patients that the model was trained on, even if their exams have changed since."""
     query = select(PatientEye.patient_id).join(ExamRow).join(TrainingExam).join(ClinicModel)
     return set(map(str, session.scalars(query.where(ClinicModel.version == bundle.version))))
 
 
 def held_out(cases: Sequence[Case], avoided: set[str], graded: bool) -> set[str]:
-    """A quarter of each class's patients, by our random ids, with the `avoided` taken last."""
+    """Patients to test on: a quarter of each class, by our random ids, with `avoided` ones last."""
     classes = {
         case.patient_id: case.values[MD] < ADVANCED_BELOW_DB if graded else case.glaucoma
         for case in cases
@@ -87,7 +87,7 @@ def validations(
 def compare(
     new: AnyBundle, active: AnyBundle, cases: Sequence[Case], seen_by_active: set[str]
 ) -> Comparison | None:
-    """None if too few patients are new to both, and scored by both."""
+    """Compares two models on patients new to both and scored by both. None if there are too few."""
     cases = evaluation.unseen(active, cases, seen_by_active)
     theirs = any_recipe.scorable(active.model, any_recipe.scorable(new.model, cases).cases)
     if min(theirs.data.patients_by_class()) < 2:

@@ -31,7 +31,7 @@ class Outcome:
 def evaluate(
     bundle: AnyBundle, cases: Sequence[Case], folds: Folds | None, progress: Progress
 ) -> Outcome:
-    """With `folds`, it is the bundle's recipe that is measured, trained afresh in each."""
+    """Measures a bundle; or with `folds` its recipe, trained afresh in each fold."""
     if bundle.metrics.evaluation is None:
         raise InvalidInput("wrong_model", "This model gives no score to evaluate.")
     if folds:
@@ -49,7 +49,7 @@ def evaluate(
 
 
 def unseen(bundle: AnyBundle, cases: Sequence[Case], also_seen: Collection[str] = ()) -> list[Case]:
-    """A patient with any exam in the model's training data is left out whole."""
+    """The cases of patients who have no exam in the model's training data."""
     known = set(bundle.training_cases)
     seen = {case.patient_id for case in cases if case.fingerprint in known} | set(also_seen)
     return [case for case in cases if case.patient_id not in seen]

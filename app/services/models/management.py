@@ -34,7 +34,10 @@ from app.storage.tables import ClinicModel, ExamRow, EyeHistory, Result, Validat
 
 @dataclass(frozen=True)
 class ModelSummary:
-    """`version` is its id. `auroc` is nested, on its training data. Only one read has `metrics`."""
+    """A model. `version` is its id; `auroc` is cross-validated (nested) on its training data.
+
+    `metrics` is given only when a single model is read.
+    """
 
     version: str
     name: str
@@ -70,7 +73,7 @@ class ModelSummary:
 
 @dataclass(frozen=True)
 class Rescoring:
-    """Each keeps its result until its new one is ready."""
+    """The number of exams queued for rescoring. Each keeps its result until it has a new one."""
 
     exams: int
 
@@ -96,7 +99,7 @@ def export(context: Context, caller: Caller, version: str) -> bytes:
 
 
 def unpack(path: Path) -> tuple[ModelSummary, BundleFiles]:
-    """For a child process, since the file is a stranger's."""
+    """Reads and tries out a zipped bundle. Run it in a child process, as the file is untrusted."""
     bundle = read_bundle(files := BundleFiles.unzipped(path.read_bytes()))
     try_out(bundle)
     return ModelSummary.of(bundle), files
@@ -111,7 +114,7 @@ def add(
 
 
 def store(session: Session, summary: ModelSummary, files: BundleFiles) -> ClinicModel | None:
-    """It arrives inactive. None if the clinic has it already."""
+    """Stores a model as inactive. None if the clinic has it already."""
     catalog.mark_changed(session)
     if any(each.version == summary.version for each in _summaries(session)):
         return None
@@ -126,7 +129,7 @@ def store(session: Session, summary: ModelSummary, files: BundleFiles) -> Clinic
 
 
 def activate(context: Context, caller: Caller, version: str) -> ModelSummary:
-    """For a shipped model, the clinic's own that stand in its way are set aside."""
+    """Activates a model. For a shipped one, that deactivates the clinic's own of the same kind."""
     with context.write(caller.clinic_id, alone=True) as session:
         catalog.mark_changed(session)
         wanted = _summary(session, version)
@@ -148,7 +151,7 @@ def roll_back(context: Context, caller: Caller, version: str) -> Rescoring:
 
 
 def withdraw(session: Session, row: ClinicModel) -> int:
-    """The model before it serves again, and scores the exams that this one scored."""
+    """Deactivates a model, and queues its exams for the previous one to score. Returns how many."""
     catalog.mark_changed(session)
     row.activated_at = None
     refresh_outdated_histories(session)
@@ -157,7 +160,7 @@ def withdraw(session: Session, row: ClinicModel) -> int:
 
 
 def rescore(context: Context, caller: Caller, version: str) -> Rescoring:
-    """Every exam of the kinds that it reads gets whichever active model suits it."""
+    """Queues all exams of the kinds that the model reads, for whichever active model suits each."""
     with context.write(caller.clinic_id, alone=True) as session:
         summary = _summary(session, version)
         if not summary.active:

@@ -19,7 +19,7 @@ from app.storage.database import Session
 from app.storage.tables import ExamRow, Job, PatientEye, TrainingRun
 
 LEAST_PATIENTS = 30
-"""In each class: a quarter are held out, and a recipe needs twenty."""
+"""The fewest patients in each class: a quarter are held out, and a recipe needs twenty."""
 
 UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
 _MAX_UNFINISHED = 10
@@ -75,7 +75,7 @@ def latest(context: Context, caller: Caller) -> Page[Run]:
 
 
 def cancel(context: Context, caller: Caller, run_id: UUID) -> Run:
-    """Its runner finds the job gone, and kills the process."""
+    """Cancels a run by deleting its job. The runner finds the job gone, and kills the process."""
     with context.write(caller.clinic_id) as session:
         row = _find(session, run_id)
         if session.scalar(delete(Job).filter_by(subject_id=run_id).returning(Job.id)):

@@ -99,7 +99,7 @@ def _validate(context: Context, held: Claim, version: str) -> None:
 
 
 def _active(bundles: Sequence[AnyBundle], cases: Sequence[Case]) -> AnyBundle | None:
-    """The best one that can score most of a sample of these cases."""
+    """The best of the bundles that can score most of a sample of these cases."""
     sample = cases[:: len(cases) // 40 + 1]
     scoring = (bundle for bundle in bundles if bundle.metrics.evaluation)
     able = (b for b in scoring if len(any_recipe.scorable(b.model, sample).cases) > len(sample) / 2)

@@ -19,7 +19,7 @@ from app.storage.tables import Delivery, Webhook
 RETRY_AFTER_S = (5, 30, 300, 1800, *(3600 * hours for hours in (2, 5, 10, 14, 20, 24)))
 
 _PAUSE = timedelta(seconds=30)
-"""After a timeout, so that one silent receiver does not keep the others waiting."""
+"""A webhook's pause after a timeout, so that one silent receiver does not hold up the others."""
 
 _PAYLOAD = TypeAdapter(Payload)
 
@@ -44,7 +44,7 @@ def run(context: Context, held: Claim) -> None:
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
-    """A receiver that trickles its answer outlasts the job. That too is one failed attempt."""
+    """Logs a killed job as a timed-out attempt, as when a receiver trickles its answer."""
     _log_attempt(context, held, None, "timeout")
 
 
@@ -89,6 +89,6 @@ def _schedule(session: Session, delivery: Delivery, delay: timedelta) -> None:
 
 
 def _subject(session: Session, held: Claim) -> tuple[Webhook | None, Delivery | None]:
-    """Both are None once the webhook is deleted, or the patient erased."""
+    """The job's webhook and delivery: both None if the webhook is deleted or the patient erased."""
     delivery = session.first(Delivery, id=held.subject_id)
     return (session.first(Webhook, id=delivery.webhook_id) if delivery else None), delivery

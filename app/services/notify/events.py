@@ -25,7 +25,7 @@ _COUNT = (
 
 
 def about_exam(session: Session, kind: EventType, exam: ExamRow, codes: Sequence[str] = ()) -> None:
-    """Publishes an event about an exam, unless that was sent as an archive."""
+    """Publishes an event about an exam, unless the exam was sent as backfill."""
     if not exam.backfill:
         publish(session, kind, exam.id, exam.device, codes)
 
@@ -50,10 +50,7 @@ def record(
     device: str | None,
     codes: Sequence[str],
 ) -> Event:
-    """The clinic's counter stays locked until the commit.
-
-    So events commit in the order of their numbers, and a poller cannot pass one that is late.
-    """
+    """Stores an event. Locking the counter makes events commit in order, so pollers miss none."""
     sequence = session.connection().scalar(_COUNT, {"clinic": session.clinic_id})
     data = {"device": device, "codes": list(codes)}
     session.add(event := Event(sequence=sequence, type=kind, exam_id=exam_id, data=data))

@@ -103,7 +103,7 @@ def send_test(context: Context, caller: Caller, webhook_id: UUID) -> Logged:
 
 
 def replay(context: Context, caller: Caller, webhook_id: UUID, delivery_id: UUID) -> Logged:
-    """A new delivery of the same event, so the log of the old one stays."""
+    """Queues a new delivery of the same event, so the log of the old one stays."""
     with context.write(caller.clinic_id) as session:
         earlier = session.require(Delivery, "delivery", id=delivery_id, webhook_id=webhook_id)
         return _logged(events.queue_delivery(session, webhook_id, earlier.event))

@@ -31,7 +31,7 @@ def send(
     parallel: int,
     progress: Callable[[str, int, int], None],
 ) -> Tally:
-    """`journal` has a hash for each row that the server accepted, so that a rerun skips it."""
+    """Uploads the entries. `journal` gets a hash of each accepted row, so a rerun skips it."""
     done = set(journal.read_text().split()) if journal.exists() else set()
     target, tally = f"{client.base_url} {client.headers['authorization']}", Tally()
     waiting = [(e, mark) for e in entries if (mark := _mark(target, e)) not in done]
@@ -53,7 +53,7 @@ def send(
 
 
 def _mark(target: str, entry: Entry) -> str:
-    """It changes with the row, the file, the server or the key."""
+    """A row's hash for the journal. It changes with the row, the file, the server or the key."""
     state = entry.path.stat() if entry.path.is_file() else None
     facts = (
         target,
@@ -65,7 +65,7 @@ def _mark(target: str, entry: Entry) -> str:
 
 
 def _send_one(client: httpx.Client, entry: Entry) -> str | None:
-    """Why it was refused, if it was. A full backlog is waited out, and an outage for a while."""
+    """Uploads a row; returns any refusal. It waits out a full backlog, and a short outage."""
     if not entry.path.is_file():
         return "There is no such file."
     if entry.path.stat().st_size > MAX_FILE_BYTES:

@@ -32,7 +32,7 @@ _ANY_DAY = datetime(2000, 1, 1)  # noqa: DTZ001
 def read_cases(
     path: Path, manufacturer: str | None, progress: Callable[[str, int, int], None]
 ) -> list[Case]:
-    """From a manifest of maps, or a table of measurements, which needs no eye or date."""
+    """Reads cases from a manifest of maps, or a table of measurements that needs no eye or date."""
     if not is_manifest(path):
         return list(_measurements(path, manufacturer))
     entries, cases = read_manifest(path), []
@@ -70,7 +70,7 @@ def _case(entry: Entry) -> Case:
 def read_table(
     path: Path, manufacturer: str | None, *, dated: bool
 ) -> Iterator[tuple[int, Measurement]]:
-    """For training, a table needs no eye, and left eyes are mirrored unless it says otherwise."""
+    """Reads a table to train on. It needs no eye, and is in right-eye layout unless it says not."""
     defaults = {"eye": "OD", "acquired_at": _ANY_DAY, "orientation": "right_eye"}
     columns = "{}" if dated else '{"acquired_at": null, "day": null, "years": null}'
     options = parse_inputs(
@@ -84,7 +84,7 @@ def read_table(
 
 
 def _measurements(path: Path, manufacturer: str | None) -> Iterator[Case]:
-    """Fields serve only for norms, so one with no label is a healthy eye's."""
+    """A table's rows as cases. Visual fields serve only for norms, so unlabelled means healthy."""
     for row, measurement in read_table(path, manufacturer, dated=False):
         if measurement.label is None and not measurement.points:
             raise InvalidInput("invalid_table", f"Row {row}: {_NO_LABEL}")
@@ -96,7 +96,7 @@ def _in_row(entry: Entry, detail: str) -> InvalidInput:
 
 
 def analyse_file(path: Path, values: Mapping[str, object], own: Sequence[AnyBundle]) -> Exam:
-    """The exam's `external_id` is the file's path, unless `values` gives one."""
+    """Scores a local height map. `external_id` is the file's path, unless `values` gives one."""
     sent = {name: values.get(name) for name in UploadInputs.model_fields}
     scan, inputs, known = read_local(path, sent)
     found = assess_scan(scan, inputs, models := Models(own, bundles.shipped_of_kind))

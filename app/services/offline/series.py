@@ -23,7 +23,7 @@ _COURSES = {"stable": False, "progressing": True}
 
 
 def read_series(folder: Path) -> list[Case]:
-    """Each table's name starts with its label."""
+    """Reads follow-up cases from a folder of tables. Each table's name starts with its label."""
     tables = _files_in(folder, ".csv", ".xlsx")
     if not tables or not all(p.name.lower().startswith(tuple(_COURSES)) for p in tables):
         raise InvalidInput(

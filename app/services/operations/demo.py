@@ -42,7 +42,7 @@ def populate(context: Context, caller: Caller, folder: Path) -> None:
 
 
 def _measurements() -> Iterator[kinds.Inputs]:
-    """The combined patient's right eye loses its temporal-inferior fibres, and its upper field."""
+    """The combined patient's OCT and fields. OD loses temporal-inferior fibres and upper field."""
     rng = np.random.default_rng(1)
     for visit, (eye, pace) in product(range(8), {Eye.OD: 1.0, Eye.OS: 0.0}.items()):
         filing = {
@@ -59,7 +59,7 @@ def _day(visit: int) -> str:
 
 
 def _followed_eyes() -> Iterator[tuple[str, HeightMap, str]]:
-    """Eight visits each. The noisy patient's fifth scan is a stranger's, misfiled."""
+    """Scans of eyes with eight visits each. The noisy patient's fifth is a stranger's, misfiled."""
     rng = np.random.default_rng(0)
 
     def disc(damage: float, seed: int, eye: Eye = Eye.OD) -> HeightMap:

@@ -17,7 +17,7 @@ from app.storage.tables import Job
 
 @dataclass(frozen=True)
 class Readiness:
-    """Uploads are accepted with no worker, so `scoring_waits_s` does not decide the status."""
+    """The service's readiness. Uploads need no worker, so `scoring_waits_s` never fails it."""
 
     status: str
     scoring_waits_s: int

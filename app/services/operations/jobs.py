@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Handler:
-    """Both functions end the job in the transaction that writes its outcome."""
+    """How to run and give up a job. Each ends it in the transaction that writes its outcome."""
 
     run: Callable[[Context, Claim], None]
     give_up: Callable[[Context, Claim, str], None]
@@ -62,13 +62,13 @@ def claim(db: Database, job_id: UUID) -> Claim | None:
 
 
 def renew(db: Database, held: Claim) -> bool:
-    """False once the job is cancelled, or another runner has it."""
+    """Renews a job's lease. False once the job is cancelled, or another runner has it."""
     with db.write(held.clinic_id) as session:
         return jobs.renew(session, held)
 
 
 def execute(context: Context, held: Claim) -> None:
-    """If the database is down, this raises, and the job returns when its lease runs out."""
+    """Runs a claimed job. If the database is down, it raises; the job reruns after its lease."""
     caused_by, started = request_id.set(held.request_id), time.perf_counter()
     try:
         _attempt(context, held)
@@ -98,7 +98,7 @@ def _attempt(context: Context, held: Claim) -> None:
 
 @contextmanager
 def _keeping_lease(db: Database, held: Claim) -> Iterator[None]:
-    """A job that hangs keeps its lease too, until its deadline kills the process."""
+    """Renews the lease from a thread. A hung job keeps it too, until its deadline kills it."""
     ended = threading.Event()
 
     def keep() -> None:

@@ -49,7 +49,7 @@ class Metrics(Collector):
         return [up, *found]
 
     def _devices(self, session: Session) -> list[Metric]:
-        """A month can be many rows, so this takes at most a hundredth of the database's time."""
+        """Per-device metrics, cached so that a slow query takes at most 1% of database time."""
         if (started := time.monotonic()) > self._stale_at:
             self._by_device = list(_devices(session))
             took = time.monotonic() - started

@@ -28,7 +28,7 @@ _SHOWN = "card.shown"
 def patient_view(
     context: Context, caller: Caller, call: HookCall, page_of: Callable[[str], str]
 ) -> Cards:
-    """Cards for the findings that nobody has reviewed. A card's uuid is that of its audit event."""
+    """Cards for the findings that nobody has reviewed. A card's uuid is its audit event's id."""
     with context.db.snapshot(caller.clinic_id) as session:
         patient_id, due = _patient(session, caller, call), []
         for eye in patients.eyes(session, patient_id) if patient_id else []:
@@ -50,7 +50,7 @@ def patient_view(
 
 
 def take_feedback(context: Context, caller: Caller, sent: Feedback) -> None:
-    """It joins the audit trail. Feedback on a card that is not ours is passed over."""
+    """Records feedback on cards in the audit trail. Cards that are not ours are ignored."""
     with context.write(caller.clinic_id) as session:
         for each in sent.feedback:
             if card := session.first(AuditEvent, id=each.card, action=_SHOWN):
@@ -60,7 +60,7 @@ def take_feedback(context: Context, caller: Caller, sent: Feedback) -> None:
 
 
 def _patient(session: Session, caller: Caller, call: HookCall) -> UUID | None:
-    """No cards would look like reassurance, so a call that cannot be looked up is an error."""
+    """Finds the hook's patient. An unusable call raises, as no cards would look reassuring."""
     system = session.scalar(select(Clinic.identifier_system).filter_by(id=caller.clinic_id))
     if system is None:
         raise Unmet("no_identifier_system", "Set the clinic's identifier_system at /v1/clinic.")

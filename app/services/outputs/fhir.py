@@ -34,7 +34,7 @@ def of_exam(context: Context, caller: Caller, exam_id: UUID) -> Json:
 
 
 def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> Json:
-    """With the latest exam of each kind, and the retraction of any that was misfiled here."""
+    """The eye's bundle: its history, each kind's latest exam, and retractions of misfiled ones."""
     with histories.reading(context, caller, "fhir.read", patient_id, side) as (session, eye):
         found, system = (
             views.eye_view(session, caller, eye),
@@ -74,7 +74,7 @@ def _withdrawn(
 
 
 def _root(exam_id: UUID, filing: int) -> UUID:
-    """Under another patient an exam gets new ids, so that the old ones can be retracted."""
+    """The root of an exam's FHIR ids. Refiling changes it, so the old ids can be retracted."""
     return uuid5(exam_id, str(filing))
 
 

@@ -25,7 +25,7 @@ def status_of(exam: Exam) -> str:
 
 
 def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
-    """A withdrawn report names the same resources as the one it retracts, and holds no values."""
+    """An exam's resources. A withdrawn report has the ids of the one it retracts, and no values."""
     exam, is_withdrawn = view.exam, report.status == WITHDRAWN
     words = [f"{wording.headline(exam)}.", *wording.explanation(exam), *wording.cautions(view)]
     if exam.assessment and exam.assessment.model and not is_withdrawn:
@@ -45,7 +45,7 @@ def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
 
 
 def of_history(report: Report, view: EyeView, pdf: bytes) -> list[Json]:
-    """What can no longer be said is sent as absent, so that an EHR keeps no stale value."""
+    """An eye's resources. A value that no longer holds is sent as absent, so an EHR drops it."""
     history, found = view.history, course.finding(view)
     words = " ".join([f"{found.headline}.", *found.sentences])
     _progression(report, "progression", "Progression", history.progression, words)
@@ -77,7 +77,7 @@ def _progression(report: Report, name: str, title: str, found: KindStatus, words
 
 
 def _rate(report: Report, measure: str, series: list[Series]) -> None:
-    """That of the latest series, which may be too short to have one."""
+    """Adds the rate of the latest series, which may be too short to have one."""
     (label, unit), stated = described(measure), dict[str, object]()
     if rate := series[-1].rates.get(measure) if series else None:
         value, low, high = (
@@ -131,7 +131,7 @@ def _results(report: Report, exam: Exam, words: str) -> None:
 
 
 def _values(view: ExamView) -> dict[str, float | None]:
-    """A value that a correction removed is sent as absent, so that an EHR does not keep it."""
+    """The values to report. One that a correction removed is sent as absent, so an EHR drops it."""
     exam = view.exam
     stated = [] if exam.visual_field else [*view.former_values, *(exam.values or {})]
     wholes = (re.sub(r"_(ts|ns|ni|ti)_um$", "_g_um", name) for name in stated)

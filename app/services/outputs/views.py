@@ -39,7 +39,7 @@ def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> EyeV
 
 
 def of_patient(context: Context, caller: Caller, number: str) -> tuple[str, dict[Eye, EyeView]]:
-    """The record number that now stands, and the eyes that have exams."""
+    """The patient's current record number, and a view of each eye that has exams."""
     with context.db.snapshot(caller.clinic_id) as session:
         patient = patients.require(session, number)
         found = {

@@ -25,7 +25,7 @@ from app.storage.tables import (
 
 
 def erase(context: Context, caller: Caller, number: str) -> None:
-    """All that hangs on the patient's row goes with it. The audit trail keeps our id alone."""
+    """Deletes a patient and all rows that depend on them. The audit trail keeps only our id."""
     with context.write(caller.clinic_id, alone=True) as session:
         own_id = patients.require(session, number).id
         rows = exams.of_patient(session, own_id)
@@ -48,7 +48,7 @@ def erase(context: Context, caller: Caller, number: str) -> None:
 
 
 def _models_that_hold(session: Session, rows: Sequence[ExamRow]) -> list[ClinicModel]:
-    """An imported model is known by the hashes of its training exams."""
+    """The models trained on any of these exams. An imported one is matched by the exams' hashes."""
     exam_ids = [row.id for row in rows]
     trained = select(TrainingExam.model_id).where(TrainingExam.exam_id.in_(exam_ids))
     used = set(session.scalars(trained))

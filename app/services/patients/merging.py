@@ -35,7 +35,7 @@ class LookAlike:
 
 
 def merge(context: Context, caller: Caller, old_number: str, into: str, reason: str) -> Merged:
-    """Merging again changes nothing."""
+    """Merges one patient into another. Merging again changes nothing."""
     context.reads.store()
     with context.write(caller.clinic_id, alone=True) as session:
         old, new = (patients.require(session, number) for number in (old_number, into))
@@ -46,7 +46,7 @@ def merge(context: Context, caller: Caller, old_number: str, into: str, reason: 
 
 
 def look_alikes(context: Context, caller: Caller, number: str | None = None) -> Page[LookAlike]:
-    """Of the whole clinic, or of one patient. Only a person can tell whether they are one."""
+    """Look-alike pairs in the clinic, or for one patient. A person must judge if they are one."""
     with context.db.read(caller.clinic_id) as session:
         pairs = patients.look_alikes(session, patients.find_id(session, number) if number else None)
     who = (alias.patient_id for pair in pairs for alias in pair)
@@ -55,7 +55,7 @@ def look_alikes(context: Context, caller: Caller, number: str | None = None) -> 
 
 
 def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: str) -> int:
-    """Returns the number of exams that moved."""
+    """Moves all of `old` to `new` and deletes `old`. Returns the number of exams that moved."""
     moving, staying = (exams.of_patient(session, patient.id) for patient in (old, new))
     before = {exam: layers.state_of(exam) for exam in (*moving, *staying)}
     for table in (PatientAlias, AuditEvent):

@@ -1,4 +1,4 @@
-"""What other patients' exams still hold of a patient who is being erased."""
+"""Removing what other patients' exams still hold of a patient who is being erased."""
 
 import re
 from uuid import UUID
@@ -53,7 +53,7 @@ def remove(context: Context, session: Session, patient_id: UUID) -> None:
 
 
 def _naming(numbers: list[str]) -> re.Pattern[str]:
-    """Finds any of them, the longest first, except as part of a longer number or word."""
+    """A pattern for any of the numbers, longest first, except within a longer number or word."""
     return re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, numbers[::-1]))})(?![^\W_])", re.I)
 
 
@@ -89,7 +89,7 @@ def _clear_exam(
 
 
 def _strip_file(context: Context, session: Session, exam: ExamRow, sent: SentExam) -> None:
-    """Its header may name the patient. A map is kept as bare numbers; a field has its points."""
+    """Strips a header that may name the patient: a map keeps bare numbers, a field its points."""
     with spool.on_disk(files.parts(context.db, sent.submission)) as path:
         session.execute(delete(FilePart).filter_by(submission_id=sent.submission_id))
         sent.submission.file_bytes = None

@@ -1,4 +1,4 @@
-"""What a use case is handed."""
+"""The shared services that each use case is given."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from app.storage.database import Database, Session
 
 @dataclass(frozen=True)
 class Context:
-    """`readers` and `drawers` are separate processes, so that figures hold up no upload."""
+    """A use case's services. `readers` and `drawers` are separate, so figures hold up no upload."""
 
     db: Database
     notify: Notify

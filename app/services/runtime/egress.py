@@ -1,4 +1,4 @@
-"""Posting to a subscriber's URL, without becoming a way into the operator's network."""
+"""Posting to a subscriber's URL, without opening a way into the operator's network (SSRF)."""
 
 import socket
 import ssl
@@ -19,7 +19,7 @@ _SPECIAL = IPv4Network("192.0.0.0/24")
 
 
 class Unreachable(Exception):
-    """Its text is a code for the delivery log."""
+    """A URL could not be reached. The text is a code for the delivery log."""
 
 
 def _resolve(host: str) -> list[str]:
@@ -42,7 +42,7 @@ class Egress:
         return _is_public(address) or any(address in network for network in self.allowed)
 
     def check(self, url: str) -> None:
-        """Refuse a URL that cannot work. A name that does not resolve yet may still come to."""
+        """Refuses a malformed or forbidden URL. A name that does not resolve yet is accepted."""
         try:
             self._addresses(_parse(url))
         except Unreachable as error:
@@ -54,7 +54,7 @@ class Egress:
                 ) from None
 
     def post(self, url: str, headers: Mapping[str, str], body: bytes) -> int:
-        """The status. It connects to the very address that it checked, and follows no redirect."""
+        """Posts to the very address it checked, following no redirect. Returns the status."""
         target = _parse(url)
         headers = {**headers, "Host": target.netloc.decode()}
         name = {"sni_hostname": target.raw_host.decode()}
@@ -93,7 +93,7 @@ def _code(failure: httpx.HTTPError) -> str:
 
 
 def _is_public(address: Address) -> bool:
-    """`is_global` alone passes multicast, and IPv6 addresses that wrap a private IPv4 one."""
+    """Stricter than `is_global`, which passes multicast and IPv6 that wraps a private IPv4."""
     if isinstance(address, IPv6Address):
         wrapped = address.sixtofour or address.teredo
         return address in _GLOBAL_UNICAST and address.is_global and not wrapped

@@ -12,10 +12,7 @@ _OURS = ("app", "workers")
 
 
 class JsonLines(logging.Formatter):
-    """Errors and other libraries quote the values that they met, which may be a patient's.
-
-    So an error is given by its type and frames, and a library's message without its arguments.
-    """
+    """JSON lines without error text or libraries' arguments, which may quote a patient's values."""
 
     def format(self, record: logging.LogRecord) -> str:
         is_ours = record.name.partition(".")[0] in _OURS

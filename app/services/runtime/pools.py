@@ -12,7 +12,7 @@ _Answer = TypeVar("_Answer")
 
 
 class Pool:
-    """A process that fails raises `error` with this `code`, and is called by its `name`."""
+    """A pool of child processes. A failure raises `error` with `code`; its text uses `name`."""
 
     def __init__(self, error: type[PapillaError], code: str, name: str) -> None:
         self._error, self._code, self._name = error, code, name

@@ -24,13 +24,13 @@ log = logging.getLogger(__name__)
 
 _START_S = 120
 _MEMORY_CAP_BYTES = 2 * 2**30
-"""On the data segment. The largest lawful map needs a fraction of it."""
+"""The limit on a child's data segment. The largest allowed map needs a fraction of it."""
 
 _Answer = TypeVar("_Answer")
 
 
 class ChildFailed(Exception):
-    """Its text completes the sentence "The process ..."."""
+    """A child process failed. The text completes the sentence "The process ..."."""
 
 
 class ChildDied(ChildFailed):
@@ -38,7 +38,7 @@ class ChildDied(ChildFailed):
 
 
 class Child:
-    """Serves one thread at a time. A process that has died or overrun is replaced."""
+    """A child process that serves one thread at a time. It is replaced if it dies or overruns."""
 
     def __init__(self, prepare: Callable[[], object]) -> None:
         self._prepare, self._is_ready = prepare, False
@@ -51,7 +51,7 @@ class Child:
         deadline_s: float,
         still_wanted: Callable[[], bool] = lambda: True,
     ) -> _Answer:
-        """A `PapillaError` of the task is raised here; any other failure is `ChildFailed`."""
+        """Runs `task` in the child. Its `PapillaError` is re-raised; all else is `ChildFailed`."""
         if not self._process.is_alive():
             self._replace()
         try:
@@ -85,7 +85,7 @@ class Child:
         far_end.close()
 
     def _wait_until_ready(self) -> None:
-        """Starting takes long on a busy machine, and is not the task's doing."""
+        """Waits for start-up, which can be slow and does not count against the deadline."""
         if not self._is_ready:
             if not self._pipe.poll(_START_S):
                 raise EOFError
@@ -97,7 +97,7 @@ class Child:
 
 
 def give_way(niceness: int = 10) -> None:
-    """When the cores are busy, answering requests comes first."""
+    """Lowers this process's priority, so that answering requests comes first on busy cores."""
     if hasattr(os, "nice"):
         os.nice(niceness)
 

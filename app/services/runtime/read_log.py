@@ -24,7 +24,7 @@ class ReadLog:
         self._waiting: list[dict[str, Any]] = []
 
     def add(self, rows: list[dict[str, Any]]) -> None:
-        """While they cannot be stored, reads go on for a time and are then refused."""
+        """Logs reads and queues them to be stored. If too many are waiting, it refuses the read."""
         if len(self._waiting) > _MOST_WAITING:
             raise Unavailable("database_unavailable", "The audit trail cannot be written.")
         facts = {name: rows[0][name] for name in ("actor_id", "action", "exam_id")}

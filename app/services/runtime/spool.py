@@ -20,7 +20,7 @@ def folder() -> Iterator[Path]:
 
 @contextmanager
 def on_disk(parts: Iterable[bytes]) -> Iterator[Path]:
-    """Child processes are handed a path, so that no whole file is ever in the API's memory."""
+    """Writes the parts to a temporary file for a child, so no whole file is in the API's memory."""
     with folder() as own:
         with (path := own / "upload").open("wb") as file:
             file.writelines(parts)
@@ -28,7 +28,7 @@ def on_disk(parts: Iterable[bytes]) -> Iterator[Path]:
 
 
 async def keep_clearing() -> None:
-    """A process that is killed leaves its folders behind, with patients' scans in them."""
+    """Keeps deleting the upload folders that killed processes leave, which hold patients' scans."""
     while True:
         for each in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
             with suppress(OSError):

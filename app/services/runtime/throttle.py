@@ -32,7 +32,7 @@ class Throttle:
             )
 
     def count_exams(self, session: Session, queue: Queue, arriving: int = 1) -> None:
-        """Each queue has its own allowance, so an archive cannot shut out today's exams."""
+        """Refuses exams if their own queue is full, so backfill cannot shut out today's."""
         key = session.clinic_id, queue
         counted_at, waiting = self._waiting.get(key, (-1.0, 0))
         if time.monotonic() - counted_at > 1:

@@ -49,7 +49,7 @@ class BrowserSession(ClinicOwned, Base):
 
 
 class Device(ClinicOwned, Base):
-    """`identity` is its maker, model and serial number, folded."""
+    """A device profile. `identity` is its maker, model and serial number, case-folded."""
 
     __tablename__ = "devices"
     __table_args__ = (
@@ -87,7 +87,7 @@ class UsedToken(ClinicOwned, Base):
 
 
 class AuditEvent(ClinicOwned, Base):
-    """It refers to patients by our id alone, and outlives their erasure."""
+    """A read or change of a patient. It holds only our id for them, and outlives their erasure."""
 
     __tablename__ = "audit_events"
     __table_args__ = (

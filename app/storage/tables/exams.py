@@ -11,7 +11,7 @@ from app.storage.tables.patients import PatientEye
 
 
 class ExamRow(ClinicOwned, Base):
-    """An exam as it stands: what was sent, with any corrections laid over it.
+    """An exam's current state: what was sent, overridden by any corrections.
 
     `inputs` holds a measurement, or how to read a file. `result_id` is the current result.
     `noisy` is a clinician's word; `told_noisy` is what subscribers last heard.
@@ -61,7 +61,7 @@ class ExamRow(ClinicOwned, Base):
 
 
 class Result(ClinicOwned, Base):
-    """Only ever appended. `model_versions` names the models and the contour that it rests on.
+    """An exam's result, never updated. `model_versions` names the models and contour it used.
 
     An `outlined` result has a contour of its own; `contour_source` names a borrowed one.
     """

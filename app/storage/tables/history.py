@@ -11,7 +11,7 @@ from app.storage.tables.patients import PatientEye
 
 
 class EyeHistory(ClinicOwned, Base):
-    """It is up to date while `revision` is the eye's and `method` is this version's."""
+    """An eye's history. It is up to date while `revision` is the eye's and `method` is current."""
 
     __tablename__ = "eye_histories"
 
@@ -25,7 +25,7 @@ class EyeHistory(ClinicOwned, Base):
 
 
 class HistoryEntry(ClinicOwned, Base):
-    """`position` is the exam's place in order of acquisition."""
+    """An exam's flags in its eye's history. `position` is its place in order of acquisition."""
 
     __tablename__ = "patient_history"
 
@@ -51,7 +51,7 @@ class HistoryEntry(ClinicOwned, Base):
 
 
 class WorklistEntry(ClinicOwned, Base):
-    """`concerns` has a bit for each. `evidence` holds the keys that a review now would settle.
+    """An eye on the worklist. `concerns` is a bit set; `evidence`, the keys a review would settle.
 
     `held` are the losses that stay listed until they are reviewed. It is null in an entry that was
     last written before losses were held.

@@ -14,7 +14,7 @@ _ONLY_HISTORIES: Json = {"sqlite_where": IS_HISTORY, "postgresql_where": IS_HIST
 
 
 class Job(ClinicOwned, Base):
-    """Work still to do; the row goes when it ends.
+    """A job still to do. Its row is deleted when it ends.
 
     `due_at` is when it may next be claimed, so claiming moves it to the end of the lease.
     """

@@ -38,7 +38,7 @@ class TrainingExam(ClinicOwned, Base):
 
 
 class ValidationRow(ClinicOwned, Base):
-    """The model may be a shipped one. `device` is empty for exams that name none."""
+    """A validation of any model, even a shipped one. `device` is empty for exams that name none."""
 
     __tablename__ = "validations"
     __table_args__ = (UniqueConstraint("clinic_id", "version", "device"),)
@@ -52,7 +52,7 @@ class ValidationRow(ClinicOwned, Base):
 
 
 class TrainingRun(ClinicOwned, Base):
-    """With no `request`, it validates the model `version`."""
+    """A run that trains a model; or, with no `request`, validates the model `version`."""
 
     __tablename__ = "training_runs"
 

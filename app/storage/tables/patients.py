@@ -32,7 +32,7 @@ class PatientAlias(ClinicOwned, Base):
 
 
 class PatientEye(ClinicOwned, Base):
-    """`revision` rises with every change to the eye's exams.
+    """A patient's eye. `revision` rises with every change to its exams.
 
     `alerts` are the losses that subscribers were told of, and that still stand.
     """

@@ -11,7 +11,7 @@ from app.storage.tables.patients import PatientAlias
 
 
 class Submission(ClinicOwned, Base):
-    """One sending, of one exam or many."""
+    """One upload or request, of one exam or many."""
 
     __tablename__ = "submissions"
 

@@ -9,20 +9,20 @@ from app.domain.models.performance import Estimate
 
 
 def delong(positive: Bools, patients: Ints, scores: Floats) -> Estimate:
-    """In Obuchowski's form for clusters (Biometrics 1997;53:567). With one eye each, DeLong's."""
+    """The AUROC with DeLong's interval, in Obuchowski's clustered form (Biometrics 1997;53:567)."""
     placed = _placements(positive, scores)
     return _interval(float(placed[positive].mean()), _variance(positive, patients, placed))
 
 
 def p_of_difference(positive: Bools, patients: Ints, first: Floats, second: Floats) -> float:
-    """Two-sided, for two scores of the same eyes."""
+    """The two-sided p-value of the difference in AUROC between two scores of the same eyes."""
     placed = _placements(positive, first) - _placements(positive, second)
     error = np.sqrt(max(_variance(positive, patients, placed), 1e-18))
     return float(2 * ndtr(-abs(placed[positive].mean()) / error))
 
 
 def hanley(positive: Bools, patients: Ints, area: float) -> Estimate:
-    """It counts patients and not eyes, which errs on the wide side."""
+    """Hanley and McNeil's interval. It counts patients, not eyes, so it errs on the wide side."""
     m, n = (len(set(patients[group])) for group in (positive, ~positive))
     q1, q2 = area / (2 - area), 2 * area**2 / (1 + area)
     spread = area * (1 - area) + (m - 1) * (q1 - area**2) + (n - 1) * (q2 - area**2)

@@ -19,7 +19,7 @@ from app.training.dataset import Dataset
 from app.training.evaluation.metrics import evaluation_of
 
 Progress = Callable[[str, int, int], None]
-"""Takes a stage, its finished steps and its total."""
+"""A progress callback, which takes a stage, its finished steps and its total."""
 
 
 class Judging(Protocol):
@@ -32,7 +32,7 @@ class Scoring(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`compared` only fill the table of results, and are not stored."""
+    """A fitted scorer. The `compared` models only fill the table of results, and are not stored."""
 
     scorer: Scorer
     selected: dict[str, tuple[str, ...]]
@@ -73,7 +73,7 @@ def out_of_folds(
 def in_parallel(
     tasks: Sequence[Callable[[], _Result]], stage: str, progress: Progress
 ) -> Iterator[_Result]:
-    """On as many processes as the caller's `joblib.parallel_config` allows."""
+    """Runs the tasks on as many processes as the caller's `joblib.parallel_config` allows."""
     progress(stage, 0, len(tasks))
     results = Parallel(return_as="generator")(delayed(_unchecked)(task) for task in tasks)
     for done, result in enumerate(results, 1):
@@ -86,6 +86,6 @@ def _held_out(fit: Callable[[Dataset], Judging], data: Dataset, training: Any, r
 
 
 def _unchecked(task: Callable[[], _Result]) -> _Result:
-    """On small tables, scikit-learn's checks take longer than its fits."""
+    """Runs a task without scikit-learn's checks, which on small tables outlast its fits."""
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         return task()

@@ -19,7 +19,7 @@ def out_of_fold(learner: Learner, data: Dataset, seed: int) -> Floats:
 
 
 def auroc(positive: Bools, scores: Floats) -> float:
-    """By ranks, which in a wrapper's inner loop is many times quicker than scikit-learn's."""
+    """The AUROC by ranks: in a wrapper's inner loop, many times quicker than scikit-learn's."""
     healthy, cases = np.sort(scores[~positive]), scores[positive]
     beaten = np.searchsorted(healthy, cases, "left") + np.searchsorted(healthy, cases, "right")
     return float(beaten.mean() / (2 * len(healthy)))

@@ -20,7 +20,7 @@ _CONFIDENCE = 0.25
 
 @dataclass(frozen=True)
 class C45:
-    """A leaf's value is its share of glaucoma, by Laplace's rule, less a half."""
+    """Learns a C4.5 tree. A leaf's value is its share of glaucoma (Laplace's rule) less a half."""
 
     names: Sequence[str]
     least_leaf: int

@@ -13,7 +13,7 @@ from app.training.dataset import Dataset
 
 @dataclass(frozen=True)
 class Cart:
-    """`complexity` is the price of a leaf in cost-complexity pruning."""
+    """Learns a CART tree. `complexity` is the price of a leaf in cost-complexity pruning."""
 
     names: Sequence[str]
     complexity: float

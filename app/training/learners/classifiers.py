@@ -45,7 +45,7 @@ def unit_range(table: Table, names: Sequence[str]) -> Inputs:
 
 @dataclass(frozen=True)
 class Logistic:
-    """Also the single-layer perceptron: one sigmoid unit, trained on log loss."""
+    """Logistic regression, which also serves as the single-layer perceptron."""
 
     names: Sequence[str]
     c: float
@@ -114,7 +114,7 @@ class Svm:
 
 @dataclass(frozen=True)
 class Mlp:
-    """Three layers with tanh units and weight decay. The hidden layer grows with the inputs."""
+    """A perceptron with weight decay, and one hidden tanh layer that grows with the inputs."""
 
     names: Sequence[str]
     seed: int

@@ -12,7 +12,7 @@ from app.training.dataset import even_weights
 
 
 def mdlp_cuts(values: Floats, positive: Bools) -> Floats:
-    """Rising cut points. A feature that says nothing of the class gets none."""
+    """A feature's cut points, in rising order. One that says nothing of the class gets none."""
     order = np.argsort(values, kind="stable")
     return np.array(_split(values[order], positive[order], even_weights(positive)[order]))
 

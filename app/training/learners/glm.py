@@ -14,12 +14,12 @@ from app.training.learners.classifiers import standardised
 _KNOTS = np.linspace(-3, 3, 9)
 
 _RIDGE = 0.01
-"""It only keeps the weights finite where the classes can be separated."""
+"""A small ridge penalty, only to keep the weights finite where the classes can be separated."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """`curvature` is each row's p(1 - p), and `covariance` that of Laplace's approximation."""
+    """A posterior mode, with Laplace's `covariance`. `curvature` is each row's p(1 - p)."""
 
     weights: Floats
     covariance: Floats
@@ -51,7 +51,7 @@ def posterior_mode(x: Floats, positive: Bools, penalty: Floats, start: Floats) -
 
 
 def prior_log_odds(positive: Bools) -> float:
-    """Taken from a model's bias, it leaves log odds at even prior odds."""
+    """The sample's log odds. Subtracting it from a model's bias gives even prior odds."""
     return float(np.log(positive.sum() / (~positive).sum()))
 
 
@@ -72,7 +72,7 @@ class Glm:
 
 @dataclass(frozen=True)
 class Gam:
-    """A curve for each input. `stiffness` is the price of bending, and `ridge` that of height."""
+    """An additive model, with a curve an input. `stiffness` penalises bends, and `ridge` height."""
 
     names: Sequence[str]
     stiffness: float = 10.0

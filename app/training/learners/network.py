@@ -20,7 +20,7 @@ CLASS = "glaucoma"
 
 @dataclass(frozen=True)
 class BayesianNetwork:
-    """The class comes first in K2's order, so it has no parents and its prior can be left out."""
+    """Learns a Bayesian network. The class is first in K2's order, so its prior can be left out."""
 
     names: Sequence[str]
     chi_squared_order: bool = True

@@ -16,12 +16,12 @@ from app.training.learners.glm import posterior_mode, prior_log_odds
 _STEPS, _LEAST_GAIN = 300, 1e-3
 _BIAS_PRECISION = 1e-2
 _MAX_CANDIDATES = 1500
-"""With more rows than this, only a spread of them can become vectors, which bounds the memory."""
+"""The most rows that can become vectors, spread through the data. It bounds the memory."""
 
 
 @dataclass(frozen=True)
 class Rvm:
-    """Its Gaussian kernel has the width of Bowd et al.: the root of twice the number of inputs."""
+    """Learns an RVM. Its Gaussian kernel has Bowd et al.'s width, sqrt(2 x number of inputs)."""
 
     names: Sequence[str]
 

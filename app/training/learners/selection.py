@@ -23,7 +23,7 @@ def svm_grid(names: Sequence[str]) -> list[Learner]:
 def accuracy_by_order(
     data: Dataset, seed: int, stop_at_accuracy: float | None = None
 ) -> list[OrderAccuracy]:
-    """The 29 subsets in turn, or up to the first that reaches `stop_at_accuracy`."""
+    """Accuracy on each of the 29 subsets, stopping at the first to reach `stop_at_accuracy`."""
     tried = []
     for order in range(2, MAX_ORDER + 1):
         names = magnitude_names(order)
@@ -72,7 +72,7 @@ def forward_selection(
 def backward_elimination(
     names: Sequence[str], learner_on: Callable[[Sequence[str]], Learner], data: Dataset, seed: int
 ) -> list[str]:
-    """Drops the least useful until the AUROC falls. A fifth go at a time, which keeps it quick."""
+    """Drops the least useful features until the AUROC falls, a fifth at a time for speed."""
 
     def merit(subset: list[str]) -> float:
         return auroc(data.positive, out_of_fold(learner_on(subset), data, seed))
@@ -90,7 +90,7 @@ def backward_elimination(
 
 
 def most_correlated(data: Dataset, names: Sequence[str], count: int) -> list[str]:
-    """With the mean deviation; or with the class, if too few rows have one."""
+    """The features most correlated with MD; or with the class, if too few rows have an MD."""
     target = data.column(MD)
     if np.isfinite(target).sum() < _LEAST_WITH_MD:
         target = data.positive.astype(float)

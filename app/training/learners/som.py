@@ -11,7 +11,7 @@ from app.domain.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Plan:
-    """The radius falls from `radii[0]` to `radii[1]` in the rough phase, and on to 1 in the fine.
+    """A map's schedule. The radius falls through `radii` in the rough phase, then to 1 in the fine.
 
     `rates` are the two phases' first learning rates, for stepwise training; None means batch.
     """
@@ -40,7 +40,7 @@ PLANS = (
 
 
 def train_map(data: Floats, plan: Plan, seed: int) -> Floats:
-    """The codebook, with the plan's rows and columns."""
+    """Trains a map, and returns its codebook with the plan's rows and columns."""
     rng = np.random.default_rng(seed)
     rough, fine = plan.epochs
     radii = np.concatenate([np.linspace(*plan.radii, rough), np.linspace(plan.radii[1], 1, fine)])
@@ -56,7 +56,7 @@ def train_map(data: Floats, plan: Plan, seed: int) -> Floats:
 
 
 def linear_start(data: Floats, shape: tuple[int, int]) -> Floats:
-    """A sheet along the two main axes, one standard deviation each way. MiniSom's is not scaled."""
+    """A first codebook along two principal axes, one SD each way. MiniSom's is not scaled."""
     _, spread, axes = np.linalg.svd(data - data.mean(axis=0), full_matrices=False)
     # An axis's sign is arbitrary; fixing it keeps the map from flipping between machines.
     axes = axes[:2] * np.where(axes[:2].sum(axis=1, keepdims=True) < 0, -1, 1)
@@ -101,7 +101,7 @@ def minisom(codebook: Floats, radius: float, rate: float) -> MiniSom:
 def _stepwise(
     data: Floats, codebook: Floats, radii: Floats, rates: Floats, rng: np.random.Generator
 ) -> Floats:
-    """MiniSom cannot follow a given schedule of radii, so each epoch gets one of its own."""
+    """Trains row by row, with a new MiniSom each epoch, since one cannot follow given radii."""
     for radius, rate in zip(radii, rates, strict=True):
         som = minisom(codebook, radius, rate)
         for row in rng.permutation(data):

@@ -44,7 +44,7 @@ def k_star(names: Sequence[str], data: Dataset, blend: float = 0.2) -> Fitted:
 
 
 def _scales(apart: Floats, counts: Ints, blend: float) -> Floats:
-    """By bisection on the effective number of neighbours, which grows with the scale."""
+    """K*'s scales, by bisection on the effective number of neighbours, which grows with them."""
     nearest = (apart == 0) @ counts
     wanted = nearest + blend * (counts.sum() - nearest)
     low, high = np.full((2, len(apart)), [[-10.0], [10.0]])
@@ -106,7 +106,7 @@ def model_tree(names: Sequence[str], data: Dataset) -> Fitted:
 
 
 def alternating_tree(names: Sequence[str], data: Dataset, rounds: int = 10) -> Fitted:
-    """Freund and Mason's ADTree. Each round hangs the best new test from any earlier outcome."""
+    """Freund and Mason's ADTree. Each round adds the best new test under any earlier outcome."""
     x, positive, weights = data.table.columns(names), data.positive, even_weights(data.positive)
     order = np.argsort(x, axis=0)
     ordered = np.take_along_axis(x, order, axis=0)
@@ -142,7 +142,7 @@ def alternating_tree(names: Sequence[str], data: Dataset, rounds: int = 10) -> F
 
 
 def ensemble_selection(names: Sequence[str], data: Dataset, seed: int) -> Fitted:
-    """Caruana et al.: ten bags of half the library climb 100 steps on a held-out quarter."""
+    """Caruana et al.: ten bags of half the library take 100 greedy steps on a held-out quarter."""
     fitting, judging = (data.rows(rows) for rows in data.folds(seed, 4)[0])
     library: list[Learner] = [Cart(names, price) for price in (0.0005, 0.001, 0.002, 0.005, 0.02)]
     library += [Logistic(names, c) for c in (0.001, 0.01, 1)]

@@ -51,9 +51,9 @@ def train(cases: Sequence[Case], options: Options) -> tuple[FieldNorms, Training
 
 
 def _fit(data: Dataset) -> FieldNorms:
-    """Each person counts once. Slopes and spreads are smoothed over the field, and tails pooled.
+    """Fits the norms, counting each person once.
 
-    So few eyes could not give each point its own.
+    Slopes and spreads are smoothed, and tails pooled: so few eyes cannot give each point its own.
     """
     db, ages = data.table.columns(grids.NAMES), data.column(AGE)
     weights = 1 / np.bincount(data.patients)[data.patients]

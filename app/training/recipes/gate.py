@@ -26,7 +26,7 @@ def copies_of(discs: Sequence[StandardDisc], seed: int) -> Copies:
 
 
 def _copies(disc: StandardDisc, rng: np.random.Generator) -> dict[str, Table]:
-    """Swelling and the filling of a cup are simulated.
+    """Features of a disc's mirrored, inverted, swollen and cupless copies, all simulated.
 
     Copies face either way at random, so that the wrong eye is not mistaken for another fault.
     """
@@ -46,7 +46,7 @@ def _copies(disc: StandardDisc, rng: np.random.Generator) -> dict[str, Table]:
 
 
 def fit_gate(data: Dataset, copies: Copies, seed: int) -> AnatomyGate:
-    """Each limit is set by the share of real discs, out of fold, that it may question."""
+    """Trains the checks. Each limit flags a set share of real discs, out of fold."""
     names = copies["mirrored"].names
     data, shape = replace(data, table=Table(names, data.table.columns(names))), shape_names(names)
     asymmetry = [*signed_names(10), *(name for name in shape if not name.startswith("z_"))]

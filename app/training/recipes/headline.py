@@ -36,7 +36,7 @@ def fit_headline(grids: Sequence[Sequence[Learner]], data: Dataset, seed: int) -
 def scorer_of(
     headline: Headline, classifiers: dict[str, Predictor], names: Sequence[str], data: Dataset
 ) -> tuple[Scorer, str]:
-    """`names` are the parameters that a clinician would read. The best of them is returned too."""
+    """Builds a scorer, and names the best of `names`, the parameters a clinician would read."""
     baseline = BestSingle(names)(data)
     ranges = np.percentile(data.table.columns(names)[~data.positive], HEALTHY_PERCENTILES, axis=0)
     healthy = dict(zip(names, zip(*ranges.round(4).tolist(), strict=True), strict=True))

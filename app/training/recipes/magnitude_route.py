@@ -15,7 +15,7 @@ from app.training.learners.network import BayesianNetwork
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """`unordered_network` skips the chi-squared ordering, and serves only to show its effect."""
+    """Stage 2's classifiers. `unordered_network` only shows the effect of chi-squared ordering."""
 
     classifiers: dict[str, Predictor]
     unordered_network: Predictor

@@ -35,7 +35,7 @@ _ROUNDS, _RARE_PATTERN = 40, 0.003
 
 
 def train(cases: Sequence[Case]) -> tuple[NoiseModel, TrainingRecord]:
-    """A measure with three visits of twenty eyes is fitted, and any other stays as assumed."""
+    """Fits the noise of each measure with three visits of twenty eyes. Others stay as assumed."""
     runs = _runs(cases)
     fitted = {m: _fit(m, runs[m]) for m in runs if len(runs[m]) >= LEAST_EYES}
     if not fitted:
@@ -56,7 +56,7 @@ def train(cases: Sequence[Case]) -> tuple[NoiseModel, TrainingRecord]:
 
 
 def _runs(cases: Sequence[Case]) -> dict[Measure, list[Run]]:
-    """An eye is known by its table too, since tables may number their patients alike."""
+    """Each measure's runs. Eyes are keyed by table too, since tables may number patients alike."""
     eyes: dict[tuple[str, ...], list[Reading]] = defaultdict(list)
     for case in cases:
         if case.reading:
@@ -83,7 +83,7 @@ def _fit(measure: Measure, runs: Sequence[Run]) -> Noise:
 
 
 def _sd_by_level(start: Noise, runs: Sequence[Run]) -> Floats:
-    """The median eye's. Each is first brought to that scale, so that noisy eyes do not prevail."""
+    """The median eye's SD at each level. Eyes are rescaled first, so noisy ones do not dominate."""
     levels = [run.on_one_scale.mean(axis=0) for run in runs]
     variances = [(_residuals(run) ** 2).sum(axis=0) / _freedom(run) for run in runs]
     pairs = zip(variances, levels, strict=True)
@@ -122,7 +122,7 @@ def _with_patterns(noise: Noise, runs: Sequence[Run]) -> Noise:
 
 
 def _limits(noise: Noise, runs: Sequence[Run]) -> Floats:
-    """The fall that one point in twenty shows. It is taken at the third field, before much loss."""
+    """The fall, by level, that 5% of points show at the third field, before much real loss."""
     levels, falls = [], []
     for run in runs:
         baseline, changes = local_changes(run.on_one_scale[:3])
@@ -143,5 +143,5 @@ def _freedom(run: Run) -> int:
 
 
 def _shares(values: Floats, levels: Floats) -> Floats:
-    """A row a level, with each value's share in it."""
+    """Interpolation weights: a row for each level, with each value's share in it."""
     return np.array([np.interp(values, levels, row) for row in np.eye(len(levels))])

@@ -27,7 +27,7 @@ _BOTH = (*RNFL, *FIELD)
 
 
 def cohort_of(cases: Sequence[Case]) -> Cohort:
-    """A case is a follow-up, and its `place` names its series."""
+    """The cases as a cohort. Each is a follow-up visit, and its `place` names its series."""
     cohort = Cohort.of_values(cases, _BOTH, graded=False)
     return replace(cohort, data=replace(cohort.data, classes=COURSES))
 
@@ -58,7 +58,7 @@ def train(
 
 
 def _fit(data: Dataset, seed: int, everything: int) -> Fit:
-    """The headline is the forest on all features, with more trees than the paper's ten."""
+    """Fits the learners. The headline is a forest on all features: 60 trees to the paper's ten."""
     scorer, best = scorer_of(
         fit_headline([[Forest(_BOTH, seed, 60, 15)]], data, seed), {}, _BOTH, data
     )

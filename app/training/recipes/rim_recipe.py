@@ -20,7 +20,7 @@ from app.training.evaluation.validation import platt
 def train(
     cases: Sequence[Case], options: Options, progress: Progress
 ) -> tuple[rim.RimModel, TrainingRecord]:
-    """Glaucoma eyes shape no limit. They only show how many the limits find."""
+    """Trains the rim's norms on healthy eyes. Glaucoma eyes serve to measure their sensitivity."""
     measured = [case for case in cases if rim.DISC_AREA in case.values]
     held = {rim.REGIONS["g"], *held_by_most(measured, [rim.AGE, *rim.REGIONS.values()])}
     ages = {case.values.get(rim.AGE) for case in measured if not case.glaucoma}

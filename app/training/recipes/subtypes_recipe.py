@@ -39,7 +39,7 @@ def fit_subtypes(
     progress: Progress,
     plans: Sequence[som.Plan] = som.PLANS,
 ) -> tuple[SubtypeModel, TrainingRecord]:
-    """The labels shape neither the map nor its clusters. They only describe and order them."""
+    """Trains and clusters a map. The labels serve only to describe and order the clusters."""
     values = data.table.columns(names)
     low, span = values.min(axis=0), np.ptp(values, axis=0)
     span[span == 0] = 1

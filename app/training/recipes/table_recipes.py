@@ -66,7 +66,7 @@ def _inputs(cases: Sequence[Case], kind: Kind, wanted: Names) -> list[str]:
 
 
 def _burgansky(grids: list[list[Learner]], data: Dataset, names: Names, seed: int) -> Fit:
-    """Its five learners, on the eight inputs that follow MD best, and three of them on all."""
+    """Burgansky's five learners on the eight inputs most correlated with MD; three also on all."""
     eight = selection.most_correlated(data, names, 8)
     glm, gam = (selection.backward_by_aic(eight, learner, data) for learner in (Glm, Gam))
 
@@ -103,12 +103,12 @@ def _severity(data: Dataset, names: Names, seed: int) -> Fit:
 
 
 def _bowd_svm(names: Names) -> Svm:
-    """Inputs have unit variance, so this is a width of the root of twice their number."""
+    """Bowd et al.'s SVM. On inputs of unit variance, its width is sqrt(2 x number of inputs)."""
     return Svm(names, 1.0, 0.5)
 
 
 def _bowd(data: Dataset, names: Names, seed: int) -> Fit:
-    """The SVM selects for both machines, as the paper allows, since it is far quicker."""
+    """Bowd et al.'s SVM and RVM. The far quicker SVM selects for both, as the paper allows."""
     forward = selection.forward_selection([], names, _bowd_svm, data, limit=12, seed=seed)
     backward = selection.backward_elimination(names, _bowd_svm, data, seed)
     subsets = {"": names, "_forward": forward, "_backward": backward}
@@ -124,7 +124,7 @@ def _bowd(data: Dataset, names: Names, seed: int) -> Fit:
 
 
 def _ranked_sectors(data: Dataset, names: Names, seed: int, progress: Progress) -> dict[str, float]:
-    """The mean, over five folds, of one over the place at which forward selection took each."""
+    """Each sector's mean reciprocal rank in forward selection, over five folds."""
     sectors = [name for name in names if name.startswith("sector_")] or names
     merit, folds = Counter[str](), data.folds(seed)
     for done, (training, _) in enumerate(folds, 1):

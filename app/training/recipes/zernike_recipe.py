@@ -74,7 +74,7 @@ def _fit(data: Dataset, options: Options) -> _Fit:
 
 
 def _trees(data: Dataset, seed: int) -> tuple[Trees, dict[str, Predictor]]:
-    """Twa et al.'s tree, with its least leaf tuned as theirs was; and its two ensembles."""
+    """Twa et al.'s tree, with its minimum leaf size tuned as theirs was; and its two ensembles."""
     names = pseudo_zernike.NAMES
     leaves = sorted({max(len(data) // share, 2) for share in (50, 30, 18)})
     learner, scores = best_of([C45(names, least) for least in leaves], data, seed)
@@ -89,7 +89,7 @@ def _trees(data: Dataset, seed: int) -> tuple[Trees, dict[str, Predictor]]:
 
 
 def _cup_machines(data: Dataset) -> dict[str, Predictor]:
-    """In the manner of the Glaucoma Probability Score. An RVM needs no calibration."""
+    """RVMs on the cup's shape, like the Glaucoma Probability Score. They need no calibration."""
     shared = ["curvature_x_per_mm", "curvature_y_per_mm", "cup_depth_um"]
     return {
         f"cup_rvm{part}": Rvm([*shared, f"cup_radius{part}_um", f"cup_steepness{part}"])(data)

@@ -7,7 +7,7 @@ from app.domain.arrays import Floats
 
 
 def unit_places(rows: int, columns: int) -> Floats:
-    """In row-major order. Neighbours are 1 apart.
+    """The position of each map unit, in row-major order. Neighbours are 1 apart.
 
     As in MiniSom, the last column and every second one before it sit half a unit higher.
     """

@@ -60,7 +60,7 @@ def _outvoted(matches: Bools, visit: Ints, trusted: Bools) -> Bools:
 def _fitted_beside_a_notch(
     registered: Registered, scan: int, others: Bools, is_later: bool
 ) -> Floats | None:
-    """Its heights, fitted again without the part that sank. None unless that is one notch."""
+    """A scan's heights, registered again without the part that sank. None unless it is a notch."""
     heights, reference = (
         registered.heights_um[scan],
         np.median(registered.heights_um[others], axis=0),
@@ -78,7 +78,7 @@ def _fitted_beside_a_notch(
 
 
 def _patchy(change_um: Floats) -> Floats:
-    """On the disc, and smoothed to the scale of a notch."""
+    """The change on the disc, smoothed to the scale of a notch."""
     return np.asarray(ndimage.gaussian_filter(change_um, 2)[_DISC])
 
 
@@ -134,7 +134,7 @@ def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
 
 
 def _limit(distances: Floats, least_um: float, ratio: float) -> float:
-    """A series whose scans vary in quality earns a wider limit."""
+    """The distance beyond which a scan is odd. It is wider if the series varies in quality."""
     usual = float(np.median(distances))
     return max(least_um, ratio * usual, usual + 4 * float(np.median(np.abs(distances - usual))))
 

@@ -14,14 +14,14 @@ ARCS, SPOTS, RINGS = 0, 1, 4
 
 _RADII_MM = (0.35, 0.5, 0.65, 0.8, 0.95)
 _FAMILY_WEIGHTS = (0.84, 0.02, 0.05, 0.05, 0.04)
-"""Glaucoma takes arcs of the rim far more often than it takes spots."""
+"""The prior weight of each family of patches. Glaucoma takes rim arcs far more than spots."""
 
 
 @dataclass(frozen=True, eq=False)
 class Patches:
-    """`shapes` has a layer a patch, with a peak of 1. Patches of one `family` are of one size.
+    """The patches. `shapes` has a layer for each, with a peak of 1; a `family` has one size.
 
-    `sectors` gives each one's share in each sector, and `overlap` says which share ground.
+    `sectors` gives each one's share in each sector, and `overlap` says which overlap.
     """
 
     shapes: Floats
@@ -31,7 +31,7 @@ class Patches:
     overlap: Bools
 
     def weights_for(self, cup_radius_mm: float) -> Floats:
-        """Arcs count most on the rim, between this disc's cup and a usual disc's margin."""
+        """The patches' weights. Arcs count most between this disc's cup and a usual margin."""
         radii = np.repeat(_RADII_MM, (self.family == ARCS).sum() // len(_RADII_MM))
         on_rim = np.clip((radii - min(cup_radius_mm, 0.7) + 0.03) / 0.15, 0.04, 1)
         on_rim[radii > 0.9] /= 5

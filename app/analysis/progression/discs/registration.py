@@ -21,12 +21,12 @@ _OUTLIER_UM = 50.0
 # Shift in x and y (mm), rotation (radians), magnification; then datum and tilt, which are free.
 _PRIOR_SD = np.array([0.2, 0.2, 0.05, 0.015, 1e4, 1e4, 1e4])
 _NOISE_UM = 40.0
-"""Twice a pixel's real noise, because neighbouring pixels are not independent."""
+"""The noise assumed in the fit: twice a pixel's own, as neighbours are not independent."""
 
 
 @dataclass(frozen=True, eq=False)
 class Registered:
-    """One layer a scan, on the grid of `WideField`."""
+    """Registered scans, with a layer for each, on the grid of `WideField`."""
 
     heights_um: Floats
     known: Bools
@@ -58,7 +58,7 @@ def register(fields: Sequence[WideField]) -> Registered:
 
 
 def slope_of(heights_um: Floats) -> Floats:
-    """In um per um."""
+    """The magnitude of the slope, in um per um."""
     return np.asarray(np.hypot(*_gradient(heights_um)) / 1000)
 
 
@@ -70,7 +70,7 @@ def effects_of_movement(template_um: Floats) -> Floats:
 
 
 def _rough_shifts(heights: Floats, known: Bools) -> Floats:
-    """In mm, from the most typical scan, by matching fine relief. Small shifts are left at 0.
+    """Each scan's shift in mm from the most typical, by matching fine relief. Small ones stay 0.
 
     A new notch can move a disc's apparent centre by half a millimetre, which is too far for
     steps that follow the gradient.
@@ -94,13 +94,13 @@ def _template(heights: Floats, known: Bools) -> Floats:
 
 
 def _gradient(heights: Floats) -> tuple[Floats, Floats]:
-    """In um per mm, along x and y."""
+    """The gradient in um per mm, along x and y."""
     down, across = np.array(np.gradient(heights, STEP_MM))
     return across, -down
 
 
 def _noise_weights(slope: Floats) -> Floats:
-    """A steep wall is measured up to 2.5 times worse than flat retina."""
+    """Each pixel's weight. A steep wall is measured up to 2.5 times worse than flat retina."""
     return np.asarray(1 / (1 + 1.5 * np.minimum(slope, 1)) ** 2)
 
 

@@ -41,7 +41,7 @@ Features = Mapping[str, float | None]
 def analyse_scans(
     scans: Sequence[Scan], placements: Sequence[Placement], set_aside: Sequence[Scan]
 ) -> SeriesAnalysis:
-    """`scans` are in order and sound. Those `set_aside` are only shown beside them."""
+    """Analyses one series of usable `scans`, in order. Those `set_aside` are not tested."""
     registered = _register(scans) if scans[1:] else None
     flags, counts = (
         _flags(scans, placements, registered) if registered else ([NoiseFlags()], [True])
@@ -115,7 +115,7 @@ def feature_rates(years: Floats, visits: Sequence[Sequence[Features]]) -> dict[s
 
 @cache
 def _places() -> list[str]:
-    """Of each patch: the sector that holds most of it, or all round."""
+    """Each patch's place: the sector that holds most of it, or `g` for all round."""
     sectors = np.array(list(SECTORS))[(patches().sectors / _SECTOR_WIDTHS).argmax(axis=1)]
     return np.where(patches().family == RINGS, "g", sectors).tolist()  # type: ignore[no-any-return]
 

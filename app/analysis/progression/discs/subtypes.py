@@ -11,7 +11,7 @@ from app.domain.arrays import Floats
 
 @dataclass(frozen=True)
 class Subtype:
-    """Numbered from 1 in order of damage. The description is computed from the training eyes."""
+    """A subtype, numbered from 1 by damage. Its description is computed from the training eyes."""
 
     number: int
     eyes: int
@@ -23,7 +23,7 @@ class Subtype:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """`features` are the disc's own, scaled; `prototype` are those of its unit."""
+    """A disc's place on the map, with its own scaled `features` and its unit's `prototype`."""
 
     unit: tuple[int, int]
     subtype: int
@@ -33,7 +33,7 @@ class Placement:
 
 @dataclass(frozen=True, eq=False)
 class SubtypeModel:
-    """`codebook`, `u_matrix` and `unit_subtypes` have the map's rows and columns."""
+    """The map of subtypes. `codebook`, `u_matrix` and `unit_subtypes` have its rows and columns."""
 
     names: tuple[str, ...]
     low: Floats
@@ -45,7 +45,7 @@ class SubtypeModel:
     kind: Literal["subtypes"] = "subtypes"
 
     def place(self, features: Mapping[str, float | None]) -> Placement:
-        """The radius and steepness of an absent cup, which are None, count as the smallest."""
+        """Finds a disc's unit. An absent cup's radius and steepness (None) count as the least."""
         values = np.array([features[name] for name in self.names], dtype=float)
         scaled = np.nan_to_num((values - self.low) / self.span).clip(0, 1)
         nearest = int(((self.codebook - scaled) ** 2).sum(axis=2).argmin())

@@ -30,7 +30,7 @@ from app.domain.arrays import Bools, Floats
 from app.domain.history import ChangeMap, Loss
 
 _LEAST_NOISE_UM = 2.0
-"""Copies of one scan have no noise, and would make a rounding error significant."""
+"""A floor on the noise: copies of one scan have none, and would make rounding significant."""
 
 # Noise is taken to reach 0.09 mm. Its smoothest components hold all of a patch, and are few.
 _NOISE = ndimage.gaussian_filter1d(np.eye(len(R_MM)), 0.09 * 2**0.5 / STEP_MM, 0, mode="constant")
@@ -39,13 +39,14 @@ _POWER = np.outer(_POWERS, _POWERS).ravel()
 _WHITENING = 1 / np.sqrt(_POWER + 0.03)
 
 _STIFFNESS = 20 * np.array([0, 0, 0.025**-2, 0.01**-2, 0, 0, 0])
-"""Of each part of a movement: the variance of whitened noise over that of the part."""
+"""The penalty on each part of a movement: whitened noise's variance over that of the part."""
 
 _NEEDED, _STEP_SHARE = 1.58, 0.15
-"""Up to eight visits, stable discs reach any factor about equally often."""
+"""The Bayes factor for p = 0.05, and the prior share of steps. Up to eight visits, stable discs
+reach any factor about equally often."""
 
 _TRUST_IN_POOLED_NOISE = 50
-"""In visits: a patch's own scatter counts beside that of all patches."""
+"""How many visits the pooled scatter of all patches counts for, beside a patch's own."""
 
 _LARGE_UM, _LARGE_IN_SDS = 150.0, 4.5
 _THRESHOLD_Z = 3.1
@@ -54,7 +55,7 @@ _BOX = np.ix_(REGION.any(axis=1), REGION.any(axis=0))
 
 @dataclass(frozen=True, eq=False)
 class SurfaceChange:
-    """`departures_um` has a layer a visit: its heights less the series' mean, 0 where unknown.
+    """A series' change. `departures_um` is each visit's heights less the mean, 0 where unknown.
 
     `turns_um` is what registration added to them by turning and magnifying each visit.
     """
@@ -68,7 +69,7 @@ class SurfaceChange:
 
     @cached_property
     def _precision(self) -> Floats:
-        """One over the scatter of pixels about as steep as each, and of those around it."""
+        """Each pixel's weight: 1 over the scatter of pixels as steep, and of those around it."""
         used = self.known & (R_MM < 1.6)
         slope, scatter = slope_of(self.template_um), self.departures_um.std(axis=0, ddof=1)
         bands = np.array_split(np.argsort(slope[used], kind="stable"), 12)
@@ -114,7 +115,7 @@ class SurfaceChange:
 
     @cached_property
     def regions(self) -> Regions:
-        """In um at each patch's deepest point. A small spot, often an artefact, is never gross."""
+        """Patch heights in um, at each peak. A small spot, often an artefact, is never large."""
         heights, per_um = self._matched
         large = np.maximum(_LARGE_UM, _LARGE_IN_SDS / per_um)
         large[patches().family == SPOTS] = np.inf
@@ -146,13 +147,13 @@ class SurfaceChange:
         return Look(p_value, float(scores[0]), scores[1:])
 
     def detectable_um_per_year(self) -> float:
-        """The rate at the floor of a rim notch, some 60 degrees wide, found four times in five."""
+        """The rate at the floor of a 60-degree rim notch that would be found four times in five."""
         per_um = np.median(self._matched[1][patches().family == ARCS])
         spread_years = np.linalg.norm(self.timeline.part(self.timeline.recent).trend)
         return float((_THRESHOLD_Z + Z_FOR_80_PERCENT) / (per_um * spread_years))
 
     def locate(self, start: int, since: date, lost: list[int]) -> tuple[ChangeMap, Loss | None]:
-        """From the visit `start` on. The loss is the core of the `lost` patches."""
+        """The change map from visit `start` on, and the loss at the core of the `lost` patches."""
         times = self.timeline.part(slice(start, None)).trend
         rate = np.tensordot(times / (times @ times), self.departures_um[start:], axes=1)
         smooth, sunk = ndimage.gaussian_filter(rate, 1), np.zeros_like(REGION)
@@ -177,7 +178,7 @@ class SurfaceChange:
 def surface_change(
     years: Floats, visits: list[list[int]], registered: Registered, cup_radius_mm: float
 ) -> SurfaceChange:
-    """The scans of one day are averaged: they share that day's errors, and count once.
+    """A series' change by visit. One day's scans share its errors, so they are averaged.
 
     A pixel counts if most visits know it.
     """

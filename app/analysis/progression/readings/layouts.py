@@ -33,7 +33,7 @@ RINGS = {
 }
 
 _THINNING = np.array([0.3, 0.8, 0.45, 0.3, 0.5, 1])
-"""By sector. Glaucoma thins the temporal-inferior and temporal-superior sectors most."""
+"""How prone each sector is to thinning: the temporal-inferior and temporal-superior most."""
 
 _CLUSTER_DEGREES = {9: 0.3, 13: 0.35, 18: 0.25}
 _MOST_CELLS = 128
@@ -41,7 +41,7 @@ _MOST_CELLS = 128
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """`sectors` has a row a column, with its share in each sector of the disc.
+    """Where a measure's columns lie. `sectors` gives each column's share in each disc sector.
 
     `regions` weigh the columns into the means that findings speak of, the whole first.
     The test reads `cells`, which are the columns themselves unless there are very many.
@@ -70,7 +70,7 @@ class Layout:
 
 @lru_cache(maxsize=16)
 def of_field(places: tuple[Place, ...]) -> Layout:
-    """Loss comes as a cluster round any point, or as a hemifield. It respects the midline."""
+    """A field's layout. Loss is a cluster round any point or a hemifield, split at the midline."""
     xy, sectors = np.array(places), grids.sectors_of(places)
     upper = xy[:, 1] >= 0
     members = {
@@ -94,7 +94,7 @@ def of_field(places: tuple[Place, ...]) -> Layout:
 
 @cache
 def of_ring(name: str) -> Layout:
-    """Loss comes in one sector, at one pole, or all round and most at the poles."""
+    """A ring's layout. Loss is in one sector, at one pole, or all round and most at the poles."""
     columns = RINGS[name]
     spans = [_SPANS[column].split() for column in columns]
     sectors = np.array([[(sector in span) / len(span) for sector in SECTORS] for span in spans])
@@ -115,7 +115,7 @@ def of_ring(name: str) -> Layout:
 
 
 def _cells(xy: Floats) -> Floats:
-    """A row a cell, which averages the points in a square of the field."""
+    """Weights that average the points in each square of the field, with a row for each cell."""
     cell, size = np.arange(len(xy)), 1.0
     while cell.max() >= _MOST_CELLS:
         size *= 1.3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """Amounts are of the whole measure, in `unit`, and rates are by the year.
+    """A measure followed over time. Amounts are of the whole, in `unit`; rates are by the year.
 
     `followed` names the whole in a series. `sign` is -1 where a rise is the worsening.
     `ageing` is healthy eyes' mean loss; the test allows `allowed_ageing`, as they differ.

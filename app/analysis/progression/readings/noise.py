@@ -18,7 +18,7 @@ _RING_WEIGHTS = np.outer((0.6, 0.4), (0.3, 0.3, 0.22, 0.13, 0.05)).ravel()
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """One measure's. A value has the SD `sd` at each of `levels`, and their mean `whole_sd`.
+    """A measure's noise. A value has the SD `sd` at each of `levels`, and their mean `whole_sd`.
 
     Eyes differ in how their errors move together, so there are several `patterns`, a row each:
     the variance shared with neighbours, how far that reaches, and the variance shared by the whole
@@ -49,7 +49,7 @@ class Noise:
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    """By the measure's name."""
+    """The noise of each measure, by its name."""
 
     measures: dict[str, Noise]
     kind: Literal["noise"] = "noise"
@@ -71,7 +71,7 @@ def assumed(measure: Measure) -> Noise:
 
 @dataclass(frozen=True, eq=False)
 class Correlations:
-    """Between a layout's cells. `inverses` and `log_determinants` have a layer a pattern."""
+    """Noise correlations between cells. `inverses` and `log_determinants` are by pattern."""
 
     inverses: Floats
     log_determinants: Floats
@@ -99,7 +99,7 @@ def standardised(
 
 
 def tamed(changes: Floats, freedom: int) -> Floats:
-    """With wild values drawn in. A single point of a field often jumps far, and means little."""
+    """The changes with outliers shrunk. One point of a field often jumps far, and means little."""
     scale = 0.7 * max(float(np.sqrt(np.median((changes**2).sum(axis=0)) / freedom)), 0.3)
     return np.asarray(scale * np.arcsinh(changes / scale))
 

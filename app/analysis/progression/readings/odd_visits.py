@@ -20,7 +20,7 @@ _NEIGHBOURS = 2
 
 
 def odd_visits(run: Run, noise: Noise) -> list[NoiseFlags]:
-    """One for each reading. Devices that do not read alike are judged apart."""
+    """The noise flags of each reading. Devices that do not read alike are judged apart."""
     found = [NoiseFlags()] * len(run.readings)
     groups = run.setups if run.offset_sd == UNRELATED else 0 * run.setups
     for group in np.unique(groups):
@@ -56,7 +56,7 @@ def _among(run: Run, noise: Noise, years: Floats, values: Floats) -> list[NoiseF
 
 
 def _flags(better: float, worse: float, *, is_first: bool, is_last: bool) -> NoiseFlags:
-    """`better` and `worse` are how far it lies beyond all its neighbours, where 1 is odd."""
+    """A reading's flags, from how much `better` or `worse` than all neighbours it is; 1 is odd."""
     if is_last:
         if min(better, worse) > 1 and better > worse / 2:
             return NoiseFlags(True, (NoisyReason.ANOTHER_EYE,))

@@ -14,7 +14,7 @@ from app.domain.visual_field import Place
 
 _LEAST_POINTS, _NARROWEST = 3, 0.7
 _STATUSES = {3: Progression.LIKELY, 2: Progression.POSSIBLE}
-"""By the number of fields in a row on which the same points are worse."""
+"""The status, by the number of fields in a row on which the same points are worse."""
 
 
 def local_changes(db: Floats) -> tuple[Floats, Floats]:
@@ -30,7 +30,7 @@ def local_changes(db: Floats) -> tuple[Floats, Floats]:
 
 
 def point_events(run: Run, noise: Noise, days: Sequence[date]) -> PointEvents | None:
-    """None before the third field."""
+    """The event analysis of a run of fields. None before the third field."""
     if len(days) < 3:
         return None
     db = run.on_one_scale

@@ -14,7 +14,7 @@ def pointwise(years: Floats, db: Floats) -> tuple[Floats, Floats]:
 
 
 def poplr(years: Floats, db: Floats) -> tuple[float, float]:
-    """The statistic, minus the sum of every point's ln p, and its p-value. No ageing is allowed."""
+    """PoPLR's statistic, -sum(ln p) over points, and its p-value. It makes no ageing allowance."""
     statistic = -np.log(_p_values(years, db, orderings(len(years), 2000))).sum(axis=1)
     return float(statistic[0]), float((statistic >= statistic[0] - 1e-9).mean())
 

@@ -1,4 +1,4 @@
-"""Whether a run that shows no loss could have shown a fast one."""
+"""Whether a run that shows no loss is good enough to rule out a fast one."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ _LOW_Z, _FALLING_Z = 2.8, 2.0
 def reach_of(
     run: Run, noise: Noise, regions: Regions, left_out: Sequence[Reading]
 ) -> tuple[float | None, Shortfall | None]:
-    """The yearly loss that its last five years would have shown, and any reason not to reassure."""
+    """The yearly loss detectable in the last five years, and any reason not to rule loss out."""
     measure, recent = run.measure, run.timeline.recent
     timeline, values = run.timeline.part(recent), run.on_one_scale[recent]
     whole = measure.sign * values @ run.layout.shares
@@ -47,7 +47,7 @@ def reach_of(
 
 
 def _may_be_fast(measure: Measure, fitted: Line, is_long: bool) -> bool:
-    """Any short run leaves a fast loss open, so it must also be seen to fall that fast."""
+    """Whether a fast loss is plausible. No short run excludes one, so it must fall that fast."""
     if is_long:
         return fitted.per_year - fitted.margin() <= -measure.fast
     return fitted.per_year <= min(-measure.fast, -_FALLING_Z * fitted.error)

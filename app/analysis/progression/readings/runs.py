@@ -20,12 +20,12 @@ from app.domain.inputs.filing import device_key
 from app.domain.visual_field import Place
 
 _SHARED_POINTS = 0.65
-"""Of the larger grid. A 24-2 has 70% of the points of a 30-2."""
+"""The least share of the larger grid's points in common. A 24-2 has 70% of a 30-2's."""
 
 _POINTS_WORTH_A_RUN = 8
 
 _READS_HIGHER_DB = {"fullthreshold": -1.5, "sitafast": 1.0, "sitafaster": 1.0}
-"""Than SITA Standard, near 15 dB (Artes et al., IOVS 2002). Faster is taken to read as Fast."""
+"""dB above SITA Standard near 15 dB (Artes et al., IOVS 2002). Faster is taken to read as Fast."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Run:
 
     @cached_property
     def setups(self) -> Ints:
-        """Of each reading, in order of last use."""
+        """The number of each reading's setup (device or strategy), in order of last use."""
         keys = [self._setup(each) for each in self.readings]
         for i in range(1, len(keys)):
             # What an exam leaves unsaid is taken to be as it was before.
@@ -64,7 +64,7 @@ class Run:
 
     @cached_property
     def offset_sd(self) -> float:
-        """Perimeters differ little unless their makers do. Any two imaging devices may."""
+        """The SD of a setup's offset: small for perimeters of one make, and otherwise unbounded."""
         return SIMILAR if self.measure is FIELD and len(self._makers - {None}) <= 1 else UNRELATED
 
     @property
@@ -76,7 +76,7 @@ class Run:
         return {_maker(each) for each in self.readings}
 
     def overshadowed(self) -> Iterator["Run"]:
-        """A run for each device whose readings gave way to a newer device's of the same day."""
+        """A run for each device whose readings were displaced by a newer one's on the same day."""
         averaged = [i for visit in self.visits for i in visit]
         for setup in np.unique(np.delete(self.setups, averaged)):
             yield self.keeping((self.setups == setup).tolist())
@@ -96,12 +96,12 @@ class Run:
 
     @cached_property
     def as_measured(self) -> Floats:
-        """A row a visit."""
+        """The values as measured, with a row for each visit."""
         return self._by_visit(self.by_reading)
 
     @cached_property
     def on_one_scale(self) -> Floats:
-        """A row a visit, less the known differences between strategies."""
+        """The values by visit, corrected for the known differences between strategies."""
         higher = np.array([_READS_HIGHER_DB.get(_strategy(each), 0) for each in self.readings])
         if np.ptp(higher) == 0:
             return self.as_measured
@@ -112,7 +112,7 @@ class Run:
         return np.array([values[visit].mean(axis=0) for visit in self.visits])
 
     def _setup(self, reading: Reading) -> tuple[object, ...]:
-        """Perimeters of one make are calibrated alike, so which of them was used is no matter."""
+        """The key of a reading's setup. Perimeters of one make read alike, so they share one."""
         device, circle_mm = device_key(reading.device) or None, reading.measurement.circle_mm
         if self.measure is FIELD:
             return _maker(reading) or device, _strategy(reading) or None
@@ -120,7 +120,7 @@ class Run:
 
 
 def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
-    """Readings of different layouts are followed on what they share.
+    """Groups readings into runs. Different layouts are followed on the columns that they share.
 
     A layout that holds much more than that gets a run of its own as well.
     """
@@ -162,7 +162,7 @@ def _adds_to(layout: Layout, shared: Layout) -> bool:
 
 
 def _maker(reading: Reading) -> str | None:
-    """None if it is not known. SITA runs only on Zeiss's Humphrey."""
+    """The instrument's maker, or None if it is not known. SITA runs only on Zeiss's Humphrey."""
     m = reading.measurement
     if "sita" in _strategy(reading) or (m.manufacturer and m.instrument == "humphrey"):
         return "zeiss"

@@ -53,7 +53,7 @@ _OTHER_DEVICE, _OTHER_MAKE = 1.3, 1.8
 def analyse_run(
     every: Run, noise: Noise, norms: FieldNorms, set_aside: Sequence[Reading]
 ) -> SeriesAnalysis:
-    """`every` holds sound readings. Those `set_aside` are only shown beside them."""
+    """Analyses `every`, a run of usable readings. Those `set_aside` are not tested."""
     noise_flags = odd_visits(every, noise)
     if NoiseFlags() not in noise_flags:
         noise_flags = [NoiseFlags()] * len(noise_flags)

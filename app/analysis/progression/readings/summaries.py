@@ -25,7 +25,7 @@ _BLIND_MD_DB = -32.0
 
 @dataclass(frozen=True, eq=False)
 class Summaries:
-    """With `norms`, a field is summed up by MD. `age_in_2000` then gives each visit's age."""
+    """A run's summary values: MD, for a field with `norms`, at ages that `age_in_2000` gives."""
 
     run: Run
     norms: FieldNorms | None = None
@@ -44,7 +44,7 @@ class Summaries:
         return -np.inf if measure.floor is None else 0.8 * measure.floor
 
     def by_visit(self) -> list[float]:
-        """The whole, as it was measured."""
+        """The whole measure at each visit, as it was measured."""
         return [self._shown(each) for each in self._whole]
 
     def of(self, reading: Reading) -> float:
@@ -104,7 +104,7 @@ def summaries_of(run: Run, norms: FieldNorms) -> Summaries:
 
 
 def age_in_2000(readings: Sequence[Reading]) -> float | None:
-    """From the ages that were stated, which may be few and in whole years."""
+    """The patient's age in 2000, from the stated ages, which may be few and in whole years."""
     stated = zip(readings, years_of(readings), strict=True)
     ages = [age - year for r, year in stated if (age := r.measurement.age_years) is not None]
     return float(np.median(ages)) if ages else None

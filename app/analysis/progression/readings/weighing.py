@@ -20,10 +20,10 @@ from app.domain.arrays import Floats
 
 _STEP_SHARE = 0.5
 _FIELD_WEIGHTS, _RING_WEIGHTS = (0.58, 0.32, 0.1), (0.6, 0.4, 0.0)
-"""Of local loss, loss of the whole, and scattered loss."""
+"""The prior weights of local loss, loss of the whole, and scattered loss."""
 
 _CHANCE_BY_DB = (0, 7, 17, 23, 28, 32), (0.15, 0.6, 0.5, 0.3, 0.15, 0.1)
-"""Points that are already damaged, but not blind, are the likeliest to worsen."""
+"""A point's prior chance of worsening, by dB: highest where it is damaged but not blind."""
 
 
 def without_ageing(measure: Measure, years: Floats, values: Floats) -> Floats:
@@ -40,7 +40,7 @@ def without_ageing(measure: Measure, years: Floats, values: Floats) -> Floats:
 def look(
     measure: Measure, noise: Noise, layout: Layout, timeline: Timeline, values: Floats
 ) -> Look:
-    """`values` has a row a visit, and the timeline allows at least one comparison."""
+    """The evidence of loss in `values`, a row a visit. The timeline must allow a comparison."""
     is_field, courses = measure is FIELD, timeline.courses(_STEP_SHARE)
     steady = without_ageing(measure, timeline.years, values)
     whole, level = steady @ layout.shares, layout.cells @ values.mean(axis=0)
@@ -76,7 +76,7 @@ def look(
 
 
 def whole_noise(measure: Measure, noise: Noise, layout: Layout, values: Floats) -> float:
-    """The typical SD of the whole measure at one visit. Where it is a column, its level sets it."""
+    """The whole measure's typical SD at one visit. For an area or volume, its size sets it."""
     if measure.adds_up:
         return float(noise.sd_at(values.mean(axis=0) @ layout.shares))
     return noise.whole_sd
@@ -95,7 +95,7 @@ def _of_whole(changes: Floats, typical_sd: float, freedom: int, courses: Courses
 def _of_shapes(
     noise: Noise, layout: Layout, changes: Floats, freedom: int, shapes: Floats, courses: Courses
 ) -> float:
-    """Averaged over the patterns of noise, each as well as it fits this eye.
+    """The Bayes factor of local loss, averaged over the noise patterns by how well each fits.
 
     So an eye whose clusters come and go, or improve in places, needs more to convince.
     A place must also fall in itself: beside a gain elsewhere, it would only seem to.

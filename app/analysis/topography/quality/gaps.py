@@ -62,7 +62,7 @@ _PLANE_UM_PER_MM2 = 130.0
 
 
 def check_missing(surface: Surface, on_disc: Bools, measured: Bools) -> list[Finding]:
-    """`measured` covers the whole upload, margins included."""
+    """Checks for missing pixels and rows. `measured` covers the whole upload, margins included."""
     missing = on_disc & ~surface.measured
     findings = []
     if missing.any():
@@ -100,7 +100,7 @@ def check_clipping(surface: Surface, on_disc: Bools, disc: StandardDisc) -> list
 
 
 def _plane_floor_mm2(disc: StandardDisc) -> float:
-    """A clipped floor stays a plane after the device has levelled the map, but not one value."""
+    """The area of a flat cup floor. Once levelled, a clipped floor is a plane, not one value."""
     z = disc.heights_um
     slopes = np.array(np.gradient(z, STEP_MM))
     bend = np.sqrt((np.array(np.gradient(slopes, STEP_MM, axis=(1, 2))) ** 2).sum(axis=(0, 1)))

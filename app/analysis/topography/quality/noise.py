@@ -35,7 +35,7 @@ def check_noise(surface: Surface, on_disc: Bools, disc: StandardDisc) -> list[Fi
 
 
 def check_motion(surface: Surface) -> list[Finding]:
-    """Look between scan lines, and again between bands of them, where resampling softens a jump."""
+    """Checks for jumps between scan lines, and between bands, since resampling softens a jump."""
     across = max(round(_BIN_MM / surface.pixel_x_mm), 1)
     down = max(round(_BIN_MM / surface.pixel_y_mm), 1)
     heights = np.where(surface.measured, surface.heights_um, np.nan)
@@ -50,7 +50,7 @@ def check_motion(surface: Surface) -> list[Finding]:
 
 
 def _pixel_noise_um(surface: Surface, on_disc: Bools) -> float:
-    """Immerkaer's estimate, as an RMS so that sparse spikes count too."""
+    """Immerkaer's estimate of pixel noise, as an RMS so that sparse spikes count too."""
     box = np.ix_(on_disc.any(axis=1), on_disc.any(axis=0))
     heights = np.where(surface.measured[box], surface.heights_um[box], np.nan)
     residual = np.diff(np.diff(heights, 2, axis=0), 2, axis=1) / 6

@@ -59,7 +59,7 @@ def check_centring(surface: Surface, disc: StandardDisc) -> list[Finding]:
 
 
 def check_mound(surface: Surface, disc: StandardDisc) -> list[Finding]:
-    """A wide swelling lifts the whole analysed circle, and shows only in the retina beyond it."""
+    """Checks for a wide swelling, which shows only in the retina beyond the analysed circle."""
     reach_mm = np.linspace(-1.7, 1.7, 35)
     x_mm, y_mm = surface.clamp(disc.centre_mm[0] + reach_mm, disc.centre_mm[1] + reach_mm)
     x_mm, y_mm = np.unique(x_mm), np.unique(y_mm)

@@ -7,7 +7,7 @@ from app.domain.results import Action, Finding, Verdict
 
 @dataclass(frozen=True)
 class Rule:
-    """`sentence` takes `{value}` and `{limit}`. With `floor`, the limits are lower bounds."""
+    """A check. `sentence` takes `{value}` and `{limit}`. With `floor`, limits are lower bounds."""
 
     code: str
     action: Action
