@@ -122,10 +122,7 @@ def quality_of(row: ExamRow) -> Quality | None:
     found = _QUALITY.validate_python(row.result.quality) if row.result else None
     if not (found and row.twin_id):
         return found
-    text = (
-        f"The very same data are filed under another patient or eye, as exam {row.twin_id}. "
-        "Exclude the one that is misfiled, or merge the patients if they are one."
-    )
+    text = f"The very same data are also filed as exam {row.twin_id}. Exclude the misfiled one."
     twice = Finding(FILED_TWICE, Action.FIX_METADATA, Verdict.SUSPECT, text, 2, 1)
     return Quality.of([twice, *found.findings])
 

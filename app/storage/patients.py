@@ -32,8 +32,9 @@ def spellings(session: Session, number: str) -> Sequence[PatientAlias]:
 
 
 def find_number(session: Session, number: str) -> PatientAlias | None:
-    found = spellings(session, number)
-    exact = [alias for alias in found if alias.external_id == number]
+    every = spellings(session, number)
+    exact = [alias for alias in every if alias.external_id == number]
+    found = [alias for alias in every if not alias.exact_only]
     if not exact and len({alias.patient_id for alias in found}) > 1:
         raise several_patients()
     return next(iter(exact or found), None)
@@ -79,9 +80,15 @@ def lock_number(session: Session, number: str) -> PatientAlias | None:
 
 
 def add(session: Session, number: str) -> PatientAlias:
-    session.add(patient := Patient(external_id=trimmed(number)))
+    """Adds a patient. The number keeps its padding only if it would otherwise be another's."""
+    stored = bare = trimmed(number)
+    if bare != number and session.first(PatientAlias, external_id=bare) is not None:
+        stored = number
+    session.add(patient := Patient(external_id=stored))
     session.flush()
-    session.add(alias := PatientAlias(external_id=patient.external_id, patient_id=patient.id))
+    alias = PatientAlias(external_id=stored, patient_id=patient.id)
+    alias.trimmed = None if stored == bare else bare
+    session.add(alias)
     return alias
 
 

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from alembic import op
@@ -35,6 +36,7 @@ def upgrade() -> None:
     _add_tables()
     for table, column in (("exams", "fingerprint"), ("patient_aliases", "trimmed")):
         op.add_column(table, sa.Column(column, sa.Text()))
+    op.add_column("patient_aliases", sa.Column("exact_only", sa.Boolean()))
     op.add_column("exams", sa.Column("twin_id", sa.Uuid()))
     op.create_index("ix_exams_clinic_id_fingerprint", "exams", ["clinic_id", "fingerprint"])
     op.create_index("ix_patient_aliases_trimmed", "patient_aliases", ["trimmed"])
@@ -85,18 +87,18 @@ def _add_tables() -> None:
         "submissions", sa.Column("id", sa.Uuid(), primary_key=True), _link("actor_id", "actors"),
         sa.Column("file_bytes", sa.Integer()), received_at=_TIME,
     )  # fmt: skip
+
+    def layer() -> Iterator[sa.Column[Any]]:
+        yield _link("exam_id", "exams", "CASCADE", primary_key=True)
+        yield sa.Column("position", sa.Integer(), primary_key=True)
+        yield _link("number_id", "patient_aliases", "SET NULL", index=True)
+
+    add("corrections", *layer(), inputs=sa.JSON())
     add(
-        "sent_exams", _link("exam_id", "exams", "CASCADE", primary_key=True),
-        sa.Column("position", sa.Integer(), primary_key=True),
+        "sent_exams", *layer(), sa.Column("request_sha256", sa.Text(), index=True),
         _link("submission_id", "submissions", "CASCADE", nullable=False, index=True),
-        _link("number_id", "patient_aliases", "SET NULL"),
         side=sa.Text(), acquired_at=_TIME, time_as_sent=sa.Text(), content_sha256=sa.Text(),
         amends=sa.Boolean(), inputs=sa.JSON(),
-    )  # fmt: skip
-    op.create_index("ix_sent_exams_number_id_side", "sent_exams", ["number_id", "side"])
-    add(
-        "corrections", _link("exam_id", "exams", "CASCADE", primary_key=True),
-        sa.Column("name", sa.Text(), primary_key=True), sa.Column("value", sa.JSON()),
     )  # fmt: skip
 
 
@@ -123,9 +125,12 @@ def _fill_submissions() -> None:
         if trimmed not in ("", number):
             db.execute(aliases.update().filter_by(id=alias_id).values(trimmed=trimmed))
     eyes, patients, results = (schema.tables[t] for t in ("eyes", "patients", "results"))
-    filed = eyes.c.side, patients.c.external_id.label("number")
+    filed = eyes.c.side, patients.c.external_id.label("number"), schema.tables["clinics"].c.timezone
     query = sa.select(exams, *filed, results.c.verdict, results.c.fingerprint.label("scan"))
-    query = query.select_from(exams.join(eyes).join(patients))
+    query = query.select_from(
+        exams.join(schema.tables["clinics"]).join(eyes, eyes.c.id == exams.c.eye_id)
+    )
+    query = query.join(patients, patients.c.id == eyes.c.patient_id)
     query = query.outerjoin(results, results.c.id == exams.c.result_id)
     ids = db.scalars(sa.select(exams.c.id)).all()
     for batch in (ids[start : start + 500] for start in range(0, len(ids), 500)):
@@ -147,39 +152,49 @@ def _fill_submissions() -> None:
 
 def _rows(exam: Any, changes: Sequence[Any], numbers: dict[Any, Any]) -> Iterator[tuple[str, Json]]:
     taken = exam.acquired_at if exam.acquired_at.tzinfo else exam.acquired_at.replace(tzinfo=UTC)
-    now = exam.inputs | {name: getattr(exam, name) for name in _REMARKS}
-    state = now | {"patient_id": exam.number, "eye": exam.side, "acquired_at": taken.isoformat()}
-    # A refiled exam keeps its label and age, which may have been checked since.
-    corrected = {name for name in ("label", "age_years") if exam.filing and now[name] is not None}
-    sent, values = [], set[str]()
+    state = exam.inputs | {name: getattr(exam, name) for name in _REMARKS}
+    state |= {"patient_id": exam.number, "eye": exam.side, "acquired_at": taken.isoformat()}
+    sent, corrected, resent = [], [], set[str]()
     for change in changes:
         if "inputs" in (before := change.before):
             sent.append((change.id, change.key_id, change.created_at, None, state))
             kept = {name: state.get(name) for name in (*_NOT_INPUTS, *_REMARKS)}
-            state = kept | {n: before[n] for n in before if n != "inputs"} | before["inputs"]
+            earlier = kept | {n: before[n] for n in before if n != "inputs"} | before["inputs"]
+            resent |= _differing(earlier, state)
         else:
-            corrected |= before.keys() - _NOT_INPUTS
-            was, then = (side.get("values") or {} for side in (before, change.after))
-            values |= {name for name, _ in was.items() ^ then.items()}
-            state = state | before
+            # What a later repeat overwrote is no longer a correction.
+            names = _differing(earlier := state | before, state) - resent - _NOT_INPUTS
+            own = {name: state.get(name) for name in names if not name.startswith(".")}
+            values = {n[1:]: state["values"].get(n[1:]) for n in names if n.startswith(".")}
+            corrected += [(state, own | ({"values": values} if values else {}))] * bool(names)
+        state = earlier
     sent.append((exam.id, exam.key_id, exam.received_at, exam.file_bytes, state))
     names = {name for *_, each in sent for name in each} - _NOT_INPUTS
+
+    def layer(position: int, state: Json, inputs: Json) -> Json:
+        number_id = numbers.get((exam.clinic_id, state["patient_id"]))
+        return {"exam_id": exam.id, "position": position, "number_id": number_id, "inputs": inputs}
+
     for position, (own_id, actor_id, at, size, state) in enumerate(reversed(sent)):
-        yield (
-            "submissions",
-            {"id": own_id, "actor_id": actor_id, "received_at": at, "file_bytes": size},
-        )
-        taken = datetime.fromisoformat(state["acquired_at"]).astimezone(UTC)
-        yield "sent_exams", {
-            "exam_id": exam.id, "position": position, "submission_id": own_id,
-            "number_id": numbers.get((exam.clinic_id, state["patient_id"])), "side": state["eye"],
-            "acquired_at": taken, "time_as_sent": taken.isoformat(), "amends": position > 0,
+        submission = {"id": own_id, "actor_id": actor_id, "received_at": at, "file_bytes": size}
+        yield "submissions", submission
+        taken = datetime.fromisoformat(state["acquired_at"])
+        local = taken.astimezone(ZoneInfo(exam.timezone)).replace(tzinfo=None)
+        yield "sent_exams", layer(position, state, {name: state.get(name) for name in names}) | {
+            "submission_id": own_id, "side": state["eye"], "amends": position > 0,
+            "acquired_at": taken.astimezone(UTC), "time_as_sent": local.isoformat(),
             "content_sha256": _content_sha256(exam, state),
-            "inputs": {n: state.get(n) for n in names},
+            "request_sha256": exam.request_sha256 if position == len(sent) - 1 else None,
         }  # fmt: skip
-    now["values"] = {name: now["values"].get(name) for name in values}
-    for name in corrected.union(*(group for group in _PARTNERS if group & corrected)):
-        yield "corrections", {"exam_id": exam.id, "name": name, "value": now.get(name)}
+    for position, (state, own) in enumerate(reversed(corrected)):
+        yield "corrections", layer(position, state, own)
+
+
+def _differing(first: Json, second: Json) -> set[str]:
+    """The inputs that differ, with their partners. A value's name starts with a dot."""
+    names = {name for name in first | second if first.get(name) != second.get(name)} - {"values"}
+    values = (first.get("values") or {}).items() ^ (second.get("values") or {}).items()
+    return names.union(*(g for g in _PARTNERS if g & names), (f".{name}" for name, _ in values))
 
 
 def _content_sha256(exam: Any, inputs: Json) -> str:

@@ -32,10 +32,11 @@ class Exam:
     excluded: bool = False
     said: list = field(default_factory=list)
     corrected: dict = field(default_factory=dict)
+    set_by_hand: list = field(default_factory=list)
 
     def shown(self):
         personal = {"label": None, "age_years": None}
-        for person, remarks in self.said:
+        for person, remarks in [*self.said, *self.set_by_hand]:
             personal |= remarks if person is self.person else {}
         values = None if self.data % 4 == 0 else rnfl(1 - self.data / 500)
         filing = {"patient_id": self.person.number, "eye": self.eye, "excluded": self.excluded}
@@ -90,7 +91,7 @@ class Story:
         filing = exam.first if is_first else (exam.person.number, exam.eye, exam.day)
         person = exam.sent_for if is_first else exam.person
         if person not in self.people.values():
-            assert self.transmit(exam.data, *filing) == exam.id
+            assert self.transmit(exam.data, *filing, **exam.said[0][1]) == exam.id
             return
         exam.room = self.rng.choice([1, 2])
         more = {"device": f"room {exam.room}"} | remarks
@@ -103,7 +104,10 @@ class Story:
         changes = [{"device": "corrected"}, {"label": "glaucoma"}, {"label": None}]
         changes += [{"age_years": 33}, *[{"values": {"rnfl_ti_um": 99.0}}] * bool(exam.data % 4)]
         self.clinic.patch({"id": exam.id}, **(change := self.rng.choice(changes)))
-        exam.corrected |= change
+        if change.keys() & {"label", "age_years"}:
+            exam.set_by_hand.append((exam.person, change))
+        else:
+            exam.corrected |= change
 
     def move(self, exam):
         exam.eye, exam.day = self.rng.choice(["OD", "OS"]), self.day()
@@ -115,10 +119,7 @@ class Story:
 
     def refile(self, exam):
         self.clinic.patch({"id": exam.id}, patient_id=(number := self.rng.choice(NUMBERS)))
-        if (person := self.person(number)) is not exam.person:
-            exam.person = person
-            exam.corrected.pop("label", None)
-            exam.corrected.pop("age_years", None)
+        exam.person = self.person(number)
 
     def merge(self, exam):
         old, new = exam.person, self.rng.choice(list(self.people.values()))
@@ -129,7 +130,8 @@ class Story:
             each.person, each.sent_for = (
                 new if p is old else p for p in (each.person, each.sent_for)
             )
-            each.said = [(new if person is old else person, said) for person, said in each.said]
+            for remarks in (each.said, each.set_by_hand):
+                remarks[:] = [(new if person is old else person, said) for person, said in remarks]
 
     def erase(self, _):
         number, gone = self.rng.choice(list(self.people.items()))
@@ -151,16 +153,10 @@ class Story:
         return {e["id"]: e for e in self.clinic.get("/v1/exams", limit=200).json()["items"]}
 
     def twins(self):
-        def content(exam):
-            return exam.data, str(exam.corrected.get("values"))
-
-        counted = [exam for exam in self.exams if not exam.excluded]
-        return {
-            a.id
-            for a in counted
-            for b in counted
-            if content(a) == content(b) and (a.person, a.eye) != (b.person, b.eye)
-        }
+        """Pairs of exams that count, and that hold the same data."""
+        counted = [e for e in self.exams if not e.excluded]
+        content = {exam: (exam.data, exam.corrected.get("values")) for exam in counted}
+        return [(a, b) for a in counted for b in counted if a is not b and content[a] == content[b]]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -174,7 +170,9 @@ def test_the_record_is_what_the_clinic_meant_whatever_the_order(clinic, seed):
         assert {i: {name: stored[i][name] for name in meant[i]} for i in meant} == meant
     clinic.work()
     stored = story.stored()
-    assert {i for i, e in stored.items() if "filed_twice" in str(e["quality"])} == story.twins()
+    flagged = {i for i, exam in stored.items() if "filed_twice" in str(exam["quality"])}
+    apart = {a.id for a, b in story.twins() if (a.person, a.eye) != (b.person, b.eye)}
+    assert apart <= flagged <= {a.id for a, _ in story.twins()}
     for person, eye in {(exam.person, exam.eye) for exam in story.exams}:
         history = clinic.history(person.number, eye)
         own = {exam.id for exam in story.exams if (exam.person, exam.eye) == (person, eye)}

@@ -6,6 +6,8 @@ import hashlib
 import json
 import subprocess
 from contextlib import closing
+from itertools import permutations
+from urllib.parse import quote
 
 import pytest
 from fastapi.testclient import TestClient
@@ -84,10 +86,13 @@ def test_every_exam_file_change_review_key_and_webhook_is_as_it_was(upgraded):
 def test_each_exam_is_its_submissions_with_its_corrections_and_no_repeat_changes_it(upgraded):
     with upgraded.context.write(upgraded.id) as session:
         for exam in session.scalars(select(ExamRow)).all():
-            before = layers.state_of(exam), exam.content_sha256
+            # A refiled exam loses the wrong patient's label and age with its next change.
+            theirs = dict.fromkeys(["label", "age_years"] * exam.filing)
+            before = layers.state_of(exam) | theirs, exam.content_sha256
             layers.rebuild(session, exam)
             assert (layers.state_of(exam), exam.content_sha256) == before
     before = exams_of(upgraded)
+    upgraded.request("PATCH", "/v1/clinic", json={"timezone": "Europe/Berlin"})
     for sent in THEN["sent"]:
         body = {"json": sent["body"]}
         if sent["file"]:
@@ -126,3 +131,11 @@ def test_erasure_reaches_what_the_release_stored(upgraded):
     for number in numbers[:3]:
         assert upgraded.request("DELETE", f"/v1/patients/{number}").status_code == 204
     assert not any(number in upgraded.everything_stored() for number in numbers)
+
+
+@pytest.mark.parametrize(("gone", "kept"), [*permutations(["SIM-padded", "SIM-padded "])])
+def test_erasing_twice_does_not_reach_a_patient_whose_id_looks_alike(upgraded, gone, kept):
+    path = f"/v1/patients/{quote(gone)}"
+    assert [upgraded.request("DELETE", path).status_code for _ in range(2)] == [204, 404]
+    assert upgraded.measure(patient_id=gone).json()["patient_id"] == gone
+    assert len(upgraded.history(kept)["exams"]) == 1

@@ -59,7 +59,11 @@ def require_readable(path: Path, inputs: ScanInputs) -> str:
 
 def strip_header(path: Path, inputs: ScanInputs) -> None:
     """Saves the file again as its bare numbers, which the same inputs read as before."""
-    grid = _read_grid(path.read_bytes(), inputs)
+    grid = _read_grid(data := path.read_bytes(), inputs)
+    if dicom.is_dicom(data):
+        # Its marker was a stored value, and must not match a real height that equals it.
+        same = _missing(grid, inputs.no_data)
+        grid[same] = grid[same] * (1 + 1e-5) + 1e-9
     with path.open("wb") as file:
         np.save(file, grid)
 

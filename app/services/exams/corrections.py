@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import delete, select
+from sqlalchemy import select
 
 from app.analysis import kinds
 from app.analysis.kinds.topography import Topography
@@ -15,7 +15,7 @@ from app.domain.events import EventType
 from app.domain.exam import Exam, Page
 from app.domain.inputs.corrections import Review
 from app.domain.inputs.filing import Filing, Remarks, acquisition_time
-from app.domain.inputs.layers import OF_THE_PATIENT, with_partners
+from app.domain.inputs.layers import with_partners
 from app.domain.job import Queue
 from app.formats.grids.height_maps import require_readable
 from app.services.access import audit
@@ -25,7 +25,7 @@ from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
 from app.storage.base import Json
 from app.storage.database import Session
-from app.storage.tables import Change, Correction, ExamRow, Misfiling
+from app.storage.tables import Change, Correction, ExamRow, Misfiling, PatientAlias
 
 _NOT_SCORED = {"excluded", "baseline", "noisy", "label"}
 # Sending an input on the left withdraws those on the right, which say the same another way.
@@ -101,18 +101,16 @@ def _corrected(exam: ExamRow, sent: Json) -> kinds.Inputs:
 
 def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> None:
     inputs, identity = _corrected(exam, sent), _identity(exam)
-    _refile(session, caller, exam, inputs)
     corrected = inputs.stored() | inputs.model_dump(include=set(Remarks.model_fields))
-    for name in with_partners(sent) - exams.filing_of(exam).keys():
-        row = session.first(Correction, exam_id=exam.id, name=name)
-        value = corrected.get(name)
-        if name == "values":
-            # Only those that it names or removes, so that senders can still amend the others.
-            named = {str(each).strip().lower() for each in sent[name] or exam.inputs[name]}
-            value = (row.value if row else {}) | {n: corrected[name].get(n) for n in sorted(named)}
-        row = row or Correction(exam_id=exam.id, name=name)
-        row.value = value
-        session.add(row)
+    # Where a point lies depends on the eye, so a new eye fixes the layout that went with it.
+    named = [*sent, *["orientation"] * (inputs.eye != exam.eye.side and "points" in corrected)]
+    own = {n: corrected.get(n) for n in with_partners(named) - exams.filing_of(exam).keys()}
+    if own.pop("values", None) is not None:
+        # Only those that differ, so that senders can still amend the others.
+        differing = corrected["values"].items() ^ exam.inputs["values"].items()
+        own["values"] = {name: corrected["values"].get(name) for name, _ in sorted(differing)}
+    number, earlier = _refile(session, caller, exam, inputs), layers.of(session, exam, Correction)
+    session.add(Correction(exam_id=exam.id, position=len(earlier), number=number, inputs=own))
     layers.rebuild(session, exam)
     same = select(ExamRow.id).filter_by(**_identity(exam)).where(ExamRow.id != exam.id)
     if _identity(exam) != identity and (other := session.scalar(same.limit(1))):
@@ -122,18 +120,18 @@ def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> Non
         )
 
 
-def _refile(session: Session, caller: Caller, exam: ExamRow, to: Filing) -> None:
+def _refile(session: Session, caller: Caller, exam: ExamRow, to: Filing) -> PatientAlias:
+    """Moves the exam to its patient, eye and time, and returns the patient's number."""
     number = patients.find_number(session, to.patient_id) or patients.add(session, to.patient_id)
     if (acquired_at := acquisition_time(to.acquired_at, caller.timezone)) != exam.acquired_at:
         exam.acquired_at, exam.acquired_on = acquired_at.astimezone(UTC), acquired_at.date()
     if number.patient_id != exam.eye.patient_id:
         session.add(Misfiling(exam_id=exam.id, filing=exam.filing, eye_id=exam.eye_id))
         exam.filing += 1
-        own = delete(Correction).filter_by(exam_id=exam.id)
-        session.execute(own.where(Correction.name.in_(OF_THE_PATIENT)))
     if (eye := patients.eye_of(session, number.patient_id, to.eye)) is not exam.eye:
         # They were judgements about its place in another eye's history.
         exam.eye, exam.noisy, exam.baseline = eye, None, False
+    return number
 
 
 def _identity(exam: ExamRow) -> Json:

@@ -1,6 +1,7 @@
 """An exam's current inputs: what was sent for it, in order, overridden by any corrections."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 from uuid import UUID
 
 from pydantic_core import to_jsonable_python
@@ -10,41 +11,44 @@ from app.analysis import kinds
 from app.analysis.measurements.measurement import Measurement
 from app.domain.access import Caller
 from app.domain.exam import Status
-from app.domain.inputs.filing import Remarks
+from app.domain.inputs.filing import Remarks, device_key
 from app.domain.inputs.layers import OF_THE_PATIENT, laid_over
 from app.domain.inputs.measurements import MD
 from app.domain.job import JobKind, Queue
 from app.storage import exams, jobs
 from app.storage.base import Json
 from app.storage.database import Session
-from app.storage.tables import Change, Correction, ExamRow, SentExam
+from app.storage.tables import Change, Correction, ExamRow, Layer, SentExam
+
+_Layer = TypeVar("_Layer", SentExam, Correction)
 
 
-def sent_for(session: Session, exam: ExamRow) -> list[SentExam]:
-    own = select(SentExam).filter_by(exam_id=exam.id)
-    return list(session.scalars(own.order_by(SentExam.position)))
+def of(session: Session, exam: ExamRow, table: type[_Layer]) -> list[_Layer]:
+    """What was sent for the exam, or what was corrected in it, in order."""
+    return list(session.scalars(select(table).filter_by(exam_id=exam.id).order_by(table.position)))
 
 
-def as_sent(sent: Sequence[SentExam], patient_id: UUID) -> Json:
-    """Merges what was sent for an exam; the latest wins. Label and age must be this patient's."""
+def laid(layers: Sequence[Layer], patient_id: UUID) -> Json:
+    """Merges the layers; the latest wins. A label or age counts only if it is this patient's."""
     said: Json = {}
-    for each in sent:
+    for each in layers:
         is_theirs = each.number is not None and each.number.patient_id == patient_id
-        ignored = [*(() if is_theirs else OF_THE_PATIENT), *["backfill"] * bool(each.position)]
-        above = {name: value for name, value in each.inputs.items() if name not in ignored}
-        if each.position and not each.amends and "values" in above:
-            # Its values are how it was recognised, and must not undo a later amendment.
-            above["values"] = {name: v for name, v in above["values"].items() if name == MD}
+        above = {k: v for k, v in each.inputs.items() if is_theirs or k not in OF_THE_PATIENT}
+        if isinstance(each, SentExam) and each.position:
+            del above["backfill"]
+            if device_key(above.get("device")) == device_key(said.get("device")):
+                above.pop("device", None)
+            if "values" in above and not each.amends:
+                # Its values are how it was recognised, and must not undo a later amendment.
+                above["values"] = {name: v for name, v in above["values"].items() if name == MD}
         said = laid_over(said, above)
     return {name: value for name, value in said.items() if value is not None}
 
 
 def rebuild(session: Session, exam: ExamRow) -> None:
     """Sets the exam's inputs from its submissions and corrections. Patient, eye and time stay."""
-    corrections = session.scalars(select(Correction).filter_by(exam_id=exam.id))
-    corrected = {each.name: each.value for each in corrections}
-    stated = laid_over(as_sent(sent_for(session, exam), exam.eye.patient_id), corrected)
-    set_inputs(exam, kinds.inputs(stated | exams.filing_of(exam)))
+    layers: list[Layer] = [*of(session, exam, SentExam), *of(session, exam, Correction)]
+    set_inputs(exam, kinds.inputs(laid(layers, exam.eye.patient_id) | exams.filing_of(exam)))
 
 
 def set_inputs(exam: ExamRow, inputs: kinds.Inputs) -> None:

@@ -3,7 +3,6 @@
 import io
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,18 +81,18 @@ class _Task:
 
 def run(context: Context, held: Claim) -> None:
     """Scores an exam and stores the result. No transaction is open while the analysis runs."""
-    task, columns = None, None
-    # The patient may be erased at any moment, and the file with them.
-    with suppress(NotFound):
-        with context.db.snapshot(held.clinic_id) as session:
-            if exam := _if_wanted(exams.get(session, held.subject_id), held):
-                task, source = _Task.of(session, exam), files.source_of(session, exam.id)
-        if (
-            exam
-            and task
-            and not (exam.result and exam.result.model_versions == task.model_versions)
-        ):
-            columns = task.run(files.parts(context.db, source))
+    with context.db.snapshot(held.clinic_id) as session:
+        exam, task = _if_wanted(exams.get(session, held.subject_id), held), None
+        if exam:
+            task, source = _Task.of(session, exam), files.source_of(session, exam.id)
+    is_current = exam and exam.result and task and exam.result.model_versions == task.model_versions
+    try:
+        columns = task.run(files.parts(context.db, source)) if task and not is_current else None
+    except NotFound:
+        # An erasure has taken the file, or saved it anew. The next attempt sees which.
+        with context.write(held.clinic_id) as session:
+            jobs.postpone(session, held, 0)
+        return
     with context.write(held.clinic_id) as session:
         exam = _if_wanted(exams.lock(session, held.subject_id), held)
         if jobs.end(session, held) and exam and task and columns:

@@ -13,7 +13,8 @@ _OTHER = aliased(ExamRow)
 _TWIN = select(_OTHER.id).where(
     _OTHER.clinic_id == ExamRow.clinic_id,
     _OTHER.fingerprint == ExamRow.fingerprint,
-    _OTHER.eye_id != ExamRow.eye_id,
+    # A merge that brings two together does not settle which of them is right.
+    (_OTHER.eye_id != ExamRow.eye_id) | (_OTHER.id == ExamRow.twin_id),
     ~(_OTHER.excluded | ExamRow.excluded),
 )
 _TWINS = select(ExamRow.id, _TWIN.limit(1).scalar_subquery()).where(

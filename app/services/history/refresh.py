@@ -13,7 +13,7 @@ from app.analysis.progression.readings.reading import Reading
 from app.domain.events import EventType
 from app.domain.exam import Kind, Status
 from app.domain.history import NoiseFlags
-from app.domain.job import Claim
+from app.domain.job import Claim, Queue
 from app.domain.results import Action
 from app.formats.grids.stored_grids import unpack_field
 from app.reports import losses
@@ -38,6 +38,7 @@ def run(context: Context, held: Claim) -> None:
     # An exam that is being scored again would drop out for a moment, and take an alert with it.
     rescoring = any(row.revision > 1 and not Status(row.status).ended for row in rows)
     analysis = None if rescoring else _analyse(rows, models)
+    twinned = []
     with context.write(held.clinic_id) as session:
         eye = patients.lock_eye(session, held.subject_id)
         if not (queue := jobs.end(session, held)) or eye is None:
@@ -47,7 +48,7 @@ def run(context: Context, held: Claim) -> None:
             jobs.refresh_histories(session, [eye.id], queue)
         elif analysis:
             rows = exams.of_eye(session, eye.id)
-            for row in twins.mark(session, rows):
+            for row in (twinned := twins.mark(session, rows)):
                 events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, row, [exams.FILED_TWICE])
             before = _losses_by_an_earlier_method(session, eye, models.method)
             _store(session, eye, rows, analysis, models.method)
@@ -56,6 +57,10 @@ def run(context: Context, held: Claim) -> None:
             if before is None:
                 alerts.tell_of_noise(session, rows, analysis)
             alerts.tell_of_losses(session, eye, rows, analysis, before)
+    if twinned:
+        # Two that were scored at the same moment saw nothing of each other.
+        with context.write(held.clinic_id) as session:
+            jobs.refresh_histories(session, twins.eyes_to_mark(session, twinned), Queue.HISTORY)
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:

@@ -94,8 +94,9 @@ def _import_rows(context: Context, caller: Caller, rows: _Rows, dry_run: bool) -
     try:
         receipts = submit(context, caller, arrivals, later=True, dry_run=dry_run)
     except (Conflict, InvalidInput) as error:
-        faults = (CellFault(None, error.detail),)
-        return [ImportedRow(number, Outcome.REFUSED, faults=faults) for number, _ in rows]
+        if rows[1:]:
+            return [each for row in rows for each in _import_rows(context, caller, [row], dry_run)]
+        return [ImportedRow(rows[0][0], Outcome.REFUSED, faults=(CellFault(None, error.detail),))]
     return [
         ImportedRow(
             number, r.outcome, None if dry_run and r.outcome is Outcome.CREATED else r.exam.id,

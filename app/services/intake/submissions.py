@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
+from functools import cached_property
 from pathlib import Path
 
 from app.analysis import kinds
 from app.analysis.measurements.measurement import Measurement
 from app.domain.access import Caller
-from app.domain.errors import InvalidInput
+from app.domain.errors import Conflict, InvalidInput
 from app.domain.exam import Exam, Status
 from app.domain.inputs.devices import Instance
-from app.domain.inputs.filing import Remarks, acquisition_time
+from app.domain.inputs.filing import Remarks, acquisition_time, trimmed
 from app.domain.inputs.imports import Outcome
 from app.domain.job import JobKind, Queue
 from app.services.access import audit, keys
@@ -43,9 +44,10 @@ class Arrival:
     def content_sha256(self) -> str:
         return self.inputs.content_sha256 if isinstance(self.inputs, Measurement) else self.sha256
 
-    @property
+    @cached_property
     def request_sha256(self) -> str:
         sent = self.inputs.model_dump(mode="json", exclude_unset=True, exclude={"backfill"})
+        sent["patient_id"] = trimmed(sent["patient_id"])
         return keys.digest((self.sha256 or self.content_sha256) + json.dumps(sent, sort_keys=True))
 
     def as_row(self, timezone: str) -> SentExam:
@@ -53,6 +55,7 @@ class Arrival:
         inputs, remarks = self.inputs, set(Remarks.model_fields)
         cleared = {n: None for n in inputs.model_fields_set - remarks if getattr(inputs, n) is None}
         return SentExam(
+            request_sha256=self.request_sha256,
             side=inputs.eye,
             acquired_at=acquisition_time(inputs.acquired_at, timezone),
             time_as_sent=inputs.acquired_at.isoformat(),
@@ -122,8 +125,8 @@ class _Intake:
                     raise InvalidInput("idempotency_key_reused", detail)
                 return exams.require(session, seen.exam_id), Outcome.UNCHANGED
         sent = arrival.as_row(self._caller.timezone)
-        number = patients.lock_number(session, arrival.inputs.patient_id)
-        if (exam := repeats.find(session, self._caller, arrival.inputs, sent, number)) is None:
+        kind, number = arrival.inputs.kind, patients.lock_number(session, arrival.inputs.patient_id)
+        if (exam := repeats.find(session, self._caller, kind, sent, number)) is None:
             exam, outcome = self._create(arrival, sent, number), Outcome.CREATED
         else:
             outcome = self._repeat(exam, sent, number) if number else Outcome.UNCHANGED
@@ -164,12 +167,14 @@ class _Intake:
         """Revises the exam if the repeat says something new. A failed one is tried again."""
         if exam.eye.patient_id != number.patient_id and not self._alone:
             raise _NeedsAnotherPatient
-        earlier, before = layers.sent_for(self._session, exam), layers.state_of(exam)
+        earlier, before = layers.of(self._session, exam, SentExam), layers.state_of(exam)
         sent.number, sent.position = number, len(earlier)
-        was, now = (layers.as_sent(each, number.patient_id) for each in (earlier, [*earlier, sent]))
-        if now != was or repeats.identity(sent) not in map(repeats.identity, earlier):
+        was, now = (layers.laid(each, number.patient_id) for each in (earlier, [*earlier, sent]))
+        if now != was or not repeats.is_known(sent, earlier):
             self._keep(exam, sent)
             layers.rebuild(self._session, exam)
+            if sent.amends and sent.inputs["values"].items() - exam.inputs["values"].items():
+                raise Conflict("not_corrected", "A reviewer has corrected that value. Use PATCH.")
         changed = layers.record_change(self._session, self._caller, exam, "Sent again.", before)
         if not changed and exam.status != Status.FAILED:
             return Outcome.UNCHANGED

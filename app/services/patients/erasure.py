@@ -31,13 +31,13 @@ def erase(context: Context, caller: Caller, number: str) -> None:
         rows = exams.of_patient(session, own_id)
         for model in _models_that_hold(session, rows):
             management.retire(session, model)
-        traces.remove(context, session, own_id)
-        alike = {
-            alias.patient_id for pair in patients.look_alikes(session, own_id) for alias in pair
-        }
-        flagged = {eye.id for each in alike for eye in patients.eyes(session, each)}
+        alike = [alias for pair in patients.look_alikes(session, own_id) for alias in pair]
+        for alias in alike:
+            alias.exact_only = True
+        flagged = {eye.id for alias in alike for eye in patients.eyes(session, alias.patient_id)}
         flagged |= set(twins.eyes_to_mark(session, rows))
         jobs.refresh_histories(session, flagged - {row.eye_id for row in rows}, Queue.HISTORY)
+        traces.remove(context, session, own_id)
         sent = select(SentExam.submission_id).where(SentExam.exam_id.in_([row.id for row in rows]))
         submissions = Submission.id.in_(session.scalars(sent).all())
         session.execute(delete(Patient).filter_by(id=own_id))

@@ -3,11 +3,12 @@
 import re
 from uuid import UUID
 
-from sqlalchemy import delete, or_, select, union
+from sqlalchemy import delete, false, or_, select, union
 
 from app.analysis.kinds.topography import Topography
 from app.domain.inputs.filing import trimmed
 from app.domain.inputs.layers import OF_THE_PATIENT
+from app.domain.job import Queue
 from app.formats.grids.height_maps import strip_header
 from app.services.exams import layers
 from app.services.runtime import spool
@@ -20,7 +21,7 @@ from app.storage.tables import (
     Correction,
     ExamRow,
     FilePart,
-    IdempotencyKey,
+    Layer,
     Misfiling,
     PatientAlias,
     PatientEye,
@@ -43,18 +44,16 @@ def remove(context: Context, session: Session, patient_id: UUID) -> None:
     moved = select(ExamRow).where(
         ExamRow.id.in_(once_theirs), ~ExamRow.eye.has(PatientEye.patient_id == patient_id)
     )
-    for exam in session.scalars(moved).all():
-        _clear_exam(context, session, exam, numbers, _naming(written))
     # In free text, a short number is more likely a count or a year than a patient.
-    if telling := [each for each in written if len(each) > (4 if each.isdigit() else 2)]:
-        naming = or_(*(Change.reason.icontains(each, autoescape=True) for each in telling))
-        for change in session.scalars(select(Change).where(naming)):
-            change.reason = _naming(telling).sub(_ERASED, change.reason)
-
-
-def _naming(numbers: list[str]) -> re.Pattern[str]:
-    """A pattern for any of the numbers, longest first, except within a longer number or word."""
-    return re.compile(rf"(?<![^\W_])({'|'.join(map(re.escape, numbers[::-1]))})(?![^\W_])", re.I)
+    telling = [each for each in written if len(each) > (4 if each.isdigit() else 2)]
+    within = "|".join(map(re.escape, telling[::-1])) or "(?!)"
+    whole = "|".join(map(re.escape, written))
+    naming = re.compile(rf"(?<![^\W_])({within})(?![^\W_])|^({whole})$", re.IGNORECASE)
+    for exam in session.scalars(moved).all():
+        _clear_exam(context, session, exam, numbers, naming)
+    mentions = (Change.reason.icontains(each, autoescape=True) for each in telling)
+    for change in session.scalars(select(Change).where(or_(false(), *mentions))):
+        change.reason = naming.sub(_ERASED, change.reason)
 
 
 def _clear_exam(
@@ -67,25 +66,23 @@ def _clear_exam(
             values["external_id"] = naming.sub(_ERASED, own)[:128]
         return values
 
-    for sent in layers.sent_for(session, exam):
-        number = sent.number.external_id if sent.number else None
-        sent.inputs = cleared(sent.inputs, number)
-        if sent.position == 0 and number in numbers and sent.submission.file_bytes:
-            _strip_file(context, session, exam, sent)
-    exam.external_id = cleared({"external_id": exam.external_id}, None)["external_id"]
-    if corrected := session.first(Correction, exam_id=exam.id, name="external_id"):
-        corrected.value = exam.external_id
+    sent, age_years = layers.of(session, exam, SentExam), exam.age_years
+    for layer in list[Layer]([*sent, *layers.of(session, exam, Correction)]):
+        layer.inputs = cleared(layer.inputs, layer.number.external_id if layer.number else None)
+    if sent[0].submission.file_bytes and sent[0].number and sent[0].number.external_id in numbers:
+        _strip_file(context, session, exam, sent[0])
+    layers.rebuild(session, exam)
+    if exam.age_years != age_years:
+        layers.score_again(session, exam, Queue.SCORING)
     # The latest first, following whose exam it was before each.
     number = exam.eye.patient.external_id
     changes = select(Change).filter_by(exam_id=exam.id).order_by(Change.created_at.desc())
     for change in session.scalars(changes):
         earlier = change.before.get("patient_id", number)
         change.before, change.after = cleared(change.before, earlier), cleared(change.after, number)
-        is_theirs = numbers & {earlier, number}
-        change.reason = "(Erased with the patient.)" if is_theirs else change.reason
-        change.reason, number = naming.sub(_ERASED, change.reason), earlier
-    # Their hashes are of requests that held the number.
-    session.execute(delete(IdempotencyKey).filter_by(exam_id=exam.id))
+        if numbers & {earlier, number}:
+            change.reason = "(Erased with the patient.)"
+        number = earlier
 
 
 def _strip_file(context: Context, session: Session, exam: ExamRow, sent: SentExam) -> None:

@@ -1,24 +1,20 @@
 """What people have corrected, and the record of every change to an exam."""
 
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, ForeignKey
+from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, CreatedAt, Id, Json, owner
 from app.storage.tables.clinics import Actor
 from app.storage.tables.patients import PatientEye
+from app.storage.tables.submissions import Layer
 
 
-class Correction(ClinicOwned, Base):
-    """One input as a person has set it. It prevails over whatever is sent, before or after."""
+class Correction(Layer, Base):
+    """The inputs that a person has set. They prevail over whatever is sent, before or after."""
 
     __tablename__ = "corrections"
-
-    exam_id: Mapped[UUID] = owner("exams", primary_key=True)
-    name: Mapped[str] = mapped_column(primary_key=True)
-    value: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
 
 
 class Change(ClinicOwned, Base):

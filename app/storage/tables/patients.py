@@ -19,6 +19,7 @@ class PatientAlias(ClinicOwned, Base):
     """Every record number that leads to a patient, the current one included.
 
     `trimmed` is set only for a number that was stored with padding, before that was dropped.
+    One that is `exact_only` looked like an erased patient's, and must not answer in their place.
     """
 
     __tablename__ = "patient_aliases"
@@ -27,6 +28,7 @@ class PatientAlias(ClinicOwned, Base):
     id: Mapped[Id]
     external_id: Mapped[str]
     trimmed: Mapped[str | None] = mapped_column(index=True)
+    exact_only: Mapped[bool | None]
     issuer: Mapped[str | None]
     patient_id: Mapped[UUID] = owner("patients", index=True)
 

@@ -3,8 +3,8 @@
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, declared_attr, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, CreatedAt, Id, Json, owner
 from app.storage.tables.patients import PatientAlias
@@ -21,29 +21,37 @@ class Submission(ClinicOwned, Base):
     file_bytes: Mapped[int | None]
 
 
-class SentExam(ClinicOwned, Base):
-    """What a submission says of one exam. The first, at `position` 0, made the exam.
+class Layer(ClinicOwned):
+    """Inputs that were stated for an exam, in order of `position`, and for which patient.
 
-    The record number is a link, which its erasure empties. One that `amends` brings new values.
+    The record number is a link, which its erasure empties.
     """
-
-    __tablename__ = "sent_exams"
-    __table_args__ = (Index(None, "number_id", "side"),)
 
     exam_id: Mapped[UUID] = owner("exams", primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
-    submission_id: Mapped[UUID] = owner("submissions", index=True)
     number_id: Mapped[UUID | None] = mapped_column(
-        ForeignKey("patient_aliases.id", ondelete="SET NULL")
+        ForeignKey("patient_aliases.id", ondelete="SET NULL"), index=True
     )
+    inputs: Mapped[Json]
+
+    @declared_attr
+    def number(cls) -> Mapped[PatientAlias | None]:
+        return relationship(PatientAlias, lazy="joined")
+
+
+class SentExam(Layer, Base):
+    """What a submission says of one exam. The first made it; one that `amends` has new values."""
+
+    __tablename__ = "sent_exams"
+
+    submission_id: Mapped[UUID] = owner("submissions", index=True)
+    request_sha256: Mapped[str | None] = mapped_column(index=True)
     side: Mapped[str]
     acquired_at: Mapped[datetime]
     time_as_sent: Mapped[str]
     content_sha256: Mapped[str]
     amends: Mapped[bool]
-    inputs: Mapped[Json]
 
-    number: Mapped[PatientAlias | None] = relationship(lazy="joined")
     submission: Mapped[Submission] = relationship(lazy="joined", innerjoin=True)
 
 

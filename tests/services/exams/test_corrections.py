@@ -98,6 +98,11 @@ def test_a_merge_joins_the_histories_and_the_old_number_still_leads_there(clinic
     assert again.json()["exams_moved"] == 0
 
 
+def test_values_that_are_null_change_nothing_in_a_topography(clinic):
+    exam = clinic.scored()
+    assert clinic.patch(exam, values=None) == exam
+
+
 def test_a_mistyped_number_merges_nothing(clinic):
     exam = clinic.scored()
     assert clinic.post("/v1/patients/A-1042/merge", into="A-1O42", reason="r").status_code == 404

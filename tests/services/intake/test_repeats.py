@@ -68,13 +68,49 @@ def test_a_repeat_is_known_after_the_clinics_time_zone_has_changed(clinic):
     assert clinic.upload().json() == exam
 
 
-def test_a_senders_amendment_follows_a_refiled_exam_and_outlasts_the_first_report(clinic):
+def send_rnfl(clinic, um, **more):
     clinic.request("PATCH", "/v1/clinic", json={"identifier_system": SYSTEM})
-    (exam,) = clinic.post("/v1/fhir", **observation("86301-9", 94)).json()["items"]
-    clinic.patch(exam, patient_id="B")
-    clinic.post("/v1/fhir", **observation("86301-9", 64, status="corrected"))
-    clinic.post("/v1/fhir", **observation("86301-9", 94))
-    assert (everyone(clinic), clinic.exam(exam)["values"]) == ([("B", None)], {"rnfl_g_um": 64})
+    return clinic.post("/v1/fhir", **observation("86301-9", um, **more))
+
+
+def test_an_amendment_outlasts_the_first_report_and_is_told_if_a_reviewer_overrules_it(clinic):
+    (exam,) = send_rnfl(clinic, 94).json()["items"]
+    clinic.patch(exam, values={"rnfl_g_um": 94, "md_db": -3})
+    send_rnfl(clinic, 64, status="corrected")
+    send_rnfl(clinic, 94)
+    assert clinic.exam(exam)["values"] == {"rnfl_g_um": 64, "md_db": -3}
+    clinic.patch(exam, values={"rnfl_g_um": 70})
+    assert send_rnfl(clinic, 64, status="corrected").is_success
+    assert send_rnfl(clinic, 66, status="corrected").json()["code"] == "not_corrected"
+
+
+@pytest.mark.parametrize("move", [{"patient_id": "B"}, {"eye": "OS"}])
+def test_new_values_for_the_first_eye_do_not_overwrite_an_exam_that_was_moved(clinic, move):
+    (exam,) = send_rnfl(clinic, 62).json()["items"]
+    clinic.patch(exam, **move)
+    (own,) = send_rnfl(clinic, 96, status="corrected").json()["items"]
+    assert (own["patient_id"], own["eye"]) == ("A-1042", "OD")
+    assert send_rnfl(clinic, 97, status="corrected").json()["items"][0]["id"] == own["id"]
+    assert clinic.exam(exam)["values"] == {"rnfl_g_um": 62}
+
+
+def test_once_the_wrong_patient_is_erased_only_the_very_same_request_is_a_repeat(clinic):
+    exam = clinic.patch(clinic.scored(), patient_id="B")
+    clinic.request("DELETE", "/v1/patients/A-1042")
+    assert clinic.upload().json()["id"] == exam["id"]
+    assert codes(clinic, clinic.scored(patient_id="C")) == ["filed_twice"]
+    assert everyone(clinic) == [("C", None), ("B", None)]
+
+
+def test_a_repeat_that_omits_the_orientation_fits_an_exam_whose_eye_was_corrected(clinic):
+    hours = {f"rnfl_clock_{hour}_um": 80 + hour for hour in range(1, 13)}
+    exam = clinic.patch(clinic.measured(values=hours, orientation="as_tested"), eye="OS")
+    assert clinic.measure(values=hours).json()["id"] == exam["id"]
+
+
+def test_a_repeat_that_only_respells_the_device_changes_nothing(clinic):
+    exam = clinic.measured(device="OCT 1")
+    assert clinic.measure(device="oct1").json() == exam
 
 
 @pytest.mark.parametrize("remedy", ["exclude", "merge", "erase"])
@@ -94,6 +130,9 @@ def test_one_scan_under_two_patients_flags_both_until_it_is_put_right(clinic, re
         clinic.patch(second, excluded=True)
     elif remedy == "merge":
         clinic.post("/v1/patients/B/merge", into="A-1042", reason="r")
+        clinic.work()
+        assert to_check(clinic) == ["A-1042"]
+        clinic.patch(second, excluded=True)
     else:
         clinic.request("DELETE", "/v1/patients/B")
     clinic.work()
