@@ -131,7 +131,9 @@ def explanation(exam: Exam) -> Iterator[str]:
 def cautions(view: ExamView) -> Iterator[str]:
     """What must be read together with the finding."""
     exam = view.exam
-    if exam.quality and exam.quality.verdict is Verdict.SUSPECT:
+    if view.twin_id:
+        yield "The same data are filed twice, so this may not be this eye's result."
+    elif exam.quality and exam.quality.verdict is Verdict.SUSPECT:
         yield "The quality is doubtful, so the result may be wrong."
     if view.noisy_reasons and exam.quality and exam.quality.usable:
         yield f"Left out of trends: {noise(view.noisy_reasons)}."
