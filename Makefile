@@ -48,9 +48,11 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.load
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.imports
 	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.stability $(DISCS)
 	$(BIN)/python -m benchmarks.gate $(DISCS)
+	$(BIN)/python -m benchmarks.oct_surfaces $(DISCS)
 	$(BIN)/python -m benchmarks.progression $(DISCS)
 	$(BIN)/python -m benchmarks.papers $(DATA)
 	$(BIN)/python -m benchmarks.fields $(DATA)

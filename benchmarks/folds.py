@@ -9,8 +9,9 @@ from app.analysis.topography.scoring import analyse
 from app.domain.height_map import HeightMap
 from app.domain.results import ModelInfo
 from app.formats.tables.manifest import read_manifest
+from app.services.intake.uploads import read_local
 from app.services.models import bundles
-from app.services.offline.files import read_cases, read_scan
+from app.services.offline.files import read_cases
 from app.training.cohort import Cohort
 from app.training.recipes.gate import copies_of, fit_gate
 from app.training.recipes.zernike_recipe import disc_headline
@@ -28,7 +29,7 @@ class Labelled:
 def labelled_scans(manifest):
     return [
         Labelled(
-            read_scan(e.path, e.values)[0], e.values["patient_id"], e.values["label"] == "glaucoma"
+            read_local(e.path, e.values)[0], e.values["patient_id"], e.values["label"] == "glaucoma"
         )
         for e in read_manifest(manifest)
     ]

@@ -83,6 +83,19 @@ class Clinic:
         assert response.is_success, response.text
         return response.json()
 
+    def start_import(self, file, **fields):
+        options = {"data": fields, "files": {"file": ("t", file)}}
+        response = self.request("POST", "/v1/imports", {"Prefer": "respond-async"}, **options)
+        assert response.status_code == 202, response.text
+        return response.json()
+
+    def scored_import(self, file, **fields):
+        """The exams of a file of which nothing is refused."""
+        rows = self.imported(file, **fields)["rows"]
+        assert not [row["faults"] for row in rows if row["faults"]]
+        self.work()
+        return [self.exam({"id": row["exam_id"]}) for row in rows]
+
     def follow(self, maps, first=0, **fields):
         """Upload a visit every six months, and run the jobs."""
         days = (date(2015, 1, 1) + timedelta(182 * n) for n in count(first))

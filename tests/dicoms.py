@@ -97,6 +97,56 @@ def perimetry(side="L", false_positives=3.0):
     return dataset
 
 
+def segmentation(heights=HEIGHTS, pixel_mm=(0.045, 0.045), plane=None, side="R", ilm="280677004"):
+    """Depths in pixels of 2 um. The inner limiting membrane is the second of two surfaces."""
+    to_mm = mapping(0.002, 0.0, "mm")
+    shared = item(
+        PixelMeasuresSequence=[item(PixelSpacing=list(pixel_mm))],
+        RealWorldValueMappingSequence=to_mm,
+    )
+    if plane:
+        shared.PlaneOrientationSequence = [item(ImageOrientationPatient=list(plane))]
+    frames = np.nan_to_num([np.full_like(heights, 900), (1000 - heights) / 2], nan=-1)
+    return instance(
+        "66.8", Rows=len(heights), Columns=heights.shape[1], NumberOfFrames=2, SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2", BitsAllocated=32, StudyDate="20240305",
+        FloatPixelData=frames.astype("<f4").tobytes(), FloatPixelPaddingValue=-1.0, Laterality=side,
+        SharedFunctionalGroupsSequence=[shared],
+        SegmentSequence=[
+            item(SegmentNumber=n, SegmentedPropertyTypeCodeSequence=code(surface))
+            for n, surface in ((1, ilm), (2, "128300"))
+        ],
+        PerFrameFunctionalGroupsSequence=[
+            item(SegmentIdentificationSequence=[item(ReferencedSegmentNumber=n)]) for n in (2, 1)
+        ],
+    )  # fmt: skip
+
+
+def group(side, method, values, unit="um"):
+    """A measurement group. `values` are by their codes; a circle's width is in mm."""
+    sides, units = {"R": "24028007", "L": "7771000"}, {131274: "mm"}
+    laterality = item(
+        ConceptNameCodeSequence=code("272741003"), ConceptCodeSequence=code(sides[side])
+    )
+    site = item(ConceptNameCodeSequence=code("363698007"), ConceptCodeSequence=code("81745001"))
+    site.ContentSequence = [laterality]
+    how = [item(ConceptNameCodeSequence=code("370129005"), ConceptCodeSequence=code(method or "0"))]
+    numbers = [
+        item(ConceptNameCodeSequence=code(str(name)), MeasuredValueSequence=[
+            item(NumericValue=value, MeasurementUnitsCodeSequence=code(units.get(name, unit)))
+        ])
+        for name, value in values.items()
+    ]  # fmt: skip
+    return item(ContentSequence=[site, *how * bool(method), *numbers])
+
+
+def report(*groups, title="131242"):
+    return instance(
+        "88.33", StudyDate="20240305", ConceptNameCodeSequence=code(title),
+        ContentSequence=list(groups),
+    )  # fmt: skip
+
+
 def saved(dataset, syntax=None):
     if syntax:
         dataset.file_meta.TransferSyntaxUID = syntax

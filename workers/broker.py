@@ -57,8 +57,8 @@ def length(app: Celery, which: Queue) -> float:
 
 
 def send(app: Celery, ticket: Ticket) -> bool:
-    """Sends a job's id; False if the broker is down. Workers poll for webhooks and training."""
-    if ticket.queue in (Queue.WEBHOOKS, Queue.TRAINING):
+    """Sends a job's id; False if the broker is down. Workers poll for the slow kinds."""
+    if ticket.queue in (Queue.WEBHOOKS, Queue.TRAINING, Queue.IMPORTS):
         return True
     try:
         app.send_task(

@@ -31,7 +31,7 @@ _SWEEP_BATCH = 100
 
 
 def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
-    """Runs a worker. Webhooks and training get separate processes, so as not to block Celery's."""
+    """Runs a worker. Slow kinds of job get separate processes, so as not to block Celery's."""
     app, database_url = broker.celery_app(settings.broker_url or ""), settings.database
     lanes = [lane for lane in SLOW_LANES if lane[0] in queues]
     beside = ExitStack()

@@ -20,7 +20,7 @@ Lanes = Sequence[Sequence[Queue]]
 """The queues of each process, which takes from them in order."""
 
 _QUICK_LANE = Queue.SCORING, Queue.HISTORY
-SLOW_LANES: Lanes = ((Queue.WEBHOOKS,), (Queue.TRAINING,))
+SLOW_LANES: Lanes = ((Queue.WEBHOOKS,), (Queue.TRAINING,), (Queue.IMPORTS,))
 ALL_LANES: Lanes = (
     _QUICK_LANE,
     (Queue.SCORING, Queue.HISTORY, Queue.BACKFILL),
@@ -29,6 +29,7 @@ ALL_LANES: Lanes = (
 """Every lane. The first takes no backfill or long history, so a slow job delays only its kind."""
 
 _POLL_S = 1.0
+_NICENESS_OF_LONG_JOBS = {JobKind.TRAIN: 19, JobKind.IMPORT: 5}
 
 
 class EmbeddedRunner:
@@ -62,16 +63,16 @@ class EmbeddedRunner:
                 waker.set()
 
     def _supervise(self, queues: Sequence[Queue], waker: threading.Event) -> None:
-        # Training is rare and takes much memory, so each run gets a process of its own. The
-        # webhooks' process waits for the first delivery, which in many clinics never comes.
+        # Training and imports are rare and take much memory, so each gets a process of its own.
+        # The webhooks' process waits for the first delivery, which in many clinics never comes.
         resident = Child(jobs.warm_up) if Queue.SCORING in queues else None
         while not self._stopping.is_set():
             waker.clear()
             try:
                 if held := self._claim(queues):
-                    if held.kind is not JobKind.TRAIN:
+                    if held.kind not in _NICENESS_OF_LONG_JOBS:
                         resident = resident or Child(give_way)
-                    with nullcontext(resident) if resident else _unhurried_child() as child:
+                    with nullcontext(resident) if resident else _own_child(held.kind) as child:
                         self._run(child, held)
                     continue
             except Unavailable as error:
@@ -102,15 +103,18 @@ class EmbeddedRunner:
                 self.notify(ticket)
 
     def _still_wanted(self, held: Claim) -> bool:
-        """False if a training run is cancelled, or on shutdown, after which it starts again."""
-        if held.kind is not JobKind.TRAIN:
+        """False if a long job is cancelled, or on shutdown, after which it starts again."""
+        if held.kind not in _NICENESS_OF_LONG_JOBS:
             return True
+        if held.kind is JobKind.IMPORT:
+            # It may have postponed itself, which a renewal would undo.
+            return not self._stopping.is_set()
         return not self._stopping.is_set() and jobs.renew(self._context.db, held)
 
 
 @contextmanager
-def _unhurried_child() -> Iterator[Child]:
-    child = Child(partial(give_way, 19))
+def _own_child(kind: JobKind) -> Iterator[Child]:
+    child = Child(partial(give_way, _NICENESS_OF_LONG_JOBS[kind]))
     try:
         yield child
     finally:

@@ -22,6 +22,8 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         # What is loaded by now stays, and searching it for garbage would stall requests.
         gc.freeze()
+        # An import makes millions of short-lived objects, and none of them in cycles.
+        gc.set_threshold(20_000)
         # A quick read should not wait out the whole turn of a thread that stores an upload.
         sys.setswitchinterval(0.001)
 

@@ -26,6 +26,7 @@ for command in (
     cli.command()(command)
 cli.command()(analyze.analyze)
 cli.command()(upload.upload)
+cli.command()(upload.samples)
 cli.command()(models.evaluate)
 cli.command()(models.train)
 cli.add_typer(access.keys, name="keys")

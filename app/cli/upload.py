@@ -1,4 +1,4 @@
-"""`papilla upload`."""
+"""`papilla upload` and `papilla samples`."""
 
 import ssl
 from pathlib import Path
@@ -11,22 +11,30 @@ from app.settings import Settings
 
 
 def upload(
-    manifest: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Maps and fields.")],
+    paths: Annotated[
+        list[Path], typer.Argument(exists=True, help="Exports, tables, manifests, zips or folders.")
+    ],
     url: Annotated[str, typer.Option(help="Papilla's address: https://HOST.")],
     key: Annotated[
         str, typer.Option(envvar="PAPILLA_KEY", help="Prefer the variable: others can see options.")
     ],
+    field: Annotated[
+        list[str] | None,
+        typer.Option("--field", "-F", help="An import's field, such as manufacturer=Heidelberg."),
+    ] = None,
     parallel: Annotated[int, typer.Option(min=1, max=32, help="Uploads at a time.")] = 4,
 ) -> None:
-    """Send an archive as backfill. Run it again to resume. Exits with 1 if any row was refused."""
+    """Send an archive as backfill. Run it again to resume. Exits with 1 if anything was refused."""
     import httpx
 
-    from app.formats.tables.manifest import read_manifest
-    from app.services.offline import archive
+    from app.services.offline import archive, listing
 
     if not url.startswith(("http://", "https://")):
         raise typer.BadParameter("It must start with https:// or http://.", param_hint="--url")
-    entries, journal = read_manifest(manifest), Settings().data_dir.expanduser() / "uploaded.txt"
+    if not all("=" in each for each in field or ()):
+        raise typer.BadParameter("Write each as NAME=VALUE.", param_hint="--field")
+    entries = listing.entries(paths, dict(each.split("=", 1) for each in field or ()))
+    journal = Settings().data_dir.expanduser() / "uploaded.txt"
     headers = {"Authorization": f"Bearer {key.strip()}"}
     # The system's certificates, since a hospital usually has an authority of its own.
     trusted = ssl.create_default_context()
@@ -35,7 +43,18 @@ def upload(
         progress_bars() as progress,
     ):
         tally = archive.send(client, entries, journal, parallel, progress)
-    for entry, why in tally.refused:
-        typer.echo(f"Refused: row {entry.row} ({entry.path.name}): {why}")
+    for line in tally.refused:
+        typer.echo(f"Refused: {line}")
+    if tally.ignored_columns:
+        typer.echo(f"Columns that were not read: {', '.join(tally.ignored_columns)}")
     typer.echo(f"{tally.sent} sent, {tally.skipped} sent before, {len(tally.refused)} refused.")
     raise typer.Exit(1 if tally.refused else 0)
+
+
+def samples(folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")]) -> None:
+    """Write a simulated example of each format that Papilla reads, ready to upload."""
+    from app.services.offline.samples.writing import write_samples
+
+    for name, about in write_samples(folder).items():
+        typer.echo(f"{name:32} {about}")
+    typer.echo(f"\nAll are simulated. Send them with: papilla upload {folder} --url URL --key KEY")

@@ -1,6 +1,6 @@
 """An exam, as callers read it."""
 
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from typing import Generic, TypeVar
 from uuid import UUID
@@ -51,7 +51,15 @@ class Exam(BaseModel):
     device: str | None = None
     external_id: str | None = None
     age_years: float | None = None
+    birth_date: date | None = None
+    operator: str | None = None
     manufacturer: str | None = None
+    signal_quality: float | None = None
+    circle_mm: float | None = None
+    strategy: str | None = None
+    stimulus_size: str | None = None
+    max_luminance_asb: float | None = None
+    device_hemifield: str | None = Field(None, description="The perimeter's own hemifield test.")
     values: dict[str, float] | None = Field(None, description="A measurement's, as sent.")
     quality: Quality | None = None
     assessment: Assessment | None = None

@@ -1,5 +1,6 @@
 """Which eye, and the sectors of its disc."""
 
+import re
 from enum import StrEnum
 from typing import Annotated
 
@@ -22,14 +23,15 @@ class Eye(StrEnum):
         return Eye.OS if self is Eye.OD else Eye.OD
 
 
-_SPELLINGS = {"od": Eye.OD, "r": Eye.OD, "right": Eye.OD, "os": Eye.OS, "l": Eye.OS, "left": Eye.OS}
+_SPELLINGS = dict.fromkeys(("od", "r", "re", "rt", "right", "righteye"), Eye.OD)
+_SPELLINGS |= dict.fromkeys(("os", "l", "le", "lt", "left", "lefteye"), Eye.OS)
 
 
 def parse_eye(text: object) -> Eye:
     try:
-        return _SPELLINGS[str(text).strip().lower()]
+        return _SPELLINGS[re.sub(r"[\s._]", "", str(text)).lower()]
     except KeyError:
-        raise ValueError("must be OD or OS (or R, L, right, left)") from None
+        raise ValueError("must be OD or OS (or R, L, RE, LE, right, left)") from None
 
 
 SpelledEye = Annotated[Eye, BeforeValidator(parse_eye)]

@@ -16,6 +16,7 @@ class JobKind(StrEnum):
     HISTORY = "history"
     DELIVER = "deliver"
     TRAIN = "train"
+    IMPORT = "import"
 
 
 class Queue(StrEnum):
@@ -26,6 +27,7 @@ class Queue(StrEnum):
     BACKFILL = "backfill"
     WEBHOOKS = "webhooks"
     TRAINING = "training"
+    IMPORTS = "imports"
 
 
 DEADLINE_S = {
@@ -34,6 +36,7 @@ DEADLINE_S = {
     JobKind.HISTORY: 60,
     JobKind.DELIVER: 15,
     JobKind.TRAIN: 12 * 3600,
+    JobKind.IMPORT: 3600,
 }
 """Each kind of job's time limit, after which its process is killed."""
 

@@ -1,28 +1,60 @@
 """A visual field's points, and what Papilla says of them. +x is temporal and +y superior."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field, with_config
 
 from app.domain.results import ModelInfo
 
 Place = tuple[float, float]
 
-_ROWS = {21: (-9, 9), 15: (-15, 15), 9: (-21, 21), 3: (-27, 21)}
-GRID_24_2: tuple[Place, ...] = tuple(
-    (x, y) for y in range(21, -22, -6) for x in range(_ROWS[abs(y)][0], _ROWS[abs(y)][1] + 1, 6)
-)
-"""The 24-2 grid's 54 points in a right eye, from left to right and from the top down."""
+
+def in_reading_order(places: Iterable[Place]) -> tuple[Place, ...]:
+    """The places as a chart is read: from left to right, and from the top down."""
+    return tuple(sorted(places, key=lambda place: (-place[1], place[0])))
+
+
+def _both_halves(rows: Mapping[int, Iterable[int]]) -> set[Place]:
+    return {(x, sign * y) for y, row in rows.items() for x in row for sign in (1, -1)}
+
+
+def _square_grid(step: int, reaches: Mapping[int, int]) -> set[Place]:
+    return _both_halves({y: range(-x, x + 1, step) for y, x in reaches.items()})
+
+
+_24_2 = _square_grid(6, {21: 9, 15: 15, 9: 21, 3: 21}) | {(-27, 3), (-27, -3)}
+_ADDED_IN_24_2C = {
+    (5, 7), (-1, 5), (1, 5), (7, 5), (-5, 1), (-7, -1), (-7, -5), (-1, -5), (5, -7), (1, -9),
+}  # fmt: skip
+_G_ROWS = {
+    26: (-8, 8), 20: (-20, -12, -4, 4, 12, 20), 14: (-4, 4), 12: (-20, -12, 12, 20),
+    8: (-8, 8, 26), 4: (-26, -20, -14, -4, 4, 22), 2: (-8, -2, 2, 8), 0: (0,),
+}  # fmt: skip
+GRIDS = {
+    "24-2": in_reading_order(_24_2),
+    "24-2C": in_reading_order(_24_2 | _ADDED_IN_24_2C),
+    "30-2": in_reading_order(_square_grid(6, {27: 9, 21: 15, 15: 21, 9: 27, 3: 27})),
+    "10-2": in_reading_order(_square_grid(2, {9: 1, 7: 5, 5: 7, 3: 7, 1: 9})),
+    "G": in_reading_order(_both_halves(_G_ROWS) | {(-2, 8), (2, 8), (-3, -9), (3, -9)}),
+}
+"""The standard grids' points, in a right eye."""
+
+BLIND_SPOT = ((15, 3), (15, -3))
+STANDARD_LUMINANCE_ASB = 10_000
+"""The brightest stimulus, 0 dB, of the scale that all thresholds are put on. It is Humphrey's."""
 
 NOT_SEEN_DB = -2.0
 
 
-class Point(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    x_deg: float = Field(ge=-90, le=90)
-    y_deg: float = Field(ge=-90, le=90)
-    db: float = Field(ge=-1e6, le=1e6, description="Negative if the stimulus was not seen.")
+# Not a model, since a table of fields holds half a million.
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, slots=True)
+class Point:
+    x_deg: Annotated[float, Field(ge=-90, le=90)]
+    y_deg: Annotated[float, Field(ge=-90, le=90)]
+    db: Annotated[float, Field(ge=-1e6, le=1e6, description="Negative if it was not seen.")]
 
 
 @dataclass(frozen=True)
@@ -42,6 +74,14 @@ class Deviation:
 
 
 @dataclass(frozen=True)
+class Reliability:
+    reliable: bool
+    false_positive_rate: float | None
+    false_negative_rate: float | None
+    fixation_loss_rate: float | None
+
+
+@dataclass(frozen=True)
 class FieldAnalysis:
     """A visual field's deviations and Papilla's indices. The device's are in the exam's `values`.
 
@@ -57,3 +97,4 @@ class FieldAnalysis:
     sectors_db: dict[str, float] | None = None
     stage: str | None = None
     model: ModelInfo | None = None
+    reliability: Reliability | None = None

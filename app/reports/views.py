@@ -72,7 +72,12 @@ class ExamView:
 
     @property
     def figures(self) -> list[str]:
-        return presenters.of(self.exam.kind).figures(self.exam, self.values)
+        own = presenters.of(self.exam.kind).figures(self.exam, self.values)
+        return [*own, "profile"] if self.profile_um else own
+
+    @property
+    def profile_um(self) -> tuple[float | None, ...] | None:
+        return getattr(self.inputs, "rnfl_profile_um", None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,14 +3,14 @@
 import hashlib
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
-from sqlalchemy import Engine, event, orm, select
+from sqlalchemy import Engine, event, insert, orm, select
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import ORMExecuteState, with_loader_criteria
@@ -42,6 +42,12 @@ class Session(orm.Session):
         if (row := self.first(table, **columns)) is None:
             raise no_such(thing)
         return row
+
+    def insert_all(self, table: type[ClinicOwned], rows: Sequence[Mapping[str, Any]]) -> None:
+        """Inserts rows of the same columns, several times faster than objects are added."""
+        if rows:
+            own = [{"clinic_id": self.clinic_id, **row} for row in rows]
+            self.connection().execute(insert(table), own)
 
     def lock(self, name: str, *, shared: bool = False) -> None:
         """Holds a lock of this name until the commit. On SQLite, writers are alone anyway."""

@@ -5,12 +5,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DisconnectionError
 
 from app.domain.errors import InvalidInput
 
 _SQLITE_WAIT_S = 30
+_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,
+    "json_serializer": lambda value: to_json(value).decode(),
+    "json_deserializer": from_json,
+}
 
 
 def engine_for(url: str) -> Engine:
@@ -36,7 +42,7 @@ def _parse(url: str) -> URL:
 def _postgresql(url: URL) -> Engine:
     # A server that vanishes from the network would otherwise be waited for, for minutes.
     patience = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 5}
-    engine = create_engine(url, hide_parameters=True, pool_timeout=10, connect_args=patience)
+    engine = create_engine(url, **_OPTIONS, pool_timeout=10, connect_args=patience)
 
     @event.listens_for(engine, "checkout")
     def drop_if_closed(connection: Any, *_: object) -> None:
@@ -62,7 +68,7 @@ def _sqlite(url: URL) -> Engine:
     # Opening an existing file here would drop this process's SQLite locks when it closed.
     if not path.exists():
         path.touch(mode=0o600)
-    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _SQLITE_WAIT_S})
+    engine = create_engine(url, **_OPTIONS, connect_args={"timeout": _SQLITE_WAIT_S})
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

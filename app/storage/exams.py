@@ -11,6 +11,7 @@ from app.analysis import kinds
 from app.domain.errors import no_such
 from app.domain.exam import Exam, ExamFilter, Status
 from app.domain.inputs.filing import Remarks
+from app.domain.inputs.layers import without_derived_age
 from app.domain.results import Action, Finding, Quality, Verdict
 from app.storage import patients
 from app.storage.database import Session
@@ -105,7 +106,8 @@ def filing_of(row: ExamRow) -> dict[str, Any]:
 
 def stated(row: ExamRow) -> dict[str, Any]:
     """The exam's inputs as they were sent, with any corrections."""
-    return row.inputs | {name: getattr(row, name) for name in Remarks.model_fields} | filing_of(row)
+    remarks = without_derived_age({name: getattr(row, name) for name in Remarks.model_fields})
+    return row.inputs | remarks | filing_of(row)
 
 
 def inputs_of(row: ExamRow) -> kinds.Inputs:
@@ -134,7 +136,7 @@ def view(row: ExamRow) -> Exam:
             **{name: getattr(row, name) for name in _SHOWN},
             "patient_id": row.eye.patient.external_id,
             "eye": row.eye.side,
-            **{name: row.inputs.get(name) for name in ("manufacturer", "values")},
+            **{name: row.inputs.get(name) for name in _SHOWN_INPUTS},
             **(result.details if result else {}),
             "quality": quality_of(row),
             "assessment": result and result.assessment,
@@ -145,5 +147,9 @@ def view(row: ExamRow) -> Exam:
 
 _SHOWN = (
     "id", "kind", "status", "acquired_at", "received_at", "revision", "excluded", "baseline",
-    "label", "device", "external_id", "age_years", "failure",
+    "label", "device", "external_id", "age_years", "birth_date", "operator", "failure",
+)  # fmt: skip
+_SHOWN_INPUTS = (
+    "manufacturer", "values", "signal_quality", "circle_mm", "strategy", "stimulus_size",
+    "max_luminance_asb", "device_hemifield",
 )  # fmt: skip

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from typing import BinaryIO
 from uuid import UUID
 
@@ -22,6 +23,12 @@ def store(session: Session, submission: Submission, file: BinaryIO) -> None:
         session.flush()
         session.expunge(part)
     submission.file_bytes = file.tell()
+
+
+def is_same(session: Session, submission: Submission, path: Path) -> bool:
+    own = select(FilePart.data).filter_by(submission_id=submission.id).order_by(FilePart.position)
+    is_as_long = submission.file_bytes == path.stat().st_size
+    return is_as_long and b"".join(session.scalars(own)) == path.read_bytes()
 
 
 def source_of(session: Session, exam_id: UUID) -> Submission:

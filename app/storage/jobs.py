@@ -55,6 +55,14 @@ def add(
         session.tickets.append(Ticket(job.id, kind, queue))
 
 
+def add_scoring(session: Session, queue: Queue, exam_ids: Sequence[UUID]) -> None:
+    """Queues new exams to be scored."""
+    shared = {"kind": JobKind.SCORE, "queue": queue, "revision": 1}
+    job_ids = {uuid4(): exam_id for exam_id in exam_ids}
+    session.insert_all(Job, [shared | {"id": j, "subject_id": e} for j, e in job_ids.items()])
+    session.tickets += [Ticket(job_id, JobKind.SCORE, queue) for job_id in job_ids]
+
+
 def add_for_exams(session: Session, kind: JobKind, queue: Queue, exams: Select[ExamRow]) -> int:
     """Queues a job for each exam that has none waiting; returns how many. It wakes no runner."""
     waiting = select(Job.subject_id).filter_by(kind=kind, attempt=0)
@@ -135,6 +143,12 @@ def claim(session: Session, job_id: UUID) -> Claim | None:
 def excuse(session: Session, held: Claim) -> None:
     own = update(Job).filter_by(id=held.job_id, attempt=held.attempt)
     session.execute(own.values(excused=Job.excused + 1))
+
+
+def note_progress(session: Session, held: Claim) -> bool:
+    """Forgives a long job its earlier attempts. False if the job is no longer the caller's."""
+    own = update(Job).filter_by(id=held.job_id, attempt=held.attempt).returning(Job.id)
+    return session.scalar(own.values(excused=held.attempt)) is not None
 
 
 def end(session: Session, held: Claim) -> Queue | None:

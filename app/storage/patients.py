@@ -1,7 +1,7 @@
 """Patients, their record numbers and their eyes."""
 
 from collections.abc import Sequence
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import aliased
@@ -13,8 +13,8 @@ from app.storage.database import Session
 from app.storage.tables import Patient, PatientAlias, PatientEye
 
 _SPELLINGS = select(PatientAlias).where(
-    (PatientAlias.external_id == bindparam("number"))
-    | (PatientAlias.trimmed == bindparam("number"))
+    PatientAlias.external_id.in_(bindparam("numbers"))
+    | PatientAlias.trimmed.in_(bindparam("numbers"))
 )
 _LOCK = select(Patient).filter_by(id=bindparam("patient_id")).with_for_update(key_share=True)
 _OTHER = aliased(PatientAlias)
@@ -26,13 +26,17 @@ _LOOK_ALIKES = select(PatientAlias, _OTHER).where(
 )
 
 
-def spellings(session: Session, number: str) -> Sequence[PatientAlias]:
-    """The stored record numbers that differ from this one only in their padding."""
-    return session.scalars(_SPELLINGS, {"number": trimmed(number)}).all()
+def spellings(session: Session, *numbers: str) -> Sequence[PatientAlias]:
+    """The stored record numbers that differ from these only in their padding."""
+    return session.scalars(_SPELLINGS, {"numbers": list(map(trimmed, numbers))}).all()
 
 
 def find_number(session: Session, number: str) -> PatientAlias | None:
-    every = spellings(session, number)
+    return meant(number, spellings(session, number))
+
+
+def meant(number: str, every: Sequence[PatientAlias]) -> PatientAlias | None:
+    """Which of its stored spellings a record number means."""
     exact = [alias for alias in every if alias.external_id == number]
     found = [alias for alias in every if not alias.exact_only]
     if not exact and len({alias.patient_id for alias in found}) > 1:
@@ -66,7 +70,7 @@ def lock(session: Session, patient_id: UUID) -> None:
     session.execute(_LOCK, {"patient_id": patient_id})
 
 
-def lock_number(session: Session, number: str) -> PatientAlias | None:
+def lock_number(session: Session, number: str) -> None:
     """Locks the patient; or the number itself if it is new, so that only one sender adds it.
 
     Two inserts would otherwise collide, and PostgreSQL would write the number to its log.
@@ -76,20 +80,27 @@ def lock_number(session: Session, number: str) -> PatientAlias | None:
         alias = find_number(session, number)
     if alias:
         lock(session, alias.patient_id)
-    return alias
 
 
 def add(session: Session, number: str) -> PatientAlias:
-    """Adds a patient. The number keeps its padding only if it would otherwise be another's."""
-    stored = bare = trimmed(number)
-    if bare != number and session.first(PatientAlias, external_id=bare) is not None:
-        stored = number
-    session.add(patient := Patient(external_id=stored))
-    session.flush()
-    alias = PatientAlias(external_id=stored, patient_id=patient.id)
-    alias.trimmed = None if stored == bare else bare
-    session.add(alias)
-    return alias
+    insert(session, [new := new_number(number, spellings(session, number))])
+    return session.get_one(PatientAlias, new.id)
+
+
+def new_number(number: str, every: Sequence[PatientAlias]) -> PatientAlias:
+    """A new patient's number, unsaved. It keeps its padding only if it is else another's."""
+    bare = trimmed(number)
+    stored = number if any(alias.external_id == bare for alias in every) else bare
+    padded = None if stored == bare else bare
+    return PatientAlias(id=uuid4(), external_id=stored, patient_id=uuid4(), trimmed=padded)
+
+
+def insert(session: Session, numbers: Sequence[PatientAlias]) -> None:
+    """Saves new numbers, each with its new patient."""
+    named = [{"id": each.patient_id, "external_id": each.external_id} for each in numbers]
+    session.insert_all(Patient, named)
+    columns = "id", "external_id", "patient_id", "trimmed", "issuer"
+    session.insert_all(PatientAlias, [{c: getattr(each, c) for c in columns} for each in numbers])
 
 
 def eye_of(session: Session, patient_id: UUID, side: Eye) -> PatientEye:

@@ -26,6 +26,7 @@ API = {
     "POST /v1/exams": UPLOAD,
     "POST /v1/measurements": UPLOAD,
     "POST /v1/imports": UPLOAD,
+    "GET /v1/imports/{import_id}": READ | UPLOAD,
     "POST /v1/quality-checks": UPLOAD,
     "POST /v1/fhir": UPLOAD,
     "POST /dicomweb/studies": UPLOAD,
@@ -81,6 +82,7 @@ PAGES = {
     "GET /ui/models": READ,
     "GET /ui/upload": UPLOAD,
     "POST /ui/upload": UPLOAD,
+    "GET /ui/imports/{import_id}": UPLOAD,
     "POST /ui/exams/{exam_id}": REVIEW,
     "POST /ui/reviews": REVIEW,
     "POST /ui/merges": REVIEW,
@@ -117,6 +119,8 @@ def furnished(clinic, route):
         "client_id": clinic.post("/v1/cds-clients", **ehr).json()["id"],
     }
     ids["delivery_id"] = clinic.post(f"/v1/webhooks/{ids['webhook_id']}/test").json()["id"]
+    if "import_id" in route:
+        ids["import_id"] = clinic.start_import(b"patient_id")["id"]
     if "models" in route or "training-runs" in route:
         model = activated(clinic, bias=1)
         ids |= {

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from app.analysis.fields import grids
+from app.analysis.fields.methods import SCREENING, other_methods
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
@@ -19,12 +20,9 @@ _ADJACENT = (np.abs(grids.XY[:, None] - grids.XY).max(axis=2) == 6) & (_Y[:, Non
 _CENTRAL = np.abs(grids.XY).max(axis=1) == 3
 
 
-def other_methods(field: MeasurementFields) -> list[str]:
-    """The methods other than white-on-white perimetry (SWAP, FDT) that its strategy names."""
-    return [method for method in ("SWAP", "FDT") if method in (field.strategy or "").upper()]
-
-
 def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | None:
+    if SCREENING in other_methods(field):
+        return "A screening test has no thresholds. It is not judged, and not followed in trends."
     if not set(grids.PLACES) <= grids.sensitivities(field).keys():
         return "The norms are for the 24-2 grid. This field still counts in trends."
     if field.stimulus_size not in (None, "III"):
@@ -32,7 +30,7 @@ def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | Non
     if other_methods(field):
         return "The norms are for white-on-white perimetry. This field still counts in trends."
     if age_years is None or age_years < ADULT_YEARS:
-        return "The norms need age_years, and are for adults. This field still counts in trends."
+        return "The norms need an adult's age or birth date. This field still counts in trends."
     return None
 
 

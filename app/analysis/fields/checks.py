@@ -1,22 +1,42 @@
 """Reliability and plausibility checks of a visual field."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from app.analysis.fields.grids import BLIND_SPOT, all_points
+from app.analysis.fields.grids import all_points
 from app.domain.inputs.measurements import MeasurementFields
 from app.domain.results import Action, Finding, Verdict
+from app.domain.visual_field import BLIND_SPOT
 
 UNRELIABLE = "unreliable"
 
 # False negatives rise with the damage itself, so they do not count.
 _RATES = {"false_positive_rate": 0.15, "fixation_loss_rate": 0.33}
 _HIGHEST_DB, _TOO_GOOD_DB = 50.0, 40.0
+_DEVIATIONS_DB = -50.0, 12.0
+
+
+def why_not_thresholds(db: Sequence[float]) -> str | None:
+    """Why the numbers cannot be a field's thresholds. Perimeters write -1 or -2 for not seen."""
+    negative = {each for each in db if each < 0}
+    if len(negative) > 1 and _DEVIATIONS_DB[0] < min(db) <= max(db) < _DEVIATIONS_DB[1]:
+        return "The points look like deviations from normal. Send the thresholds themselves."
+    # Such as -999, -99 and -9, which mark missing values in statistics programs.
+    if (lowest := min(negative, default=0)) <= _DEVIATIONS_DB[0] or negative - {-1, -2} == {-9}:
+        return (
+            f"A point has {lowest:g}, which could mean not tested or not seen. Leave out a point "
+            "that was not tested, and give -2 for one that was not seen."
+        )
+    return None
 
 
 def field_findings(field: MeasurementFields) -> Iterator[Finding]:
     points = all_points(field)
+    if text := why_not_thresholds(sent := [point.db for point in field.points]):
+        yield Finding(
+            "implausible_value", Action.FIX_METADATA, Verdict.UNUSABLE, text, min(sent), 0
+        )
     if (best := max(points.values())) > _HIGHEST_DB:
         text = (
             f"A point has {best:g} dB, over {_HIGHEST_DB:g}. Leave out points that were not tested."

@@ -1,17 +1,27 @@
 """Where a field's points lie, in right-eye layout, and which part of the disc serves each."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from math import log10
 
 import numpy as np
 
+from app.analysis.fields.methods import other_methods
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats, Ints
 from app.domain.inputs.measurements import MeasurementFields
-from app.domain.visual_field import GRID_24_2, NOT_SEEN_DB, Place
+from app.domain.visual_field import (
+    BLIND_SPOT,
+    GRIDS,
+    NOT_SEEN_DB,
+    STANDARD_LUMINANCE_ASB,
+    Place,
+    in_reading_order,
+)
 
-BLIND_SPOT = ((15, 3), (15, -3))
-PLACES = tuple(place for place in GRID_24_2 if place not in BLIND_SPOT)
-NAMES = tuple(f"s{GRID_24_2.index(place) + 1}" for place in PLACES)
+PLACES = tuple(place for place in GRIDS["24-2"] if place not in BLIND_SPOT)
+NAMES = tuple(f"s{GRIDS['24-2'].index(place) + 1}" for place in PLACES)
+_NAMED = {frozenset(places) - set(BLIND_SPOT): name for name, places in GRIDS.items()}
 XY = np.array(PLACES, dtype=float)
 
 # Garway-Heath et al., Ophthalmology 2000;107:1809, by the points' numbers.
@@ -26,13 +36,25 @@ _SERVED_BY = {
 _SECTORS = np.array([[int(name[1:]) in _SERVED_BY[s] for s in SECTORS] for name in NAMES], float)
 
 
+def scale_shift_db(field: MeasurementFields) -> float:
+    """What a threshold gains on the standard scale. Only white stimuli share one."""
+    if not field.max_luminance_asb or other_methods(field):
+        return 0.0
+    return round(10 * log10(STANDARD_LUMINANCE_ASB / field.max_luminance_asb), 1)
+
+
+@lru_cache(maxsize=4096)
+def place_of(x_deg: float, y_deg: float) -> Place:
+    return round(x_deg, 1) + 0.0, round(y_deg, 1) + 0.0
+
+
 def all_points(field: MeasurementFields) -> dict[Place, float]:
-    sign = -1 if field.is_mirrored else 1
-    points = {
-        (round(sign * p.x_deg, 1) + 0.0, round(p.y_deg, 1)): p.db if p.db >= 0 else NOT_SEEN_DB
-        for p in field.points
-    }
-    return dict(sorted(points.items(), key=lambda point: (-point[0][1], point[0][0])))
+    """A field's thresholds on the standard scale, by place, in reading order."""
+    sign, shift = -1 if field.is_mirrored else 1, scale_shift_db(field)
+    points = {place_of(sign * p.x_deg, p.y_deg): p.db for p in field.points}
+    if shift:
+        points = {place: round(db + shift, 2) if db >= 0 else db for place, db in points.items()}
+    return {p: points[p] if points[p] >= 0 else NOT_SEEN_DB for p in in_reading_order(points)}
 
 
 def sensitivities(field: MeasurementFields) -> dict[Place, float]:
@@ -41,10 +63,7 @@ def sensitivities(field: MeasurementFields) -> dict[Place, float]:
 
 
 def grid_name(places: Sequence[Place]) -> str:
-    reach = np.hypot(*np.transpose(places)).max()
-    if set(PLACES) <= set(places) and len(places) in (52, 74):
-        return "24-2" if len(places) == 52 else "30-2"
-    return "10-2" if len(places) == 68 and reach < 10 else f"{len(places)} points"
+    return _NAMED.get(frozenset(places), f"{len(places)} points")
 
 
 def nearest(places: Sequence[Place]) -> Ints:

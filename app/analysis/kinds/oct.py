@@ -10,18 +10,19 @@ from app.analysis.measurements.measurement import (
     larger_than_whole,
     unlike_its_sectors,
 )
+from app.analysis.measurements.profiles import profile_findings
 from app.analysis.measurements.scoring import is_usual_circle
 from app.analysis.progression.readings.measures import RNFL, Measure
 from app.analysis.progression.readings.reading import Values, ring_of
 from app.domain.eye import SECTOR_DEGREES
-from app.domain.results import Action, Finding, Verdict
+from app.domain.results import Action, Finding, Quality, Verdict
 
 RIM_WIDTH = Measure(
     "mrw", "mrw_g_um", "um", fast=15, large_drop=20, large_share=0.12,
     ageing=1.34, allowed_ageing=2, floor=100, whole_sd=4, sd_by_level={100: 7, 400: 9},
 )  # fmt: skip
 
-_WIDER_CIRCLES_MM = {"rnfl41": 4.1, "rnfl47": 4.7}
+WIDER_CIRCLES_MM = {"rnfl41": 4.1, "rnfl47": 4.7}
 _SWOLLEN_UM = 150.0
 
 
@@ -59,6 +60,12 @@ class Oct(Measurement):
         values = mirrored(self.values) if self.is_mirrored else self.values
         return _means(values) | values
 
+    def quality(self) -> Quality:
+        traced = Quality.of(profile_findings(self.rnfl_profile_um) if self.rnfl_profile_um else [])
+        # A failed tracing explains any implausible value.
+        rest = super().quality().findings if traced.usable else self.test_faults()
+        return Quality.of([*traced.findings, *rest])
+
     def contradictions(self) -> Iterator[Finding]:
         values = self.standard_values
         yield from unlike_its_sectors(values, _means(values))
@@ -74,7 +81,7 @@ class Oct(Measurement):
             yield Finding("thick_rnfl", action, Verdict.UNUSABLE, text, um, _SWOLLEN_UM)
 
     def followed(self) -> Mapping[Measure, Values | None]:
-        wider = (self._round_the_disc(*each) for each in _WIDER_CIRCLES_MM.items())
+        wider = (self._round_the_disc(*each) for each in WIDER_CIRCLES_MM.items())
         rnfl = self._round_the_disc("rnfl", self.circle_mm) or next(filter(None, wider), None)
         return {RNFL: rnfl, RIM_WIDTH: self._round_the_disc("mrw", None)}
 
@@ -95,7 +102,7 @@ def mirrored(values: dict[str, float]) -> dict[str, float]:
 
 
 def _means(values: Mapping[str, float]) -> dict[str, float]:
-    rings = "rnfl", *_WIDER_CIRCLES_MM, "mrw"
+    rings = "rnfl", *WIDER_CIRCLES_MM, "mrw"
     widths = {r: {f"{r}_{s}_um": width for s, width in SECTOR_DEGREES.items()} for r in rings}
     return {
         f"{ring}_g_um": round(sum(values[name] * w for name, w in sectors.items()) / 360, 2)

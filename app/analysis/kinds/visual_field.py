@@ -1,18 +1,20 @@
 """Static perimetry."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from app.analysis.assessing import Assessed, Models
 from app.analysis.fields import grids
-from app.analysis.fields.assessment import assess_field, other_methods
-from app.analysis.fields.checks import field_findings
+from app.analysis.fields.assessment import assess_field
+from app.analysis.fields.checks import UNRELIABLE, field_findings
+from app.analysis.fields.methods import SCREENING, other_methods
 from app.analysis.measurements.measurement import Measurement, Ranges
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.measures import FIELD, Measure
 from app.analysis.progression.readings.reading import Values
 from app.domain.results import Assessment, Finding
-from app.domain.visual_field import Deviation, FieldAnalysis
+from app.domain.visual_field import Deviation, FieldAnalysis, Reliability
 
 _LEAST_POINTS = 10
 
@@ -24,7 +26,7 @@ class VisualField(Measurement):
     def require_content(self) -> None:
         if len(self.points) < _LEAST_POINTS:
             raise ValueError(f"points is missing, or holds fewer than {_LEAST_POINTS}")
-        if len(grids.all_points(self)) < len(self.points):
+        if len({grids.place_of(p.x_deg, p.y_deg) for p in self.points}) < len(self.points):
             raise ValueError("points holds a place twice")
 
     def needs_orientation(self) -> bool:
@@ -35,7 +37,7 @@ class VisualField(Measurement):
         return {"points": sorted((abs(p.x_deg), p.y_deg, p.db) for p in self.points)}
 
     def training_values(self) -> dict[str, float]:
-        if self.stimulus_size not in (None, "III"):
+        if self.stimulus_size not in (None, "III") or other_methods(self):
             return self.values
         points, places = grids.sensitivities(self), zip(grids.NAMES, grids.PLACES, strict=True)
         return {name: points[place] for name, place in places if place in points}
@@ -44,6 +46,8 @@ class VisualField(Measurement):
         return field_findings(self)
 
     def followed(self) -> Mapping[Measure, Values | None]:
+        if SCREENING in other_methods(self):
+            return {}
         points, test = (
             grids.sensitivities(self),
             (self.stimulus_size or "III", *other_methods(self)),
@@ -61,4 +65,7 @@ class VisualField(Measurement):
             points = [Deviation(p.x_deg, p.y_deg, p.db) for p in analysis.points]
             analysis = FieldAnalysis(analysis.grid, points)
             assessment = Assessment.refused(quality.refusals, None)
+        reliable = all(finding.code != UNRELIABLE for finding in quality.findings)
+        rates = self.false_positive_rate, self.false_negative_rate, self.fixation_loss_rate
+        analysis = replace(analysis, reliability=Reliability(reliable, *rates))
         return Assessed(quality, assessment, {"visual_field": analysis})

@@ -11,7 +11,8 @@ from app.domain.models.table import Table
 from app.domain.results import ModelInfo, Severity
 
 ADVANCED_BELOW_DB = -6.0
-_CIRCLE_MM = 3.3, 3.6
+_CIRCLE_MM = 3.3, 3.8
+"""The usual circles. One set as 12 degrees is wider in a short-sighted eye."""
 
 
 @dataclass(frozen=True, eq=False)

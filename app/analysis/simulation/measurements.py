@@ -6,6 +6,7 @@ import numpy as np
 
 from app.analysis.fields import grids
 from app.analysis.topography.morphology import SECTORS
+from app.domain.arrays import Floats
 
 _HEALTHY_UM = np.array([72, 135, 112, 84, 113, 152])
 
@@ -15,6 +16,17 @@ def simulated_rnfl(loss: float, rng: np.random.Generator, sector: str = "ti") ->
     thickness = (_HEALTHY_UM * (1 - lost) + rng.normal(0, 3, 6)).round().tolist()
     values = {f"rnfl_{each}_um": um for each, um in zip(SECTORS, thickness, strict=True)}
     return {"kind": "oct", "manufacturer": "Heidelberg Engineering", "values": values}
+
+
+def simulated_profile(loss: float, rng: np.random.Generator) -> Floats:
+    """The RNFL round a circle, from temporal through superior, thinned temporal-inferiorly."""
+    degrees = np.arange(768) * 360 / 768
+
+    def hump(at: float, width: float) -> Floats:
+        return np.asarray(np.exp(-0.5 * ((degrees - at) / width) ** 2))
+
+    healthy = 60 + 85 * hump(75, 28) + 20 * hump(180, 60) + 100 * hump(285, 28)
+    return healthy * (1 - loss * (0.12 + 0.68 * hump(295, 18))) + rng.normal(0, 1.5, len(degrees))
 
 
 def simulated_field(loss: float, rng: np.random.Generator, sector: str = "ti") -> dict[str, Any]:

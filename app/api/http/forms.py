@@ -15,7 +15,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from app.api.http.dependencies import READING
 from app.domain.errors import InvalidInput
-from app.domain.inputs.limits import require_within_limit
+from app.domain.inputs.limits import MAX_FILE_BYTES, require_within_limit
 from app.services.runtime import spool
 
 _Answer = TypeVar("_Answer")
@@ -23,11 +23,11 @@ _EXAMPLES = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05", "
 
 
 async def with_upload(
-    request: Request, use: Callable[[dict[str, object], Path], _Answer]
+    request: Request, use: Callable[[dict[str, object], Path], _Answer], limit: int = MAX_FILE_BYTES
 ) -> _Answer:
     """Calls `use` in a thread, with the fields that are not empty and the file on disk."""
     async with request.form(max_files=1, max_fields=64) as form:
-        file = _file(form).file
+        file = _file(form, limit).file
 
         def run() -> _Answer:
             with spool.on_disk(iter(lambda: file.read(2**20), b"")) as path:
@@ -57,7 +57,7 @@ def documented(model: type[BaseModel]) -> dict[str, Any]:
     }
 
 
-def _file(form: FormData) -> UploadFile:
+def _file(form: FormData, limit: int) -> UploadFile:
     counts = Counter(name for name, _ in form.multi_items())
     if twice := [name for name, count in counts.items() if count > 1]:
         raise InvalidInput("invalid_fields", f"{twice[0][:40]} was sent more than once.")
@@ -67,5 +67,5 @@ def _file(form: FormData) -> UploadFile:
             "invalid_fields",
             "file is missing. Send multipart/form-data with a file, as in -F file=@NAME.",
         )
-    require_within_limit(file.size or 0)
+    require_within_limit(file.size or 0, limit)
     return file

@@ -14,12 +14,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.http.problems import problem
 from app.domain.errors import TooLarge
-from app.domain.inputs.limits import MAX_FILE_BYTES, file_too_large
+from app.domain.inputs.limits import MAX_FILE_BYTES, MAX_IMPORT_BYTES, file_too_large
 from app.domain.job import request_id
 
 log = logging.getLogger("app.api")
 
-_FORMS = ("/v1/exams", "/v1/quality-checks", "/v1/imports", "/v1/models", "/ui/upload")
+_FORMS = dict.fromkeys(("/v1/exams", "/v1/quality-checks", "/v1/models"), MAX_FILE_BYTES)
+_FORMS |= dict.fromkeys(("/v1/imports", "/ui/upload"), MAX_IMPORT_BYTES)
 _MB = 2**20
 _BODY_PAUSE_S, _BODY_S = 30, 900
 _HANG_UP = {"Connection": "close"}
@@ -28,7 +29,7 @@ _HANG_UP = {"Connection": "close"}
 def _limit(path: str) -> tuple[int, TooLarge]:
     if path in _FORMS:
         # The file, and room for the fields beside it.
-        return MAX_FILE_BYTES + _MB, file_too_large()
+        return _FORMS[path] + _MB, file_too_large(_FORMS[path])
     megabytes = 512 if path.startswith("/dicomweb/") else 1
     return megabytes * _MB, TooLarge("too_large", f"The body is over the limit of {megabytes} MB.")
 

@@ -14,7 +14,7 @@ from app.domain.eye import SpelledEye
 from app.domain.inputs.measurements import Orientation
 from app.domain.inputs.parsing import Name
 from app.formats.fhir.observations import ObservationOrBundle
-from app.services.intake import imports
+from app.services.intake import measurements
 from app.services.outputs import fhir
 
 router = APIRouter(tags=["fhir"])
@@ -55,4 +55,4 @@ def send_observations(
     context: Services,
 ) -> Page[Exam]:
     """Send RNFL thicknesses by their LOINC codes. Those of one eye and time become one exam."""
-    return imports.send_observations(context, caller, sent, defaults.model_dump())
+    return measurements.send_observations(context, caller, sent, defaults.model_dump())

@@ -14,7 +14,9 @@ from app.services.outputs.drawing import draw
 
 router = APIRouter(tags=["reports"])
 
-ExamFigure = Literal["disc", "departure", "residual", "sections", "scan", "rnfl", "field"]
+ExamFigure = Literal[
+    "disc", "departure", "residual", "sections", "scan", "rnfl", "profile", "field"
+]
 EyeFigure = Literal["timeline", "change", "field-change", "subtypes", "distance"]
 _EYE = "/v1/patients/{patient_id:path}/eyes/{eye}"
 

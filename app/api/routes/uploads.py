@@ -1,23 +1,27 @@
 """Routes that take topographies, measurements, tables of them, and quality checks."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
+from uuid import UUID
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic_core import to_json
 
 from app.api.http import forms, waiting
-from app.api.http.dependencies import Services, Uploader
+from app.api.http.dependencies import ReaderOrUploader, Services, Uploader
 from app.domain.errors import Unavailable
 from app.domain.exam import Exam
-from app.domain.inputs.imports import ImportInputs, ImportReport, Outcome
+from app.domain.inputs.imports import ImportForm, ImportJob, ImportReport, Outcome
+from app.domain.inputs.limits import MAX_IMPORT_BYTES
 from app.domain.inputs.measurements import MeasurementFields
 from app.domain.inputs.scans import CheckInputs, UploadInputs
 from app.domain.results import Quality
 from app.services.exams import lookup
-from app.services.intake import imports, uploads
+from app.services.intake import import_jobs, imports, measurements, uploads
 from app.services.intake.submissions import Receipt
 
 router = APIRouter(tags=["exams"])
@@ -66,10 +70,10 @@ Key = Annotated[str, Depends(_idempotency_key)]
 async def upload_exam(
     request: Request, answer: Answering, key: Key, caller: Uploader, context: Services
 ) -> Exam:
-    """Upload a topography, or a DICOM visual field, to be scored.
+    """Upload one exam to be scored: a height map, a DICOM file or a .vol.
 
     It needs patient_id, eye, acquired_at, a pixel size, a unit and positive, less those that a
-    DICOM file or a registered device supplies.
+    device's file or a registered device supplies.
     """
     upload = partial(uploads.upload, context, caller, key=key)
     return await answer.with_exam(await forms.with_upload(request, upload))
@@ -80,14 +84,45 @@ async def send_measurement(
     measurement: MeasurementFields, answer: Answering, key: Key, caller: Uploader, context: Services
 ) -> Exam:
     """Send an exam that consists of numbers."""
-    receipt = await run_in_threadpool(imports.send_measurement, context, caller, measurement, key)
+    receipt = await run_in_threadpool(
+        measurements.send_measurement, context, caller, measurement, key
+    )
     return await answer.with_exam(receipt)
 
 
-@router.post("/v1/imports", openapi_extra=forms.documented(ImportInputs))
-async def import_table(request: Request, caller: Uploader, context: Services) -> ImportReport:
-    """Import a CSV or xlsx table of measurements. Each row has its own outcome."""
-    return await forms.with_upload(request, partial(imports.import_table, context, caller))
+@router.post(
+    "/v1/imports",
+    openapi_extra=forms.documented(ImportForm),
+    response_model=None,
+    responses={200: {"model": ImportReport}, 202: {"model": ImportJob, "description": "Queued"}},
+)
+async def import_file(
+    request: Request,
+    caller: Uploader,
+    context: Services,
+    prefer: Annotated[str, Header(description="respond-async, to run it as a job")] = "",
+) -> Response:
+    """Import a table, a device's export, DICOM or a zip. Each row or file has its own outcome."""
+    preferences = ",".join([prefer, *request.headers.getlist("prefer")])
+    if not re.search(r"(^|,)\s*respond-async\s*([,;]|$)", preferences, re.IGNORECASE):
+        run = partial(imports.import_file, context, caller)
+        return _as_json(await forms.with_upload(request, run, MAX_IMPORT_BYTES))
+    start = partial(import_jobs.start, context, caller)
+    job = await forms.with_upload(request, start, MAX_IMPORT_BYTES)
+    headers = {"Location": f"/v1/imports/{job.id}", "Preference-Applied": "respond-async"}
+    return _as_json(job, status_code=202, headers=headers)
+
+
+def _as_json(report: ImportReport, **options: Any) -> Response:
+    return Response(to_json(report), media_type="application/json", **options)
+
+
+@router.get("/v1/imports/{import_id}")
+def read_import(
+    import_id: UUID, caller: ReaderOrUploader, context: Services, outcome: Outcome | None = None
+) -> ImportJob:
+    """An import's progress and, once it has ended, its rows: all, or those of one `outcome`."""
+    return import_jobs.get(context, caller, import_id, outcome)
 
 
 @router.post("/v1/quality-checks", openapi_extra=forms.documented(CheckInputs))

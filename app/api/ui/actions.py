@@ -1,5 +1,6 @@
 """The pages' forms. Each calls what the API calls, and then leads to a page."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -18,11 +19,12 @@ from app.domain.access import Caller, Scope
 from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
 from app.domain.inputs.corrections import ExamPatch
+from app.domain.inputs.limits import MAX_IMPORT_BYTES
 from app.domain.inputs.parsing import Name, parse_inputs, parse_stated
 from app.domain.models.runs import RunRequest
 from app.services.exams import corrections
 from app.services.history import worklist
-from app.services.intake import uploads
+from app.services.intake import import_jobs, imports
 from app.services.models import management, runs
 from app.services.patients import merging
 
@@ -52,11 +54,14 @@ class _Mark(BaseModel):
 
 @router.post("/ui/upload")
 async def upload(request: Request, caller: Uploader, context: Services) -> Response:
-    receipt = await forms.with_upload(
-        request,
-        lambda sent, path: uploads.upload(context, caller, csrf.checked(request, sent), path),
-    )
-    return go_to(f"/ui/exams/{receipt.exam.id}")
+    """A scan leads to its exam, and anything else to the progress of its import."""
+
+    def take(form: dict[str, object], path: Path) -> str:
+        if imports.is_one_scan(context, sent := csrf.checked(request, form), path):
+            return f"/ui/exams/{imports.import_scan(context, caller, sent, path).exam.id}"
+        return f"/ui/imports/{import_jobs.start(context, caller, sent, path).id}"
+
+    return go_to(await forms.with_upload(request, take, MAX_IMPORT_BYTES))
 
 
 @router.post("/ui/exams/{exam_id}")

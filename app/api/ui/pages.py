@@ -3,6 +3,7 @@
 from typing import Annotated
 from urllib.parse import urlencode
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, Request, Response
 
@@ -11,10 +12,11 @@ from app.api.ui.rendering import PageRoute, page
 from app.domain.access import Caller, Scope
 from app.domain.eye import Eye
 from app.domain.inputs.parsing import Name, parse_inputs
+from app.domain.visual_field import GRIDS
 from app.domain.worklist import WorklistQuery
 from app.services.exams import corrections
 from app.services.history import worklist
-from app.services.intake import devices
+from app.services.intake import devices, import_jobs
 from app.services.models import management, runs
 from app.services.outputs import views
 from app.services.patients import merging
@@ -66,7 +68,18 @@ def exam_page(request: Request, exam_id: UUID, caller: Reader, context: Services
 @router.get("/ui/upload")
 def upload_page(request: Request, caller: Uploader, context: Services) -> Response:
     known, patient_id = devices.list_all(context, caller).items, request.query_params.get("patient")
-    return page(request, "upload", caller, devices=known, patient_id=patient_id or "")
+    return page(request, "upload", caller, devices=known, patient_id=patient_id or "", grids=GRIDS)
+
+
+@router.get("/ui/imports/{import_id}")
+def import_page(request: Request, import_id: UUID, caller: Uploader, context: Services) -> Response:
+    job = import_jobs.get(context, caller, import_id, None)
+    refused, stored = ([r for r in job.rows if bool(r.faults) is k][:200] for k in (True, False))
+    return page(
+        request, "import", caller,
+        job=job, refused=refused, stored=stored, zone=ZoneInfo(caller.timezone),
+        waiting=not job.status.ended,
+    )  # fmt: skip
 
 
 @router.get("/ui/models")

@@ -1,4 +1,4 @@
-"""A device's profile, and what a DICOM file says of itself."""
+"""A device's profile, and what a device's file says of itself."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -62,7 +62,10 @@ def identity_of(*parts: str | None) -> str | None:
 
 @dataclass(frozen=True)
 class Instance:
-    """A DICOM file's identity and upload `fields`. `sha256` is of its heights or points only."""
+    """An exam in a DICOM or .vol file, with its upload `fields`. `sha256` is of its numbers only.
+
+    An OCT's surface `needs_a_disc`, since the macula is scanned and exported in the same way.
+    """
 
     uid: str
     study_uid: str
@@ -70,3 +73,4 @@ class Instance:
     issuer: str | None
     equipment: tuple[str, str, str]
     sha256: str
+    needs_a_disc: bool = False

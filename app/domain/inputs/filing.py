@@ -2,17 +2,17 @@
 
 import re
 import unicodedata
-from datetime import datetime, timedelta
-from typing import Annotated, Literal
+from datetime import date, datetime, timedelta
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from app.domain.errors import InvalidInput
 from app.domain.eye import SpelledEye
-from app.domain.inputs.parsing import Moment, Name, folded
+from app.domain.inputs.parsing import Day, Moment, Name, folded
 
-_FIRST_YEAR = 1980
+_FIRST_YEAR, _OLDEST_YEARS = 1980, 120
 _CLOCK_SLACK = timedelta(days=1)
 Label = Annotated[Literal["healthy", "glaucoma"], BeforeValidator(folded)]
 
@@ -22,7 +22,9 @@ class Remarks(BaseModel):
 
     device: Name | None = None
     external_id: Name | None = Field(None, description="The sender's own id for this exam.")
-    age_years: float | None = Field(None, ge=0, le=120)
+    age_years: float | None = Field(None, ge=0, le=_OLDEST_YEARS)
+    birth_date: Day | None = Field(None, description="ISO 8601. It gives age_years.")
+    operator: Name | None = Field(None, description="Who took the exam.")
     backfill: bool = Field(False, description="An archived exam, which waits for today's.")
     label: Label | None = Field(None, description="The clinic's diagnosis, for training.")
 
@@ -33,6 +35,22 @@ class Filing(Remarks):
     patient_id: Name = Field(description="The clinic's own id. Spaces around it are dropped.")
     eye: SpelledEye = Field(description="OD or OS; also R, L, right, left.")
     acquired_at: Moment = Field(description="ISO 8601; with no zone, the clinic's.")
+
+    @model_validator(mode="after")
+    def _with_age(self) -> Self:
+        if self.birth_date:
+            if (years := age_on(self.acquired_at, self.birth_date)) is None:
+                raise ValueError(f"birth_date must give an age of up to {_OLDEST_YEARS} years")
+            if self.age_years is not None and abs(self.age_years - years) > 1.5:
+                raise ValueError("age_years contradicts birth_date. Send only the right one")
+            object.__setattr__(self, "age_years", years)
+        return self
+
+
+def age_on(moment: datetime, birth_date: date) -> float | None:
+    """The age in years, or None if nobody could have it. Anonymisers write such birth dates."""
+    days = (moment.date() - birth_date).days
+    return round(days / 365.25, 1) if 0 < days <= _OLDEST_YEARS * 365.25 else None
 
 
 def trimmed(number: str) -> str:

@@ -4,12 +4,17 @@ from app.domain.errors import TooLarge
 
 MIN_SIDE, MAX_SIDE = 32, 2048
 MAX_FILE_BYTES = 64 * 2**20
+MAX_IMPORT_BYTES = 512 * 2**20
+"""Of a zip, or of an OCT scan with its images."""
+
+MAX_EXAMS = 100_000
+"""Of one import."""
 
 
-def file_too_large() -> TooLarge:
-    return TooLarge("too_large", "The file is over the limit of 64 MB.")
+def file_too_large(limit: int = MAX_FILE_BYTES) -> TooLarge:
+    return TooLarge("too_large", f"The file is over the limit of {limit // 2**20} MB.")
 
 
-def require_within_limit(file_bytes: int) -> None:
-    if file_bytes > MAX_FILE_BYTES:
-        raise file_too_large()
+def require_within_limit(file_bytes: int, limit: int = MAX_FILE_BYTES) -> None:
+    if file_bytes > limit:
+        raise file_too_large(limit)

@@ -43,6 +43,12 @@ Orientation = Annotated[Literal["as_tested", "right_eye"], BeforeValidator(folde
 Rate = Annotated[float, Field(ge=0, le=1, description="A fraction, not a percentage.")]
 Stimulus = Annotated[Literal["I", "II", "III", "IV", "V"], BeforeValidator(_roman)]
 
+Luminance = Annotated[float, Field(ge=100, le=20_000)]
+Hemifield = Literal[
+    "within_normal_limits", "borderline", "outside_normal_limits", "general_reduction",
+    "borderline_and_general_reduction", "abnormally_high",
+]  # fmt: skip
+
 
 class MeasurementFields(Filing):
     kind: MeasuredKind
@@ -50,6 +56,10 @@ class MeasurementFields(Filing):
     manufacturer: Name | None = None
     signal_quality: float | None = Field(None, ge=0, le=100, description="On the maker's scale.")
     circle_mm: float | None = Field(None, gt=0, le=20, description="Of the rnfl_ values.")
+    rnfl_profile_um: tuple[FiniteFloat | None, ...] | None = Field(
+        None, min_length=64, max_length=4096,
+        description="Round the circle, from temporal through superior. Null where untraced.",
+    )  # fmt: skip
     orientation: Orientation | None = Field(
         None, description="For a left eye's field or clock hours. right_eye means mirrored."
     )
@@ -59,6 +69,8 @@ class MeasurementFields(Filing):
     fixation_loss_rate: Rate | None = None
     strategy: Name | None = None
     stimulus_size: Stimulus | None = None
+    max_luminance_asb: Luminance | None = Field(None, description="Of 0 dB. Default: 10,000.")
+    device_hemifield: Annotated[Hemifield, BeforeValidator(folded)] | None = None
 
     @property
     def is_mirrored(self) -> bool:

@@ -5,7 +5,7 @@ from datetime import datetime
 from math import isclose
 from typing import Any
 
-from pydantic import ConfigDict, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from app.domain.errors import InvalidInput
 from app.domain.inputs.devices import Instance, Profile
@@ -17,10 +17,18 @@ from app.domain.inputs.scans import PIXEL_TOLERANCE, UploadInputs
 
 Values = dict[str, Any]
 
-_optional: Values = {
-    name: (field.rebuild_annotation(), None) for name, field in UploadInputs.model_fields.items()
-}
-_Stated = create_model("_Stated", __config__=ConfigDict(extra="forbid"), **_optional)
+
+def optional_fields(model: type[BaseModel]) -> Values:
+    """The model's fields, each made optional, as `create_model` takes them."""
+    return {
+        name: (field.rebuild_annotation(), Field(None, description=field.description))
+        for name, field in model.model_fields.items()
+    }
+
+
+_Stated = create_model(
+    "_Stated", __config__=ConfigDict(extra="forbid"), **optional_fields(UploadInputs)
+)
 
 
 def checked(sent: Mapping[str, object]) -> Values:
@@ -44,11 +52,15 @@ def described(
 
 
 def _with_header(in_file: Values, stated: Values, timezone: str) -> Values:
-    """Merges a DICOM header with the stated inputs. The header prevails."""
+    """Merges a file's header with the stated inputs. The header prevails."""
     if "acquired_at" in in_file.keys() & stated.keys():
         _require_same_time(in_file["acquired_at"], stated.pop("acquired_at"), timezone)
+    if "age_years" in stated or "birth_date" in stated:
+        in_file = {k: v for k, v in in_file.items() if k not in ("age_years", "birth_date")}
+    # One sign may be stated for a batch, in which only some files say their own.
+    stated = {k: v for k, v in stated.items() if k != "positive" or k not in in_file}
     values = _merged(in_file, stated, "the file", 0.01)
-    if "points" in values:
+    if "kind" in values:
         return {k: v for k, v in values.items() if k in MeasurementFields.model_fields}
     if "positive" not in values:
         raise InvalidInput(

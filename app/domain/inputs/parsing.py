@@ -1,5 +1,6 @@
 """Checking what a sender states, with errors that name the cause and repeat no value."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -42,8 +43,18 @@ def _moment(value: object) -> object:
         ) from None
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("must name a text encoding, such as utf-16 or cp1250") from None
+    return codecs.lookup(name).name
+
+
 Name = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(plain_text)]
 Moment = Annotated[datetime, BeforeValidator(_moment)]
+Day = Annotated[date, BeforeValidator(lambda value: str(_moment(value))[:10])]
+Encoding = Annotated[Name, AfterValidator(_encoding)]
 
 _Inputs = TypeVar("_Inputs", bound=BaseModel)
 

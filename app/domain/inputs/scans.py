@@ -17,7 +17,7 @@ from pydantic import (
 
 from app.domain.eye import SpelledEye
 from app.domain.inputs.filing import Filing, Remarks
-from app.domain.inputs.parsing import Name, folded
+from app.domain.inputs.parsing import Encoding, Name, folded
 
 PIXEL_TOLERANCE = 0.1
 """The fraction by which one device's stated pixel size may vary with the eye's focus."""
@@ -69,6 +69,7 @@ class ScanInputs(BaseModel):
     contour: Contour | None = Field(None, description="A JSON list of [column, row].")
     shape: Shape | None = Field(None, description="Rows and columns of a raw file: 384x384.")
     dtype: Name | None = Field(None, description="The type in a raw file: int16, >f4, ...")
+    encoding: Encoding | None = Field(None, description="Of text that is not UTF-8 or Western.")
 
     @model_validator(mode="after")
     def _has_one_scale(self) -> Self:

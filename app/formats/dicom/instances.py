@@ -3,11 +3,14 @@
 import hashlib
 import io
 import json
+import re
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any
 
 from pydicom import Dataset, dcmread, uid
 from pydicom.filereader import _read_file_meta_info
@@ -15,55 +18,76 @@ from pydicom.valuerep import DT
 
 from app.domain.errors import InvalidInput, PapillaError, TooLarge
 from app.domain.inputs.devices import Instance
+from app.domain.inputs.filing import age_on
 from app.domain.inputs.limits import MAX_FILE_BYTES
-from app.formats.dicom import maps, perimetry
+from app.formats.dicom import maps, perimetry, reports, surfaces
+from app.formats.dicom.elements import first, text
 from app.formats.grids.checks import Grid, unreadable
 
-_MAPS = uid.OphthalmicThicknessMapStorage, uid.ParametricMapStorage
+_MAPS = {
+    uid.OphthalmicThicknessMapStorage: maps,
+    uid.ParametricMapStorage: maps,
+    surfaces.SOP_CLASS: surfaces,
+}
 _FIELDS = uid.OphthalmicVisualFieldStaticPerimetryMeasurementsStorage
-_TIMES = ("Acquisition", "PerformedProcedureStepStart", "Series", "Study", "Content")
+_REPORTS = uid.EnhancedSRStorage, uid.ComprehensiveSRStorage, uid.Comprehensive3DSRStorage
 
 
-def read_instance(data: bytes) -> Instance:
+def read_instances(data: bytes) -> list[Instance]:
+    """The file's exams: one, or one for each eye of a report."""
     with _opened(data) as dataset:
+        if reader := _MAPS.get(dataset.SOPClassUID):
+            fields, grid = reader.fields_of(dataset), reader.grid_of(dataset, None)
+            found = _instance(dataset, fields, grid.tobytes())
+            return [replace(found, needs_a_disc=reader is surfaces)]
         if dataset.SOPClassUID == _FIELDS:
             fields = perimetry.fields_of(dataset)
-            content = json.dumps(sorted(tuple(p.values()) for p in fields["points"])).encode()
-        else:
-            fields, content = maps.fields_of(dataset), maps.grid_of(dataset, None).tobytes()
-        fields |= {
-            "patient_id": _text(dataset, "PatientID"),
-            "eye": _eye(dataset),
-            "acquired_at": (acquired_at := _acquired_at(dataset)),
-            "age_years": _age_years(dataset, acquired_at),
-        }
-        maker, model, serial = (
-            _text(dataset, each)
-            for each in ("Manufacturer", "ManufacturerModelName", "DeviceSerialNumber")
-        )
-        return Instance(
-            uid=_text(dataset, "SOPInstanceUID"),
-            study_uid=_text(dataset, "StudyInstanceUID"),
-            fields={name: value for name, value in fields.items() if value not in ("", None)},
-            issuer=_issuer(dataset),
-            equipment=(maker, model, serial),
-            sha256=hashlib.sha256(content).hexdigest(),
-        )
+            points = sorted(tuple(point.values()) for point in fields["points"])
+            return [_instance(dataset, fields, json.dumps(points).encode())]
+        exams = reports.exams_of(dataset)
+        return [_instance(dataset, e, json.dumps(e["values"]).encode(), len(exams)) for e in exams]
+
+
+def _instance(dataset: Dataset, own: dict[str, Any], content: bytes, eyes: int = 1) -> Instance:
+    acquired_at = _acquired_at(dataset)
+    fields = own | {
+        "patient_id": text(dataset, "PatientID"),
+        "eye": own["eye"] if eyes > 1 else _eye(dataset, own.get("eye")),
+        "acquired_at": acquired_at,
+        "operator": " ".join(re.findall(r"[^\^=\x00-\x20\[\]]+", text(dataset, "OperatorsName")))[
+            :128
+        ],
+        **_age(dataset, acquired_at),
+    }
+    maker, model, serial = (
+        text(dataset, each)
+        for each in ("Manufacturer", "ManufacturerModelName", "DeviceSerialNumber")
+    )
+    return Instance(
+        uid=text(dataset, "SOPInstanceUID") + (f"/{own['eye']}" if eyes > 1 else ""),
+        study_uid=text(dataset, "StudyInstanceUID"),
+        fields={name: value for name, value in fields.items() if value not in ("", None)},
+        issuer=_issuer(dataset),
+        equipment=(maker, model, serial),
+        sha256=hashlib.sha256(content).hexdigest(),
+    )
 
 
 def read_grid(data: bytes, no_data: float | None) -> Grid:
     """A map's grid in the file's own unit, with NaN where missing. `no_data` is a stored value."""
     with _opened(data) as dataset:
-        if dataset.SOPClassUID == _FIELDS:
-            raise InvalidInput("not_a_height_map", "The file is a visual field, not a height map.")
-        return maps.grid_of(dataset, no_data)
+        if (reader := _MAPS.get(dataset.SOPClassUID)) is None:
+            what = "a visual field" if dataset.SOPClassUID == _FIELDS else "a report"
+            raise InvalidInput("not_a_height_map", f"The file is {what}, not a height map.")
+        grid: Grid = reader.grid_of(dataset, no_data)
+        return grid
 
 
 def read_uids(data: bytes) -> tuple[str, str]:
     """The SOP class and instance UIDs, from the file's head alone, so a refusal can name them."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            meta = _meta(io.BytesIO(data))
+            meta = _meta(io.BytesIO(_with_preamble(data)))
             return str(meta.MediaStorageSOPClassUID)[:64], str(meta.MediaStorageSOPInstanceUID)[:64]
     except Exception:
         return "", ""
@@ -74,22 +98,39 @@ def _opened(data: bytes) -> Iterator[Dataset]:
     """Opens a dataset. pydicom decodes values lazily, so errors are caught throughout the block."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            _limit_inflation(data)
-            dataset = dcmread(io.BytesIO(data))
-            if (kind := dataset.SOPClassUID) not in (*_MAPS, _FIELDS):
+            dataset = _dataset(data)
+            kind = dataset.SOPClassUID
+            is_report = kind in _REPORTS or "ContentSequence" in dataset
+            if kind not in (*_MAPS, _FIELDS) and not is_report:
                 name = kind.name if kind.keyword else "an unknown class"
                 raise InvalidInput(
                     "unsupported_sop_class",
-                    f"The file is {name}. Papilla reads Ophthalmic Thickness Maps of the optic "
-                    "nerve head, Parametric Maps and static perimetry.",
+                    f"The file is {name}. Export the disc's topography, an OCT's Height Map "
+                    "Segmentation, its measurement report, or static perimetry.",
                 )
             yield dataset
     except (PapillaError, MemoryError):
         raise
     except Exception as error:
         raise unreadable(
-            "The DICOM file is damaged, cut short or lacks a required part."
+            "The DICOM file is damaged, cut short or lacks a required part. Export it again."
         ) from error
+
+
+def _dataset(data: bytes) -> Dataset:
+    """Reads a dataset. One with no header of its own is uncompressed."""
+    data = _with_preamble(data)
+    _limit_inflation(data)
+    dataset = dcmread(io.BytesIO(data))
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        is_implicit = dataset.original_encoding[0]
+        syntax = uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = syntax
+    return dataset
+
+
+def _with_preamble(data: bytes) -> bytes:
+    return data if data[128:132] == b"DICM" else bytes(128) + b"DICM" + data.removeprefix(b"DICM")
 
 
 def _meta(file: io.BytesIO) -> Dataset:
@@ -99,50 +140,53 @@ def _meta(file: io.BytesIO) -> Dataset:
 
 def _limit_inflation(data: bytes) -> None:
     """Refuses a deflated file that grows past the limit, since pydicom would inflate it whole."""
-    if _meta(file := io.BytesIO(data)).TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian:
+    if (
+        _meta(file := io.BytesIO(data)).get("TransferSyntaxUID")
+        == uid.DeflatedExplicitVRLittleEndian
+    ):
         inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), MAX_FILE_BYTES + 1)
         if len(inflated) > MAX_FILE_BYTES:
             raise TooLarge("too_large", "The DICOM file inflates to over 64 MB.")
 
 
-def _text(dataset: Dataset, keyword: str) -> str:
-    return str(dataset.get(keyword) or "").replace("\0", "").strip()
-
-
 def _issuer(dataset: Dataset) -> str | None:
-    qualifiers = dataset.get("IssuerOfPatientIDQualifiersSequence") or [Dataset()]
-    return _text(dataset, "IssuerOfPatientID") or _text(qualifiers[0], "UniversalEntityID") or None
+    qualifiers = first(dataset, "IssuerOfPatientIDQualifiersSequence")
+    return text(dataset, "IssuerOfPatientID") or text(qualifiers, "UniversalEntityID") or None
 
 
-def _eye(dataset: Dataset) -> str | None:
-    anatomy = maps.part(dataset, "FrameAnatomySequence", within=True)
-    sides = {_text(dataset, f"{each}Laterality") for each in ("Image", "Measurement", "")}
-    sides = (sides | {_text(anatomy[0], "FrameLaterality") if anatomy else ""}) - {"", "U"}
-    if sides - {"R", "L"} or len(sides) > 1:
-        raise InvalidInput("contradiction", "The file's laterality does not name one eye.")
-    return {"R": "OD", "L": "OS"}[sides.pop()] if sides else None
+def _eye(dataset: Dataset, in_content: str | None) -> str | None:
+    sides = {text(dataset, f"{each}Laterality") for each in ("Image", "Measurement", "")}
+    sides |= {text(first(dataset, "FrameAnatomySequence", 0), "FrameLaterality")}
+    eyes = {{"R": "OD", "L": "OS"}.get(side, side) for side in sides} | {in_content}
+    if len(eyes := eyes - {"", "U", None}) > 1 or eyes - {"OD", "OS"}:
+        detail = "The file's laterality does not name one eye. Export each eye's exam on its own."
+        raise InvalidInput("contradiction", detail)
+    return eyes.pop() if eyes else None
 
 
 def _acquired_at(dataset: Dataset) -> datetime | None:
-    """The time of acquisition. The content date, when a map was computed, is the last resort."""
-    frame = maps.part(dataset, "FrameContentSequence", within=True) or [Dataset()]
-    stamps = [_text(dataset, "AcquisitionDateTime"), _text(frame[0], "FrameAcquisitionDateTime")]
-    stamps += [
-        day + _text(dataset, f"{each}Time").replace(":", "")
-        for each in _TIMES
-        if (day := _text(dataset, f"{each}Date"))
-    ]
+    """The time of acquisition. A computed map's series is dated later than the exam, its study."""
+    step, series, study, content, acquisition = (
+        day + text(dataset, f"{each}Time").replace(":", "")
+        if (day := text(dataset, f"{each}Date"))
+        else ""
+        for each in ("PerformedProcedureStepStart", "Series", "Study", "Content", "Acquisition")
+    )
+    frame = first(dataset, "FrameContentSequence", 0)
+    stamps = [text(dataset, "AcquisitionDateTime"), text(frame, "FrameAcquisitionDateTime")]
+    stamps += [acquisition, *(s for s in (step, series) if s.startswith(study[:8])), study]
+    stamps += [step, series, content]
     stamp = next((each for each in stamps if each[:8].isdigit() and each[7:]), None)
     if stamp is None:
         return None
-    zone = "" if set("+-") & set(stamp) else _text(dataset, "TimezoneOffsetFromUTC")
+    zone = "" if set("+-") & set(stamp) else text(dataset, "TimezoneOffsetFromUTC")
     return datetime.fromisoformat(DT(stamp + zone).isoformat())
 
 
-def _age_years(dataset: Dataset, acquired_at: datetime | None) -> float | None:
-    born, age = _text(dataset, "PatientBirthDate"), _text(dataset, "PatientAge")
-    years = float(age[:3]) if age.endswith("Y") and age[:3].isdigit() else None
-    if born.isdigit() and len(born) == 8 and born > "1890" and acquired_at:
-        years = round((acquired_at.date() - DT(born).date()).days / 365.25, 1)
-    # Anonymisers write birth dates that nobody could have.
-    return years if years and 0 < years <= 120 else None
+def _age(dataset: Dataset, acquired_at: datetime | None) -> dict[str, Any]:
+    born, age = text(dataset, "PatientBirthDate"), text(dataset, "PatientAge")
+    with suppress(ValueError):
+        if acquired_at and age_on(acquired_at, birth_date := date.fromisoformat(born)):
+            return {"birth_date": birth_date}
+    years = int(age[:3]) if re.fullmatch(r"\d{3}Y", age) else 0
+    return {"age_years": years} if 0 < years <= 120 else {}

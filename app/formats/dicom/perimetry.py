@@ -6,76 +6,124 @@ from typing import Any
 from pydicom import Dataset
 
 from app.domain.errors import InvalidInput
-from app.domain.visual_field import NOT_SEEN_DB
-from app.formats.dicom.maps import code_of, part
+from app.domain.visual_field import NOT_SEEN_DB, STANDARD_LUMINANCE_ASB
+from app.formats.devices import thresholds
+from app.formats.dicom.elements import code, code_of, codes_within, first, part, text
+from app.formats.tables.cells import share
 
 _STRATEGIES = {
     "111815": "SITA Standard", "111816": "SITA SWAP", "111817": "SITA Fast",
-    "111818": "Full Threshold",
+    "111818": "Full Threshold", "111819": "FastPac", "111820": "Full From Prior",
+    "111821": "Optima", "111825": "TOP", "111826": "Dynamic", "111827": "Normal",
+    "111830": "Low vision", "111831": "GATE", "111832": "GATEi", "111835": "Fast Threshold",
+    "111836": "CLIP", "111837": "CLASS", "OPVTS101": "SITA Faster",
 }  # fmt: skip
-_NOT_STRATEGIES = {*map(str, range(111800, 111815)), "261004008", "360156006", "R-408C3", "R-42453"}
-"""Protocol codes that name no strategy: test patterns, "diagnostic" and "screening"."""
-_BLUE = {"405738005", "G-A12F"}
+_NOT_STRATEGIES = {*map(str, range(111800, 111815)), "261004008", "R-408C3"}
+"""Protocol codes that name no strategy: test patterns, and "diagnostic"."""
+_SCREENING = {
+    "111822", "111823", "111824", "111828", "111829", "111833", "111834", "360156006", "R-42453",
+    "OPVTP117", "OPVTP118",
+}  # fmt: skip
+"""Strategies that find no thresholds, the modifier "screening", and Zeiss's Esterman tests."""
+_WHITE, _BLUE, _YELLOW = {"371251000", "G-A12B"}, {"405738005", "G-A12F"}, {"371244009", "G-A11D"}
+_VFI, _HEMIFIELD_TEST = "111852", "111855"
+_HEMIFIELD = {
+    "111847": "outside_normal_limits", "111848": "borderline", "111849": "abnormally_high",
+    "111850": "general_reduction", "111851": "borderline_and_general_reduction",
+    "125112009": "within_normal_limits", "M-00101": "within_normal_limits",
+}  # fmt: skip
 _GOLDMANN_DEGREES = {"I": 0.108, "II": 0.216, "III": 0.431, "IV": 0.862, "V": 1.724}
 
 
 def fields_of(dataset: Dataset) -> dict[str, Any]:
     """A visual field's inputs. Coordinates are as tested: a left eye's are not mirrored."""
-    indices = _first(dataset, "ResultsNormalsSequence")
-    values = {
-        "md_db": indices.get("GlobalDeviationFromNormal"),
-        "psd_db": indices.get("LocalizedDeviationFromNormal"),
+    protocol = codes_within(dataset, "PerformedProtocolCodeSequence")
+    if protocol & _SCREENING or part(dataset, "ScreeningTestModeCodeSequence"):
+        raise _no_thresholds()
+    results = {
+        code_of(each, "ConceptNameCodeSequence"): each
+        for index in part(dataset, "VisualFieldGlobalResultsIndexSequence")
+        for each in part(index, "DataObservationSequence") or [index]
     }
+    hemifield = code_of(results.get(_HEMIFIELD_TEST, Dataset()), "ConceptCodeSequence")
     return {
         "kind": "visual_field",
         "orientation": "as_tested",
-        "manufacturer": str(dataset.get("Manufacturer") or "").strip(),
+        "manufacturer": text(dataset, "Manufacturer"),
         "points": [_point(each) for each in dataset.VisualFieldTestPointSequence[:1001]],
-        "values": {name: round(value, 2) for name, value in values.items() if value is not None},
+        "values": _indices(dataset, results.get(_VFI, Dataset()).get("NumericValue")),
+        "device_hemifield": _HEMIFIELD.get(hemifield),
         "strategy": _strategy(dataset),
         "stimulus_size": _stimulus_size(dataset.get("StimulusArea")),
+        "max_luminance_asb": _luminance(dataset.get("MaximumStimulusLuminance")),
         **_reliability(dataset),
     }
 
 
+def _indices(dataset: Dataset, vfi: float | None) -> dict[str, float]:
+    own = first(dataset, "ResultsNormalsSequence")
+    md, psd = own.get("GlobalDeviationFromNormal"), own.get("LocalizedDeviationFromNormal")
+    maker = f"{text(dataset, 'Manufacturer')} {text(dataset, 'ManufacturerModelName')}".casefold()
+    # An Octopus counts loss as positive. No eye is 5 dB better than normal, so that is loss too.
+    if md and md > -5 and ("haag" in maker or "octopus" in maker):
+        md = -md
+    values = {"md_db": md, "psd_db": psd, "vfi_percent": vfi}
+    return {name: round(float(value), 2) for name, value in values.items() if value is not None}
+
+
 def _strategy(dataset: Dataset) -> str:
     """The test strategy, by code, since makers spell the meanings differently and add their own."""
-    protocol = part(dataset, "PerformedProtocolCodeSequence")
-    stated = sorted({str(each.get("CodeValue") or "") for each in protocol} - _NOT_STRATEGIES)
-    names = [_STRATEGIES.get(code, code) for code in stated]
-    is_blue = code_of(dataset, "StimulusColorCodeSequence") in _BLUE
-    return " ".join(names + ["SWAP"] * (is_blue and "111816" not in stated))[:128]
+    stated = set(map(code, part(dataset, "PerformedProtocolCodeSequence"))) - _NOT_STRATEGIES
+    # Zeiss's own patterns, such as the 24-2C, start with OPVTP.
+    names = [_STRATEGIES.get(c, c) for c in sorted(stated) if c and not c.startswith("OPVTP")]
+    colour = code_of(dataset, "StimulusColorCodeSequence")
+    if colour in _BLUE or code_of(dataset, "BackgroundIlluminationColorCodeSequence") in _YELLOW:
+        names += ["SWAP"] * ("111816" not in stated)
+    elif colour and colour not in _WHITE:
+        meaning = text(first(dataset, "StimulusColorCodeSequence"), "CodeMeaning")
+        names += ["coloured"] * (meaning.casefold() != "white")
+    return " ".join(names)[-128:]
+
+
+def _luminance(cd_per_m2: float | None) -> float | None:
+    # No perimeter reaches 10,000 cd/m2, so that figure is in asb already.
+    if not cd_per_m2 or cd_per_m2 == STANDARD_LUMINANCE_ASB:
+        return cd_per_m2 or None
+    return thresholds.apostilbs(cd_per_m2)
 
 
 def _point(point: Dataset) -> dict[str, float]:
     result, db = point.get("StimulusResults"), point.get("SensitivityValue")
     if db is None and result not in ("NOT SEEN", "SEEN AT MAX"):
-        raise InvalidInput("no_thresholds", "The field is a screening test, with no sensitivities.")
-    return {
-        "x_deg": round(point.VisualFieldTestPointXCoordinate, 2),
-        "y_deg": round(point.VisualFieldTestPointYCoordinate, 2),
-        "db": NOT_SEEN_DB if result == "NOT SEEN" else round(db or 0.0, 2),
-    }
+        raise _no_thresholds()
+    tested = [NOT_SEEN_DB if result == "NOT SEEN" else db or 0.0]
+    if (again := point.get("RetestSensitivityValue")) is not None:
+        tested.append(NOT_SEEN_DB if point.get("RetestStimulusSeen") == "NO" else again)
+    place = point.VisualFieldTestPointXCoordinate, point.VisualFieldTestPointYCoordinate
+    return thresholds.point(*place, tested)
+
+
+def _no_thresholds() -> InvalidInput:
+    detail = "The field is a screening test, with no sensitivities. Send threshold tests."
+    return InvalidInput("no_thresholds", detail)
 
 
 def _reliability(dataset: Dataset) -> dict[str, float | None]:
     trials, fixation = (
-        _first(dataset, "VisualFieldCatchTrialSequence"),
-        _first(dataset, "FixationSequence"),
+        first(dataset, "VisualFieldCatchTrialSequence"),
+        first(dataset, "FixationSequence"),
     )
-
-    def share(item: Dataset, errors: str, tries: str) -> float | None:
-        wrong, asked = item.get(errors), item.get(tries)
-        return round(min(wrong / asked, 1), 3) if (asked or 0) > 0 and wrong is not None else None
 
     def rate(kind: str) -> float | None:
         # A negative estimate stands for one that could not be made.
         percent = trials.get(f"False{kind}sEstimate")
         if percent is not None and percent >= 0 and trials.get(f"False{kind}sEstimateFlag") != "NO":
             return float(round(percent / 100, 3))
-        return share(trials, f"False{kind}sQuantity", f"{kind}CatchTrialsQuantity")
+        return share(trials.get(f"False{kind}sQuantity"), trials.get(f"{kind}CatchTrialsQuantity"))
 
-    lost = share(fixation, "PatientNotProperlyFixatedQuantity", "FixationCheckedQuantity")
+    lost = share(
+        *map(fixation.get, ("PatientNotProperlyFixatedQuantity", "FixationCheckedQuantity"))
+    )
     return {
         "false_positive_rate": rate("Positive"),
         "false_negative_rate": rate("Negative"),
@@ -89,7 +137,3 @@ def _stimulus_size(square_degrees: float | None) -> str | None:
         return None
     diameter = 2 * sqrt(square_degrees / pi)
     return min(_GOLDMANN_DEGREES, key=lambda size: abs(log(_GOLDMANN_DEGREES[size] / diameter)))
-
-
-def _first(dataset: Dataset, keyword: str) -> Dataset:
-    return next(iter(part(dataset, keyword)), Dataset())

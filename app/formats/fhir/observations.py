@@ -1,8 +1,10 @@
 """RNFL Observations, alone or in a Bundle, as measurements."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import parse_qs
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 from pydantic.alias_generators import to_camel
@@ -11,10 +13,11 @@ from app.analysis import kinds
 from app.analysis.measurements.measurement import Measurement
 from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
+from app.domain.inputs.parsing import folded
 from app.formats.fhir import codes
 
 _READ = ("Bundle", "Observation", "Patient", "Device")
-_UM = {"um": 1, "mm": 1000}
+_UM = {"um": 1, "micro": 1, "micron": 1, "mm": 1000, "milli": 1000}
 _STANDING = {"preliminary", "final", "amended", "corrected"}
 
 
@@ -47,11 +50,26 @@ class Reference(_Part):
     identifier: Identifier | None = None
     display: str | None = None
 
+    def identifiers(self) -> list[Identifier]:
+        """Its own, and those of a conditional reference: Patient?identifier=SYSTEM|VALUE."""
+        query = re.fullmatch(r"(?:.*/)?Patient\?(.*)", self.reference or "")
+        tokens = parse_qs(query[1].replace("+", "%2B")).get("identifier", []) if query else []
+        # An unescaped comma lists alternatives, which name no one patient.
+        found = (re.fullmatch(r"([^|,]+)\|((?:\\.|[^,\\])+)", token) for token in tokens)
+        named = [Identifier(system=f[1], value=re.sub(r"\\(.)", r"\1", f[2])) for f in found if f]
+        return named + ([self.identifier] if self.identifier else [])
+
 
 class Quantity(_Part):
     value: FiniteFloat | None = None
     code: str | None = None
+    unit: str | None = None
     comparator: str | None = None
+
+    @property
+    def um_per_value(self) -> int | None:
+        """By its UCUM code or, if it has none, by the unit that is written."""
+        return _UM.get(self.code or re.sub("(metre|meter)?s?$", "", str(folded(self.unit))))
 
 
 class Component(_Part):
@@ -150,9 +168,9 @@ def _thicknesses(observation: Resource) -> Iterator[tuple[str, Eye, float]]:
                 "status must be preliminary, final, amended or corrected. To withdraw a value, "
                 "exclude its exam.",
             )
-        if amount.value is None or amount.comparator or amount.code not in _UM:
+        if amount.value is None or amount.comparator or not amount.um_per_value:
             raise InvalidInput("invalid_fields", f"{name} needs an exact value, in um or mm.")
-        yield name, eye, round(amount.value * _UM[amount.code], 3)
+        yield name, eye, round(amount.value * amount.um_per_value, 3)
 
 
 def _filing(
@@ -163,13 +181,13 @@ def _filing(
         return next(inside, known.get((link.reference or "").split("/_history/")[0], _NOTHING))
 
     own, device = target(observation.subject).identifier, target(observation.device)
-    identifiers = [observation.subject.identifier, *(own if isinstance(own, list) else [own])]
-    numbers = {i.value for i in identifiers if i and i.system == system and i.use != "old"}
+    identifiers = [*observation.subject.identifiers(), *(own if isinstance(own, list) else [own])]
+    numbers = {i.value for i in identifiers if i.system == system and i.use != "old"}
     if len(numbers) != 1:
         raise InvalidInput(
             "invalid_fields",
             "subject needs one identifier of the clinic's identifier_system (see /v1/clinic), "
-            "itself or on a Patient in the bundle.",
+            "itself, in a conditional reference or on a Patient in the bundle.",
         )
     filing = {
         "kind": "oct",

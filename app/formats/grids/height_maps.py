@@ -13,9 +13,11 @@ from app.domain.errors import InvalidInput, PapillaError
 from app.domain.height_map import HeightMap
 from app.domain.inputs.scans import ScanInputs
 from app.formats import dicom
+from app.formats.devices import vol
 from app.formats.grids import binary_grids
 from app.formats.grids.checks import Grid, check_shape, picture, unreadable
 from app.formats.grids.text_grid import read_text_grid
+from app.formats.text import decoded, is_binary
 
 _READERS: dict[bytes, tuple[str, Callable[[bytes], Grid]]] = {
     rb"\x93NUMPY": (".npy", binary_grids.read_npy),
@@ -26,10 +28,10 @@ _READERS: dict[bytes, tuple[str, Callable[[bytes], Grid]]] = {
 _PICTURES = rb"\xff\xd8\xff|GIF8[79]a|BM....\x00\x00\x00\x00|RIFF....WEBP"
 _NOT_READ = {
     rb"MATLAB 7\.3": "a MATLAB v7.3 file. Save it with save('map.mat', 'heights', '-v7')",
-    rb"PK\x03\x04": "an archive or a workbook. Send the map itself, or save the sheet as CSV",
+    rb"PK\x03\x04": "an archive or a workbook. Send it to /v1/imports, or save a map as CSV",
     rb"\x1f\x8b\x08": "compressed with gzip. Send it unpacked",
-    rb"%PDF": "a PDF, not a height map",
-    rb"\xff\xfe.\x00|\xfe\xff\x00": "UTF-16 text. Save it as UTF-8",
+    rb"CMDb": "a Heidelberg .e2e file. Export the scan from HEYEX as raw data (.vol)",
+    rb"%PDF": "a PDF. Export the numbers from the device, not the printout",
 }
 _LARGEST_VALUE = 1e9
 """Values are clipped to this, far beyond any height, so markers like 1e308 cannot overflow sums."""
@@ -76,6 +78,8 @@ def _read_grid(data: bytes, inputs: ScanInputs) -> Grid:
         from app.formats.dicom.instances import read_grid
 
         return read_grid(data, inputs.no_data)
+    if vol.is_vol(data):
+        return vol.read_scan(data).surface().depths_um
     for signature, (name, reader) in _READERS.items():
         if _starts(data, signature):
             return _decode(name, reader, data)
@@ -83,16 +87,22 @@ def _read_grid(data: bytes, inputs: ScanInputs) -> Grid:
         if inputs.shape is None:
             raise InvalidInput("invalid_fields", "shape is missing: a raw file needs it.")
         return binary_grids.read_raw(data, inputs.shape, binary_grids.raw_dtype(inputs.dtype))
-    if _starts(data, _PICTURES):
+    require_map_format(data, inputs.encoding)
+    return read_text_grid(decoded(data, inputs.encoding), inputs.shape)
+
+
+def require_map_format(head: bytes, encoding: str | None) -> None:
+    """Refuses a file that no fields, short of a raw file's, could make a height map of."""
+    if _starts(head, _PICTURES):
         raise picture("a colour or 8-bit")
     for signature, what in _NOT_READ.items():
-        if _starts(data, signature):
+        if _starts(head, signature):
             raise unreadable(f"The file is {what}.")
-    if re.search(rb"[\x00-\x08]", data[:4096]):
+    if is_binary(head, encoding) and not any(_starts(head, signature) for signature in _READERS):
         raise unreadable(
-            "The file is not .npy, text, TIFF, PNG or .mat. If it is raw, send shape and dtype."
+            "The file is not DICOM, .vol, .npy, TIFF, PNG, .mat or text. Export it as one of "
+            "those. If it is a raw map, send shape and dtype; if it is text, its encoding."
         )
-    return read_text_grid(data, inputs.shape)
 
 
 def _starts(data: bytes, signature: bytes) -> bool:

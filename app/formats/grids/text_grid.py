@@ -2,7 +2,6 @@
 
 import csv
 import heapq
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from app.domain.arrays import Floats
 from app.domain.errors import InvalidInput
 from app.domain.inputs.limits import MAX_SIDE, MIN_SIDE
 from app.formats.grids.checks import unreadable
+from app.formats.text import lines_of
 
 _MAX_LINES = 4 * MAX_SIDE
 _MAX_CELLS = MAX_SIDE + 16
@@ -32,26 +32,25 @@ class _Row:
     filled: list[int]
 
 
-def read_text_grid(data: bytes, shape: tuple[int, int] | None) -> Floats:
+def read_text_grid(text: str, shape: tuple[int, int] | None) -> Floats:
     """Reads a grid from text. `shape`, if given, settles whether an empty row is missing pixels."""
     # The longest lines are rows of the grid, whatever stands above or below it.
-    longest = heapq.nlargest(MIN_SIDE, _lines(data), key=len)
+    longest = heapq.nlargest(MIN_SIDE, _lines(text), key=len)
     separator = _separator(longest[len(longest) // 2] if longest else "")
     decimal = _decimal_mark([_cells(line, separator) for line in longest])
     rows = [
         _parse(number, _cells(line, separator), decimal)
-        for number, line in enumerate(_lines(data), 1)
-        if line.strip(" \n")
+        for number, line in enumerate(_lines(text), 1)
+        if line.strip(" ")
     ]
     return _without_axes(_without_empty_lines(_grid(rows), shape))
 
 
-def _lines(data: bytes) -> Iterator[str]:
-    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace")
-    for number, line in enumerate(iter(lambda: text.readline(_MAX_LINE_CHARS), "")):
+def _lines(text: str) -> Iterator[str]:
+    for number, line in enumerate(lines_of(text)):
         if number >= _MAX_LINES or len(line) >= _MAX_LINE_CHARS:
             raise _too_large()
-        yield line
+        yield line.rstrip("\r\n")
 
 
 def _too_large() -> InvalidInput:
@@ -72,7 +71,7 @@ def _separator(line: str) -> str | None:
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
-    line = line.rstrip("\n").replace("\N{MINUS SIGN}", "-")
+    line = line.replace("\N{MINUS SIGN}", "-")
     if separator and '"' in line:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     else:

@@ -3,45 +3,76 @@
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from app.domain.errors import InvalidInput
+from app.domain.errors import InvalidInput, PapillaError
 from app.domain.inputs.scans import UploadInputs
-from app.formats.tables import sheets
-from app.formats.tables.dates import as_iso
+from app.formats.devices import heyex
+from app.formats.found import BadRow
+from app.formats.tables import cells, sheets
+from app.formats.tables.measurement_tables import VALUES
+from app.formats.text import is_binary
 
-_COLUMNS = sheets.Columns({"file", *UploadInputs.model_fields}, {}, max_rows=200_000)
+_COLUMNS = sheets.Columns({"file", *UploadInputs.model_fields}, {})
 _NUMBERS = ("_um", "um_per_count", "no_data", "age_years")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A manifest's row. `values` holds its cells under the upload's field names."""
+    """A file to send, with its fields. `row` is its manifest's row, if it has one."""
 
-    row: int
+    row: int | None
     path: Path
     values: dict[str, str]
 
 
-def read_manifest(path: Path) -> list[Entry]:
-    sheet = _read(path)
+def read_manifest(path: Path, folder: Path | None = None) -> list[Entry]:
+    """Reads a manifest. Its files lie in `folder`, or else beside it."""
+    sheet = sheets.read_sheet(_bytes(path), _COLUMNS)
     if "file" not in sheet.titles:
         raise InvalidInput("invalid_table", "The manifest has no header with a column named file.")
-    dates = as_iso([row.cells.get("acquired_at", "") for row in sheet.rows])
+    dates = cells.date_readers(sheet, None, None)
+    readers: dict[str, cells.Reader] = {
+        name: cells.number_text for name in sheet.titles if name.endswith(_NUMBERS)
+    }
+    readers |= {"file": str, **{name: _or_as_written(read) for name, read in dates.items()}}
     entries = []
-    for row, date in zip(sheet.rows, dates, strict=True):
-        if row.fault or "file" not in row.cells:
-            detail = f"Row {row.number}: {row.fault or 'It names no file.'}"
-            raise InvalidInput("invalid_table", detail)
-        cells = row.cells | ({"acquired_at": date} if date else {})
-        values = {k: sheets.number_text(v) if k.endswith(_NUMBERS) else v for k, v in cells.items()}
-        file = path.parent / PureWindowsPath(values.pop("file")).as_posix()
+    for row in sheet.rows:
+        try:
+            if "file" not in (values := cells.read_row(sheet, row, readers)):
+                raise BadRow("It names no file.")
+        except BadRow as bad:
+            raise InvalidInput("invalid_table", f"Row {row.number}: {bad}") from None
+        file = (folder or path.parent) / PureWindowsPath(values.pop("file")).as_posix()
         entries.append(Entry(row.number, file, values))
     return entries
 
 
 def is_manifest(path: Path) -> bool:
-    return {"file", "positive"} <= _read(path).titles.keys()
-
-
-def _read(path: Path) -> sheets.Sheet:
+    """Whether the file is a table with a column named file, and none of measurements."""
     with path.open("rb") as file:
-        return sheets.read_sheet(file.read(sheets.MAX_BYTES + 1), _COLUMNS)
+        head = file.read(2**14)
+    if is_binary(head, None) and not head.startswith(b"PK"):
+        return False
+    values = VALUES - {"md_db"} | heyex.VALUE_HEADERS.keys()
+    columns = sheets.Columns({*_COLUMNS.known, *values}, {})
+    try:
+        titles = set(columns.names(sheets.read_header(_bytes(path), columns)))
+    except PapillaError:
+        return False
+    return "file" in titles and ("positive" in titles or not values & titles)
+
+
+def _or_as_written(read: cells.Reader) -> cells.Reader:
+    """An unclear date is passed on, so that only its own row is refused."""
+
+    def as_text(cell: str) -> str | None:
+        try:
+            return str(date.isoformat()) if (date := read(cell)) else None
+        except ValueError:
+            return cell
+
+    return as_text
+
+
+def _bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(sheets.MAX_BYTES + 1)

@@ -1,133 +1,167 @@
-"""A table of measurements, one exam a row."""
+"""A table of measurements: one exam a row, or one point of a field a row."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Any, cast
-
-from pydantic import ValidationError
+from typing import Any
 
 from app.analysis import kinds
-from app.analysis.measurements.measurement import Measurement
+from app.analysis.fields.checks import why_not_thresholds
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
-from app.domain.inputs.imports import CellFault, ImportInputs
+from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.measurements import MD, MEASURED_KINDS, MeasurementFields
-from app.domain.inputs.parsing import describe_fault, folded
-from app.domain.visual_field import GRID_24_2, Place, Point
-from app.formats.tables import sheets
-from app.formats.tables.dates import as_iso
+from app.domain.inputs.parsing import folded
+from app.domain.visual_field import Point
+from app.formats.devices import heyex
+from app.formats.found import BadRow, Contents, Found
+from app.formats.tables import cells, numbered_points, sheets
+from app.formats.tables.sheets import Row, Sheet
 
-_POINTS = {f"s{number}" for number in range(1, len(GRID_24_2) + 1)}
+_NUMBERED, _POINT = set(numbered_points.COLUMNS), set(Point.__annotations__)
+_OF_POINTS = _NUMBERED | _POINT
 _COLUMNS_OF = {kind: set(kinds.measured(kind).ranges()) for kind in MEASURED_KINDS}
-_COLUMNS_OF[Kind.VISUAL_FIELD] |= _POINTS
-_VALUES = set[str]().union(*_COLUMNS_OF.values())
-_FIELDS = set(MeasurementFields.model_fields) - {"values", "points"}
+_COLUMNS_OF[Kind.VISUAL_FIELD] |= _OF_POINTS
+VALUES = set[str]().union(*_COLUMNS_OF.values())
 _DAYS_IN = {"day": 1.0, "years": 365.25}
-_TEXT = {"patient_id", "external_id", "device", "manufacturer", "acquired_at"}
-_NOT_MEASURED = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}"}
-_UNREAD_DATE = (
-    "acquired_at is not a date with one reading. If day and month could be swapped, or the year "
-    "has two digits, send date_order=dmy or mdy."
-)
+_RATES = "false_positive_rate", "false_negative_rate", "fixation_loss_rate"
+_NUMBERS = "age_years", "signal_quality", "circle_mm", "max_luminance_asb", *_DAYS_IN
+_FIELDS = set(MeasurementFields.model_fields) - {"values", "points", "rnfl_profile_um"}
+_FILING = {"patient_id", "eye", "acquired_at", "exam_time", "external_id", *_DAYS_IN}
+_FIELDS |= {"grid", "exam_time", *_DAYS_IN}
+_Cells = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Line:
-    """An exam read from a row. It has either a measurement or faults."""
-
-    row: int
-    measurement: Measurement | None
-    faults: tuple[CellFault, ...] = ()
-
-
-@dataclass(frozen=True)
-class MeasurementTable:
-    lines: list[Line]
-    ignored_columns: list[str]
-
-
-def read_measurements(data: bytes, options: ImportInputs) -> MeasurementTable:
+def read_measurements(data: bytes, options: ImportInputs) -> Contents:
     """Reads a table of measurements. A field of `options` fills the rows that lack it."""
     renamed = {sheets.column_name(title): name for title, name in options.columns.items()}
-    if unknown := set(renamed.values()) - _VALUES - _FIELDS - {None, *_DAYS_IN}:
+    if unknown := set(renamed.values()) - VALUES - _FIELDS - {None}:
         name = str(unknown.pop())[:40]
         raise InvalidInput("invalid_fields", f"columns: {name} is not a field or a value.")
-    known = _FIELDS | _COLUMNS_OF.get(options.kind or "", _VALUES) | set(_DAYS_IN)
-    sheet = sheets.read_sheet(data, sheets.Columns(known, renamed, max_rows=10_000), options.sheet)
-    if not (_VALUES - {MD}) & set(sheet.titles):
-        raise InvalidInput("invalid_table", "No column is a known value. Send columns to map them.")
-    defaults = options.defaults()
-    for name in ("patient_id", "eye", "acquired_at"):
-        if name not in sheet.titles and name not in defaults:
-            raise InvalidInput("invalid_table", f"The table has no {name} column.")
-    order = options.date_order and options.date_order == "dmy"
-    dates = as_iso([row.cells.get("acquired_at", "") for row in sheet.rows], order)
-    lines = [
-        line
-        for row, date in zip(sheet.rows, dates, strict=True)
-        for line in _lines(row, defaults | _stated(row.cells | {"acquired_at": date}), sheet.titles)
-    ]
-    return MeasurementTable(lines, sheet.ignored)
+    known = _FIELDS | _COLUMNS_OF.get(options.kind or "", VALUES)
+    where = options.sheet, options.encoding
+    columns = sheets.Columns(known, {**heyex.VALUE_HEADERS, **renamed})
+    header = list(map(sheets.column_name, sheets.read_header(data, columns, *where)))
+    if is_heyex := bool(heyex.VALUE_HEADERS.keys() & header):
+        columns = sheets.Columns(known, heyex.renaming(header, columns))
+    sheet = sheets.read_sheet(data, columns, *where)
+    table = _Table(cells.translated(sheet, options.values, _NUMBERED), options, is_heyex)
+    return Contents(heyex.exams(table.exams()) if is_heyex else table.exams(), sheet.ignored)
 
 
-def _stated(cells: Mapping[str, str]) -> dict[str, Any]:
-    return {
-        name: cell if name in _TEXT else sheets.number_text(cell)
-        for name, cell in cells.items()
-        if cell and (name == "patient_id" or cell.lower() not in _NOT_MEASURED)
-    }
+class _Table:
+    def __init__(self, sheet: Sheet, options: ImportInputs, is_heyex: bool) -> None:
+        self._sheet, self._grid, self._defaults = sheet, options.grid, options.defaults()
+        self._require_columns()
+        self._last_point = max(numbered_points.COLUMNS.get(name, 0) for name in sheet.titles)
+        usual_order = heyex.date_order(sheet) if is_heyex else None
+        self._readers: dict[str, cells.Reader] = {
+            **dict.fromkeys((*VALUES, *_NUMBERS), cells.number),
+            **dict.fromkeys((*_NUMBERED, "db"), numbered_points.threshold),
+            **{n: cells.rate_reader(sheet.titles.get(n, ""), sheet.column(n)) for n in _RATES},
+            **cells.date_readers(sheet, options.day_first, usual_order),
+            "exam_time": cells.time_of_day,
+            "vfi_percent": lambda cell: cells.number(cell.removesuffix("%")),
+        }
 
+    def exams(self) -> Iterator[Found]:
+        for rows in self._rows_by_exam():
+            try:
+                yield from self._exams(rows)
+            except BadRow as bad:
+                yield Found(rows[0].number, faults=bad.faults)
 
-def _lines(row: sheets.Row, fields: dict[str, Any], titles: Mapping[str, str]) -> Iterator[Line]:
-    """A row's exams. If it names no kind, it gives one of each kind that it has values of."""
-    values = {name: fields.pop(name) for name in list(fields) if name in _VALUES}
-    held = [kind for kind, own in _COLUMNS_OF.items() if (own - {MD}) & set(values)]
-    if fault := row.fault or (not held and "values is missing.") or _shift_date(fields, titles):
-        yield Line(row.number, None, (CellFault(None, fault),))
-        return
-    for kind in [str(folded(fields["kind"]))] if "kind" in fields else held:
-        own = {k: v for k, v in values.items() if "kind" in fields or k in _COLUMNS_OF[kind]}
-        numbered = {name: own.pop(name) for name in list(own) if name in _POINTS}
-        grid = _grid(fields)
-        points = [
-            dict(zip(Point.model_fields, (*grid[int(k[1:]) - 1], db), strict=True))
-            for k, db in numbered.items()
-        ]
-        stated = fields | {"kind": kind, "values": own} | ({"points": points} if points else {})
+    def _require_columns(self) -> None:
+        titles = self._sheet.titles.keys()
+        if not (VALUES - {MD}) & titles:
+            raise _invalid("No column is a known value. Send columns to map them.")
+        for name in ("patient_id", "eye", "acquired_at"):
+            if name not in titles and name not in self._defaults:
+                raise _invalid(f"The table has no {name} column. Send columns to say which it is.")
+        if _POINT & titles and (_POINT - titles or _NUMBERED & titles):
+            raise _invalid("A table of one point a row needs x_deg, y_deg and db, and no s1.")
+
+    def _rows_by_exam(self) -> Iterator[Sequence[Row]]:
+        """With one point a row, an exam's rows are those of one patient, eye and time."""
+        sheet = self._sheet
+        if "db" not in sheet.titles:
+            return ([row] for row in sheet.rows)
+        if broken := next((row for row in sheet.rows if row.fault), None):
+            # Its exam is not known, and would lack a point.
+            raise _invalid(f"Row {broken.number}: {broken.fault}")
+        shared = [i for i, name in enumerate(sheet.titles) if name in _FILING]
+        groups = defaultdict[tuple[str, ...], list[Row]](list)
+        for row in sheet.rows:
+            groups[tuple([row.cells[i] for i in shared])].append(row)
+        return iter(groups.values())
+
+    def _exams(self, rows: Sequence[Row]) -> list[Found]:
+        """A row's exams. If it names no kind, it gives one of each kind that it has values of."""
+        read = [self._read(row, rows[0]) for row in rows]
+        fields = self._defaults | _agreed(read)
+        values = {name: fields.pop(name) for name in list(fields) if name in VALUES}
+        if not (held := [k for k, own in _COLUMNS_OF.items() if (own & values.keys()) - {MD}]):
+            raise BadRow("values is missing: the row holds no measurement.")
+        self._settle_time(fields)
+        points = self._points(read, values, fields)
+        exams = []
+        for kind in [str(folded(fields["kind"]))] if "kind" in fields else held:
+            own = {k: v for k, v in values.items() if "kind" in fields or k in _COLUMNS_OF[kind]}
+            stated = fields | {"kind": kind, "values": own}
+            if points and ("kind" in fields or kind == Kind.VISUAL_FIELD):
+                stated["points"] = points
+            exams.append(Found(rows[0].number, stated, titles=self._sheet.titles))
+        return exams
+
+    def _points(
+        self, rows: Sequence[_Cells], values: _Cells, fields: dict[str, Any]
+    ) -> list[dict[str, float]]:
+        """Takes a field's points out of `values`, and its grid out of `fields`."""
+        grid = fields.pop("grid", "").upper() or self._grid
+        own = {name: values.pop(name) for name in list(values) if name in _OF_POINTS}
+        if not own:
+            return []
+        if "db" in self._sheet.titles:
+            points = [{k: row[k] for k in _POINT & row.keys()} for row in rows if "db" in row]
+        else:
+            db = {numbered_points.COLUMNS[name]: value for name, value in own.items()}
+            points = numbered_points.placed(db, self._last_point, grid, fields)
+        if cause := why_not_thresholds([point["db"] for point in points]):
+            raise BadRow(f"{cause} To map a code, send values.")
+        return points
+
+    def _read(self, row: Row, first: Row) -> _Cells:
         try:
-            yield Line(
-                row.number, cast(Measurement, kinds.class_for(stated).model_validate(stated))
+            return cells.read_row(self._sheet, row, self._readers)
+        except BadRow as bad:
+            where = "" if row is first else f"In row {row.number}, "
+            raise BadRow(f"{where}{bad}", bad.faults[0].column) from None
+
+    def _settle_time(self, fields: dict[str, Any]) -> None:
+        """Adds the row's time of day; or, with no date column, its days or years, to the date."""
+        titles, time = self._sheet.titles, fields.pop("exam_time", None)
+        offsets = {name: fields.pop(name, None) for name in _DAYS_IN if name in titles}
+        if offsets and "acquired_at" not in titles:
+            name, offset = next(iter(offsets.items()))
+            try:
+                fields["acquired_at"] += timedelta(round(offset * _DAYS_IN[name]))
+            except (TypeError, ValueError, OverflowError):
+                raise BadRow(f"{name} must be a number, counted from acquired_at.") from None
+        if time and (day := fields.get("acquired_at")):
+            fields["acquired_at"] = day.combine(day, time, day.tzinfo)
+
+
+def _agreed(rows: Sequence[_Cells]) -> _Cells:
+    """What an exam's rows say of it. A cell may be filled in only one of them."""
+    said = dict(rows[0])
+    for name, value in (pair for row in rows[1:] for pair in row.items()):
+        if said.setdefault(name, value) != value and name not in _POINT:
+            raise BadRow(
+                f"{name} differs between rows of one patient, eye and time. If they are two "
+                "exams, give each its time of day or an external_id."
             )
-        except ValidationError as error:
-            faults = (_fault(each, titles, list(numbered)) for each in error.errors()[:10])
-            yield Line(row.number, None, tuple(faults))
+    return said
 
 
-def _grid(fields: Mapping[str, Any]) -> Sequence[Place]:
-    """The places of the numbered points, in reading order, which differs on a left eye's chart."""
-    is_left = str(fields.get("eye")).upper() in ("OS", "L", "LEFT")
-    if is_left and folded(fields.get("orientation")) == "as_tested":
-        return sorted(((-x, y) for x, y in GRID_24_2), key=lambda place: (-place[1], place[0]))
-    return GRID_24_2
-
-
-def _shift_date(fields: dict[str, Any], titles: Mapping[str, str]) -> str | None:
-    """With no date column, adds the row's day or years to the form's date. Returns any fault."""
-    offsets = {name: fields.pop(name, "") for name in _DAYS_IN if name in titles}
-    if offsets and "acquired_at" not in titles:
-        name = next(iter(offsets))
-        try:
-            fields["acquired_at"] += timedelta(round(float(offsets[name]) * _DAYS_IN[name]))
-        except (ValueError, OverflowError):
-            return f"{name} must be a number, counted from acquired_at."
-    return None
-
-
-def _fault(fault: Mapping[str, Any], titles: Mapping[str, str], points: list[str]) -> CellFault:
-    place = list(fault["loc"]) or [""]
-    name = points[place[1]] if place[-1] == "db" else str(place[-1])
-    unread = name == "acquired_at" and fault["type"] != "missing"
-    return CellFault(
-        titles.get(name, name) or None, _UNREAD_DATE if unread else describe_fault(fault)
-    )
+def _invalid(detail: str) -> InvalidInput:
+    return InvalidInput("invalid_table", detail)

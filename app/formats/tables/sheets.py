@@ -1,33 +1,40 @@
 """A table as people save it, CSV or xlsx, as rows of text under a header."""
 
 import csv
-import io
 import re
+import sys
 import unicodedata
 import warnings
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
-from typing import Any
-
-from ftfy import guess_bytes
 
 from app.domain.errors import InvalidInput, PapillaError, TooLarge
 from app.domain.inputs.parsing import folded
+from app.formats.tables import workbooks
+from app.formats.tables.workbooks import MAX_COLUMNS
+from app.formats.text import decoded, lines_of
 
-MAX_BYTES, MAX_COLUMNS = 32 * 2**20, 1000
-_MAX_UNPACKED_BYTES = 100 * 2**20
-_TITLE_ROWS = 100
+MAX_BYTES = 32 * 2**20
+SEPARATORS = ",;\t| "
+_IDS = "patient_id", "external_id"
+TITLE_ROWS = 100
+
+_MAX_ROWS = 1_000_000
+_Lines = Iterator[tuple[int, list[str]]]
 
 
-@dataclass(frozen=True)
+class NoHeader(InvalidInput):
+    """The file has no line that names a known column."""
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
-    """A table's row. `cells` has its known, non-empty columns. A misshapen row has a `fault`."""
+    """A table's row, with a cell for each of the sheet's `titles`. A misshapen one has a fault."""
 
     number: int
-    cells: dict[str, str]
+    cells: tuple[str, ...]
     fault: str | None = None
 
 
@@ -39,6 +46,13 @@ class Sheet:
     ignored: list[str]
     rows: list[Row]
 
+    def column(self, name: str) -> set[str]:
+        """The different cells in a column."""
+        if name not in self.titles:
+            return set()
+        index = list(self.titles).index(name)
+        return {row.cells[index] for row in self.rows if not row.fault} - {""}
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -46,7 +60,6 @@ class Columns:
 
     known: Collection[str]
     renamed: Mapping[str, str | None]
-    max_rows: int
 
     def names(self, header: Iterable[str]) -> list[str | None]:
         names = (self.renamed.get(name, name) for name in map(column_name, header))
@@ -57,114 +70,129 @@ class Columns:
 
 
 def column_name(title: str) -> str:
-    """A header as a column name: RNFL G (um) gives rnfl_g_um."""
+    """A header as a column name: RNFL G (um) gives rnfl_g_um, and S01 gives s1."""
     plain = str(folded(unicodedata.normalize("NFKC", title[:200])))
-    return re.sub(r"[\W_]+", "_", plain).strip("_")
+    return re.sub(r"^s_?0*(?=\d+$)", "s", re.sub(r"[\W_]+", "_", plain).strip("_"))
 
 
-def number_text(cell: str) -> str:
-    """A cell as a number's text. A comma is a decimal mark: our values never group thousands."""
-    return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+def is_workbook(data: bytes) -> bool:
+    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def read_sheet(data: bytes, columns: Columns, sheet: str | None = None) -> Sheet:
-    """Reads a table. Its header is the line, of the first hundred, with the most known columns."""
-    if len(data) > MAX_BYTES:
+def require_table_size(file_bytes: int) -> None:
+    if file_bytes > MAX_BYTES:
         raise TooLarge("too_large", "The table is over the limit of 32 MB. Split it.")
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+
+
+def read_sheet(
+    data: bytes, columns: Columns, sheet: str | None = None, encoding: str | None = None
+) -> Sheet:
+    with _opened(data, columns, sheet, encoding) as lines:
+        return _sheet(lines, columns, ragged=is_workbook(data))
+
+
+def read_header(
+    data: bytes, columns: Columns, sheet: str | None = None, encoding: str | None = None
+) -> list[str]:
+    with _opened(data, columns, sheet, encoding) as lines:
+        return next(lines, (0, []))[1]
+
+
+@contextmanager
+def _opened(
+    data: bytes, columns: Columns, sheet: str | None, encoding: str | None
+) -> Iterator[_Lines]:
+    """The lines from the header on: the line, of the first hundred, with most known columns."""
+    if not is_workbook(data):
+        yield _text(decoded(data, encoding), columns, len(data))
+        return
+    require_table_size(len(data))
+    if not data.startswith(b"PK"):
         raise _invalid("The file is an old or protected Excel workbook. Save it as xlsx or CSV.")
     try:
-        if data.startswith(b"PK\x03\x04"):
-            return _workbook(data, columns, sheet)
-        return _text(guess_bytes(data)[0].removeprefix("\ufeff"), columns)
-    except (csv.Error, UnicodeError):
-        raise _invalid(
-            "The file is not a table of text: a quote is left open, or it is binary."
-        ) from None
-
-
-def _text(text: str, columns: Columns) -> Sheet:
-    def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-    lines = io.StringIO(text, newline="")
-    top = [line[:50_000] for line in islice(lines, _TITLE_ROWS)] or [""]
-    tried = [(start, separator) for separator in ",;\t| " for start in range(len(top))]
-    start, separator = max(tried, key=lambda t: columns.count(next(split([top[t[0]]], t[1]))))
-    lines.seek(0)
-    return _sheet(enumerate(split(islice(lines, start, None), separator), start + 1), columns)
-
-
-def _workbook(data: bytes, columns: Columns, wanted: str | None) -> Sheet:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
-                raise TooLarge("too_large", "The workbook unpacks to over 100 MB.")
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            pages = [page for page in book.worksheets[:50] if wanted in (None, page.title)]
-            counts = [
-                list(map(columns.count, islice(_cells(p), _TITLE_ROWS))) or [0] for p in pages
-            ]
-            best = [i for i, each in enumerate(counts) if max(each) == max(map(max, counts))]
-            if not pages or (best[1:] and max(counts[best[0]])):
-                raise _invalid(
-                    f"Name one of the workbook's {len(book.worksheets)} sheets as sheet."
-                )
-            start = counts[best[0]].index(max(counts[best[0]]))
-            return _sheet(islice(enumerate(_cells(pages[best[0]]), 1), start, None), columns, True)
-    except PapillaError:
+            yield _workbook(data, columns, sheet)
+    except (PapillaError, MemoryError):
         raise
     except Exception as error:
         # The reader raises all manner of errors on damaged files, and may quote them.
-        raise _invalid("The file is not an xlsx workbook, or is damaged.") from error
+        raise _invalid("The workbook is damaged, or is not xlsx. Save it again as xlsx.") from error
 
 
-def _cells(page: Any) -> Iterator[list[str]]:
-    # Programs other than Excel often state a wrong size.
-    page.reset_dimensions()
-    return ([_shown(cell) for cell in row[: MAX_COLUMNS + 1]] for row in page.iter_rows())
+def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    try:
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    except csv.Error:
+        raise _invalid("A quote in the table is left open. Close it, or export again.") from None
 
 
-def _shown(cell: Any) -> str:
-    """A cell as text. A record number keeps the leading zeros that its format shows."""
-    value = cell.value
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, int) and re.fullmatch("0{2,40}", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))
-    return "" if value is None else str(value)
+def _text(text: str, columns: Columns, file_bytes: int) -> _Lines:
+    top = [line[:50_000] for line in islice(lines_of(text), TITLE_ROWS)]
+    worded = [start for start, line in enumerate(top) if re.search(r"[^\W\deE]", line)]
+    counts = {
+        (start, separator): columns.count(next(split([top[start]], separator)))
+        for separator in SEPARATORS
+        for start in worded
+    }
+    if not any(counts.values()):
+        raise _no_header()
+    require_table_size(file_bytes)
+    start, separator = max(counts, key=counts.__getitem__)
+    lines = split(islice(lines_of(text), start, None), separator)
+    return enumerate(lines, start + 1)
 
 
-def _sheet(lines: Iterator[tuple[int, list[str]]], columns: Columns, ragged: bool = False) -> Sheet:
+def _workbook(data: bytes, columns: Columns, wanted: str | None) -> _Lines:
+    every = workbooks.worksheets(data)
+    pages = [page for page in every[:50] if wanted in (None, page.title)]
+    tops = [list(islice(workbooks.rows_of(page), TITLE_ROWS)) or [[]] for page in pages]
+    counts = [list(map(columns.count, top)) for top in tops]
+    best = [i for i, each in enumerate(counts) if max(each) == max(map(max, counts))]
+    if not pages or (best[1:] and max(counts[best[0]])):
+        raise _invalid(f"Name one of the workbook's {len(every)} sheets as sheet.")
+    page, start = pages[best[0]], counts[best[0]].index(max(counts[best[0]]))
+    ids = [i for i, name in enumerate(columns.names(tops[best[0]][start])) if name in _IDS]
+    rows = workbooks.unmerged(page, workbooks.rows_of(page, ids))
+    return islice(enumerate(rows, 1), start, None)
+
+
+def _sheet(lines: _Lines, columns: Columns, ragged: bool) -> Sheet:
     """Reads a header and rows. A short row is a fault unless `ragged`: any cell may be missing."""
     header = [title.strip() for title in next(lines, (0, []))[1]]
     if len(header) > MAX_COLUMNS:
-        raise TooLarge("too_large", f"The table has over {MAX_COLUMNS:,} columns.")
+        raise TooLarge("too_large", f"The table has over {MAX_COLUMNS:,} columns. Delete some.")
     names = columns.names(header)
-    titles = {name: title for name, title in zip(names, header, strict=True) if name}
-    if not titles:
-        raise _invalid("The table has no header with a known column.")
-    if twice := [name for name in titles if names.count(name) > 1]:
-        raise _invalid(f"The header names {twice[0]} twice.")
+    if not (kept := [i for i, name in enumerate(names) if name]):
+        raise _no_header()
+    if twice := [names[i] for i in kept if names.count(names[i]) > 1]:
+        raise _invalid(f"The header names {twice[0]} twice. Rename or delete one.")
     rows: list[Row] = []
-    least = 0 if ragged else max(i for i, name in enumerate(names, 1) if name)
-    for number, line in islice(lines, 2**21):
-        if not any(cells := [cell.strip() for cell in line]) or cells == header:
+    for number, line in islice(lines, 2 * _MAX_ROWS):
+        if not any(cells := list(map(str.strip, line))) or cells == header:
             continue
-        if len(rows) == columns.max_rows:
-            raise TooLarge("too_large", f"The table has over {columns.max_rows:,} rows. Split it.")
-        fits = len(cells) >= least and not any(cells[len(header) :])
-        fault = None if fits else f"It has {len(cells)} cells, but the header has {len(header)}."
-        named = zip(names, cells, strict=False)
-        rows.append(Row(number, {name: cell for name, cell in named if name and cell}, fault))
+        if len(rows) == _MAX_ROWS:
+            raise TooLarge("too_large", f"The table has over {_MAX_ROWS:,} rows. Split it.")
+        fits = (ragged or len(cells) > kept[-1]) and not any(cells[len(header) :])
+        fault = None if fits else _misshapen(len(cells), len(header))
+        cells += [""] * (len(header) - len(cells))
+        # Cells repeat, so one copy of each keeps a long table small.
+        rows.append(Row(number, tuple([sys.intern(cells[i]) for i in kept]), fault))
     if next(lines, None) or not rows:
         raise _invalid("The table has no rows under its header, or millions of empty ones.")
-    return Sheet(titles, [t[:80] for t, n in zip(header, names, strict=True) if t and not n], rows)
+    ignored = [title[:80] for title, name in zip(header, names, strict=True) if title and not name]
+    return Sheet({str(names[i]): header[i] for i in kept}, ignored, rows)
+
+
+def _misshapen(cells: int, titles: int) -> str:
+    return f"It has {cells} cells, but the header has {titles}. Look for a stray or lost separator."
+
+
+def _no_header() -> NoHeader:
+    return NoHeader(
+        "invalid_table",
+        "The table has no header with a known column. Name its columns patient_id, eye, "
+        "acquired_at and so on, or send columns to map them.",
+    )
 
 
 def _invalid(detail: str) -> InvalidInput:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from matplotlib.figure import Figure
 
-from app.reports.figures import disc, fields, rnfl, subtypes, timeline
+from app.reports.figures import disc, fields, profile, rnfl, subtypes, timeline
 from app.reports.views import ExamView, EyeView
 
 OF_EXAM: dict[str, Callable[[ExamView], Figure]] = {
@@ -14,6 +14,7 @@ OF_EXAM: dict[str, Callable[[ExamView], Figure]] = {
     "sections": disc.sections,
     "scan": disc.scan,
     "rnfl": rnfl.sectors,
+    "profile": profile.thickness,
     "field": fields.plots,
 }
 OF_EYE: dict[str, Callable[[EyeView], Figure]] = {

@@ -27,12 +27,14 @@ from app.storage.base import Json
 from app.storage.database import Session
 from app.storage.tables import Change, Correction, ExamRow, Misfiling, PatientAlias
 
-_NOT_SCORED = {"excluded", "baseline", "noisy", "label"}
+_NOT_SCORED = {"excluded", "baseline", "noisy", "label", "operator"}
 # Sending an input on the left withdraws those on the right, which say the same another way.
 _REPLACES = {
     "pixel_um": ("pixel_x_um", "pixel_y_um"),
     "unit": ("um_per_count",),
     "um_per_count": ("unit",),
+    "age_years": ("birth_date",),
+    "birth_date": ("age_years",),
 }
 
 
@@ -101,9 +103,10 @@ def _corrected(exam: ExamRow, sent: Json) -> kinds.Inputs:
 
 def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> None:
     inputs, identity = _corrected(exam, sent), _identity(exam)
-    corrected = inputs.stored() | inputs.model_dump(include=set(Remarks.model_fields))
+    corrected = inputs.stored() | inputs.model_dump(mode="json", include=set(Remarks.model_fields))
     # Where a point lies depends on the eye, so a new eye fixes the layout that went with it.
     named = [*sent, *["orientation"] * (inputs.eye != exam.eye.side and "points" in corrected)]
+    named += ["birth_date"] if sent.get("age_years") else []
     own = {n: corrected.get(n) for n in with_partners(named) - exams.filing_of(exam).keys()}
     if own.pop("values", None) is not None:
         # Only those that differ, so that senders can still amend the others.

@@ -12,7 +12,7 @@ from app.analysis.measurements.measurement import Measurement
 from app.domain.access import Caller
 from app.domain.exam import Status
 from app.domain.inputs.filing import Remarks, device_key
-from app.domain.inputs.layers import OF_THE_PATIENT, laid_over
+from app.domain.inputs.layers import OF_THE_PATIENT, laid_over, without_derived_age
 from app.domain.inputs.measurements import MD
 from app.domain.job import JobKind, Queue
 from app.storage import exams, jobs
@@ -42,7 +42,7 @@ def laid(layers: Sequence[Layer], patient_id: UUID) -> Json:
                 # Its values are how it was recognised, and must not undo a later amendment.
                 above["values"] = {name: v for name, v in above["values"].items() if name == MD}
         said = laid_over(said, above)
-    return {name: value for name, value in said.items() if value is not None}
+    return without_derived_age({name: v for name, v in said.items() if v is not None})
 
 
 def rebuild(session: Session, exam: ExamRow) -> None:

@@ -1,106 +1,256 @@
-"""Exams that arrive as numbers: one as JSON, a table of them, or FHIR Observations."""
+"""Importing any file that Papilla reads, or a zip of them. A bad row or file holds up no other."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import groupby
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from app.analysis import kinds
-from app.analysis.measurements.measurement import Measurement
 from app.domain.access import Caller
-from app.domain.errors import Conflict, InvalidInput
-from app.domain.exam import Exam, Page
-from app.domain.inputs.filing import acquisition_time
-from app.domain.inputs.imports import CellFault, ImportedRow, ImportInputs, ImportReport, Outcome
-from app.domain.inputs.measurements import MeasurementFields
-from app.domain.inputs.parsing import parse_inputs, parse_stated
+from app.domain.errors import Conflict, InvalidInput, TooLarge
+from app.domain.inputs.filing import acquisition_time, trimmed
+from app.domain.inputs.imports import CellFault, ImportedRow, ImportForm, ImportReport, Outcome
+from app.domain.inputs.limits import MAX_EXAMS, require_within_limit
+from app.domain.inputs.parsing import is_plain, parse_inputs
+from app.domain.inputs.scans import UploadInputs
 from app.domain.job import Queue
-from app.formats.fhir.observations import ObservationOrBundle, measurements_of
+from app.formats.archives import Member, size_limit
+from app.formats.contents import Family, family_of, head_of
+from app.formats.found import Found
+from app.formats.grids.height_maps import require_map_format
 from app.services.access import clinics
-from app.services.intake import reading
-from app.services.intake.submissions import Arrival, Receipt, submit
+from app.services.intake import reading, submissions, uploads
+from app.services.intake.submissions import Arrival, Receipt, Taken
+from app.services.runtime import spool
 from app.services.runtime.context import Context
+from app.storage.database import Session
 
-_Rows = list[tuple[int, Measurement]]
-_ROWS_AT_ONCE = 25
-"""The rows imported in one transaction, so that a long history holds up no other writer."""
+_EXAMS_AT_ONCE = 250
+"""The exams stored in one transaction: few enough to hold up no other writer."""
 
-
-def send_measurement(
-    context: Context, caller: Caller, sent: MeasurementFields, key: str
-) -> Receipt:
-    inputs = parse_stated(kinds.measured(sent.kind), sent.model_dump(exclude_unset=True))
-    return submit(context, caller, [Arrival(inputs, key=key)])[0]
+_REFUSALS = InvalidInput, TooLarge, Conflict
 
 
-def send_observations(
-    context: Context, caller: Caller, sent: ObservationOrBundle, defaults: Mapping[str, Any]
-) -> Page[Exam]:
-    with context.db.read(caller.clinic_id) as session:
-        found = measurements_of(sent, clinics.identifier_system(session, caller), defaults)
-    arrivals = [Arrival(each, amends=amends) for each, amends in found]
-    return Page(items=[receipt.exam for receipt in submit(context, caller, arrivals)])
+@dataclass(frozen=True)
+class Item:
+    """One exam of an import. `refused` is its outcome unless its `arrival` is stored."""
+
+    refused: ImportedRow
+    arrival: Arrival | None = None
 
 
-def import_table(
+@dataclass(frozen=True)
+class Step:
+    """Outcomes, and how far the import has come with them: `exams` into the file at `member`."""
+
+    rows: list[ImportedRow]
+    member: int
+    exams: int
+    progress: float
+    ignored_columns: list[str]
+
+
+def import_file(
     context: Context, caller: Caller, sent: Mapping[str, object], path: Path
 ) -> ImportReport:
-    """Imports a table, skipping bad rows. If it stops midway, importing again adds the rest."""
-    options = parse_inputs(ImportInputs, sent)
-    table = context.readers.run(reading.table, path, options, deadline_s=60)
-    rows, by_patient = [], defaultdict[str, _Rows](list)
-    for line in table.lines:
-        faults = line.faults or _date_faults(caller, line.measurement)
-        if faults or line.measurement is None:
-            rows.append(ImportedRow(line.row, Outcome.REFUSED, faults=faults))
-        else:
-            by_patient[line.measurement.patient_id].append((line.row, line.measurement))
-    if not options.dry_run:
-        with context.db.read(caller.clinic_id) as session:
-            context.throttle.count_exams(session, Queue.BACKFILL, len(table.lines))
-    for batch in (batch for own in by_patient.values() for batch in _batches(own)):
-        rows += _import_rows(context, caller, batch, options.dry_run)
+    """Imports a file at once. If it stops midway, importing again adds the rest."""
+    run, rows, ignored = Import(context, caller, sent), list[ImportedRow](), dict[str, None]()
+    for step in run.steps(path):
+        rows += step.rows
+        ignored |= dict.fromkeys(step.ignored_columns)
     counts = Counter(row.outcome for row in rows)
-    rows.sort(key=lambda row: row.row)
-    return ImportReport(
-        options.dry_run, {o: counts[o] for o in Outcome}, table.ignored_columns, rows
-    )
+    return ImportReport(run.options.dry_run, {o: counts[o] for o in Outcome}, list(ignored), rows)
 
 
-def _date_faults(caller: Caller, measurement: MeasurementFields | None) -> tuple[CellFault, ...]:
-    try:
-        if measurement:
-            acquisition_time(measurement.acquired_at, caller.timezone)
-    except InvalidInput as error:
-        return (CellFault("acquired_at", error.detail),)
-    return ()
+def is_one_scan(context: Context, sent: Mapping[str, object], path: Path) -> bool:
+    """Whether the file is a map, DICOM or a .vol, and so is quick to import."""
+    require_importable_size(path)
+    options = parse_inputs(ImportForm, sent)
+    if (family := family_of(head_of(path), options.encoding)) is Family.TEXT:
+        return context.readers.run(reading.is_text_grid, path, options, deadline_s=60)
+    return family is not Family.ZIP
 
 
-def _batches(rows: _Rows) -> Iterator[_Rows]:
-    """Splits rows into batches. A day's rows stay together, so that a dry run sees repeats."""
-    batch: _Rows = []
-    in_order = sorted(rows, key=lambda row: row[1].acquired_at.date())
-    for _, of_one_day in groupby(in_order, lambda row: row[1].acquired_at.date()):
-        if len(batch) >= _ROWS_AT_ONCE:
-            yield batch
-            batch = []
-        batch += of_one_day
-    yield batch
+def import_scan(
+    context: Context, caller: Caller, sent: Mapping[str, object], path: Path
+) -> Receipt:
+    """Stores a scan's exams, and returns the first."""
+    found = uploads.arrivals(context, caller, _of_a_scan(sent), path)
+    return submissions.submit(context, caller, found)[0]
 
 
-def _import_rows(context: Context, caller: Caller, rows: _Rows, dry_run: bool) -> list[ImportedRow]:
-    arrivals = [Arrival(each) for _, each in rows]
-    try:
-        receipts = submit(context, caller, arrivals, later=True, dry_run=dry_run)
-    except (Conflict, InvalidInput) as error:
-        if rows[1:]:
-            return [each for row in rows for each in _import_rows(context, caller, [row], dry_run)]
-        return [ImportedRow(rows[0][0], Outcome.REFUSED, faults=(CellFault(None, error.detail),))]
-    return [
-        ImportedRow(
-            number, r.outcome, None if dry_run and r.outcome is Outcome.CREATED else r.exam.id,
-            sent.patient_id, sent.eye, r.exam.acquired_at,
+def _of_a_scan(sent: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in sent.items() if name in UploadInputs.model_fields}
+
+
+def require_importable_size(path: Path) -> None:
+    require_within_limit(path.stat().st_size, size_limit(head_of(path)))
+
+
+class Import:
+    """One pass over a file. `record` is told of each step as part of the step's transaction."""
+
+    def __init__(
+        self,
+        context: Context,
+        caller: Caller,
+        sent: Mapping[str, object],
+        record: Callable[[Session, Step], None] | None = None,
+    ) -> None:
+        self._context, self._caller, self._record = context, caller, record
+        self.options = parse_inputs(ImportForm, sent)
+        self._of_a_scan = _of_a_scan(sent)
+        self._exams, self._tried = 0, dict[int, str]()
+
+    def steps(self, path: Path, after: tuple[int, int] = (0, 0)) -> Generator[Step, None, None]:
+        """Imports the file, from the place `after` on. A fault of the whole file is raised."""
+        require_importable_size(path)
+        with spool.folder() as folder:
+            members = [Member(None, path)]
+            if family_of(head_of(path)) is Family.ZIP:
+                members = self._context.readers.run(reading.members, path, folder, deadline_s=300)
+            for index, member in islice(enumerate(members), after[0], None):
+                count, ignored, items = self._read(member, folder, is_alone=len(members) == 1)
+                done = after[1] if index == after[0] else 0
+                items = islice(items, done, None)
+                while batch := list(islice(items, _EXAMS_AT_ONCE)):
+                    place = _Place(index, done, count, len(members), ignored)
+                    yield from self._stored(batch, place, self._queue_of(member, batch))
+                    done += len(batch)
+
+    def _read(
+        self, member: Member, folder: Path, is_alone: bool
+    ) -> tuple[int, list[str], Iterator[Item]]:
+        """A file's exams: how many, the columns that were ignored, and the exams themselves."""
+        named = ImportedRow(None, Outcome.REFUSED, file=member.name)
+        try:
+            if member.path is None or self._exams >= MAX_EXAMS:
+                enough = f"The import has reached {MAX_EXAMS:,} exams. Send this file on its own."
+                raise InvalidInput("unreadable_file", member.fault or enough)
+            if not member.values and (spooled := self._numbers(member.path, folder)):
+                self._admit(spooled.count)
+                items = (self._item(found, named) for found in spooled.exams())
+                return spooled.count, spooled.ignored_columns, items
+            scans = self._scans(member.path, member.values, is_alone)
+        except _REFUSALS as error:
+            if member.name is None:
+                raise
+            return 1, [], iter([Item(replace(named, faults=(CellFault(None, error.detail),)))])
+        self._admit(len(scans))
+        return (
+            len(scans),
+            [],
+            (Item(replace(named, patient_id=a.inputs.patient_id), a) for a in scans),
         )
-        for (number, sent), r in zip(rows, receipts, strict=True)
-    ]  # fmt: skip
+
+    def _numbers(self, path: Path, folder: Path) -> reading.Spooled | None:
+        family = family_of(head_of(path), self.options.encoding)
+        if family in (Family.VOL, Family.BINARY) or "dtype" in self._of_a_scan:
+            return None
+        with self._context.db.read(self._caller.clinic_id) as session:
+            system = clinics.identifier_system(session, self._caller)
+        given = path, self.options, system, folder / "exams"
+        return self._context.readers.run(reading.exams, *given, deadline_s=120)
+
+    def _scans(self, path: Path, listed: Mapping[str, str], is_alone: bool) -> list[Arrival]:
+        sent = self._of_a_scan
+        if not (is_alone or reading.has_header(head_of(path))):
+            # One map's eye and date must not be stamped on a whole batch.
+            sent = {k: v for k, v in sent.items() if k not in ("eye", "acquired_at")}
+            if not listed:
+                require_map_format(head_of(path), self.options.encoding)
+                raise InvalidInput("unreadable_file", _UNLISTED)
+        return uploads.arrivals(self._context, self._caller, {**sent, **listed}, path)
+
+    def _admit(self, exams: int) -> None:
+        self._exams += exams
+        if not self.options.dry_run:
+            with self._context.db.read(self._caller.clinic_id) as session:
+                self._context.throttle.count_exams(session, Queue.BACKFILL, exams)
+
+    def _item(self, found: Found, named: ImportedRow) -> Item:
+        number = found.stated.get("patient_id")
+        known = trimmed(number)[:128] if isinstance(number, str) and is_plain(number) else None
+        refused = ImportedRow(found.row, Outcome.REFUSED, patient_id=known, file=named.file)
+        if isinstance(checked := found.checked(), tuple):
+            return Item(replace(refused, faults=checked))
+        try:
+            acquisition_time(checked.acquired_at, self._caller.timezone)
+        except InvalidInput as error:
+            column = found.titles.get("acquired_at", "acquired_at")
+            return Item(replace(refused, faults=(CellFault(column, error.detail),)))
+        return Item(refused, Arrival(checked, amends=found.amends))
+
+    def _queue_of(self, member: Member, batch: Sequence[Item]) -> Queue:
+        """A single scan is scored with today's exams, and everything else after them."""
+        is_one_scan = member.name is None and batch[0].refused.row is None
+        return Queue.SCORING if is_one_scan and not self.options.backfill else Queue.BACKFILL
+
+    def _stored(self, batch: list[Item], place: "_Place", queue: Queue) -> list[Step]:
+        """Stores the exams together. If that is refused, it halves them to find the cause."""
+        try:
+            steps = [self._attempt(batch, place, queue)]
+        except _REFUSALS as error:
+            if not batch[1:]:
+                refused = replace(batch[0].refused, faults=(CellFault(None, error.detail),))
+                return [self._attempt([Item(refused)], place, queue)]
+            half = len(batch) // 2
+            steps = self._stored(batch[:half], place, queue)
+            steps += self._stored(batch[half:], replace(place, done=place.done + half), queue)
+        return steps
+
+    def _attempt(self, batch: list[Item], place: "_Place", queue: Queue) -> Step:
+        arrivals, is_dry = [item.arrival for item in batch if item.arrival], self.options.dry_run
+
+        def step_of(session: Session, taken: Sequence[Taken]) -> Step:
+            outcomes = iter(taken)
+            rows = [self._row(i, next(outcomes)) if i.arrival else i.refused for i in batch]
+            if self._record and not is_dry:
+                self._record(session, place.step(rows))
+            return place.step(rows)
+
+        step = submissions.store(self._context, self._caller, arrivals, queue, step_of, is_dry)
+        if self._record and is_dry:
+            with self._context.write(self._caller.clinic_id) as session:
+                self._record(session, step)
+        return step
+
+    def _row(self, item: Item, taken: Taken) -> ImportedRow:
+        assert item.arrival
+        outcome, sent = taken.outcome, item.arrival.inputs
+        if is_tried := self.options.dry_run and taken.is_new:
+            outcome = self._tried_outcome(item.arrival)
+        filing = trimmed(sent.patient_id), sent.eye, taken.acquired_at
+        exam_id = None if is_tried else taken.exam_id
+        return ImportedRow(item.refused.row, outcome, exam_id, *filing, file=item.refused.file)
+
+    def _tried_outcome(self, arrival: Arrival) -> Outcome:
+        """A dry run stores nothing, so it remembers its new exams to see when one repeats."""
+        sent = arrival.inputs
+        same = hash((trimmed(sent.patient_id), sent.eye, sent.acquired_at, arrival.content_sha256))
+        earlier, self._tried[same] = self._tried.get(same), arrival.request_sha256
+        if earlier is None:
+            return Outcome.CREATED
+        return Outcome.UNCHANGED if earlier == arrival.request_sha256 else Outcome.REVISED
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A batch's place in an import: after `done` of the `count` exams of one of its members."""
+
+    member: int
+    done: int
+    count: int
+    members: int
+    ignored_columns: list[str]
+
+    def step(self, rows: list[ImportedRow]) -> Step:
+        done = self.done + len(rows)
+        progress = (self.member + done / self.count) / self.members
+        place = (self.member, done) if done < self.count else (self.member + 1, 0)
+        return Step(rows, *place, progress, self.ignored_columns)
+
+
+_UNLISTED = (
+    "The file looks like a height map. List it in a manifest, with its patient, eye and date."
+)

@@ -1,22 +1,51 @@
 """Reading an untrusted file. The service runs these in a child process, and commands directly."""
 
+import hashlib
+import pickle
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from app.analysis.topography.inspection import inspect
 from app.analysis.topography.quality.anatomy import AnatomyGate
 from app.analysis.topography.scoring import screen
-from app.domain.errors import InvalidInput
+from app.domain.errors import InvalidInput, TooLarge
 from app.domain.inputs.devices import Instance
 from app.domain.inputs.imports import ImportInputs
-from app.domain.inputs.limits import MAX_FILE_BYTES, require_within_limit
+from app.domain.inputs.limits import MAX_EXAMS, MAX_FILE_BYTES, require_within_limit
 from app.domain.inputs.scans import ScanInputs
 from app.domain.results import Quality
-from app.formats import dicom
+from app.formats import archives, dicom
+from app.formats.contents import head_of, read_contents
+from app.formats.devices import spectralis, vol
+from app.formats.found import Found
 from app.formats.grids.height_maps import read_height_map
-from app.formats.tables.measurement_tables import MeasurementTable, read_measurements
+from app.formats.tables.manifest import is_manifest
+
+_EXAMS_AT_ONCE = 250
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """A file's exams, kept on disk so that no process holds them all."""
+
+    path: Path
+    count: int
+    ignored_columns: list[str]
+
+    def exams(self) -> Iterator[Found]:
+        with self.path.open("rb") as file:
+            while file.peek(1):
+                yield from pickle.load(file)
 
 
 def local_bytes(path: Path) -> bytes:
+    """A local file; for a .vol, without its images."""
     try:
+        if vol.is_vol(head_of(path)):
+            return vol.without_images(path)
         with path.open("rb") as file:
             require_within_limit(len(data := file.read(MAX_FILE_BYTES + 1)))
     except OSError as error:
@@ -24,15 +53,26 @@ def local_bytes(path: Path) -> bytes:
     return data
 
 
-def is_dicom(path: Path) -> bool:
-    with path.open("rb") as file:
-        return dicom.is_dicom(file.read(132))
+def has_header(head: bytes) -> bool:
+    """Whether the file says for itself whose exam it is."""
+    return dicom.is_dicom(head) or vol.is_vol(head)
 
 
-def header(path: Path) -> Instance:
+def instances_in(data: bytes) -> list[Instance]:
+    if vol.is_vol(data):
+        return spectralis.read_instances(data)
     from app.formats.dicom import instances
 
-    return instances.read_instance(path.read_bytes())
+    return instances.read_instances(data)
+
+
+def header(path: Path) -> list[Instance]:
+    """The exams that a DICOM or .vol file describes. A .vol is cut down to what is kept of it."""
+    if vol.is_vol(data := local_bytes(path)):
+        # Written beside it first, so that a second attempt finds a whole file.
+        (bare := path.with_name("bare")).write_bytes(data)
+        bare.replace(path)
+    return instances_in(data)
 
 
 def uids(path: Path) -> tuple[str, str]:
@@ -42,12 +82,57 @@ def uids(path: Path) -> tuple[str, str]:
         return instances.read_uids(file.read(2**16))
 
 
+def checked_map(path: Path, inputs: ScanInputs, needs_a_disc: bool) -> str:
+    """Raises unless the file reads as a height map. Returns its SHA-256."""
+    scan = read_height_map(data := path.read_bytes(), inputs)
+    for finding in inspect(scan).findings if needs_a_disc else ():
+        if (
+            finding.code in ("flat", "off_centre", "field_too_small")
+            and finding.severity == "unusable"
+        ):
+            raise InvalidInput(
+                "no_disc",
+                "The scan does not hold a whole optic disc, and may be of the macula. Export a "
+                "scan that is centred on the disc.",
+            )
+    return hashlib.sha256(data).hexdigest()
+
+
 def quality(path: Path, inputs: ScanInputs, gate: AnatomyGate) -> Quality:
     return screen(read_height_map(path.read_bytes(), inputs), gate)[0]
 
 
-def table(path: Path, options: ImportInputs) -> MeasurementTable:
-    return read_measurements(path.read_bytes(), options)
+def members(path: Path, folder: Path) -> list[archives.Member]:
+    """The files in a zip, or else the file itself."""
+    if archives.is_archive(path):
+        return archives.unpack(path, folder)
+    return [archives.Member(None, path)]
+
+
+def exams(path: Path, options: ImportInputs, identifier_system: str, to: Path) -> Spooled | None:
+    """Reads a file of numbers into `to`. None if it is a grid of heights."""
+    try:
+        contents = read_contents(local_bytes(path), options, identifier_system)
+    except InvalidInput:
+        if not is_manifest(path):
+            raise
+        detail = "The table is a manifest of files. Zip it together with them, and send that."
+        raise InvalidInput("invalid_table", detail) from None
+    if contents is None:
+        return None
+    found, count = iter(contents.exams), 0
+    with to.open("wb") as file:
+        while batch := list(islice(found, _EXAMS_AT_ONCE)):
+            if (count := count + len(batch)) > MAX_EXAMS:
+                raise TooLarge("too_large", f"The file has over {MAX_EXAMS:,} exams. Split it.")
+            pickle.dump(batch, file)
+    return Spooled(to, count, list(contents.ignored_columns))
+
+
+def is_text_grid(path: Path, options: ImportInputs) -> bool:
+    with suppress(InvalidInput, TooLarge):
+        return read_contents(local_bytes(path), options, "") is None
+    return False
 
 
 def warm_up() -> None:

@@ -1,49 +1,107 @@
 """Recognising an exam that is sent again, by what was sent and whatever was corrected since."""
 
-from sqlalchemy import bindparam, select, union
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from uuid import UUID
+
+from sqlalchemy import Executable, bindparam, null, select, union_all
 
 from app.domain.access import Caller, Scope
 from app.domain.errors import Conflict
+from app.domain.inputs.devices import Instance
 from app.domain.inputs.filing import device_key
-from app.services.exams import layers
-from app.storage import exams
+from app.domain.visual_field import STANDARD_LUMINANCE_ASB
+from app.storage import exams, files
+from app.storage.base import UtcDateTime
 from app.storage.database import Session
 from app.storage.tables import ExamRow, PatientAlias, PatientEye, SentExam
 
 _IDENTITY = "number", "side", "acquired_at", "content_sha256"
-_NUMBERS = select(PatientAlias.id).filter_by(patient_id=bindparam("patient_id"))
-_EYE = select(PatientEye.id).filter_by(patient_id=bindparam("patient_id"), side=bindparam("side"))
-_CANDIDATES = union(
-    select(ExamRow.id).filter_by(eye_id=_EYE.scalar_subquery(), acquired_at=bindparam("at")),
-    select(SentExam.exam_id).where(
-        SentExam.number_id.in_(_NUMBERS),
-        SentExam.side == bindparam("side"),
-        # The time as it was written counts too, since the clinic's time zone may have changed.
-        (SentExam.acquired_at == bindparam("at")) | (SentExam.time_as_sent == bindparam("as_sent")),
+_ANY_TIME_ZONE = timedelta(days=2)
+_SENT = select(
+    SentExam.exam_id, PatientAlias.patient_id, SentExam.side, SentExam.acquired_at,
+    SentExam.time_as_sent, SentExam.request_sha256,
+).outerjoin(SentExam.number)  # fmt: skip
+_TIMES = bindparam("earliest", type_=UtcDateTime), bindparam("latest", type_=UtcDateTime)
+_CANDIDATES: Executable = union_all(
+    select(ExamRow.id, PatientEye.patient_id, PatientEye.side, ExamRow.acquired_at, null(), null())
+    .join(ExamRow.eye)
+    .where(PatientEye.patient_id.in_(bindparam("patients")), ExamRow.acquired_at.between(*_TIMES)),
+    _SENT.where(
+        PatientAlias.patient_id.in_(bindparam("patients")), SentExam.acquired_at.between(*_TIMES)
     ),
-    # The very same request is known even after the number that it was sent under is erased.
-    select(SentExam.exam_id).filter_by(
-        clinic_id=bindparam("clinic_id"), request_sha256=bindparam("request")
+    _SENT.where(
+        SentExam.request_sha256.in_(bindparam("requests")),
+        SentExam.clinic_id == bindparam("clinic_id"),
     ),
 )
+_EXAMS = select(ExamRow).where(ExamRow.id.in_(bindparam("ids")))
+_LAYERS = select(SentExam).where(SentExam.exam_id.in_(bindparam("ids"))).order_by(SentExam.position)
+
+
+class Earlier:
+    """The stored exams that some arrivals might repeat, each with what was sent for it."""
+
+    def __init__(self, session: Session, arriving: Sequence[tuple[SentExam, UUID | None]]) -> None:
+        self._exams = defaultdict[Hashable, dict[ExamRow, None]](dict)
+        self.sent = defaultdict[UUID, list[SentExam]](list)
+        wanted = {key for sent, patient_id in arriving for key in _keys_of(sent, patient_id)}
+        asked = {
+            "patients": list({patient_id for _, patient_id in arriving if patient_id}),
+            "requests": [sent.request_sha256 for sent, _ in arriving],
+            "clinic_id": session.clinic_id,
+            "earliest": min(sent.acquired_at for sent, _ in arriving) - _ANY_TIME_ZONE,
+            "latest": max(sent.acquired_at for sent, _ in arriving) + _ANY_TIME_ZONE,
+        }
+        found = session.connection().execute(_CANDIDATES, asked)
+        pairs = [(key, row[0]) for row in found for key in _keys(*row[1:]) if key in wanted]
+        if ids := {"ids": list({exam_id for _, exam_id in pairs})} if pairs else None:
+            rows = {row.id: row for row in session.scalars(_EXAMS, ids)}
+            for key, exam_id in pairs:
+                self._exams[key][rows[exam_id]] = None
+            for sent in session.scalars(_LAYERS, ids):
+                self.sent[sent.exam_id].append(sent)
+
+    def like(self, sent: SentExam, patient_id: UUID | None) -> list[ExamRow]:
+        return list(
+            {row: None for k in _keys_of(sent, patient_id) for row in self._exams.get(k, ())}
+        )
+
+
+def _keys_of(sent: SentExam, patient_id: UUID | None) -> tuple[Hashable, ...]:
+    return _keys(patient_id, sent.side, sent.acquired_at, sent.time_as_sent, sent.request_sha256)
+
+
+def _keys(
+    patient_id: UUID | None, side: str, at: datetime, as_sent: str | None, request: str | None
+) -> tuple[Hashable, ...]:
+    """What an exam is recognised by.
+
+    The time as it was written counts too, since the clinic's time zone may have changed. The very
+    same request is known even after the number that it was sent under is erased.
+    """
+    times = (at.astimezone(UTC), as_sent) if patient_id else ()
+    return request, *((patient_id, side, time) for time in times)
 
 
 def find(
-    session: Session, caller: Caller, kind: str, sent: SentExam, number: PatientAlias | None
+    session: Session,
+    caller: Caller,
+    known: Earlier,
+    kind: str,
+    sent: SentExam,
+    patient_id: UUID | None,
 ) -> ExamRow | None:
     """The exam that has, or was ever sent with, this patient, eye, time and content.
 
     New values never follow an exam to another patient or eye: they may be the first one's own.
     """
-    own = {"patient_id": number and number.patient_id, "side": sent.side}
-    asked = {"at": sent.acquired_at, "as_sent": sent.time_as_sent, "request": sent.request_sha256}
-    exam_ids = session.connection().scalars(
-        _CANDIDATES, own | asked | {"clinic_id": caller.clinic_id}
-    )
-    rows = [row for each in exam_ids.all() if (row := exams.require(session, each)).kind == kind]
-    there = [row for row in rows if (row.eye.patient_id, row.eye.side) == tuple(own.values())]
+    rows = [row for row in known.like(sent, patient_id) if row.kind == kind]
+    there = [row for row in rows if (row.eye.patient_id, row.eye.side) == (patient_id, sent.side)]
     rows.sort(key=lambda row: (row not in there, row.excluded, row.received_at))
-    earlier = {row: layers.of(session, row, SentExam) for row in rows}
+    earlier = {row: known.sent[row.id] for row in rows}
     if sent.amends and not any(
         s[-1].request_sha256 == sent.request_sha256 for s in earlier.values()
     ):
@@ -68,14 +126,38 @@ def is_known(sent: SentExam, earlier: list[SentExam]) -> bool:
     )
 
 
-def refuse_known_instance(session: Session, uid: str) -> None:
-    """Refuses a DICOM instance already stored, which would be under two patients, eyes or dates."""
-    if known := session.scalar(select(ExamRow.id).filter_by(instance_uid=uid).limit(1)):
-        raise Conflict(
-            "duplicate_instance",
-            f"This DICOM instance is already exam {known}, with another patient, eye, time or "
-            "content. Correct that exam instead.",
-        )
+def drop_mere_description(sent: SentExam, instance: Instance, first: SentExam) -> None:
+    """Drops what a header adds to a stored exam, if it changes no result: it is no revision."""
+    names = {"operator", "device_hemifield", *["birth_date"] * ("age_years" in first.inputs)}
+    if sent.inputs.get("max_luminance_asb") == STANDARD_LUMINANCE_ASB:
+        names.add("max_luminance_asb")
+    added = (names & instance.fields.keys()) - first.inputs.keys()
+    sent.inputs = {name: value for name, value in sent.inputs.items() if name not in added}
+
+
+def of_instance(
+    session: Session, uid: str, sent: SentExam, number: PatientAlias | None, path: Path | None
+) -> ExamRow | None:
+    """The exam of a DICOM instance that is stored already, but is now read with other content.
+
+    Only the very same file is that exam. Any other would be under two patients, eyes or dates.
+    """
+    if (known := session.first(ExamRow, instance_uid=uid)) is None:
+        return None
+    first = session.require(SentExam, "exam", exam_id=known.id, position=0)
+    filings = (first.number, first.side, first.acquired_at), (number, sent.side, sent.acquired_at)
+    if (
+        number
+        and path
+        and filings[0] == filings[1]
+        and files.is_same(session, first.submission, path)
+    ):
+        return known
+    raise Conflict(
+        "duplicate_instance",
+        f"This DICOM instance is already exam {known.id}, with another patient, eye, time or "
+        "content. Correct that exam instead.",
+    )
 
 
 def _only_one(session: Session, caller: Caller, same: list[ExamRow]) -> ExamRow:

@@ -1,12 +1,14 @@
 """Storing what was sent: as a new exam, as a repeat of one, or as a revision of one."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
+from uuid import UUID
 
 from app.analysis import kinds
 from app.analysis.measurements.measurement import Measurement
@@ -16,14 +18,21 @@ from app.domain.exam import Exam, Status
 from app.domain.inputs.devices import Instance
 from app.domain.inputs.filing import Remarks, acquisition_time, trimmed
 from app.domain.inputs.imports import Outcome
-from app.domain.job import JobKind, Queue
+from app.domain.inputs.layers import without_derived_age
+from app.domain.job import Queue
 from app.services.access import audit, keys
 from app.services.exams import layers, lookup
 from app.services.intake import repeats
 from app.services.runtime.context import Context
-from app.storage import exams, files, jobs, patients
+from app.storage import exams, files, patients
+from app.storage.base import Json
 from app.storage.database import Session
+from app.storage.new_exams import NewExams
+from app.storage.register import Register
 from app.storage.tables import ExamRow, IdempotencyKey, PatientAlias, SentExam, Submission
+
+_Answer = TypeVar("_Answer")
+_REMARKS = set(Remarks.model_fields)
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,11 @@ class Arrival:
     amends: bool = False
     key: str = ""
 
-    @property
+    @cached_property
+    def stored(self) -> Json:
+        return self.inputs.stored()
+
+    @cached_property
     def content_sha256(self) -> str:
         return self.inputs.content_sha256 if isinstance(self.inputs, Measurement) else self.sha256
 
@@ -52,8 +65,11 @@ class Arrival:
 
     def as_row(self, timezone: str) -> SentExam:
         """The row that records what was sent. A null clears an input; an omitted one is kept."""
-        inputs, remarks = self.inputs, set(Remarks.model_fields)
-        cleared = {n: None for n in inputs.model_fields_set - remarks if getattr(inputs, n) is None}
+        inputs = self.inputs
+        cleared = {
+            n: None for n in inputs.model_fields_set - _REMARKS if getattr(inputs, n) is None
+        }
+        stated = inputs.model_dump(mode="json", include=_REMARKS, exclude_none=True)
         return SentExam(
             request_sha256=self.request_sha256,
             side=inputs.eye,
@@ -61,9 +77,7 @@ class Arrival:
             time_as_sent=inputs.acquired_at.isoformat(),
             content_sha256=self.content_sha256,
             amends=self.amends,
-            inputs=cleared
-            | inputs.stored()
-            | inputs.model_dump(include=remarks, exclude_none=True),
+            inputs=cleared | self.stored | without_derived_age(stated),
         )
 
 
@@ -73,115 +87,189 @@ class Receipt:
     outcome: Outcome
 
 
+@dataclass(frozen=True)
+class Taken:
+    """An arrival's exam. It `is_new` if this transaction made it."""
+
+    exam_id: UUID
+    patient_id: UUID
+    acquired_at: datetime
+    outcome: Outcome
+    is_new: bool = False
+
+    @classmethod
+    def of(cls, exam: ExamRow, outcome: Outcome, is_new: bool = False) -> "Taken":
+        return cls(exam.id, exam.eye.patient_id, exam.acquired_at, outcome, is_new)
+
+
 class _NeedsAnotherPatient(Exception):
     pass
 
 
-def submit(
+def submit(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Receipt]:
+    """Commits all the exams with their files and jobs, or none."""
+    queue = Queue.BACKFILL if arrivals[0].inputs.backfill else Queue.SCORING
+
+    def receipts(session: Session, taken: Sequence[Taken]) -> list[Receipt]:
+        rows = ((exams.require(session, each.exam_id), each.outcome) for each in taken)
+        return [Receipt(lookup.view(session, caller, row), outcome) for row, outcome in rows]
+
+    with context.db.read(caller.clinic_id) as session:
+        context.throttle.count_exams(session, queue, len(arrivals))
+    return store(context, caller, arrivals, queue, receipts)
+
+
+def store(
     context: Context,
     caller: Caller,
     arrivals: Sequence[Arrival],
-    *,
-    later: bool = False,
+    queue: Queue,
+    answer: Callable[[Session, Sequence[Taken]], _Answer],
     dry_run: bool = False,
-) -> list[Receipt]:
-    """Commits all the exams with their files and jobs, or none. `later` queues them as backfill."""
-    queue = Queue.BACKFILL if later or arrivals[0].inputs.backfill else Queue.SCORING
+) -> _Answer:
+    """Stores the exams in one transaction, of which `answer` is a part."""
 
-    def attempt(alone: bool) -> list[Receipt]:
+    def attempt(alone: bool) -> _Answer:
+        # Made first, so that other writers do not wait for it.
+        rows = [arrival.as_row(caller.timezone) for arrival in arrivals]
         with context.write(caller.clinic_id, alone=alone) as session:
-            if not later:
-                context.throttle.count_exams(session, queue, len(arrivals))
-            intake = _Intake(session, caller, queue, alone)
-            taken = [intake.take(arrival) for arrival in arrivals]
-            audit.record(session, caller, "exam.sent", [row.eye.patient_id for row, _ in taken])
-            receipts = [Receipt(lookup.view(session, caller, row), how) for row, how in taken]
+            taken = _Intake(session, caller, queue, alone).take(arrivals, rows) if rows else []
+            answered = answer(session, taken)
             if dry_run:
                 session.tickets.clear()
                 session.rollback()
-            return receipts
+            return answered
 
-    if len({arrival.inputs.patient_id for arrival in arrivals}) == 1:
+    if len({arrival.inputs.patient_id for arrival in arrivals}) <= 1:
         with suppress(_NeedsAnotherPatient):
             return attempt(alone=False)
     return attempt(alone=True)
 
 
 class _Intake:
-    """Stores one submission's exams, in one transaction. An exact repeat adds no row."""
+    """Stores one submission's exams. An exact repeat adds no row.
+
+    What is already stored is read for all the exams at once, and new ones are saved together.
+    """
 
     def __init__(self, session: Session, caller: Caller, queue: Queue, alone: bool) -> None:
         self._session, self._caller, self._queue, self._alone = session, caller, queue, alone
-        self._submission = Submission(actor_id=caller.actor_id)
+        self._made: set[UUID] = set()
 
-    def take(self, arrival: Arrival) -> tuple[ExamRow, Outcome]:
-        session = self._session
-        own = {"actor_id": self._caller.actor_id, "key_sha256": keys.digest(arrival.key)}
-        if arrival.key:
-            session.lock(f"request {own}")
-            if seen := session.first(IdempotencyKey, **own):
-                if seen.request_sha256 != arrival.request_sha256:
-                    detail = "This Idempotency-Key was used for a different upload."
-                    raise InvalidInput("idempotency_key_reused", detail)
-                return exams.require(session, seen.exam_id), Outcome.UNCHANGED
-        sent = arrival.as_row(self._caller.timezone)
-        kind, number = arrival.inputs.kind, patients.lock_number(session, arrival.inputs.patient_id)
-        if (exam := repeats.find(session, self._caller, kind, sent, number)) is None:
-            exam, outcome = self._create(arrival, sent, number), Outcome.CREATED
+    def take(self, arrivals: Sequence[Arrival], rows: Sequence[SentExam]) -> list[Taken]:
+        session, first = self._session, arrivals[0]
+        key = {"actor_id": self._caller.actor_id, "key_sha256": keys.digest(first.key)}
+        if first.key and (seen := self._sent_with(key, first)):
+            taken = {0: Taken.of(seen, Outcome.UNCHANGED)}
         else:
-            outcome = self._repeat(exam, sent, number) if number else Outcome.UNCHANGED
-        if arrival.key:
-            session.add(
-                IdempotencyKey(**own, request_sha256=arrival.request_sha256, exam_id=exam.id)
-            )
-        return exam, outcome
+            if not self._alone:
+                patients.lock_number(session, first.inputs.patient_id)
+            taken, waiting = {}, dict(enumerate(zip(arrivals, rows, strict=True)))
+            while waiting:
+                taken |= self._round(waiting)
+                waiting = {i: each for i, each in waiting.items() if i not in taken}
+            if first.key:
+                own = {"request_sha256": first.request_sha256, "exam_id": taken[0].exam_id}
+                session.add(IdempotencyKey(**key, **own))
+        audit.record(session, self._caller, "exam.sent", [t.patient_id for t in taken.values()])
+        return [taken[i] for i in sorted(taken)]
 
-    def _create(self, arrival: Arrival, sent: SentExam, number: PatientAlias | None) -> ExamRow:
-        session, inputs, instance = self._session, arrival.inputs, arrival.instance
-        number = number or patients.add(session, inputs.patient_id)
-        if instance:
-            repeats.refuse_known_instance(session, instance.uid)
-            number.issuer = number.issuer or instance.issuer
-        exam = ExamRow(
-            eye=patients.eye_of(session, number.patient_id, inputs.eye),
-            kind=inputs.kind,
-            status=Status.QUEUED,
-            result=None,
-            acquired_at=sent.acquired_at.astimezone(UTC),
-            acquired_on=sent.acquired_at.date(),
-            content_sha256=sent.content_sha256,
-            instance_uid=(instance.uid or None) if instance else None,
+    def _sent_with(self, key: Mapping[str, object], arrival: Arrival) -> ExamRow | None:
+        """The exam that was sent with this Idempotency-Key."""
+        self._session.lock(f"request {key}")
+        if (seen := self._session.first(IdempotencyKey, **key)) is None:
+            return None
+        if seen.request_sha256 != arrival.request_sha256:
+            detail = "This Idempotency-Key was used for a different upload."
+            raise InvalidInput("idempotency_key_reused", detail)
+        return exams.require(self._session, seen.exam_id)
+
+    def _round(self, waiting: Mapping[int, tuple[Arrival, SentExam]]) -> dict[int, Taken]:
+        """Takes the arrivals, but for those that may repeat an exam that this round makes."""
+        people = Register(self._session, {a.inputs.patient_id for a, _ in waiting.values()})
+        known = ((sent, people.find(a.inputs.patient_id)) for a, sent in waiting.values())
+        earlier = repeats.Earlier(
+            self._session, [(s, n.patient_id if n else None) for s, n in known]
         )
-        layers.set_inputs(exam, inputs)
-        session.add(exam)
-        session.flush()
-        sent.number, sent.position = number, 0
-        self._keep(exam, sent)
-        jobs.add(session, JobKind.SCORE, self._queue, exam.id, exam.revision)
-        if arrival.path:
-            with arrival.path.open("rb") as file:
-                files.store(session, self._submission, file)
+        new, taken = NewExams(self._session, people), {}
+        for i, (arrival, sent) in waiting.items():
+            number = people.find(arrival.inputs.patient_id)
+            if number and new.may_hold(sent, number):
+                continue
+            if exam := self._repeated(earlier, arrival, sent, number):
+                layered = earlier.sent[exam.id]
+                outcome = self._repeat(exam, layered, sent, number) if number else Outcome.UNCHANGED
+                taken[i] = Taken.of(exam, outcome, exam.id in self._made)
+            else:
+                taken[i] = self._create(
+                    new, arrival, sent, number or people.add(arrival.inputs.patient_id)
+                )
+        new.save(self._queue)
+        return taken
+
+    def _repeated(
+        self,
+        earlier: repeats.Earlier,
+        arrival: Arrival,
+        sent: SentExam,
+        number: PatientAlias | None,
+    ) -> ExamRow | None:
+        session, instance, kind = self._session, arrival.instance, arrival.inputs.kind
+        exam = repeats.find(
+            session, self._caller, earlier, kind, sent, number.patient_id if number else None
+        )
+        if instance and instance.uid and not exam:
+            exam = repeats.of_instance(session, instance.uid, sent, number, arrival.path)
+            earlier.sent |= {exam.id: layers.of(session, exam, SentExam)} if exam else {}
+        if instance and exam:
+            repeats.drop_mere_description(sent, instance, earlier.sent[exam.id][0])
         return exam
 
-    def _repeat(self, exam: ExamRow, sent: SentExam, number: PatientAlias) -> Outcome:
+    def _create(
+        self, new: NewExams, arrival: Arrival, sent: SentExam, number: PatientAlias
+    ) -> Taken:
+        inputs, instance = arrival.inputs, arrival.instance
+        if instance:
+            number.issuer = number.issuer or instance.issuer
+        columns = {name: getattr(inputs, name) for name in _REMARKS}
+        columns |= {"kind": inputs.kind, "inputs": arrival.stored}
+        columns["instance_uid"] = (instance.uid or None) if instance else None
+        # A file is erased with its exam, so each has a submission of its own.
+        own = self._new_submission(arrival.path) if arrival.path else self._submission
+        self._made.add(exam_id := new.add(columns, sent, number, own))
+        at = sent.acquired_at.astimezone(UTC)
+        return Taken(exam_id, number.patient_id, at, Outcome.CREATED, is_new=True)
+
+    def _repeat(
+        self, exam: ExamRow, earlier: list[SentExam], sent: SentExam, number: PatientAlias
+    ) -> Outcome:
         """Revises the exam if the repeat says something new. A failed one is tried again."""
         if exam.eye.patient_id != number.patient_id and not self._alone:
             raise _NeedsAnotherPatient
-        earlier, before = layers.of(self._session, exam, SentExam), layers.state_of(exam)
-        sent.number, sent.position = number, len(earlier)
+        sent.number, sent.position, changed = number, len(earlier), list[str]()
         was, now = (layers.laid(each, number.patient_id) for each in (earlier, [*earlier, sent]))
         if now != was or not repeats.is_known(sent, earlier):
-            self._keep(exam, sent)
+            before = layers.state_of(exam)
+            sent.exam_id, sent.submission = exam.id, self._submission
+            self._session.add(sent)
+            earlier.append(sent)
             layers.rebuild(self._session, exam)
             if sent.amends and sent.inputs["values"].items() - exam.inputs["values"].items():
                 raise Conflict("not_corrected", "A reviewer has corrected that value. Use PATCH.")
-        changed = layers.record_change(self._session, self._caller, exam, "Sent again.", before)
+            changed = layers.record_change(self._session, self._caller, exam, "Sent again.", before)
         if not changed and exam.status != Status.FAILED:
             return Outcome.UNCHANGED
         layers.score_again(self._session, exam, self._queue)
-        self._session.refresh(exam)
         return Outcome.REVISED
 
-    def _keep(self, exam: ExamRow, sent: SentExam) -> None:
-        sent.exam_id, sent.submission = exam.id, self._submission
-        self._session.add(sent)
+    @cached_property
+    def _submission(self) -> Submission:
+        return self._new_submission(None)
+
+    def _new_submission(self, path: Path | None) -> Submission:
+        self._session.add(submission := Submission(actor_id=self._caller.actor_id))
+        self._session.flush()
+        if path:
+            with path.open("rb") as file:
+                files.store(self._session, submission, file)
+        return submission

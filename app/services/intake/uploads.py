@@ -1,6 +1,6 @@
 """Accepting an uploaded file: merging its inputs, and checking that it can be read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from app.domain.inputs.merge_inputs import Values, checked, described
 from app.domain.inputs.parsing import is_plain, parse_inputs
 from app.domain.inputs.scans import CheckInputs
 from app.domain.results import Quality
-from app.formats.grids.height_maps import read_height_map, require_readable
+from app.formats import dicom
+from app.formats.contents import head_of
+from app.formats.grids.height_maps import read_height_map, require_map_format
 from app.services.intake import devices, reading, submissions
 from app.services.intake.submissions import Arrival, Receipt
 from app.services.models import catalog
@@ -28,23 +30,35 @@ Sent = Mapping[str, object]
 
 
 def upload(context: Context, caller: Caller, sent: Sent, path: Path, key: str = "") -> Receipt:
-    """Stores a topography or a DICOM visual field. `key` is the request's Idempotency-Key."""
-    return _accept(context, caller, sent, path, _header(context, path), key)
+    """Stores the one exam of a map, a DICOM file or a .vol. `key` is the Idempotency-Key."""
+    arrival, *others = arrivals(context, caller, sent, path)
+    if others:
+        detail = f"The file holds {len(others) + 1} exams. Send it to /v1/imports."
+        raise InvalidInput("several_exams", detail)
+    return submissions.submit(context, caller, [replace(arrival, key=key)])[0]
 
 
 def store_instance(
     context: Context, caller: Caller, sent: Sent, path: Path, study_uid: str | None
 ) -> Receipt:
+    """Stores a DICOM instance's exams, and returns the first."""
     require_within_limit(path.stat().st_size)
-    if (instance := _header(context, path)) is None:
+    if not dicom.is_dicom(head_of(path)):
         raise InvalidInput("unreadable_file", "The part is not a DICOM file.")
-    if study_uid not in (None, instance.study_uid):
+    instances = _headers(context, path)
+    if any(each and study_uid not in (None, each.study_uid) for each in instances):
         raise InvalidInput("other_study", "The instance belongs to another study.")
-    return _accept(context, caller, sent, path, instance, "")
+    found = [_arrival(context, caller, sent, path, each) for each in instances]
+    return submissions.submit(context, caller, found)[0]
+
+
+def arrivals(context: Context, caller: Caller, sent: Sent, path: Path) -> list[Arrival]:
+    """The exams in a map, a DICOM file or a .vol, checked and ready to be stored."""
+    return [_arrival(context, caller, sent, path, each) for each in _headers(context, path)]
 
 
 def check_quality(context: Context, caller: Caller, sent: Sent, path: Path) -> Quality:
-    inputs = _unfiled(_described(context, caller, sent, _header(context, path)))
+    inputs = _unfiled(_described(context, caller, sent, _headers(context, path)[0]))
     with context.db.read(caller.clinic_id) as session:
         gate = catalog.serving(session, caller).topography().model.gate
     return context.readers.run(reading.quality, path, inputs, gate)
@@ -53,25 +67,34 @@ def check_quality(context: Context, caller: Caller, sent: Sent, path: Path) -> Q
 def read_local(path: Path, sent: Sent) -> tuple[HeightMap, CheckInputs, Values]:
     """Reads a local map, using no device profile: the map, its inputs, and all known fields."""
     data = reading.local_bytes(path)
-    values = described(checked(sent), reading.header(path) if reading.is_dicom(path) else None)
+    header = reading.instances_in(data)[0] if reading.has_header(data) else None
+    values = described(checked(sent), header)
     return read_height_map(data, inputs := _unfiled(values)), inputs, values
 
 
-def _accept(
-    context: Context, caller: Caller, sent: Sent, path: Path, instance: Instance | None, key: str
-) -> Receipt:
-    inputs = kinds.inputs(_described(context, caller, sent, instance))
-    is_map = isinstance(inputs, Topography)
-    sha256 = context.readers.run(require_readable, path, inputs) if is_map else ""
-    arrival = Arrival(inputs, path, instance.sha256 if instance else sha256, instance, key=key)
-    return submissions.submit(context, caller, [arrival])[0]
+def _arrival(
+    context: Context, caller: Caller, sent: Sent, path: Path, instance: Instance | None
+) -> Arrival:
+    values = _described(context, caller, sent, instance)
+    # A PDF's sender must not be asked for its pixel size.
+    if instance is None and "dtype" not in values:
+        require_map_format(head_of(path), values.get("encoding"))
+    inputs, sha256 = kinds.inputs(values), ""
+    if isinstance(inputs, Topography):
+        needs_a_disc = bool(instance and instance.needs_a_disc)
+        sha256 = context.readers.run(reading.checked_map, path, inputs, needs_a_disc)
+    return Arrival(inputs, path, instance.sha256 if instance else sha256, instance)
 
 
-def _header(context: Context, path: Path) -> Instance | None:
-    return context.readers.run(reading.header, path) if reading.is_dicom(path) else None
+def _headers(context: Context, path: Path) -> Sequence[Instance | None]:
+    has_header = reading.has_header(head_of(path))
+    return context.readers.run(reading.header, path) if has_header else [None]
 
 
 def _unfiled(values: Values) -> CheckInputs:
+    if "kind" in values:
+        detail = "The file holds measurements, not a height map. Send it to /v1/imports."
+        raise InvalidInput("not_a_height_map", detail)
     filing = "patient_id", "acquired_at"
     return parse_inputs(CheckInputs, {k: v for k, v in values.items() if k not in filing})
 

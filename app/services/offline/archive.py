@@ -2,58 +2,67 @@
 
 import hashlib
 import json
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import httpx
 
-from app.domain.errors import NotAuthenticated, Unavailable
-from app.domain.inputs.limits import MAX_FILE_BYTES, file_too_large
+from app.domain.errors import InvalidInput, NotAuthenticated, TooLarge, Unavailable
+from app.formats.contents import Family, family_of, head_of
 from app.formats.tables.manifest import Entry
+from app.services.intake.imports import require_importable_size
+
+Progress = Callable[[str, int, int], None]
 
 _PAUSES_S = (0.5, 1, 2, 4, 8, 15)
+_SMALL_BYTES = 2**18
 
 
 @dataclass
 class Tally:
+    """Counts of exams. `skipped` also counts each file that the journal shows was sent whole."""
+
     sent: int = 0
     skipped: int = 0
-    refused: list[tuple[Entry, str]] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+    ignored_columns: dict[str, None] = field(default_factory=dict)
+
+    def add(self, other: "Tally") -> None:
+        self.sent += other.sent
+        self.skipped += other.skipped
+        self.refused += other.refused
+        self.ignored_columns |= other.ignored_columns
 
 
 def send(
-    client: httpx.Client,
-    entries: Sequence[Entry],
-    journal: Path,
-    parallel: int,
-    progress: Callable[[str, int, int], None],
+    client: httpx.Client, entries: Sequence[Entry], journal: Path, parallel: int, progress: Progress
 ) -> Tally:
-    """Uploads the entries. `journal` gets a hash of each accepted row, so a rerun skips it."""
+    """Uploads the entries. `journal` gets a hash of each one taken whole, so a rerun skips it."""
     done = set(journal.read_text().split()) if journal.exists() else set()
-    target, tally = f"{client.base_url} {client.headers['authorization']}", Tally()
+    target = f"{client.base_url} {client.headers['authorization']}"
     waiting = [(e, mark) for e in entries if (mark := _mark(target, e)) not in done]
-    tally.skipped = len(entries) - len(waiting)
+    tally, sender = Tally(skipped=len(entries) - len(waiting)), _Sender(client, progress)
     journal.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with journal.open("a", buffering=1) as file, ThreadPoolExecutor(parallel) as pool:
         try:
-            refusals = pool.map(lambda each: _send_one(client, each[0]), waiting)
-            for (entry, mark), refusal in zip(waiting, refusals, strict=True):
-                if refusal:
-                    tally.refused.append((entry, refusal))
-                else:
-                    tally.sent += 1
+            answers = pool.map(lambda each: sender.send(each[0]), waiting)
+            for count, ((_, mark), own) in enumerate(zip(waiting, answers, strict=True), 1):
+                tally.add(own)
+                if not own.refused:
                     print(mark, file=file)
-                progress("Sending", tally.sent + len(tally.refused), len(waiting))
+                progress("Sending", count, len(waiting))
         finally:
+            sender.stopping.set()
             pool.shutdown(cancel_futures=True)
     return tally
 
 
 def _mark(target: str, entry: Entry) -> str:
-    """A row's hash for the journal. It changes with the row, the file, the server or the key."""
+    """An entry's hash for the journal. It changes with the row, file, server or key."""
     state = entry.path.stat() if entry.path.is_file() else None
     facts = (
         target,
@@ -64,45 +73,91 @@ def _mark(target: str, entry: Entry) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _send_one(client: httpx.Client, entry: Entry) -> str | None:
-    """Uploads a row; returns any refusal. It waits out a full backlog, and a short outage."""
-    if not entry.path.is_file():
-        return "There is no such file."
-    if entry.path.stat().st_size > MAX_FILE_BYTES:
-        return file_too_large().detail
-    pauses, fields = iter(_PAUSES_S), entry.values | {"backfill": "true"}
-    while True:
+class _Sender:
+    def __init__(self, client: httpx.Client, progress: Progress) -> None:
+        self._client, self._progress = client, progress
+        self.stopping = threading.Event()
+
+    def send(self, entry: Entry) -> Tally:
+        name = f"row {entry.row} ({entry.path.name})" if entry.row else str(entry.path)
         try:
-            with entry.path.open("rb") as file:
-                response = client.post("/v1/exams", data=fields, files={"file": ("map", file)})
+            report = self._imported(entry)
+        except FileNotFoundError:
+            return Tally(refused=[f"{name}: There is no such file."])
         except OSError as error:
-            return f"The file cannot be read: {error.strerror}."
-        except httpx.TransportError as error:
-            cause = type(error).__name__
-        else:
-            if response.status_code == 429:
-                time.sleep(10)
-                continue
-            if not response.is_server_error:
-                return _refusal(response)
-            cause = f"status {response.status_code}"
-        if (pause_s := next(pauses, None)) is None:
-            raise Unavailable(
-                "no_answer", f"Papilla does not answer ({cause}). Run this again to resume."
-            )
-        time.sleep(pause_s)
+            return Tally(refused=[f"{name}: The file cannot be read: {error.strerror}."])
+        except (InvalidInput, TooLarge) as error:
+            return Tally(refused=[f"{name}: {error}"])
+        counts, ignored = report["counts"], dict.fromkeys(report["ignored_columns"])
+        sent = counts["created"] + counts["revised"]
+        return Tally(sent, counts["unchanged"], list(_refusals(name, report)), ignored)
+
+    def _imported(self, entry: Entry) -> Any:
+        """The import's report. A large table or zip runs as a job, which is waited for."""
+        require_importable_size(entry.path)
+        family = family_of(head_of(entry.path))
+        is_large = family is Family.TEXT and entry.path.stat().st_size > _SMALL_BYTES
+        is_job = not entry.row and (is_large or family is Family.ZIP)
+
+        def post() -> httpx.Response:
+            with entry.path.open("rb") as file:
+                return self._client.post(
+                    "/v1/imports", data=entry.values, files={"file": ("file", file)},
+                    headers={"Prefer": "respond-async"} if is_job else {},
+                )  # fmt: skip
+
+        report = self._answer(post)
+        address = f"/v1/imports/{report.get('id')}?outcome=refused"
+        while report.get("status") in ("queued", "running"):
+            self._pause(0.5)
+            before, report = report, self._answer(lambda: self._client.get(address))
+            if report["progress"] > before["progress"]:
+                self._progress(f"{entry.path.name} (%)", round(100 * report["progress"]), 100)
+        return report
+
+    def _answer(self, request: Callable[[], httpx.Response]) -> Any:
+        """Makes a request. It waits out a full backlog, and a short outage."""
+        pauses = iter(_PAUSES_S)
+        while True:
+            try:
+                response = request()
+            except httpx.TransportError as error:
+                cause = type(error).__name__
+            else:
+                if response.status_code == 429:
+                    self._pause(10)
+                    continue
+                if not response.is_server_error:
+                    return _report(response)
+                cause = f"status {response.status_code}"
+            if (pause_s := next(pauses, None)) is None:
+                raise Unavailable(
+                    "no_answer", f"Papilla does not answer ({cause}). Run this again to resume."
+                )
+            self._pause(pause_s)
+
+    def _pause(self, seconds: float) -> None:
+        if self.stopping.wait(seconds):
+            raise CancelledError
 
 
-def _refusal(response: httpx.Response) -> str | None:
-    if response.is_success and "/v1/exams/" in response.headers.get("location", ""):
-        return None
-    if (
-        "problem+json" not in response.headers.get("content-type", "")
-        or response.status_code == 404
-    ):
+def _report(response: httpx.Response) -> Any:
+    media_type = response.headers.get("content-type", "")
+    if response.is_success and "json" in media_type and "counts" in (report := response.json()):
+        return report
+    if "problem+json" not in media_type or response.status_code == 404:
         raise Unavailable(
             "not_papilla", f"The answer ({response.status_code}) is not Papilla's. Check --url."
         )
     if response.status_code in (401, 403):
         raise NotAuthenticated("invalid_key", response.json()["detail"])
-    return str(response.json()["detail"])
+    raise InvalidInput("refused", response.json()["detail"])
+
+
+def _refusals(name: str, report: Any) -> Iterator[str]:
+    for row in report["rows"]:
+        if row["outcome"] == "refused":
+            place = ", ".join(filter(None, [name, row["file"], row["row"] and f"row {row['row']}"]))
+            yield f"{place}: {' '.join(fault['detail'] for fault in row['faults'])}"
+    if report.get("failure"):
+        yield f"{name}: {report['failure']}"

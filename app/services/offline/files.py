@@ -1,5 +1,6 @@
 """Height maps and measurements on the local disk: scoring them, and reading them to train on."""
 
+import json
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -72,15 +73,16 @@ def read_table(
 ) -> Iterator[tuple[int, Measurement]]:
     """Reads a table to train on. It needs no eye, and is in right-eye layout unless it says not."""
     defaults = {"eye": "OD", "acquired_at": _ANY_DAY, "orientation": "right_eye"}
-    columns = "{}" if dated else '{"acquired_at": null, "day": null, "years": null}'
+    undated = dict.fromkeys(("acquired_at", "birth_date", "day", "years"))
+    columns = "{}" if dated else json.dumps(undated)
     options = parse_inputs(
         ImportInputs, defaults | {"manufacturer": manufacturer, "columns": columns}
     )
-    for line in read_measurements(local_bytes(path), options).lines:
-        if line.measurement is None:
-            detail = " ".join(fault.detail for fault in line.faults)
-            raise InvalidInput("invalid_table", f"Row {line.row} of {path.name}: {detail}")
-        yield line.row, line.measurement
+    for found in read_measurements(local_bytes(path), options).exams:
+        if isinstance(checked := found.checked(), tuple):
+            detail = " ".join(fault.detail for fault in checked)
+            raise InvalidInput("invalid_table", f"Row {found.row} of {path.name}: {detail}")
+        yield found.row, checked
 
 
 def _measurements(path: Path, manufacturer: str | None) -> Iterator[Case]:

@@ -14,6 +14,7 @@ from app.domain.errors import Unavailable
 from app.domain.job import LEASE_S, MAX_ATTEMPTS, Claim, JobKind, Queue, Ticket, request_id
 from app.services.exams import scoring
 from app.services.history import refresh
+from app.services.intake import import_jobs
 from app.services.models import bundles, management, runs
 from app.services.notify import deliveries
 from app.services.runtime import processes
@@ -42,6 +43,7 @@ def _train(context: Context, held: Claim) -> None:
 
 _HANDLERS = {
     JobKind.TRAIN: _Handler(_train, runs.give_up),
+    JobKind.IMPORT: _Handler(import_jobs.run, import_jobs.give_up),
     JobKind.RESCORE: _Handler(scoring.run, scoring.give_up),
     JobKind.SCORE: _Handler(scoring.run, scoring.give_up),
     JobKind.HISTORY: _Handler(refresh.run, refresh.give_up),

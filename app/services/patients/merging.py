@@ -73,7 +73,8 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
         if exam.filing:
             # If it was refiled between the two, the label and age that were sent hold again.
             layers.rebuild(session, exam)
-        if "age_years" in (changed := layers.record_change(session, caller, exam, reason, state)):
+        changed = layers.record_change(session, caller, exam, reason, state)
+        if {"age_years", "birth_date"} & set(changed):
             layers.score_again(session, exam, Queue.SCORING)
         elif changed:
             events.about_exam(session, EventType.EXAM_AMENDED, exam, changed)

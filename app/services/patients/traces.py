@@ -3,7 +3,7 @@
 import re
 from uuid import UUID
 
-from sqlalchemy import delete, false, or_, select, union
+from sqlalchemy import delete, false, or_, select, union, update
 
 from app.analysis.kinds.topography import Topography
 from app.domain.inputs.filing import trimmed
@@ -21,6 +21,7 @@ from app.storage.tables import (
     Correction,
     ExamRow,
     FilePart,
+    ImportOutcome,
     Layer,
     Misfiling,
     PatientAlias,
@@ -54,6 +55,14 @@ def remove(context: Context, session: Session, patient_id: UUID) -> None:
     mentions = (Change.reason.icontains(each, autoescape=True) for each in telling)
     for change in session.scalars(select(Change).where(or_(false(), *mentions))):
         change.reason = naming.sub(_ERASED, change.reason)
+    _remove_outcomes(session, numbers | set(map(trimmed, numbers)), telling)
+
+
+def _remove_outcomes(session: Session, numbers: set[str], telling: list[str]) -> None:
+    """Deletes imports' outcomes of the patient, and takes their id out of any file's name."""
+    session.execute(delete(ImportOutcome).where(ImportOutcome.patient_id.in_(numbers)))
+    named = (ImportOutcome.file.icontains(each, autoescape=True) for each in telling)
+    session.execute(update(ImportOutcome).where(or_(false(), *named)).values(file=_ERASED))
 
 
 def _clear_exam(

@@ -116,6 +116,8 @@ def _serve(pipe: "Connection[Any, Any]", prepare: Callable[[], object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # An import reads its files in children of its own, which also exit with their parent.
+    multiprocessing.current_process().daemon = False
     logs.configure()
     cap_memory()
     prepare()

@@ -14,6 +14,7 @@ from app.storage.tables.corrections import Change, Correction, Misfiling
 from app.storage.tables.events import Delivery, Event, Webhook
 from app.storage.tables.exams import ExamRow, Result
 from app.storage.tables.history import EyeHistory, HistoryEntry, WorklistEntry
+from app.storage.tables.imports import ImportOutcome, ImportRun
 from app.storage.tables.jobs import Job
 from app.storage.tables.models import ClinicModel, TrainingExam, TrainingRun, ValidationRow
 from app.storage.tables.patients import Patient, PatientAlias, PatientEye

@@ -39,6 +39,8 @@ class ExamRow(ClinicOwned, Base):
     device: Mapped[str | None]
     external_id: Mapped[str | None]
     age_years: Mapped[float | None]
+    birth_date: Mapped[date | None]
+    operator: Mapped[str | None]
     backfill: Mapped[bool] = mapped_column(default=False)
     inputs: Mapped[Json]
     content_sha256: Mapped[str]

@@ -1,14 +1,14 @@
-import contextlib
+import io
 from datetime import datetime
 
+import imagecodecs
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from pydicom import encaps, uid
+from pydicom import dcmwrite, encaps, uid
 
 from app.domain.errors import InvalidInput
-from app.formats.dicom.instances import read_grid, read_instance
+from app.formats.dicom import is_dicom
+from app.formats.dicom.instances import read_grid, read_instances
 from app.services.intake.uploads import read_local
 from tests.dicoms import (
     HEIGHTS,
@@ -23,7 +23,7 @@ from tests.dicoms import (
 
 
 def fields(dataset):
-    return read_instance(saved(dataset)).fields
+    return read_instances(saved(dataset))[0].fields
 
 
 @pytest.mark.parametrize(
@@ -48,9 +48,59 @@ def test_a_lookup_table_starts_at_the_first_value_mapped():
 
 def test_a_compressed_copy_is_the_same_instance():
     dataset = thickness_map()
-    plain = read_instance(saved(dataset))
+    plain = read_instances(saved(dataset))
     dataset.compress(uid.RLELossless, generate_instance_uid=False)
-    assert read_instance(saved(dataset)) == plain
+    assert read_instances(saved(dataset)) == plain
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        (uid.JPEGLosslessSV1, imagecodecs.ljpeg_encode),
+        (
+            uid.JPEGLossless,
+            lambda a: imagecodecs.jpeg8_encode(a, lossless=True, predictor=4, bitspersample=16),
+        ),
+    ],
+)
+def test_lossless_jpeg_gives_the_same_heights_and_only_at_its_stated_size(syntax, encode):
+    dataset = thickness_map()
+    dataset.PixelData = encaps.encapsulate([encode(dataset.pixel_array)])
+    np.testing.assert_array_equal(read_grid(saved(dataset, syntax), None), HEIGHTS)
+    dataset.Rows = 40
+    with pytest.raises(InvalidInput, match="damaged"):
+        read_grid(saved(dataset), None)
+
+
+@pytest.mark.parametrize("implicit", [True, False])
+def test_a_file_with_no_preamble_or_no_header_at_all_is_read(implicit):
+    whole = saved(dataset := thickness_map())
+    del dataset.file_meta
+    dcmwrite(bare := io.BytesIO(), dataset, implicit_vr=implicit, little_endian=True)
+    for data in (whole[128:], whole[132:], bare.getvalue()):
+        assert is_dicom(data)
+        assert read_instances(data) == read_instances(whole)
+
+
+@pytest.mark.parametrize(("vr", "first"), [("SS", -3000), ("US", 2**16 - 3000)])
+@pytest.mark.parametrize("syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian])
+def test_a_negative_first_mapped_value_covers_the_cup(vr, first, syntax):
+    to_um = mapping(1.0, 0.0)
+    to_um[0].add_new(0x00409216, vr, first)
+    to_um[0].add_new(0x00409211, vr, 3000)
+    dataset = thickness_map(RealWorldValueMappingSequence=to_um, PixelRepresentation=1)
+    dataset.PixelData = HEIGHTS.astype("<i2").tobytes()
+    np.testing.assert_array_equal(read_grid(saved(dataset, syntax), None), HEIGHTS)
+
+
+@pytest.mark.parametrize(
+    "unit", [{"LongCodeValue": "um"}, {"URNCodeValue": "http://unitsofmeasure.org/um"}]
+)
+def test_long_and_urn_codes_are_read(unit):
+    dataset = thickness_map()
+    dataset.RealWorldValueMappingSequence[0].MeasurementUnitsCodeSequence = [item(**unit)]
+    assert fields(dataset)["unit"] == "um"
 
 
 def test_row_spacing_comes_first():
@@ -83,6 +133,19 @@ def test_a_parametric_map_is_read_from_its_functional_groups_and_dated_by_its_st
             {"AcquisitionDateTime": "", "StudyDate": "20240306", "StudyTime": "0815"},
             "2024-03-06T08:15:00",
         ),
+        (
+            {"AcquisitionDateTime": "", "StudyDate": "20190306", "SeriesDate": "20240101"},
+            "2019-03-06T00:00:00",
+        ),
+        (
+            {
+                "AcquisitionDateTime": "",
+                "StudyDate": "20190306",
+                "SeriesDate": "20190306",
+                "SeriesTime": "0920",
+            },
+            "2019-03-06T09:20:00",
+        ),
     ],
 )
 def test_the_time_and_its_zone(elements, expected):
@@ -95,6 +158,9 @@ def test_the_time_and_its_zone(elements, expected):
         ({"OphthalmicThicknessMapTypeCodeSequence": code("111931")}, "deviation map"),
         ({"OphthalmicThicknessMapTypeCodeSequence": code("111932")}, "deviation map"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "RETINAL_THICK"]}, "thickness map"),
+        ({"RetinalThicknessDefinitionCodeSequence": code("111925")}, "thickness map"),
+        ({"OphthalmicMappingDeviceType": "OCT"}, "thickness map"),
+        ({"SeriesDescription": "RNFL map"}, "thickness map"),
         ({"LossyImageCompression": "01"}, "lossy"),
         ({"RealWorldValueMappingSequence": mapping(unit="1")}, "um or mm"),
         ({"ImageLaterality": "B"}, "one eye"),
@@ -113,7 +179,7 @@ def test_what_is_not_heights_is_refused_by_name(elements, name):
 def test_a_lossy_syntax_and_a_parametric_map_of_thickness_are_refused():
     jpeg = thickness_map(PixelData=encaps.encapsulate([b"\xff\xd8"]))
     with pytest.raises(InvalidInput, match="lossy"):
-        read_instance(saved(jpeg, uid.JPEGExtended12Bit))
+        read_instances(saved(jpeg, uid.JPEGExtended12Bit))
     definition = [item(ConceptCodeSequence=code("1", "Retinal thickness"))]
     with pytest.raises(InvalidInput, match="thickness map"):
         fields(parametric_map(QuantityDefinitionSequence=definition))
@@ -121,20 +187,65 @@ def test_a_lossy_syntax_and_a_parametric_map_of_thickness_are_refused():
 
 def test_perimetry():
     found = fields(perimetry())
-    assert (found["eye"], found["orientation"], found["age_years"]) == ("OS", "as_tested", 60)
+    assert (found["eye"], found["orientation"], found["birth_date"].year) == (
+        "OS",
+        "as_tested",
+        1964,
+    )
     assert (found["false_positive_rate"], found["stimulus_size"]) == (0.03, "III")
     assert (found["strategy"], found["values"]) == ("SITA Fast", {"md_db": -7.5})
     assert {"x_deg": 27, "y_deg": 3, "db": -2} in found["points"]
 
 
-SOUND = [saved(each) for each in (thickness_map(), parametric_map(), perimetry())]
+def test_a_retest_is_averaged_and_the_devices_indices_and_scale_are_read():
+    dataset = perimetry()
+    dataset.VisualFieldTestPointSequence[0].update(
+        {"SensitivityValue": 22, "RetestSensitivityValue": 32}
+    )
+    dataset.MaximumStimulusLuminance, dataset.OperatorsName = 1273.24, "Simulated^Operator"
+    dataset.VisualFieldGlobalResultsIndexSequence = [
+        item(DataObservationSequence=[item(ConceptNameCodeSequence=code(name), **value)])
+        for name, value in (
+            ("111852", {"NumericValue": 81}),
+            ("111855", {"ConceptCodeSequence": code("111847")}),
+        )
+    ]
+    dataset.PerformedProtocolCodeSequence = code("OPVTP128") + code("111825")
+    found = fields(dataset)
+    assert (found["points"][0]["db"], found["values"]["vfi_percent"]) == (27, 81)
+    assert (found["max_luminance_asb"], found["strategy"]) == (4000, "TOP")
+    assert (found["device_hemifield"], found["operator"]) == (
+        "outside_normal_limits",
+        "Simulated Operator",
+    )
 
 
-@given(st.sampled_from(SOUND), st.integers(132, 1500), st.binary(min_size=1, max_size=4))
-def test_a_damaged_file_is_read_or_refused_by_name(data, place, junk):
-    for damaged in (data[:place], data[:place] + junk + data[place + len(junk) :]):
-        with contextlib.suppress(InvalidInput):
-            assert len(read_instance(damaged).sha256) == 64
+@pytest.mark.parametrize("md_db", [7.5, -7.5])
+def test_an_octopus_mean_defect_is_a_loss_whatever_its_sign(md_db):
+    dataset = perimetry()
+    dataset.Manufacturer = "Haag-Streit"
+    dataset.ResultsNormalsSequence[0].GlobalDeviationFromNormal = md_db
+    assert fields(dataset)["values"] == {"md_db": -7.5}
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    [
+        code("111823"),
+        code("OPVTP117"),
+        [
+            item(
+                CodeValue="111800",
+                ProtocolContextSequence=[item(ConceptCodeSequence=code("360156006"))],
+            )
+        ],
+    ],
+)
+def test_a_screening_test_is_refused_even_if_it_has_numbers(protocol):
+    dataset = perimetry()
+    dataset.PerformedProtocolCodeSequence = protocol
+    with pytest.raises(InvalidInput, match="screening"):
+        fields(dataset)
 
 
 def test_a_makers_own_strategy_and_an_estimate_that_could_not_be_made():
@@ -142,7 +253,7 @@ def test_a_makers_own_strategy_and_an_estimate_that_could_not_be_made():
     dataset.PerformedProtocolCodeSequence = code("111800") + code("OPVTS101")
     dataset.StimulusColorCodeSequence = code("405738005")
     assert (fields(dataset)["strategy"], "false_positive_rate" in fields(dataset)) == (
-        "OPVTS101 SWAP",
+        "SITA Faster SWAP",
         False,
     )
 

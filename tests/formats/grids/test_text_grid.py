@@ -4,6 +4,7 @@ import pytest
 
 from app.domain.errors import InvalidInput
 from app.formats.grids.text_grid import read_text_grid
+from app.formats.text import decoded
 
 GRID = np.random.default_rng(0).normal(-700, 600, (36, 44)).round(2)
 
@@ -22,7 +23,9 @@ def inserted(line, at, into=None):
 
 
 def read(content, shape=None):
-    return read_text_grid(content if isinstance(content, bytes) else content.encode(), shape)
+    return read_text_grid(
+        decoded(content if isinstance(content, bytes) else content.encode(), None), shape
+    )
 
 
 SAVED_AS = {

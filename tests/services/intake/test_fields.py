@@ -1,7 +1,7 @@
 import numpy as np
 
 from app.analysis.simulation.measurements import simulated_field
-from app.domain.visual_field import GRID_24_2
+from app.domain.visual_field import GRIDS
 
 
 def send(clinic, losses):
@@ -41,7 +41,7 @@ def test_a_table_of_numbered_points_and_days_becomes_a_history(clinic):
     header = ",".join(["patient_id,eye,day,age_years", *(f"s{n}" for n in range(1, 55))])
     rows = [
         f"A-1042,OS,{400 * visit},{60 + visit},"
-        + ",".join(str(29 - 3 * visit * (y > 0 and x < 0)) for x, y in GRID_24_2)
+        + ",".join(str(29 - 3 * visit * (y > 0 and x < 0)) for x, y in GRIDS["24-2"])
         for visit in range(6)
     ]
     table = "\n".join([header, *rows]).encode()

@@ -8,6 +8,7 @@ from typing import cast
 
 import numpy as np
 
+from app.analysis.fields.grids import scale_shift_db
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.layouts import Layout
 from app.analysis.progression.readings.measures import FIELD, Measure
@@ -65,7 +66,14 @@ class Run:
     @cached_property
     def offset_sd(self) -> float:
         """The SD of a setup's offset: small for perimeters of one make, and otherwise unbounded."""
-        return SIMILAR if self.measure is FIELD and len(self._makers - {None}) <= 1 else UNRELATED
+        is_alike = len(self._makers - {None}) <= 1 and not self._mixes_scales
+        return SIMILAR if self.measure is FIELD and is_alike else UNRELATED
+
+    @cached_property
+    def _mixes_scales(self) -> bool:
+        """Whether some fields were rescaled and others state no scale, which may be the same."""
+        fields = [each.measurement for each in self.readings]
+        return any(map(scale_shift_db, fields)) and not all(f.max_luminance_asb for f in fields)
 
     @property
     def is_of_one_make(self) -> bool:
@@ -115,8 +123,15 @@ class Run:
         """The key of a reading's setup. Perimeters of one make read alike, so they share one."""
         device, circle_mm = device_key(reading.device) or None, reading.measurement.circle_mm
         if self.measure is FIELD:
-            return _maker(reading) or device, _strategy(reading) or None
-        return _maker(reading), device, circle_mm and round(circle_mm * 4)
+            is_rescaled = bool(scale_shift_db(reading.measurement))
+            return _maker(reading) or device, _strategy(reading) or None, is_rescaled
+        # One circle's size varies a little with the eye's focus.
+        alike = (mm for mm in self._circles_mm if circle_mm and abs(mm - circle_mm) <= 0.125)
+        return _maker(reading), device, next(alike, None)
+
+    @cached_property
+    def _circles_mm(self) -> list[float]:
+        return list(dict.fromkeys(filter(None, (r.measurement.circle_mm for r in self.readings))))
 
 
 def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:

@@ -1,0 +1,49 @@
+"""The nerve fibre layer's thickness round a circle, from temporal through superior."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.analysis.topography.quality.rule import Rule
+from app.domain.arrays import Floats
+from app.domain.eye import SECTOR_SPANS
+from app.domain.results import Action, Finding
+
+_VANISHED_UM, _THICKEST_UM, _JUMP_UM = 3.0, 350.0, 50.0
+_MEND = "Correct the layer lines on the device and export it again, or scan again."
+
+
+def _failure(text: str, suspect: float, unusable: float) -> Rule:
+    return Rule("failed_segmentation", Action.RETAKE, f"{text} {_MEND}", suspect, unusable)
+
+
+_UNTRACED = _failure("The layer is not traced along {value:.0f} degrees of the circle.", 4, 14)
+_VANISHED = _failure("The layer has no thickness along {value:.0f} degrees of the circle.", 2, 8)
+_TOO_THICK = _failure(
+    f"The layer is over {_THICKEST_UM:g} um thick along {{value:.0f}} degrees of the circle.", 1, 4
+)
+_JUMPS = _failure(
+    f"The thickness jumps by over {_JUMP_UM:g} um within a degree, in {{value:.0f}} places.", 0, 8
+)
+
+
+def profile_findings(profile: Sequence[float | None]) -> list[Finding]:
+    """Signs that the device traced the wrong layer, which a normal mean can hide."""
+    um = np.array(profile, float)
+    degrees = 360 / len(um)
+    steep = np.abs(um - np.roll(um, round(1 / degrees) or 1)) > _JUMP_UM * max(degrees, 1)
+    return [
+        *_UNTRACED.check(degrees * np.isnan(um).sum()),
+        *_VANISHED.check(degrees * (um < _VANISHED_UM).sum()),
+        *_TOO_THICK.check(degrees * (um > _THICKEST_UM).sum()),
+        *_JUMPS.check(float((steep & ~np.roll(steep, 1)).sum())),
+    ]
+
+
+def sector_means(um: Floats) -> dict[str, float]:
+    """The mean of the whole circle (`g`) and of each sector. An untraced sector is left out."""
+    degrees = (np.arange(len(um)) + 0.5) * 360 / len(um)
+    spans = {"g": (0, 360), **SECTOR_SPANS}
+    inside = {name: (degrees - start) % 360 < end - start for name, (start, end) in spans.items()}
+    traced = {name: um[where & np.isfinite(um)] for name, where in inside.items()}
+    return {name: round(float(each.mean()), 1) for name, each in traced.items() if each.size}

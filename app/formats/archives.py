@@ -1,0 +1,158 @@
+"""Unpacking a zip, within limits. A member's name is only ever a label, never a place on disk."""
+
+import errno
+import posixpath
+import re
+import shutil
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from app.domain.errors import InvalidInput, PapillaError, TooLarge
+from app.domain.inputs.limits import MAX_FILE_BYTES, MAX_IMPORT_BYTES, require_within_limit
+from app.formats import dicom
+from app.formats.contents import Family, family_of, head_of, is_workbook
+from app.formats.tables.manifest import is_manifest, read_manifest
+
+MAX_FILES, MAX_UNPACKED_BYTES, MAX_DEPTH = 10_000, 4 * 2**30, 3
+
+_CLUTTER = re.compile(
+    r"(^|/)(__MACOSX/|\.[^/.]|~\$|(Thumbs\.db|desktop\.ini|DICOMDIR)$)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file to import, or why it cannot be. `values` are from a manifest that lists it."""
+
+    name: str | None
+    path: Path | None
+    fault: str | None = None
+    values: dict[str, str] = field(default_factory=dict)
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file is hidden, or one that an operating system or a DICOM disc adds."""
+    return _CLUTTER.search(name) is not None
+
+
+def is_archive(path: Path) -> bool:
+    if family_of(head_of(path)) is not Family.ZIP:
+        return False
+    with suppress(Exception), zipfile.ZipFile(path) as archive:
+        return not is_workbook(archive)
+    return True
+
+
+def unpack(path: Path, folder: Path) -> list[Member]:
+    """The zip's files, written into `folder`. A zip past a limit is refused whole."""
+    members = _Unpacking(folder).members(path, "", 1)
+    if not members:
+        raise InvalidInput("unreadable_file", "The zip holds no file. Add the exports to it.")
+    return _with_manifests(members)
+
+
+class _Unpacking:
+    def __init__(self, folder: Path) -> None:
+        self._paths = (folder / f"member-{number}" for number in count())
+        self._files = self._bytes = 0
+
+    def members(self, path: Path, within: str, depth: int) -> list[Member]:
+        if depth > MAX_DEPTH:
+            raise TooLarge(
+                "too_large", f"Zips are nested over {MAX_DEPTH} deep. Unpack the inner ones."
+            )
+        try:
+            archive = zipfile.ZipFile(path)
+        except (zipfile.BadZipFile, ValueError, OSError, NotImplementedError):
+            detail = "The zip or workbook is damaged or cut short. Make it again."
+            raise InvalidInput("unreadable_file", detail) from None
+        with archive:
+            named = ((_label(entry), entry) for entry in archive.infolist())
+            entries = [(name, e) for name, e in named if name[-1:] != "/" and not is_clutter(name)]
+            self._admit([entry for _, entry in entries])
+            return [
+                member
+                for name, entry in sorted(entries, key=lambda each: each[0])
+                for member in self._extracted(archive, entry, within + name, depth)
+            ]
+
+    def _admit(self, entries: list[zipfile.ZipInfo]) -> None:
+        """Checks the stated sizes, which bind: `zipfile` reads no further."""
+        self._files += len(entries)
+        self._bytes += sum(entry.file_size for entry in entries)
+        if self._files > MAX_FILES:
+            raise TooLarge("too_large", f"The zip holds over {MAX_FILES:,} files. Split it.")
+        if self._bytes > MAX_UNPACKED_BYTES:
+            raise TooLarge("too_large", "The zip unpacks to over 4 GB. Split it.")
+
+    def _extracted(
+        self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str, depth: int
+    ) -> list[Member]:
+        try:
+            _extract(archive, entry, path := next(self._paths))
+        except PapillaError as error:
+            return [Member(name, None, error.detail)]
+        if not is_archive(path):
+            return [Member(name, path)]
+        try:
+            return self.members(path, f"{name}/", depth + 1)
+        except InvalidInput as error:
+            return [Member(name, None, error.detail)]
+        finally:
+            path.unlink()
+
+
+def _label(entry: zipfile.ZipInfo) -> str:
+    return re.sub(r"[\x00-\x1f\x7f]", "?", entry.filename.replace("\\", "/"))[-300:]
+
+
+def _extract(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, path: Path) -> None:
+    # Python bounds only these two methods' output as it reads.
+    if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        detail = "It has a password, or an unusual compression. Zip it again in the ordinary way."
+        raise InvalidInput("unreadable_file", detail)
+    with path.open("wb") as file:
+        try:
+            with archive.open(entry) as source:
+                head = source.read(dicom.HEAD_BYTES)
+                require_within_limit(entry.file_size, size_limit(head))
+                file.write(head)
+                shutil.copyfileobj(source, file)
+        except PapillaError:
+            raise
+        except Exception as error:
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                raise
+            raise InvalidInput("unreadable_file", "It is damaged. Zip it again.") from None
+
+
+def size_limit(head: bytes) -> int:
+    return MAX_IMPORT_BYTES if family_of(head) in (Family.ZIP, Family.VOL) else MAX_FILE_BYTES
+
+
+def _with_manifests(members: list[Member]) -> list[Member]:
+    """Replaces each manifest, and the files that it lists, by its rows."""
+    by_name = {posixpath.normpath(str(member.name)): member for member in members}
+    listed, used = [], set()
+    for manifest in members:
+        if not (manifest.path and is_manifest(manifest.path)):
+            continue
+        used.add(manifest.name)
+        try:
+            entries = read_manifest(manifest.path, Path(str(manifest.name)).parent)
+        except PapillaError as error:
+            listed.append(replace(manifest, path=None, fault=error.detail))
+            continue
+        for entry in entries[:MAX_FILES]:
+            absent = Member(
+                manifest.name, None, f"Row {entry.row} names a file that the zip lacks."
+            )
+            member = by_name.get(posixpath.normpath(entry.path.as_posix()), absent)
+            listed.append(replace(member, values=entry.values))
+            used.add(member.name)
+        if entries[MAX_FILES:] or listed[MAX_FILES:]:
+            raise TooLarge("too_large", f"The manifests list over {MAX_FILES:,} files. Split them.")
+    return [member for member in members if member.name not in used] + listed

@@ -1,0 +1,97 @@
+"""Telling a file's format from its content, and reading the files that hold numbers."""
+
+import json
+import re
+import zipfile
+from enum import Enum, auto
+from pathlib import Path
+
+from app.domain.errors import InvalidInput
+from app.domain.inputs.imports import ImportInputs
+from app.domain.inputs.parsing import parse_stated
+from app.formats import dicom
+from app.formats.devices import humphrey, octopus, vol
+from app.formats.fhir.observations import ObservationOrBundle, measurements_of
+from app.formats.found import Contents, Found
+from app.formats.tables import sheets
+from app.formats.tables.measurement_tables import read_measurements
+from app.formats.text import decoded, is_binary
+
+_OTHER_SIGNATURES = b"%PDF", b"MATLAB ", b"CMDb"
+
+
+class Family(Enum):
+    ZIP = auto()
+    VOL = auto()
+    BINARY = auto()
+    """DICOM, a height map, or something that is not read."""
+    TEXT = auto()
+    """A table, a workbook, XML, JSON or a grid of heights."""
+
+
+def family_of(head: bytes, encoding: str | None = None) -> Family:
+    """The family that a file's first `dicom.HEAD_BYTES` show. A workbook looks like a zip."""
+    if dicom.is_dicom(head) or head.startswith(_OTHER_SIGNATURES):
+        return Family.BINARY
+    if vol.is_vol(head):
+        return Family.VOL
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return Family.ZIP
+    is_text = sheets.is_workbook(head) or not is_binary(head, encoding)
+    return Family.TEXT if is_text else Family.BINARY
+
+
+def head_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(dicom.HEAD_BYTES)
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return "[Content_Types].xml" in archive.NameToInfo or "mimetype" in archive.NameToInfo
+
+
+def read_contents(data: bytes, options: ImportInputs, identifier_system: str) -> Contents | None:
+    """The exams in a file of text, or in a workbook. None if it is a grid of heights."""
+    if sheets.is_workbook(data):
+        return read_measurements(data, options)
+    text = decoded(data, options.encoding)
+    is_xml, is_json = humphrey.is_xml(text), re.match(r'\s*(\[\s*)?{\s*"', text)
+    if is_xml or is_json or (separator := octopus.separator_of(text)):
+        sheets.require_table_size(len(data))
+        if is_json:
+            return _from_json(text, options, identifier_system)
+        if is_xml:
+            return humphrey.read_fields(text, options)
+        return octopus.read_fields(text, str(separator), options)
+    has_rows_of_numbers = re.search(
+        r"(?m)(?:^|\r)(?:[^\d\r\n]{0,8}\d[\d.]{0,24}(?![\d.])){32}", text[: 2**20]
+    )
+    del text
+    try:
+        return read_measurements(data, options)
+    except sheets.NoHeader:
+        if has_rows_of_numbers and not options.columns:
+            return None
+        raise
+
+
+def _from_json(text: str, options: ImportInputs, identifier_system: str) -> Contents:
+    """Reads FHIR Observations; or measurements, as `POST /v1/measurements` takes them."""
+    try:
+        sent = json.loads(text)
+    except (ValueError, RecursionError):
+        detail = "The JSON file is damaged or cut short. Export it again."
+        raise InvalidInput("unreadable_file", detail) from None
+    if "resourceType" not in sent or isinstance(sent, list):
+        listed = (
+            each if isinstance(each, dict) else {}
+            for each in ([sent], sent)[isinstance(sent, list)]
+        )
+        return Contents(Found(n, options.defaults() | each) for n, each in enumerate(listed, 1))
+    found = measurements_of(
+        parse_stated(ObservationOrBundle, sent), identifier_system, options.defaults()
+    )
+    return Contents(
+        Found(number, exam.model_dump(exclude_unset=True), amends=amends)
+        for number, (exam, amends) in enumerate(found, 1)
+    )

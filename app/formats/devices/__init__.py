@@ -1,0 +1,1 @@
+"""Devices' own exports."""

@@ -1,0 +1,68 @@
+"""The tables of RNFL and rim width that Heidelberg's HEYEX exports."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from app.domain.eye import SECTOR_SPANS
+from app.formats.devices import circles
+from app.formats.found import Found
+from app.formats.tables.sheets import Columns, Sheet
+
+Headers = Mapping[str, str]
+
+_RIM_SECTORS = {"global": "g", "tmp": "t", "nas": "n", **{s: s for s in ("ts", "ti", "ns", "ni")}}
+VALUE_HEADERS: Headers = {
+    **{f"rnflmean_{sector}": f"rnfl_{sector}_um" for sector in ("g", *SECTOR_SPANS)},
+    **{f"mrw_{title}": f"mrw_{sector}_um" for title, sector in _RIM_SECTORS.items()},
+}
+"""The headers that mark a table as HEYEX's, with our names for them."""
+
+_HEADERS: Headers = {
+    "patientid": "patient_id", "dob": "birth_date", "examdate": "acquired_at",
+    "exam_date": "acquired_at", "examtime": "exam_time", "diameter_mm": "circle_mm",
+    "quality": "signal_quality", "mean_quality": "signal_quality", "bmo_area_mm_2": "bmo_area_mm2",
+    **{title: f"mrw_{sector}_um" for title, sector in _RIM_SECTORS.items()},
+}  # fmt: skip
+
+
+def renaming(header: Sequence[str], stated: Columns) -> dict[str, str | None]:
+    """Our names for a HEYEX table's columns. Those that the sender named come first."""
+    renamed, taken = dict(stated.renamed), set(stated.names(header))
+    for title, name in _HEADERS.items():
+        is_meant = "mrw_global" in header or not name.startswith("mrw")
+        if title in header and title not in renamed and name not in taken and is_meant:
+            renamed[title] = name
+            taken.add(name)
+    return renamed
+
+
+def date_order(sheet: Sheet) -> str | None:
+    """HEYEX writes the month first, between slashes. Other marks mean that it was saved again."""
+    return "mdy" if all("/" in cell for cell in sheet.column("acquired_at")) else None
+
+
+def exams(rows: Iterable[Found]) -> Iterator[Found]:
+    """The rows as exams. A scan of three circles has a row for each, and is one exam."""
+    scans = defaultdict[tuple[object, ...], list[Found]](list)
+    kept: list[Found] = []
+    wider: list[tuple[tuple[object, ...], str, Found]] = []
+    for found in rows:
+        stated = found.stated
+        stated.setdefault("manufacturer", circles.HEIDELBERG)
+        filing = tuple(stated.get(name) for name in ("patient_id", "eye", "acquired_at"))
+        if (stem := circles.stem_of(stated.get("circle_mm"))) in (None, "rnfl"):
+            scans[filing].append(found)
+            kept.append(found)
+        else:
+            wider.append((filing, str(stem), found))
+    for filing, stem, found in wider:
+        values = circles.renamed(found.stated["values"], stem)
+        own = {name for name in values if name.startswith(stem)}
+        scan = next((s for s in scans[filing] if not own & s.stated["values"].keys()), None)
+        if scan is None:
+            bare = {name: value for name, value in found.stated.items() if name != "circle_mm"}
+            scans[filing].append(scan := replace(found, stated=bare | {"values": {}}))
+            kept.append(scan)
+        scan.stated["values"] = values | scan.stated["values"]
+    yield from sorted(kept, key=lambda found: found.row)

@@ -1,0 +1,140 @@
+"""The CSV export of Haag-Streit's EyeSuite, for Octopus perimeters: an exam a row, no header."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from app.domain.inputs.filing import age_on
+from app.domain.inputs.imports import ImportInputs
+from app.formats.devices import thresholds
+from app.formats.found import BadRow, Contents, Found
+from app.formats.tables import cells, dates, sheets
+from app.formats.text import lines_of
+
+COLUMNS = {
+    "patient_id": 0, "surname": 1, "first name": 2, "birth_date": 3, "device": 10, "serial": 11,
+    "eye": 17, "program": 18, "stimulus size": 19, "luminance": 21, "strategy": 22, "method": 23,
+    "acquired_at": 26, "time": 27, "points": 29, "positive trials": 32, "false positives": 33,
+    "negative trials": 34, "false negatives": 35,
+}  # fmt: skip
+FIRST_POINT, CELLS_A_POINT = 43, 5
+
+_EYES = {0: "OD", 1: "OS"}
+_STRATEGIES = {
+    0: "Normal",
+    1: "Dynamic",
+    2: "2-LT",
+    3: "Low vision",
+    4: "1-LT",
+    6: "TOP",
+    11: "GATE",
+}
+_METHODS = {0: "", 1: " blue on yellow"}
+_LAYOUT = "Export it again with EyeSuite's standard layout."
+
+
+def separator_of(text: str) -> str | None:
+    """The separator, if the text is such an export."""
+    for line in islice(lines_of(text), sheets.TITLE_ROWS):
+        for separator in sheets.SEPARATORS[:-1] if "octopus" in line[:2000].casefold() else "":
+            row = next(sheets.split([line[:50_000]], separator))
+            if len(row) > FIRST_POINT and "octopus" in row[COLUMNS["device"]].casefold():
+                return separator
+    return None
+
+
+def read_fields(text: str, separator: str, options: ImportInputs) -> Contents:
+    def rows() -> Iterator[tuple[int, dict[str, str], list[str]]]:
+        for number, line in enumerate(sheets.split(lines_of(text), separator), 1):
+            # Titles and empty lines are passed over.
+            if sum(map(bool, line[:FIRST_POINT])) > 4:
+                line += [""] * (FIRST_POINT - len(line))
+                yield number, {n: line[i].strip() for n, i in COLUMNS.items()}, line[FIRST_POINT:]
+
+    spelled: dict[str, set[str]] = {"acquired_at": set(), "birth_date": set()}
+    nameless = set()
+    for _, row, _ in rows():
+        for name, column in spelled.items():
+            column.add(row[name])
+        if not row["patient_id"]:
+            nameless.add((row["surname"], row["first name"], row["birth_date"]))
+    is_dotted = all("." in cell for cell in spelled["acquired_at"] if cell[:1].isdigit())
+    days = dates.read_dates(spelled, options.day_first, "dmy" if is_dotted else None)
+    # The sender's id is of one person.
+    defaults = {
+        k: v for k, v in options.defaults().items() if k != "patient_id" or len(nameless) < 2
+    }
+
+    def found(number: int, row: dict[str, str], points: list[str]) -> Found:
+        try:
+            stated = defaults | _filing(row, days) | _field(row, points)
+            if "patient_id" not in stated:
+                raise BadRow("The exam has no patient id. Enter it in EyeSuite, and export again.")
+        except BadRow as bad:
+            return Found(number, faults=bad.faults)
+        return Found(number, stated)
+
+    return Contents(found(*each) for each in rows())
+
+
+def _filing(row: Mapping[str, str], days: Mapping[str, Mapping[str, datetime]]) -> dict[str, Any]:
+    if (eye := _EYES.get(_whole(row, "eye"))) is None:
+        raise BadRow("The test is of both eyes at once. Papilla follows each eye on its own.")
+    if (day := days["acquired_at"].get(row["acquired_at"])) is None:
+        raise BadRow(f"The exam's date {dates.UNREAD}")
+    try:
+        number, time = cells.record_number(row["patient_id"]), cells.time_of_day(row["time"])
+    except ValueError as error:
+        raise BadRow(f"The patient id or the time {error}") from None
+    born = days["birth_date"].get(row["birth_date"])
+    filing = {
+        "patient_id": number,
+        "eye": eye,
+        "acquired_at": datetime.combine(day, time) if time else day,
+        "birth_date": born.date() if born and age_on(day, born.date()) else None,
+        "device": f"{row['device'].upper()} {row['serial']}".strip(),
+    }
+    return {name: value for name, value in filing.items() if value}
+
+
+def _field(row: Mapping[str, str], rest: list[str]) -> dict[str, Any]:
+    count, strategy, method = (_whole(row, name) for name in ("points", "strategy", "method"))
+    try:
+        tenths = [float(cell.replace(",", ".")) for cell in rest[: CELLS_A_POINT * max(count, 0)]]
+    except ValueError:
+        tenths = []
+    if not tenths or len(tenths) < CELLS_A_POINT * count or not max(map(abs, tenths)) <= 900:
+        raise BadRow(f"The row does not hold the {count} points that it announces. {_LAYOUT}")
+    x, y, first, second, normal = ([v / 10 for v in tenths[k::5]] for k in range(CELLS_A_POINT))
+    phases = ([a] if b < 0 else [a, b] for a, b in zip(first, second, strict=True))
+    points = list(map(thresholds.point, x, y, phases))
+    named = _STRATEGIES.get(strategy, f"Strategy {strategy}")
+    if re.search("^(et|st|bt|bg|fg)$|esterman|screen", row["program"], re.IGNORECASE):
+        named += " screening"
+    # An Octopus prints this mean defect with the other sign.
+    lost = [max(p["db"], 0) - db for p, db in zip(points, normal, strict=True) if db > 0]
+    return {
+        "kind": "visual_field",
+        "manufacturer": "Haag-Streit",
+        "orientation": "as_tested",
+        "points": points,
+        "values": {"md_db": round(sum(lost) / len(lost), 2)} if lost else {},
+        "strategy": named + _METHODS.get(method, " coloured or flicker"),
+        "stimulus_size": row["stimulus size"],
+        "max_luminance_asb": thresholds.apostilbs(10 * _whole(row, "luminance")),
+        "false_positive_rate": _rate(row, "positive"),
+        "false_negative_rate": _rate(row, "negative"),
+    }
+
+
+def _rate(row: Mapping[str, str], kind: str) -> float | None:
+    names = f"false {kind}s", f"{kind} trials"
+    return cells.share(*(_whole(row, name) for name in names)) if row[names[1]] else None
+
+
+def _whole(row: Mapping[str, str], name: str) -> int:
+    if not (found := re.fullmatch(r"(-?\d{1,6})([.,]0+)?", row[name])):
+        raise BadRow(f"Column {COLUMNS[name] + 1} should hold the {name}, as a number. {_LAYOUT}")
+    return int(found[1])

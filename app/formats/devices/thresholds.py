@@ -1,0 +1,22 @@
+"""What perimeters' exports have in common."""
+
+from collections.abc import Iterable
+from math import pi
+
+from app.domain.visual_field import NOT_SEEN_DB
+
+
+def point(x_deg: float, y_deg: float, thresholds: Iterable[float]) -> dict[str, float]:
+    """A point with the mean of its thresholds, as some are tested twice. Negative is not seen."""
+    db = [each if each >= 0 else NOT_SEEN_DB for each in thresholds]
+    mean = round(sum(db) / len(db), 2)
+    return {
+        "x_deg": round(x_deg, 2),
+        "y_deg": round(y_deg, 2),
+        "db": mean if mean >= 0 else NOT_SEEN_DB,
+    }
+
+
+def apostilbs(cd_per_m2: float) -> float:
+    """A luminance in asb, to two digits: devices round 4,000 asb to 1,270 cd/m2."""
+    return float(f"{pi * cd_per_m2:.2g}")

@@ -1,0 +1,190 @@
+"""Heidelberg's raw OCT export (.vol): a header, the fundus image, then each B-scan."""
+
+import mmap
+import struct
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from app.domain.arrays import Bools, Floats
+from app.domain.errors import InvalidInput
+from app.domain.inputs.limits import require_within_limit
+from app.formats.devices import b_scans
+from app.formats.devices.b_scans import BScans, Places, Surface
+from app.formats.grids.checks import unreadable
+from app.formats.tables.dates import SERIAL_DAY_0
+
+HEADER_BYTES = 2048
+_FIELDS = {
+    "version": ("S12", 0), "a_scans": ("<i4", 12), "b_scans": ("<i4", 16),
+    "depth_pixels": ("<i4", 20), "a_scan_mm": ("<f8", 24), "depth_mm": ("<f8", 40),
+    "image_shape": ("(2,)<i4", 48), "eye": ("S4", 84), "ticks": ("<i8", 88), "pattern": ("<i4", 96),
+    "b_scan_header_bytes": ("<i4", 100), "patient_id": ("S24", 140), "birth_day": ("<f8", 164),
+    "visit_day": ("<f8", 200), "unread": ("V1840", 208),
+}  # fmt: skip
+HEADER = np.dtype(cast(Any, _FIELDS))
+B_SCAN = struct.Struct("<12si4d2if")
+"""Version, header size, start and end (x, y in mm), the layers' count and offset, and quality."""
+
+CIRCLE, RASTER, RADIAL = 2, 3, 5
+TICKS_FROM = datetime(1601, 1, 1)  # noqa: DTZ001
+
+_ILM, _RNFL_EDGE = 0, 2
+_MOST_A_SCANS, _MOST_B_SCANS = 4096, 1024
+_Data = bytes | mmap.mmap
+
+
+@dataclass(frozen=True, eq=False)
+class Circle:
+    diameter_mm: float
+    rnfl_um: Floats
+    quality: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A .vol file. `layers_um` is by B-scan, layer and A-scan. A circle's end is its centre."""
+
+    header: np.void
+    layers_um: Floats
+    starts: Places
+    ends: Places
+    qualities: Floats
+
+    @property
+    def patient_id(self) -> str:
+        return bytes(self.header["patient_id"]).split(b"\0")[0].decode("cp1252", "replace").strip()
+
+    @property
+    def eye(self) -> str:
+        return bytes(self.header["eye"][:2]).decode("latin-1")
+
+    @property
+    def acquired_at(self) -> datetime | None:
+        if 0 < (ticks := int(self.header["ticks"])) < 2e18:
+            return TICKS_FROM + timedelta(seconds=ticks // 10**7)
+        return _day(self.header["visit_day"])
+
+    @property
+    def birth_date(self) -> date | None:
+        return born.date() if (born := _day(self.header["birth_day"])) else None
+
+    @property
+    def is_circle(self) -> Bools:
+        """Which B-scans are circles. Among radial ones, those that end at the common middle."""
+        if self.header["pattern"] == CIRCLE:
+            return np.ones(len(self.starts), bool)
+        middles = (self.starts + self.ends) / 2
+        middle = complex(np.median(middles.real), np.median(middles.imag))
+        is_radial = np.median(np.abs(middles - middle)) < 0.15
+        return np.asarray(is_radial & (np.abs(self.ends - middle) < 0.3))
+
+    def circles(self) -> list[Circle]:
+        """The circles, the smallest first."""
+        rows = np.flatnonzero(self.is_circle)
+        diameters = 2 * np.abs(self.ends - self.starts)[rows]
+        if len(self.starts) == 1:
+            diameters[:] = self.header["a_scans"] * self.header["a_scan_mm"] / np.pi
+        rnfl = self.layers_um[:, _RNFL_EDGE] - self.layers_um[:, _ILM]
+        found = (
+            Circle(round(float(mm), 2), rnfl[i], round(q, 1) if 0 < q <= 100 else None)
+            for i, mm, q in zip(rows, diameters, self.qualities[rows].tolist(), strict=True)
+        )
+        return sorted(found, key=lambda circle: circle.diameter_mm)
+
+    def surface(self) -> Surface:
+        """The inner limiting membrane, from the straight B-scans."""
+        straight = ~self.is_circle
+        if straight.sum() < 2:
+            what = "a line scan" if straight.any() else "a circle scan, which holds no surface"
+            raise InvalidInput(
+                "unsupported_scan",
+                f"The file is {what}. Papilla reads circle scans for the RNFL, and raster and "
+                "radial scans for the disc's surface. Export one of those.",
+            )
+        ilm, starts, ends = (
+            self.layers_um[straight, _ILM],
+            self.starts[straight],
+            self.ends[straight],
+        )
+        if not np.isfinite(ilm).any():
+            raise no_layers()
+        steps = (ends - starts) / ilm.shape[1]
+        if np.abs(steps).min() < 1e-4:
+            raise _damaged()
+        # The header's spacing is exact, whether the ends are the outer A-scans or their edges.
+        stretch = self.header["a_scan_mm"] / np.abs(steps)
+        steps *= np.where(np.abs(stretch - 1) < 0.05, stretch, 1)
+        return b_scans.surface_of(BScans(ilm, (starts + ends) / 2, steps))
+
+
+def is_vol(data: bytes) -> bool:
+    return data.startswith(b"HSF-OCT-")
+
+
+def read_scan(data: bytes) -> Scan:
+    header, places = _layout(data)
+    a_scans = int(header["a_scans"])
+    layers = np.full((len(places), _RNFL_EDGE + 1, a_scans), np.nan)
+    heads = [B_SCAN.unpack_from(data, place) for place in places]
+    with np.errstate(invalid="ignore"):
+        for own, place, (*_, count, offset, _) in zip(layers, places, heads, strict=True):
+            if count := min(max(count, 0), len(own)):
+                if not B_SCAN.size <= offset <= header["b_scan_header_bytes"] - 4 * count * a_scans:
+                    raise _damaged()
+                own[:count] = np.ndarray((count, a_scans), "<f4", data, place + offset)
+    # The largest float marks a place where the layer was not traced.
+    layers[~(np.abs(layers) < 1e5)] = np.nan
+    corners = np.array([head[2:6] for head in heads])
+    if not (np.abs(corners) < 100).all():
+        raise _damaged()
+    starts, ends = corners.view(complex).T
+    qualities = np.array([head[-1] for head in heads])
+    return Scan(header, layers * 1000 * header["depth_mm"], starts, ends, qualities)
+
+
+def without_images(path: Path) -> bytes:
+    """The file with only its headers and layers, which are a small part of it."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        header, places = _layout(data)
+        size, start = int(header["b_scan_header_bytes"]), bytearray(data[:HEADER_BYTES])
+        bare = np.frombuffer(start, HEADER)
+        bare["depth_pixels"] = bare["image_shape"] = 0
+        require_within_limit(size * len(places))
+        return b"".join([start, *(data[place : place + size] for place in places)])
+
+
+def no_layers() -> InvalidInput:
+    detail = "The scan has no layer lines. Open it in HEYEX, let it trace them, and export again."
+    return InvalidInput("unsupported_scan", detail)
+
+
+def _layout(data: _Data) -> tuple[np.void, range]:
+    """The header, and where each B-scan starts."""
+    if len(data) < HEADER_BYTES:
+        raise _damaged()
+    header = np.frombuffer(data[:HEADER_BYTES], HEADER)[0]
+    (width, height), own = header["image_shape"].tolist(), int(header["b_scan_header_bytes"])
+    a_scans, count, depth = (int(header[n]) for n in ("a_scans", "b_scans", "depth_pixels"))
+    first, size = HEADER_BYTES + width * height, own + 4 * a_scans * depth
+    is_sound = (
+        16 <= a_scans <= _MOST_A_SCANS
+        and 1 <= count <= _MOST_B_SCANS
+        and min(width, height, depth) >= 0
+        and own >= B_SCAN.size
+        and all(1e-5 < header[name] < 1 for name in ("a_scan_mm", "depth_mm"))
+    )
+    if not is_sound or len(data) < first + count * size:
+        raise _damaged()
+    return header, range(first, first + count * size, size)
+
+
+def _day(days: float) -> datetime | None:
+    return SERIAL_DAY_0 + timedelta(int(days)) if 1 <= days < 1e5 else None
+
+
+def _damaged() -> InvalidInput:
+    return unreadable("The .vol file is damaged or cut short. Export it again.")

@@ -1,0 +1,44 @@
+"""Text, sequences and codes, wherever in a dataset they may lie."""
+
+import re
+from collections.abc import Sequence
+
+from pydicom import Dataset
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return str(dataset.get(keyword) or "").replace("\0", "").strip()
+
+
+def part(dataset: Dataset, keyword: str, frame: int | None = None) -> Sequence[Dataset]:
+    """A sequence at the top level, or in the functional groups of `frame`."""
+    places = [dataset]
+    if frame is not None:
+        own = (dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
+        places = [*own, *(dataset.get("SharedFunctionalGroupsSequence") or [])[:1], dataset]
+    return next((place.get(keyword) for place in places if place.get(keyword)), [])
+
+
+def first(dataset: Dataset, keyword: str, frame: int | None = None) -> Dataset:
+    return next(iter(part(dataset, keyword, frame)), Dataset())
+
+
+def code(item: Dataset) -> str:
+    """A code item's value. A URN or URL ends in it."""
+    value = text(item, "CodeValue") or text(item, "LongCodeValue")
+    return value or re.split("[/:#=]", text(item, "URNCodeValue").rstrip("/"))[-1]
+
+
+def code_of(dataset: Dataset, keyword: str) -> str:
+    return code(first(dataset, keyword))
+
+
+def codes_within(dataset: Dataset, keyword: str) -> set[str]:
+    """Every code in a sequence, at any depth."""
+    return {
+        each
+        for item in part(dataset, keyword)
+        for each in {code(item)}.union(
+            *(codes_within(item, e.keyword) for e in item if e.VR == "SQ")
+        )
+    } - {""}

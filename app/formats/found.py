@@ -1,0 +1,54 @@
+"""What a reader finds in a file of numbers: exams as stated, and rows that give none."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from pydantic import ValidationError
+
+from app.analysis import kinds
+from app.analysis.measurements.measurement import Measurement
+from app.domain.inputs.imports import CellFault
+from app.domain.inputs.parsing import describe_fault
+
+
+class BadRow(Exception):
+    """A row cannot be read. The text gives the cause and the next step, and no patient's value."""
+
+    def __init__(self, detail: str, column: str | None = None) -> None:
+        super().__init__(detail)
+        self.faults = (CellFault(column, detail),)
+
+
+@dataclass(frozen=True)
+class Found:
+    """One exam's inputs, not yet checked, or the `faults` that kept its row from giving any.
+
+    `titles` are the headers as written. One that `amends` replaces values of an earlier exam.
+    """
+
+    row: int
+    stated: dict[str, Any] = field(default_factory=dict)
+    faults: tuple[CellFault, ...] = ()
+    titles: Mapping[str, str] = field(default_factory=dict)
+    amends: bool = False
+
+    def checked(self) -> Measurement | tuple[CellFault, ...]:
+        if self.faults:
+            return self.faults
+        try:
+            return cast(Measurement, kinds.class_for(self.stated).model_validate(self.stated))
+        except ValidationError as error:
+            return tuple(map(self._fault, error.errors()[:10]))
+
+    def _fault(self, fault: Mapping[str, Any]) -> CellFault:
+        name = str(fault["loc"][-1]) if fault["loc"] else ""
+        return CellFault(self.titles.get(name, name) or None, describe_fault(fault))
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's exams, read one at a time."""
+
+    exams: Iterable[Found]
+    ignored_columns: Sequence[str] = ()

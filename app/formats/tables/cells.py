@@ -1,0 +1,142 @@
+"""What a table's cells mean, after people and spreadsheets have had their way with them."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime, time
+from functools import partial
+from typing import Any
+
+from app.domain.errors import InvalidInput
+from app.formats.found import BadRow
+from app.formats.tables import dates
+from app.formats.tables.sheets import Row, Sheet, column_name
+from app.formats.tables.workbooks import DAMAGED_ID
+
+Reader = Callable[[str], Any]
+"""Reads a cell. It returns None for one that says nothing, and raises ValueError with a reason."""
+
+_NOT_MEASURED = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\N{EN DASH}", "\\n"}
+_DATES = "acquired_at", "birth_date"
+
+
+def is_stated(cell: str) -> bool:
+    return cell.lower() not in _NOT_MEASURED
+
+
+def text(cell: str) -> str | None:
+    return cell if is_stated(cell) else None
+
+
+def number_text(cell: str) -> str | None:
+    """A cell as a number's text. A comma is a decimal mark: our values never group thousands."""
+    return text(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+
+
+def number(cell: str) -> float | None:
+    try:
+        return None if (plain := number_text(cell)) is None else float(plain)
+    except ValueError:
+        raise ValueError("must be a number, with no unit. Use values to map a code.") from None
+
+
+def time_of_day(cell: str) -> time | None:
+    if not is_stated(cell):
+        return None
+    if ":" in cell and (moment := dates.parsed(f"2000-01-01 {cell.rpartition('T')[2][:20]}")):
+        return moment.time()
+    raise ValueError("must be a time of day, such as 14:30.")
+
+
+def record_number(cell: str) -> str:
+    """A patient's id. Once a spreadsheet has rounded long ones, several people share one."""
+    if cell == DAMAGED_ID or re.fullmatch(r"\d([.,]\d+E\+?|E\+)\d\d?", cell, re.IGNORECASE):
+        raise ValueError(
+            "was changed by a spreadsheet, into scientific notation, a rounded number or a date, "
+            "so patients could be confused. Export it again with this column as text."
+        )
+    return formula[1] if (formula := re.fullmatch(r'="(.+)"', cell)) else cell
+
+
+_IDS: dict[str, Reader] = {
+    "patient_id": record_number,
+    "external_id": lambda cell: text(record_number(cell)),
+}
+
+
+def rate_reader(title: str, column: set[str]) -> Reader:
+    """Reads 3%, 3/14 and 0.03. A bare number is a percentage if the column's title says so."""
+    is_percent = re.search("%|percent|pct", title, re.IGNORECASE)
+    plain = (number_text(cell) or "" for cell in column)
+    bare = [float(each) for each in plain if re.fullmatch(r"\d+(\.\d+)?", each)]
+    top, has_fractions = max(bare, default=0), any(each % 1 for each in bare)
+    is_unclear = (top <= 1 and has_fractions) if is_percent else (top > 1 and not has_fractions)
+
+    def read(cell: str) -> float | None:
+        # A Humphrey prints XX beside a rate that is too high.
+        cell = re.sub(r"(?<=[\d%])[\sxX*]+$", "", cell)
+        if counts := re.fullmatch(r"(\d{1,4}) ?/ ?(\d{1,4})", cell):
+            return share(int(counts[1]), int(counts[2]))
+        if not (found := re.fullmatch(r"(-?\d*\.?\d+) ?(%?)", number_text(cell) or "")):
+            if is_stated(cell.lower().replace("off", "")):
+                raise ValueError("must be a rate such as 0.03, 3% or 3/14.")
+            return None
+        if float(found[1]) and is_unclear and not found[2]:
+            raise ValueError(
+                "could be a fraction, a percentage or a count. Write it as 3% or 3/14."
+            )
+        return round(float(found[1]) / 100, 6) if found[2] or is_percent else float(found[1])
+
+    return read
+
+
+def share(errors: float | None, trials: float | None) -> float | None:
+    """The rate of errors in catch trials, or None if there were none to make."""
+    if errors is None or errors < 0 or not trials or trials < 0:
+        return None
+    return round(min(errors / trials, 1), 3)
+
+
+def date_readers(sheet: Sheet, day_first: bool | None, usual: str | None) -> dict[str, Reader]:
+    def read(known: Mapping[str, datetime], cell: str) -> datetime | None:
+        if cell not in known and is_stated(cell):
+            raise ValueError(dates.UNREAD)
+        return known.get(cell)
+
+    found = dates.read_dates({name: sheet.column(name) for name in _DATES}, day_first, usual)
+    return {name: partial(read, known) for name, known in found.items()}
+
+
+def translated(sheet: Sheet, values: Mapping[str, Mapping[str, object]], points: set[str]) -> Sheet:
+    """The sheet with the sender's codes replaced. `db` stands for all the columns of `points`."""
+    if not values:
+        return sheet
+    tables: dict[str, dict[str, str]] = {name: {} for name in sheet.titles}
+    for title, codes in values.items():
+        wanted = {column_name(title)} | (points if title == "db" else set())
+        names = [n for n, own in sheet.titles.items() if {n, column_name(own)} & wanted]
+        if not names:
+            raise InvalidInput("invalid_fields", f"values: {title[:40]} is not a column here.")
+        for name in names:
+            tables[name] |= {k.casefold(): "" if v is None else str(v) for k, v in codes.items()}
+
+    def of(row: Row) -> Row:
+        pairs = zip(tables.values(), row.cells, strict=True)
+        return replace(row, cells=tuple(own.get(c.casefold(), c) if own else c for own, c in pairs))
+
+    return replace(sheet, rows=list(map(of, sheet.rows)))
+
+
+def read_row(sheet: Sheet, row: Row, readers: Mapping[str, Reader]) -> dict[str, Any]:
+    """The row's values by column name. A column with no reader holds text."""
+    if row.fault:
+        raise BadRow(row.fault)
+    found = {}
+    for name, cell in zip(sheet.titles, row.cells, strict=True):
+        read = readers.get(name) or _IDS.get(name, text)
+        try:
+            if cell and (value := read(cell)) is not None:
+                found[name] = value
+        except ValueError as error:
+            raise BadRow(f"{name} {error}", sheet.titles[name]) from None
+    return found

@@ -1,0 +1,157 @@
+"""Imports that run as jobs. Each step is kept with its exams, so a restart goes on from there."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from uuid import UUID
+
+from sqlalchemy import delete, select
+
+from app.domain.access import Caller, Scope
+from app.domain.errors import InvalidInput, NotAuthenticated, TooLarge, TooMany, no_such
+from app.domain.exam import Status
+from app.domain.eye import Eye
+from app.domain.inputs.imports import CellFault, ImportedRow, ImportForm, ImportJob, Outcome
+from app.domain.inputs.parsing import parse_inputs
+from app.domain.job import Claim, JobKind, Queue
+from app.services.access import audit, keys
+from app.services.intake import imports
+from app.services.intake.imports import Import, Step
+from app.services.runtime import spool
+from app.services.runtime.context import Context
+from app.storage import files, jobs
+from app.storage.database import Session
+from app.storage.tables import (
+    Actor,
+    ExamRow,
+    FilePart,
+    ImportOutcome,
+    ImportRun,
+    PatientEye,
+    Submission,
+)
+
+_TURN_S = 120
+"""How long an import runs before it lets another go first."""
+
+_BACKLOG_PAUSE_S = 30
+
+
+class _TakenOver(Exception):
+    """Another runner has the job."""
+
+
+def start(context: Context, caller: Caller, sent: Mapping[str, object], path: Path) -> ImportJob:
+    """Stores the file, and queues its import."""
+    dry_run = parse_inputs(ImportForm, sent).dry_run
+    imports.require_importable_size(path)
+    with context.write(caller.clinic_id) as session, path.open("rb") as file:
+        context.throttle.count_exams(session, Queue.BACKFILL)
+        run = ImportRun(submission=Submission(actor_id=caller.actor_id), form=dict(sent))
+        run.dry_run = dry_run
+        session.add(run)
+        session.flush()
+        files.store(session, run.submission, file)
+        jobs.add(session, JobKind.IMPORT, Queue.IMPORTS, run.id)
+        return _view(run, [])
+
+
+def get(context: Context, caller: Caller, import_id: UUID, only: Outcome | None) -> ImportJob:
+    """Reads an import. A key without the read scope sees only its own."""
+    with context.db.snapshot(caller.clinic_id) as session:
+        run = session.require(ImportRun, "import", id=import_id)
+        if not caller.may(Scope.READ) and run.submission.actor_id != caller.actor_id:
+            raise no_such("import")
+        if not Status(run.status).ended:
+            return _view(run, [])
+        query = select(ImportOutcome.__table__, PatientEye.patient_id.label("patient"))
+        query = query.outerjoin(ExamRow, ExamRow.id == ImportOutcome.exam_id).outerjoin(ExamRow.eye)
+        query = query.where(ImportOutcome.import_id == import_id).order_by(ImportOutcome.position)
+        found = session.execute(query.where(ImportOutcome.outcome == only) if only else query).all()
+    if run.submission.actor_id != caller.actor_id:
+        audit.note_read(context, caller, "import.read", (r.patient for r in found if r.patient))
+    rows = [
+        ImportedRow(
+            r.row, Outcome(r.outcome), r.exam_id, r.patient_id, r.eye and Eye(r.eye), r.acquired_at,
+            tuple(CellFault(**fault) for fault in r.faults), r.file,
+        )
+        for r in found
+    ]  # fmt: skip
+    return _view(run, rows)
+
+
+def run(context: Context, held: Claim) -> None:
+    with context.db.read(held.clinic_id) as session:
+        own = session.get_one(ImportRun, held.subject_id)
+        sender = session.get(Actor, own.submission.actor_id)
+    try:
+        work = Import(context, keys.caller_of(sender), own.form, partial(_record, held))
+        is_whole = _take_a_turn(context, work, own)
+    except (InvalidInput, TooLarge, NotAuthenticated) as error:
+        give_up(context, held, error.detail)
+    except TooMany:
+        _queue_again(context, held, _BACKLOG_PAUSE_S)
+    except _TakenOver:
+        pass
+    else:
+        if is_whole:
+            _end(context, held, None)
+        else:
+            _queue_again(context, held, 0)
+
+
+def give_up(context: Context, held: Claim, reason: str) -> None:
+    _end(context, held, reason)
+
+
+def _take_a_turn(context: Context, work: Import, own: ImportRun) -> bool:
+    """Goes on with the import. False if it stopped early, to let another run."""
+    until = time.monotonic() + _TURN_S
+    with (
+        spool.on_disk(files.parts(context.db, own.submission)) as path,
+        closing(work.steps(path, (own.next_file, own.next_exam))) as steps,
+    ):
+        return all(time.monotonic() < until or step.progress == 1 for step in steps)
+
+
+def _record(held: Claim, session: Session, step: Step) -> None:
+    if not jobs.note_progress(session, held):
+        raise _TakenOver
+    own = session.get_one(ImportRun, held.subject_id)
+    shared, first = {"import_id": own.id}, sum(own.counts.values())
+    rows = [
+        shared | vars(row) | {"position": first + i, "faults": list(map(vars, row.faults))}
+        for i, row in enumerate(step.rows)
+    ]
+    session.insert_all(ImportOutcome, rows)
+    own.counts = dict(Counter(own.counts) + Counter(row.outcome.value for row in step.rows))
+    own.ignored_columns = list(dict.fromkeys([*own.ignored_columns, *step.ignored_columns]))[:2000]
+    own.next_file, own.next_exam = step.member, step.exams
+    own.status, own.progress = Status.RUNNING, step.progress
+
+
+def _queue_again(context: Context, held: Claim, delay_s: float) -> None:
+    with context.write(held.clinic_id) as session:
+        if jobs.note_progress(session, held):
+            jobs.postpone(session, held, delay_s)
+
+
+def _end(context: Context, held: Claim, failure: str | None) -> None:
+    """Ends the import, and deletes its file and form, which name patients."""
+    with context.write(held.clinic_id) as session:
+        if jobs.end(session, held):
+            own = session.get_one(ImportRun, held.subject_id)
+            own.status, own.failure = Status.FAILED if failure else Status.DONE, failure
+            own.form, own.submission.file_bytes = {}, None
+            own.progress = own.progress if failure else 1
+            session.execute(delete(FilePart).filter_by(submission_id=own.submission_id))
+
+
+def _view(own: ImportRun, rows: list[ImportedRow]) -> ImportJob:
+    return ImportJob(
+        own.dry_run, {o: own.counts.get(o, 0) for o in Outcome}, own.ignored_columns, rows, own.id,
+        Status(own.status), round(own.progress, 3), own.submission.received_at, own.failure,
+    )  # fmt: skip

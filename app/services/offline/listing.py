@@ -1,0 +1,34 @@
+"""Which local files to send, and with which fields."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from app.domain.errors import InvalidInput
+from app.formats.archives import is_clutter
+from app.formats.tables.manifest import Entry, is_manifest, read_manifest
+
+
+def entries(paths: Sequence[Path], fields: Mapping[str, str]) -> list[Entry]:
+    """The files, and those in the folders. A manifest stands for the maps that it lists."""
+    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
+    if not files:
+        raise InvalidInput("unreadable_file", "The folder holds no file.")
+    if files[1:] and {"eye", "acquired_at"} & fields.keys():
+        detail = "One eye or date cannot be given to several files. List them in a manifest."
+        raise InvalidInput("invalid_fields", detail)
+    manifests = [file for file in files if is_manifest(file)]
+    listed = [entry for each in manifests for entry in read_manifest(each)]
+    used = {path.resolve() for path in (*manifests, *(entry.path for entry in listed))}
+    every = [Entry(None, file, {}) for file in files if file.resolve() not in used] + listed
+    return [
+        replace(entry, values={"backfill": "true", **fields, **entry.values}) for entry in every
+    ]
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+    for file in sorted(path.rglob("*")):
+        if file.is_file() and not is_clutter(file.relative_to(path).as_posix()):
+            yield file

@@ -1,0 +1,53 @@
+"""Imports that run as jobs, and their outcomes."""
+
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.domain.exam import Status
+from app.storage.base import Base, ClinicOwned, Id, Json, owner
+from app.storage.tables.submissions import Submission
+
+
+class ImportRun(ClinicOwned, Base):
+    """An import. It goes on at the exam `next_exam` of the file `next_file`, counted from 0.
+
+    Its submission's file, and its `form`, are kept only until it ends.
+    """
+
+    __tablename__ = "imports"
+
+    id: Mapped[Id]
+    submission_id: Mapped[UUID] = owner("submissions", index=True)
+    form: Mapped[Json]
+    dry_run: Mapped[bool]
+    status: Mapped[str] = mapped_column(default=Status.QUEUED)
+    next_file: Mapped[int] = mapped_column(default=0)
+    next_exam: Mapped[int] = mapped_column(default=0)
+    progress: Mapped[float] = mapped_column(default=0.0)
+    counts: Mapped[Json] = mapped_column(default=dict)
+    ignored_columns: Mapped[list[str]] = mapped_column(default=list)
+    failure: Mapped[str | None]
+
+    submission: Mapped[Submission] = relationship(lazy="joined", innerjoin=True)
+
+
+class ImportOutcome(ClinicOwned, Base):
+    """What became of one row or file. `patient_id` is as it was sent, and is erased with them."""
+
+    __tablename__ = "import_outcomes"
+
+    import_id: Mapped[UUID] = owner("imports", primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    file: Mapped[str | None]
+    row: Mapped[int | None]
+    outcome: Mapped[str]
+    exam_id: Mapped[UUID | None] = mapped_column(
+        ForeignKey("exams.id", ondelete="CASCADE"), index=True
+    )
+    patient_id: Mapped[str | None]
+    eye: Mapped[str | None]
+    acquired_at: Mapped[datetime | None]
+    faults: Mapped[list[Json]]

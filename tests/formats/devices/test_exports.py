@@ -1,0 +1,124 @@
+import pytest
+
+from app.analysis.fields import grids
+from app.domain.errors import InvalidInput
+from app.domain.inputs.imports import ImportInputs
+from app.domain.inputs.parsing import parse_inputs
+from app.formats.contents import read_contents
+from tests.exports import HEYEX_RNFL, humphrey, humphrey_series, octopus_row
+
+
+def exams(text, encoding="latin-1", **options):
+    found = read_contents(text.encode(encoding), parse_inputs(ImportInputs, options), "")
+    return [each.checked() for each in found.exams]
+
+
+@pytest.mark.parametrize("eye", ["OD", "OS"])
+@pytest.mark.parametrize("write", [octopus_row, lambda eye: humphrey(humphrey_series(eye))])
+def test_both_perimeters_give_one_field_on_one_scale(write, eye):
+    (field,) = exams(write(eye))
+    points = grids.all_points(field)
+    assert [points[place] for place in ((-9, 9), (9, 9), (-9, -9), (3, -3))] == [16, 30, 30, 31]
+    assert (field.patient_id, field.eye, field.age_years) == ("A-1042", eye, 63.9)
+    assert (field.acquired_at.isoformat(), field.quality().verdict) == (
+        "2024-03-05T09:10:00",
+        "good",
+    )
+
+
+def test_an_octopus_row_gives_its_test_and_reliability():
+    (field,) = exams(octopus_row("OS", "G"))
+    assert (field.strategy, field.stimulus_size, field.device) == (
+        "Dynamic",
+        "III",
+        "OCTOPUS 900 7",
+    )
+    assert (field.false_positive_rate, field.false_negative_rate) == (0.125, 0)
+    assert grids.grid_name(list(grids.sensitivities(field))) == "G"
+    assert field.values == {"md_db": pytest.approx(-14 * 15 / 59, abs=0.01)}
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace(";", "\t").replace("\r\n", "\r"),
+        lambda text: "Export\n\n" + text.replace(";", ",").lower().replace("a-1042", "A-1042"),
+        lambda text: text.replace("05.03.2024", "2024-03-05").replace("3.4.1960", "3 Apr 1960"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8-sig", "utf-16"])
+def test_an_octopus_export_saved_another_way_is_the_same(saved, encoding):
+    assert exams(saved(octopus_row()), encoding) == exams(octopus_row())
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (octopus_row(c1=""), "no patient id"),
+        (octopus_row(c18=3), "both eyes"),
+        (octopus_row(c18="G"), "Column 18 should hold the eye"),
+        (octopus_row(c30=80), "the 80 points"),
+        (octopus_row(c1="7,31E+11"), "scientific notation"),
+    ],
+)
+def test_a_bad_octopus_row_names_its_cause_and_spoils_no_other(row, cause):
+    good, (fault,) = exams(octopus_row() + row)
+    assert (good.eye, cause in fault.detail) == ("OD", True)
+
+
+def test_the_senders_id_is_not_given_to_two_nameless_people():
+    assert exams(octopus_row(c1=""), patient_id="B")[0].patient_id == "B"
+    both = exams(octopus_row(c1="") + octopus_row(c1="", c2="Other"), patient_id="B")
+    assert ["no patient id" in fault.detail for (fault,) in both] == [True, True]
+
+
+def test_a_humphrey_export_gives_each_test_with_its_reliability_and_indices():
+    screening = humphrey_series().replace("THRESHOLD_TEST", "SCREENING_TEST")
+    right, left, (fault,) = exams(humphrey(humphrey_series(), humphrey_series("OS", 1), screening))
+    rates = right.false_positive_rate, right.false_negative_rate, right.fixation_loss_rate
+    assert (rates, right.values) == (
+        (0.01, None, 0.214),
+        {"md_db": -4.2, "psd_db": 7.1, "vfi_percent": 88},
+    )
+    assert (right.strategy, left.strategy) == ("SITA Standard", "Full Threshold")
+    assert (grids.all_points(left)[-27, 3], "screening" in fault.detail) == (-2, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("<CZM-XML/>", "Export the exam as DICOM"),
+        (humphrey(), "holds no test"),
+        (humphrey(humphrey_series())[:-30], "cut short"),
+        ('<!DOCTYPE a [<!ENTITY b "c">]><HFA_EXPORT>&b;</HFA_EXPORT>', "entities"),
+    ],
+)
+def test_other_xml_is_refused_by_name(text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        exams(text)
+
+
+def test_heyex_rows_of_one_scan_are_one_exam_and_a_wide_circle_is_never_the_usual_one():
+    left, right = exams(HEYEX_RNFL)
+    assert (left.eye, left.acquired_at.month, left.birth_date.month) == ("OS", 3, 4)
+    assert (left.values["rnfl_ti_um"], left.values["rnfl47_ti_um"]) == (140, 115)
+    assert (left.instrument, left.signal_quality, left.circle_mm) == ("heidelberg", 28, 3.5)
+    assert {name.split("_")[0] for name in right.values} == {"rnfl41"}
+
+
+def test_heyex_dates_are_month_first_unless_the_table_shows_otherwise():
+    assert exams(HEYEX_RNFL.replace("4/3/1960", "24/3/1960"))[0].acquired_at.month == 5
+    assert "date_order" in exams(HEYEX_RNFL.replace("/", "."))[0][0].detail
+
+
+@pytest.mark.parametrize("prefix", ["MRW ", ""])
+def test_heyex_rim_width(prefix):
+    sectors = ";".join(prefix + each for each in ("Tmp", "TS", "TI", "Nas", "NS", "NI"))
+    (exam,) = exams(
+        "Firstname;PatientID;Eye;ExamDate;ExamTime;Mean Quality;BMO Area [mm^2];MRW Global;"
+        f"{sectors}\n"
+        "x;007;R;2024-03-05;2:30:00 PM;30;1,9;254;190;250;170;300;310;301"
+    )
+    found = [exam.values[f"mrw_{s}_um"] for s in ("g", "t", "ts", "ti", "n", "ns", "ni")]
+    assert (found, exam.values["bmo_area_mm2"]) == ([254, 190, 250, 170, 300, 310, 301], 1.9)
+    assert (exam.patient_id, exam.acquired_at.hour, exam.signal_quality) == ("007", 14, 30)
