@@ -9,14 +9,16 @@ from pathlib import Path
 from app.domain.errors import InvalidInput
 from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.parsing import parse_stated
+from app.domain.inputs.scans import UploadInputs
 from app.formats import dicom
-from app.formats.devices import humphrey, octopus, vol
+from app.formats.devices import heyex, humphrey, octopus, vol
 from app.formats.fhir.observations import ObservationOrBundle, measurements_of
 from app.formats.found import Contents, Found
 from app.formats.tables import sheets
-from app.formats.tables.measurement_tables import read_measurements
+from app.formats.tables.measurement_tables import VALUES, read_measurements
 from app.formats.text import decoded, is_binary
 
+_ROW_OF_NUMBERS = re.compile(r"(?m)(?:^|\r)[^\d\r\n]*+(?:\d[\d.]*+[^\d\r\n]{1,24}+){31}\d")
 _OTHER_SIGNATURES = b"%PDF", b"MATLAB ", b"CMDb"
 
 
@@ -55,24 +57,29 @@ def read_contents(data: bytes, options: ImportInputs, identifier_system: str) ->
     if sheets.is_workbook(data):
         return read_measurements(data, options)
     text = decoded(data, options.encoding)
-    is_xml, is_json = humphrey.is_xml(text), re.match(r'\s*(\[\s*)?{\s*"', text)
-    if is_xml or is_json or (separator := octopus.separator_of(text)):
+    if humphrey.is_xml(text):
         sheets.require_table_size(len(data))
-        if is_json:
-            return _from_json(text, options, identifier_system)
-        if is_xml:
-            return humphrey.read_fields(text, options)
-        return octopus.read_fields(text, str(separator), options)
-    has_rows_of_numbers = re.search(
-        r"(?m)(?:^|\r)(?:[^\d\r\n]{0,8}\d[\d.]{0,24}(?![\d.])){32}", text[: 2**20]
-    )
-    del text
+        return humphrey.read_fields(text, options)
+    if re.match(r'\s*(\[\s*)?{\s*"', text):
+        sheets.require_table_size(len(data))
+        return _from_json(text, options, identifier_system)
+    if separator := octopus.separator_of(text):
+        sheets.require_table_size(len(data))
+        return octopus.read_fields(text, separator, options)
+    return None if _is_grid(text[: 2**20], options) else read_measurements(data, options)
+
+
+def _is_grid(top: str, options: ImportInputs) -> bool:
+    """Whether it has long rows of numbers and no header, though its title may name a column."""
+    if options.columns or not _ROW_OF_NUMBERS.search(top):
+        return False
+    columns = sheets.Columns({*VALUES, *UploadInputs.model_fields}, heyex.VALUE_HEADERS)
     try:
-        return read_measurements(data, options)
+        named = set(columns.names(sheets.read_header(top.encode(), columns))) - {None}
     except sheets.NoHeader:
-        if has_rows_of_numbers and not options.columns:
-            return None
-        raise
+        return True
+    states_a_scale = options.model_fields_set & {"positive", "pixel_um", "pixel_x_um", "unit"}
+    return len(named & VALUES) < 3 and bool(states_a_scale or "patient_id" not in named)
 
 
 def _from_json(text: str, options: ImportInputs, identifier_system: str) -> Contents:
@@ -82,12 +89,10 @@ def _from_json(text: str, options: ImportInputs, identifier_system: str) -> Cont
     except (ValueError, RecursionError):
         detail = "The JSON file is damaged or cut short. Export it again."
         raise InvalidInput("unreadable_file", detail) from None
-    if "resourceType" not in sent or isinstance(sent, list):
-        listed = (
-            each if isinstance(each, dict) else {}
-            for each in ([sent], sent)[isinstance(sent, list)]
-        )
-        return Contents(Found(n, options.defaults() | each) for n, each in enumerate(listed, 1))
+    if isinstance(sent, list) or "resourceType" not in sent:
+        listed = sent if isinstance(sent, list) else [sent]
+        stated = (options.defaults() | each if isinstance(each, dict) else {} for each in listed)
+        return Contents(Found(number, each) for number, each in enumerate(stated, 1))
     found = measurements_of(
         parse_stated(ObservationOrBundle, sent), identifier_system, options.defaults()
     )

@@ -26,7 +26,6 @@ def shell(site, tmp_path):
     require("curl"), require("jq")
     np.save(tmp_path / "disc.npy", small_scan().heights_um)
     (tmp_path / "disc.dcm").write_bytes(saved(thickness_map()))
-    (tmp_path / "archive.csv").write_text(blocks("devices.md", "csv"))
     env = environment(data_dir=tmp_path) | {
         "URL": site.url,
         "ADMIN_KEY": site.admin,
@@ -49,7 +48,18 @@ def shell(site, tmp_path):
 
 def test_the_device_vendors_guide(site, shell):
     printed = shell(blocks("devices.md", "sh"), KEY=site.key("upload"))
-    for expected in ('"verdict":"good"', "outside_normal_limits", "00081199", "1 sent"):
+    for expected in ('"verdict":"good"', "outside_normal_limits", "00081199"):
+        assert expected in printed
+
+
+def test_the_guide_to_importing(site, shell):
+    again = "PAPILLA_KEY=$KEY papilla upload examples.zip --url $URL"
+    printed = shell("\n".join([blocks("importing.md", "sh"), again]), KEY=site.key("upload"))
+    for expected in (
+        "30 sent, 0 sent before, 0 refused",
+        '"unchanged": 1',
+        "0 sent, 30 sent before",
+    ):
         assert expected in printed
 
 
@@ -94,7 +104,7 @@ def test_an_archive_is_resumed_and_its_refusals_are_listed(site, tmp_path):
     assert (first.returncode, first.stdout.splitlines()) == (
         1,
         [
-            "Refused: row 3 (a.npy): eye must be OD or OS (or R, L, right, left).",
+            "Refused: row 3 (a.npy): eye must be OD or OS (or R, L, RE, LE, right, left).",
             "Refused: row 4 (late.npy): There is no such file.",
             "1 sent, 0 sent before, 2 refused.",
         ],

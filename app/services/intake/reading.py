@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from app.analysis.topography.inspection import inspect
 from app.analysis.topography.quality.anatomy import AnatomyGate
+from app.analysis.topography.quality.fovea import lacks_a_disc
 from app.analysis.topography.scoring import screen
 from app.domain.errors import InvalidInput, TooLarge
 from app.domain.inputs.devices import Instance
@@ -85,16 +85,12 @@ def uids(path: Path) -> tuple[str, str]:
 def checked_map(path: Path, inputs: ScanInputs, needs_a_disc: bool) -> str:
     """Raises unless the file reads as a height map. Returns its SHA-256."""
     scan = read_height_map(data := path.read_bytes(), inputs)
-    for finding in inspect(scan).findings if needs_a_disc else ():
-        if (
-            finding.code in ("flat", "off_centre", "field_too_small")
-            and finding.severity == "unusable"
-        ):
-            raise InvalidInput(
-                "no_disc",
-                "The scan does not hold a whole optic disc, and may be of the macula. Export a "
-                "scan that is centred on the disc.",
-            )
+    if needs_a_disc and lacks_a_disc(scan):
+        raise InvalidInput(
+            "no_disc",
+            "The scan does not hold a whole optic disc, and may be of the macula. Export a scan "
+            "that is centred on the disc.",
+        )
     return hashlib.sha256(data).hexdigest()
 
 

@@ -99,7 +99,9 @@ def test_a_member_that_is_too_large_or_oddly_packed_is_refused_unread(clinic):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_bare_map_is_imported_with_its_fields(clinic, encoding):
-    text = "\n".join("\t".join(f"{um:.1f}" for um in row) for row in small_scan().heights_um)
+    text = "Eye OD, device 7\n" + "\n".join(
+        "\t".join(f"{um:.1f}" for um in row) for row in small_scan().heights_um
+    )
     (exam,) = clinic.scored_import(text.encode(encoding), **UPLOAD_FIELDS)
     assert exam["assessment"]["category"] == "outside_normal_limits"
     assert (
@@ -124,6 +126,7 @@ def test_a_vol_takes_the_main_route_and_is_kept_without_its_images(clinic):
     "heights",
     [
         lambda x, y: 15 * (x**2 + y**2) - 150 * np.exp(-(x**2 + y**2) / 0.25) + 20 * x,
+        lambda x, y: 40 * x**2 + 50 * y**2 - 260 * np.exp(-(x**2 + y**2) / 0.35),
         lambda x, y: surface("OD")(x - 1.9, y),
     ],
 )
