@@ -14,7 +14,7 @@ from app.analysis.fields import grids
 from app.domain.errors import InvalidInput
 from app.domain.inputs.scans import ScanInputs
 from app.formats.grids.height_maps import read_height_map
-from app.formats.tables.dates import as_iso
+from app.formats.tables.dates import read_dates
 from app.services.models import bundles
 from benchmarks.series import history, reading_at, scan_at
 from tests.samples import SCAN_FIELDS, small_scan
@@ -48,7 +48,7 @@ def test_a_text_grid_with_anything_typed_into_it(junk, separator, place):
 
 @given(st.lists(st.text("0123456789./-: TZ+MarAP", max_size=25) | st.text(max_size=9), max_size=4))
 def test_any_column_of_dates(cells):
-    assert len(as_iso(cells)) == len(cells)
+    assert read_dates({"acquired_at": cells}, None)["acquired_at"].keys() <= set(cells)
 
 
 @given(

@@ -5,7 +5,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import require
-from tests.samples import npy, visit_maps
+from tests.exports import circle, octopus_row, zipped
+from tests.samples import npy, small_scan, visit_maps
 from tests.servers import upload
 
 DROP = """([bytes]) => {
@@ -76,13 +77,27 @@ def test_a_refused_upload_keeps_its_form_and_says_why(page, site):
     sign_in(page, site)
     page.goto(f"{site.url}/ui/upload?patient=A")
     page.get_by_label("Drop a height map").set_input_files(
-        {"name": "a", "mimeType": "", "buffer": b"1"}
+        {"name": "a", "mimeType": "", "buffer": npy(small_scan().heights_um)}
     )
     page.get_by_role("button", name="Upload and score").click()
     expect(page.get_by_role("alert")).to_contain_text("eye is missing")
     expect(page.get_by_label("Patient")).to_have_value("A")
     # The browser itself reports the refusal's status.
     assert "422" in page.faults.pop()
+
+
+def test_a_technician_drops_a_zip_and_sees_what_became_of_each_file(page, site):
+    sign_in(page, site)
+    page.get_by_role("link", name="Upload", exact=True).click()
+    archive = zipped({"field.csv": octopus_row() + octopus_row(c1=""), "rnfl.vol": circle()})
+    page.get_by_label("Drop a height map").set_input_files(
+        {"name": "a", "mimeType": "", "buffer": archive}
+    )
+    page.get_by_role("button", name="Upload and score").click()
+    expect(page.get_by_role("status")).to_contain_text("2 new", timeout=60_000)
+    expect(page.get_by_role("row", name="field.csv, row 2")).to_contain_text("no patient id")
+    page.get_by_role("row", name="rnfl.vol").get_by_role("link").click()
+    expect(page.get_by_alt_text("along the circle")).to_have_js_property("naturalWidth", 680)
 
 
 def test_the_api_docs_need_no_other_host(page, site):

@@ -57,7 +57,7 @@ async def upload(request: Request, caller: Uploader, context: Services) -> Respo
     """A scan leads to its exam, and anything else to the progress of its import."""
 
     def take(form: dict[str, object], path: Path) -> str:
-        if imports.is_one_scan(context, sent := csrf.checked(request, form), path):
+        if imports.is_one_scan(context, caller, sent := csrf.checked(request, form), path):
             return f"/ui/exams/{imports.import_scan(context, caller, sent, path).exam.id}"
         return f"/ui/imports/{import_jobs.start(context, caller, sent, path).id}"
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -102,7 +103,7 @@ def _filing(row: Mapping[str, str], days: Mapping[str, Mapping[str, datetime]]) 
 def _field(row: Mapping[str, str], rest: list[str]) -> dict[str, Any]:
     count, strategy, method = (_whole(row, name) for name in ("points", "strategy", "method"))
     try:
-        tenths = [float(cell.replace(",", ".")) for cell in rest[: CELLS_A_POINT * max(count, 0)]]
+        tenths = [float(cells.number_text(c) or "") for c in rest[: CELLS_A_POINT * max(count, 0)]]
     except ValueError:
         tenths = []
     if not tenths or len(tenths) < CELLS_A_POINT * count or not max(map(abs, tenths)) <= 900:
@@ -122,7 +123,7 @@ def _field(row: Mapping[str, str], rest: list[str]) -> dict[str, Any]:
         "points": points,
         "values": {"md_db": round(sum(lost) / len(lost), 2)} if lost else {},
         "strategy": named + _METHODS.get(method, " coloured or flicker"),
-        "stimulus_size": row["stimulus size"],
+        "stimulus_size": re.sub(r"[.,]0+$", "", row["stimulus size"]),
         "max_luminance_asb": thresholds.apostilbs(10 * _whole(row, "luminance")),
         "false_positive_rate": _rate(row, "positive"),
         "false_negative_rate": _rate(row, "negative"),
@@ -135,6 +136,7 @@ def _rate(row: Mapping[str, str], kind: str) -> float | None:
 
 
 def _whole(row: Mapping[str, str], name: str) -> int:
-    if not (found := re.fullmatch(r"(-?\d{1,6})([.,]0+)?", row[name])):
-        raise BadRow(f"Column {COLUMNS[name] + 1} should hold the {name}, as a number. {_LAYOUT}")
-    return int(found[1])
+    with suppress(ValueError):
+        if (number := cells.number(row[name])) is not None and abs(number) < 1e6 and not number % 1:
+            return int(number)
+    raise BadRow(f"Column {COLUMNS[name] + 1} should hold the {name}, as a number. {_LAYOUT}")

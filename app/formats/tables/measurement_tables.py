@@ -89,10 +89,12 @@ class _Table:
         if broken := next((row for row in sheet.rows if row.fault), None):
             # Its exam is not known, and would lack a point.
             raise _invalid(f"Row {broken.number}: {broken.fault}")
-        shared = [i for i, name in enumerate(sheet.titles) if name in _FILING]
+        shared = [(i, name == "eye") for i, name in enumerate(sheet.titles) if name in _FILING]
         groups = defaultdict[tuple[str, ...], list[Row]](list)
         for row in sheet.rows:
-            groups[tuple([row.cells[i] for i in shared])].append(row)
+            groups[
+                tuple([row.cells[i].upper() if eye else row.cells[i] for i, eye in shared])
+            ].append(row)
         return iter(groups.values())
 
     def _exams(self, rows: Sequence[Row]) -> list[Found]:
@@ -155,7 +157,7 @@ def _agreed(rows: Sequence[_Cells]) -> _Cells:
     """What an exam's rows say of it. A cell may be filled in only one of them."""
     said = dict(rows[0])
     for name, value in (pair for row in rows[1:] for pair in row.items()):
-        if said.setdefault(name, value) != value and name not in _POINT:
+        if said.setdefault(name, value) != value and name not in (*_POINT, "eye"):
             raise BadRow(
                 f"{name} differs between rows of one patient, eye and time. If they are two "
                 "exams, give each its time of day or an external_id."

@@ -3,7 +3,6 @@
 import hashlib
 import pickle
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,7 +19,7 @@ from app.domain.results import Quality
 from app.formats import archives, dicom
 from app.formats.contents import head_of, read_contents
 from app.formats.devices import spectralis, vol
-from app.formats.found import Found
+from app.formats.found import Contents, Found
 from app.formats.grids.height_maps import read_height_map
 from app.formats.tables.manifest import is_manifest
 
@@ -107,13 +106,7 @@ def members(path: Path, folder: Path) -> list[archives.Member]:
 
 def exams(path: Path, options: ImportInputs, identifier_system: str, to: Path) -> Spooled | None:
     """Reads a file of numbers into `to`. None if it is a grid of heights."""
-    try:
-        contents = read_contents(local_bytes(path), options, identifier_system)
-    except InvalidInput:
-        if not is_manifest(path):
-            raise
-        detail = "The table is a manifest of files. Zip it together with them, and send that."
-        raise InvalidInput("invalid_table", detail) from None
+    contents = _contents(path, options, identifier_system)
     if contents is None:
         return None
     found, count = iter(contents.exams), 0
@@ -125,10 +118,18 @@ def exams(path: Path, options: ImportInputs, identifier_system: str, to: Path) -
     return Spooled(to, count, list(contents.ignored_columns))
 
 
-def is_text_grid(path: Path, options: ImportInputs) -> bool:
-    with suppress(InvalidInput, TooLarge):
-        return read_contents(local_bytes(path), options, "") is None
-    return False
+def is_text_grid(path: Path, options: ImportInputs, identifier_system: str) -> bool:
+    return _contents(path, options, identifier_system) is None
+
+
+def _contents(path: Path, options: ImportInputs, identifier_system: str) -> Contents | None:
+    try:
+        return read_contents(local_bytes(path), options, identifier_system)
+    except InvalidInput:
+        if not is_manifest(path):
+            raise
+        detail = "The table is a manifest of files. Zip it together with them, and send that."
+        raise InvalidInput("invalid_table", detail) from None
 
 
 def warm_up() -> None:
