@@ -12,7 +12,7 @@ LARGEST_FLOAT = 3.4028234e38
 PROFILE = 100 + 45 * np.sin(np.radians(np.arange(768) * 360 / 768)) ** 2
 
 
-def vol(b_scans, pattern, a_scan_mm, eye="OD", patient_id="A-1042", day=0):
+def vol(b_scans, pattern, a_scan_mm, eye="OD", patient_id="A-1042", quality=27):
     """Each B-scan is (start, end, ILM depths in um, RNFL in um). Places are x + y * 1j, in mm."""
     width, own_bytes = len(b_scans[0][2]), 256 + 12 * len(b_scans[0][2])
     header = bytearray(2048)
@@ -20,7 +20,7 @@ def vol(b_scans, pattern, a_scan_mm, eye="OD", patient_id="A-1042", day=0):
         "<12s3i3d2i", header, 0, b"HSF-OCT-103", width, len(b_scans), 5, a_scan_mm, 0, 0.004, 8, 6
     )
     # 2024-03-05 09:00, in tenths of a microsecond since 1601.
-    ticks = (1_709_629_200 + 86_400 * day + 11_644_473_600) * 10**7
+    ticks = (1_709_629_200 + 11_644_473_600) * 10**7
     struct.pack_into("<4sq2i", header, 84, eye.encode(), ticks, pattern, own_bytes)
     struct.pack_into("<24sd", header, 140, patient_id.encode(), 23441.0)
     parts = [header, bytes(48)]
@@ -35,7 +35,7 @@ def vol(b_scans, pattern, a_scan_mm, eye="OD", patient_id="A-1042", day=0):
             end.imag,
             3,
             256,
-            27,
+            quality,
         )
         layers = np.array([ilm_um, ilm_um + 300, ilm_um + rnfl_um]) / 4
         layers = np.nan_to_num(layers, nan=LARGEST_FLOAT).astype("<f4")

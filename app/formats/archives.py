@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from app.domain.errors import InvalidInput, PapillaError, TooLarge
+from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.limits import MAX_FILE_BYTES, MAX_IMPORT_BYTES, require_within_limit
 from app.formats import dicom
 from app.formats.contents import Family, family_of, head_of, is_workbook
@@ -46,12 +47,12 @@ def is_archive(path: Path) -> bool:
     return True
 
 
-def unpack(path: Path, folder: Path) -> list[Member]:
+def unpack(path: Path, folder: Path, options: ImportInputs) -> list[Member]:
     """The zip's files, written into `folder`. A zip past a limit is refused whole."""
     members = _Unpacking(folder).members(path, "", 1)
     if not members:
         raise InvalidInput("unreadable_file", "The zip holds no file. Add the exports to it.")
-    return _with_manifests(members)
+    return _with_manifests(members, options)
 
 
 class _Unpacking:
@@ -133,16 +134,16 @@ def size_limit(head: bytes) -> int:
     return MAX_IMPORT_BYTES if family_of(head) in (Family.ZIP, Family.VOL) else MAX_FILE_BYTES
 
 
-def _with_manifests(members: list[Member]) -> list[Member]:
+def _with_manifests(members: list[Member], options: ImportInputs) -> list[Member]:
     """Replaces each manifest, and the files that it lists, by its rows."""
     by_name = {posixpath.normpath(str(member.name)): member for member in members}
     listed, used = [], set()
     for manifest in members:
-        if not (manifest.path and is_manifest(manifest.path)):
+        if not (manifest.path and is_manifest(manifest.path, options)):
             continue
         used.add(manifest.name)
         try:
-            entries = read_manifest(manifest.path, Path(str(manifest.name)).parent)
+            entries = read_manifest(manifest.path, options, Path(str(manifest.name)).parent)
         except PapillaError as error:
             listed.append(replace(manifest, path=None, fault=error.detail))
             continue

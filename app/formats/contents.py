@@ -18,7 +18,8 @@ from app.formats.tables import sheets
 from app.formats.tables.measurement_tables import VALUES, read_measurements
 from app.formats.text import decoded, is_binary
 
-_ROW_OF_NUMBERS = re.compile(r"(?m)(?:^|\r)[^\d\r\n]*+(?:\d[\d.]*+[^\d\r\n]{1,24}+){31}\d")
+_ROW_OF_NUMBERS = re.compile(r"(?m)(?:^|\r)[^\d\r\n]*+(?:\d[\d.]*+[^\d\r\n]{1,999}+){31}\d[^\r\n]*")
+_EYE_OR_DATE = re.compile(r"(?i)\b(od|os|[rl]e?|right|left|\d\d?[-/]\d\d?[-/]\d+|\d{4}-\d\d)\b")
 _OTHER_SIGNATURES = b"%PDF", b"MATLAB ", b"CMDb"
 
 
@@ -56,7 +57,7 @@ def read_contents(data: bytes, options: ImportInputs, identifier_system: str) ->
     """The exams in a file of text, or in a workbook. None if it is a grid of heights."""
     if sheets.is_workbook(data):
         return read_measurements(data, options)
-    text = decoded(data, options.encoding)
+    text = decoded(data, options.encoding or humphrey.declared_encoding(data))
     if humphrey.is_xml(text):
         sheets.require_table_size(len(data))
         return humphrey.read_fields(text, options)
@@ -71,7 +72,8 @@ def read_contents(data: bytes, options: ImportInputs, identifier_system: str) ->
 
 def _is_grid(top: str, options: ImportInputs) -> bool:
     """Whether it has long rows of numbers and no header, though its title may name a column."""
-    if options.columns or not _ROW_OF_NUMBERS.search(top):
+    rows = _ROW_OF_NUMBERS.findall(top)
+    if options.columns or not rows or _EYE_OR_DATE.search(rows[len(rows) // 2]):
         return False
     columns = sheets.Columns({*VALUES, *UploadInputs.model_fields}, heyex.VALUE_HEADERS)
     try:

@@ -11,7 +11,7 @@ from app.domain.errors import InvalidInput
 def decoded(data: bytes, encoding: str | None) -> str:
     try:
         return (data.decode(encoding) if encoding else guess_bytes(data)[0]).removeprefix("\ufeff")
-    except UnicodeError:
+    except (UnicodeError, LookupError):
         detail = "The text is cut short or has another encoding. Save it as UTF-8."
         raise InvalidInput("unreadable_file", detail) from None
 

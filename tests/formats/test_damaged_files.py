@@ -57,7 +57,7 @@ def damaged(data, rng):
 def read(path):
     """How many exams or files it gives."""
     if archives.is_archive(path):
-        return len(archives.unpack(path, path.parent))
+        return len(archives.unpack(path, path.parent, ImportInputs()))
     data = reading.local_bytes(path)
     if not reading.has_header(data):
         contents = read_contents(data, ImportInputs(), "")

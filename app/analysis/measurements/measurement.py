@@ -27,7 +27,7 @@ from app.domain.results import Action, Assessment, Category, Finding, Quality, V
 
 Ranges = dict[str, tuple[float, float]]
 
-_LEAST_SIGNAL = {"heidelberg": 15.0, "zeiss": 6.0}
+LEAST_SIGNAL = {"heidelberg": 15.0, "zeiss": 6.0}
 
 
 class Measurement(MeasurementFields):
@@ -99,7 +99,7 @@ class Measurement(MeasurementFields):
 
     def test_faults(self) -> Iterator[Finding]:
         """What went wrong while the eye was tested."""
-        least, signal = _LEAST_SIGNAL.get(self.instrument, 0.0), self.signal_quality
+        least, signal = LEAST_SIGNAL.get(self.instrument, 0.0), self.signal_quality
         if signal is not None and signal < least:
             text = f"The signal quality is {signal:g}, under {least:g}."
             text += " A weak signal reads as thin."

@@ -37,6 +37,10 @@ HEADERS = {
 }
 
 
+def status_of(error: errors.PapillaError) -> int:
+    return next(status for kind, status in STATUS.items() if isinstance(error, kind))
+
+
 class Problem(BaseModel):
     type: str = Field(description="urn:papilla:problem: followed by the code.")
     title: str
@@ -58,7 +62,7 @@ def install(app: FastAPI) -> None:
     async def known(_: Request, error: errors.PapillaError) -> JSONResponse:
         if isinstance(error, errors.Unavailable):
             log.warning("A request was turned away: %s", error)
-        return problem(STATUS[type(error)], error.code, error.detail)
+        return problem(status_of(error), error.code, error.detail)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -54,11 +54,14 @@ class _Mark(BaseModel):
 
 @router.post("/ui/upload")
 async def upload(request: Request, caller: Uploader, context: Services) -> Response:
-    """A scan leads to its exam, and anything else to the progress of its import."""
+    """A scan leads to its exam or patient, and anything else to the progress of its import."""
 
     def take(form: dict[str, object], path: Path) -> str:
         if imports.is_one_scan(context, caller, sent := csrf.checked(request, form), path):
-            return f"/ui/exams/{imports.import_scan(context, caller, sent, path).exam.id}"
+            first, *others = (
+                each.exam for each in imports.import_scan(context, caller, sent, path)
+            )
+            return patient_page(str(first.patient_id)) if others else f"/ui/exams/{first.id}"
         return f"/ui/imports/{import_jobs.start(context, caller, sent, path).id}"
 
     return go_to(await forms.with_upload(request, take, MAX_IMPORT_BYTES))

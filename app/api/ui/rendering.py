@@ -83,6 +83,6 @@ class PageRoute(APIRoute):
 
 
 def _error(request: Request, error: PapillaError) -> Response:
-    status = problems.STATUS[type(error)]
+    status = problems.status_of(error)
     next_step = _NEXT_STEP.get(status, "Go back, mend that, and send it again.")
     return page(request, "error", None, status, detail=error.detail, next_step=next_step)

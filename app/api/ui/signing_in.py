@@ -34,9 +34,7 @@ def start_session(request: Request, form: Form, context: Services) -> Response:
     try:
         token = sign_in.start(context.db, form.get("key", ""))
     except (NotAuthenticated, NotPermitted) as error:
-        return page(
-            request, "sign_in", None, problems.STATUS[type(error)], to=to, fault=error.detail
-        )
+        return page(request, "sign_in", None, problems.status_of(error), to=to, fault=error.detail)
     sign_in.end(context.db, request.cookies[COOKIE])
     return _with_cookie(request, go_to(to), token)
 

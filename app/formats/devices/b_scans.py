@@ -99,10 +99,12 @@ def _radial(scans: BScans, directions: Places) -> Surface:
 
 def _levelled(scans: BScans) -> BScans:
     """Moves each B-scan up or down to meet the others where they cross: eyes move."""
-    count, a_scans = scans.depths_um.shape
-    middles = scans.depths_um[:, (a_scans - 1) // 2 : a_scans // 2 + 1].mean(axis=1)
-    if np.isfinite(middles).sum() < count:
-        return scans
+    places = np.arange(scans.depths_um.shape[1])
+    traced = zip(scans.depths_um, np.isfinite(scans.depths_um), strict=True)
+    # Untraced A-scans are bridged, and a wholly untraced B-scan has nothing to move.
+    middles = np.array(
+        [np.interp(places.mean(), places[k], um[k]) if k.any() else 0 for um, k in traced]
+    )
     depths = scans.depths_um + (np.median(middles) - middles)[:, None]
     return BScans(depths, scans.middles, scans.steps)
 

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from app.analysis.measurements.measurement import LEAST_SIGNAL
 from app.domain.eye import SECTOR_SPANS
 from app.formats.devices import circles
 from app.formats.found import Found
-from app.formats.tables.sheets import Columns, Sheet
+from app.formats.tables.sheets import Columns, Sheet, column_name
 
 Headers = Mapping[str, str]
 
@@ -39,7 +40,10 @@ def renaming(header: Sequence[str], stated: Columns) -> dict[str, str | None]:
 
 def date_order(sheet: Sheet) -> str | None:
     """HEYEX writes the month first, between slashes. Other marks mean that it was saved again."""
-    return "mdy" if all("/" in cell for cell in sheet.column("acquired_at")) else None
+    is_its_own = column_name(sheet.titles.get("acquired_at", "")) == "examdate"
+    return (
+        "mdy" if is_its_own and all("/" in cell for cell in sheet.column("acquired_at")) else None
+    )
 
 
 def exams(rows: Iterable[Found]) -> Iterator[Found]:
@@ -51,7 +55,9 @@ def exams(rows: Iterable[Found]) -> Iterator[Found]:
         stated = found.stated
         stated.setdefault("manufacturer", circles.HEIDELBERG)
         filing = tuple(stated.get(name) for name in ("patient_id", "eye", "acquired_at"))
-        if (stem := circles.stem_of(stated.get("circle_mm"))) in (None, "rnfl"):
+        # A weak circle stays an exam of its own, so that its finding is not lost.
+        is_weak = stated.get("signal_quality", 100) < LEAST_SIGNAL["heidelberg"]
+        if (stem := circles.stem_of(stated.get("circle_mm"))) in (None, "rnfl") or is_weak:
             scans[filing].append(found)
             kept.append(found)
         else:

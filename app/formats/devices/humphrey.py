@@ -28,13 +28,21 @@ def is_xml(text: str) -> bool:
     return re.match(r"\s*<[?!A-Za-z]", text) is not None
 
 
+def declared_encoding(data: bytes) -> str | None:
+    """The 8-bit encoding that an XML file says it has."""
+    declared = re.match(
+        rb"<\?xml[^>]{0,99}encoding=.((?:iso-8859-|windows-125)\d{1,2})\W", data[:200].lower()
+    )
+    return declared[1].decode() if declared else None
+
+
 def read_fields(text: str, options: ImportInputs) -> Contents:
     """Reads each test of each patient. A test's `row` is its place in the file."""
     root = _parsed(text)
     spelled = {name: [_text(e, ".") for e in root.iter(tag)] for name, tag in _DATES.items()}
     days, defaults = dates.read_dates(spelled, options.day_first), options.defaults()
     patients = root.findall("PATIENT")
-    if sum(not _text(each, "PATIENT_ID") for each in patients) > 1:
+    if patients[1:]:
         # The sender's id is of one person.
         defaults.pop("patient_id", None)
     tests = [
@@ -127,13 +135,14 @@ def _point(site: Element) -> dict[str, float] | None:
     x, y = _number(site, "X"), _number(site, "Y")
     if x is None or y is None:
         raise BadRow("A point lacks its X or Y. Export the test again.")
-    db = [
-        NOT_SEEN_DB
-        if _number(site, f"RESULT_{n}") == _UNDER_0_DB
-        else _number(site, f"THRESHOLD_{n}")
-        for n in (1, 2)
-    ]
-    tested = [each for each in db if each is not None]
+    tested = []
+    for n in (1, 2):
+        db = _number(site, f"THRESHOLD_{n}")
+        if _number(site, f"RESULT_{n}") == _UNDER_0_DB:
+            tested.append(NOT_SEEN_DB)
+        # A negative second threshold with no such result stands for no retest.
+        elif db is not None and (n == 1 or db >= 0):
+            tested.append(db)
     return thresholds.point(x, y, tested) if tested else None
 
 
@@ -143,6 +152,8 @@ def _strategy(series: Element, test: Element) -> str:
     name = _STRATEGIES.get(int(code or 0), f"Strategy {code or 0:g}")
     if re.match("SSW|.*SWAP|.*B-?Y", _text(series, "DISPLAY_NAME").upper()):
         return f"{name} SWAP"
+    if not colour and code is not None and code not in _STRATEGIES:
+        return f"{name} of unknown colour"
     return name if colour in ("", "0", "white") else f"{name} coloured"
 
 

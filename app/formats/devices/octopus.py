@@ -50,23 +50,20 @@ def read_fields(text: str, separator: str, options: ImportInputs) -> Contents:
     def rows() -> Iterator[tuple[int, dict[str, str], list[str]]]:
         for number, line in enumerate(sheets.split(lines_of(text), separator), 1):
             # Titles and empty lines are passed over.
-            if sum(map(bool, line[:FIRST_POINT])) > 4:
+            if sum(map(bool, line[:FIRST_POINT])) > 3:
                 line += [""] * (FIRST_POINT - len(line))
                 yield number, {n: line[i].strip() for n, i in COLUMNS.items()}, line[FIRST_POINT:]
 
     spelled: dict[str, set[str]] = {"acquired_at": set(), "birth_date": set()}
-    nameless = set()
+    people = set()
     for _, row, _ in rows():
         for name, column in spelled.items():
             column.add(row[name])
-        if not row["patient_id"]:
-            nameless.add((row["surname"], row["first name"], row["birth_date"]))
+        people.add((row["surname"], row["first name"], row["birth_date"]))
     is_dotted = all("." in cell for cell in spelled["acquired_at"] if cell[:1].isdigit())
     days = dates.read_dates(spelled, options.day_first, "dmy" if is_dotted else None)
     # The sender's id is of one person.
-    defaults = {
-        k: v for k, v in options.defaults().items() if k != "patient_id" or len(nameless) < 2
-    }
+    defaults = {k: v for k, v in options.defaults().items() if k != "patient_id" or len(people) < 2}
 
     def found(number: int, row: dict[str, str], points: list[str]) -> Found:
         try:
@@ -82,7 +79,7 @@ def read_fields(text: str, separator: str, options: ImportInputs) -> Contents:
 
 def _filing(row: Mapping[str, str], days: Mapping[str, Mapping[str, datetime]]) -> dict[str, Any]:
     if (eye := _EYES.get(_whole(row, "eye"))) is None:
-        raise BadRow("The test is of both eyes at once. Papilla follows each eye on its own.")
+        raise BadRow("The test is of both eyes, or names none. Papilla follows each on its own.")
     if (day := days["acquired_at"].get(row["acquired_at"])) is None:
         raise BadRow(f"The exam's date {dates.UNREAD}")
     try:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from app.analysis.measurements.measurement import LEAST_SIGNAL
 from app.analysis.measurements.profiles import profile_findings, sector_means
+from app.domain.errors import InvalidInput
 from app.domain.inputs.devices import Instance
 from app.domain.inputs.filing import age_on
 from app.domain.results import Quality
@@ -42,7 +44,11 @@ def read_instances(data: bytes) -> list[Instance]:
 
 
 def _surface(scan: vol.Scan) -> dict[str, Any]:
-    surface = scan.surface()
+    surface, least = scan.surface(), LEAST_SIGNAL["heidelberg"]
+    # Old versions state no quality, as 0.
+    if (quality := np.median(scan.qualities[~scan.is_circle])) and quality < least:
+        detail = f"The scan's signal quality is {quality:.0f}, under {least:g}. Scan the eye again."
+        raise InvalidInput("weak_signal", detail)
     return {
         "pixel_x_um": round(1000 * surface.pixel_x_mm, 3),
         "pixel_y_um": round(1000 * surface.pixel_y_mm, 3),

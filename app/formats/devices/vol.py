@@ -90,7 +90,7 @@ class Scan:
             diameters[:] = self.header["a_scans"] * self.header["a_scan_mm"] / np.pi
         rnfl = self.layers_um[:, _RNFL_EDGE] - self.layers_um[:, _ILM]
         found = (
-            Circle(round(float(mm), 2), rnfl[i], round(q, 1) if 0 < q <= 100 else None)
+            Circle(round(float(mm), 2), rnfl[i], round(max(q, 0), 1) if q and q <= 100 else None)
             for i, mm, q in zip(rows, diameters, self.qualities[rows].tolist(), strict=True)
         )
         return sorted(found, key=lambda circle: circle.diameter_mm)

@@ -64,8 +64,8 @@ def _indices(dataset: Dataset, vfi: float | None) -> dict[str, float]:
     own = first(dataset, "ResultsNormalsSequence")
     md, psd = own.get("GlobalDeviationFromNormal"), own.get("LocalizedDeviationFromNormal")
     maker = f"{text(dataset, 'Manufacturer')} {text(dataset, 'ManufacturerModelName')}".casefold()
-    # An Octopus counts loss as positive. No eye is 5 dB better than normal, so that is loss too.
-    if md and md > -5 and ("haag" in maker or "octopus" in maker):
+    # An Octopus counts loss as positive. Few eyes are 2 dB above normal, so that is loss too.
+    if md and md > -2 and ("haag" in maker or "octopus" in maker):
         md = -md
     values = {"md_db": md, "psd_db": psd, "vfi_percent": vfi}
     return {name: round(float(value), 2) for name, value in values.items() if value is not None}

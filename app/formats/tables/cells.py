@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from functools import partial
 from typing import Any
 
@@ -43,9 +43,13 @@ def number(cell: str) -> float | None:
 def time_of_day(cell: str) -> time | None:
     if not is_stated(cell):
         return None
-    if ":" in cell and (moment := dates.parsed(f"2000-01-01 {cell.rpartition('T')[2][:20]}")):
+    if re.fullmatch(r"0[.,]\d+", cell):
+        # A spreadsheet counts time as a share of the day.
+        return (dates.SERIAL_DAY_0 + timedelta(seconds=round((number(cell) or 0) * 86_400))).time()
+    clock = re.sub(r"^[-\d]{10}[T ]", "", re.sub(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", cell))
+    if ":" in clock and (moment := dates.parsed(f"2000-01-01 {clock[:20]}")) and not moment.tzinfo:
         return moment.time()
-    raise ValueError("must be a time of day, such as 14:30.")
+    raise ValueError("must be a time of day, such as 14:30, with no zone.")
 
 
 def record_number(cell: str) -> str:
@@ -55,12 +59,14 @@ def record_number(cell: str) -> str:
             "was changed by a spreadsheet, into scientific notation, a rounded number or a date, "
             "so patients could be confused. Export it again with this column as text."
         )
+    if re.fullmatch(r"#+|#[A-Z/0]+[!?]|#N/A|#NV|N/A|NULL|NaN|-+", cell, re.IGNORECASE):
+        raise ValueError("is a spreadsheet's error or a mark for nothing. Fill in the real id.")
     return formula[1] if (formula := re.fullmatch(r'="(.+)"', cell)) else cell
 
 
 _IDS: dict[str, Reader] = {
     "patient_id": record_number,
-    "external_id": lambda cell: text(record_number(cell)),
+    "external_id": lambda cell: text(cell) and record_number(cell),
 }
 
 
@@ -104,7 +110,13 @@ def date_readers(sheet: Sheet, day_first: bool | None, usual: str | None) -> dic
         return known.get(cell)
 
     found = dates.read_dates({name: sheet.column(name) for name in _DATES}, day_first, usual)
-    return {name: partial(read, known) for name, known in found.items()}
+
+    def born(cell: str) -> datetime | None:
+        """Devices and clerks write 1899, 1900 or a word for a birth date that nobody knows."""
+        date = read(found["birth_date"], cell) if re.search("[1-9]", cell) else None
+        return date if date and date.year > 1900 else None
+
+    return {"acquired_at": partial(read, found["acquired_at"]), "birth_date": born}
 
 
 def translated(sheet: Sheet, values: Mapping[str, Mapping[str, object]], points: set[str]) -> Sheet:

@@ -21,7 +21,7 @@ _NAMED_MONTH = re.compile(
     r"(\d\d?[-./ ]*[A-Za-z]{3,9}[-./, ]*|[A-Za-z]{3,9}\.? \d\d?,? )(\d\d)(?![\d:])(.*)"
 )
 _SERIAL = re.compile(r"(?!(18|19|20)\d\d$)\d{3,5}([.,]\d+)?")
-_CONVERTED = re.compile(rf"{_SERIAL.pattern}|\d{{4}}-\d\d-\d\d[T ]\d\d:.*")
+_CONVERTED = re.compile(rf"{_SERIAL.pattern}|\d{{4}}-\d\d-\d\d(T\d\d:[\d:.]+| 00:00:00)")
 _ZONE = re.compile(r"(?<=[\d\sMm])\s*(Z|UTC|GMT)?([-+]\d\d:?\d\d)?$", re.IGNORECASE)
 
 _Readings = dict[str, datetime]

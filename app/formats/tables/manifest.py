@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from app.domain.errors import InvalidInput, PapillaError
+from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.scans import UploadInputs
 from app.formats.devices import heyex
 from app.formats.found import BadRow
@@ -11,7 +12,7 @@ from app.formats.tables import cells, sheets
 from app.formats.tables.measurement_tables import VALUES
 from app.formats.text import is_binary
 
-_COLUMNS = sheets.Columns({"file", *UploadInputs.model_fields}, {})
+_USUAL = ImportInputs()
 _NUMBERS = ("_um", "um_per_count", "no_data", "age_years")
 
 
@@ -24,12 +25,14 @@ class Entry:
     values: dict[str, str]
 
 
-def read_manifest(path: Path, folder: Path | None = None) -> list[Entry]:
+def read_manifest(
+    path: Path, options: ImportInputs = _USUAL, folder: Path | None = None
+) -> list[Entry]:
     """Reads a manifest. Its files lie in `folder`, or else beside it."""
-    sheet = sheets.read_sheet(_bytes(path), _COLUMNS)
+    sheet = sheets.read_sheet(_bytes(path), _columns(options), options.sheet, options.encoding)
     if "file" not in sheet.titles:
         raise InvalidInput("invalid_table", "The manifest has no header with a column named file.")
-    dates = cells.date_readers(sheet, None, None)
+    dates = cells.date_readers(sheet, options.day_first, None)
     readers: dict[str, cells.Reader] = {
         name: cells.number_text for name in sheet.titles if name.endswith(_NUMBERS)
     }
@@ -46,19 +49,28 @@ def read_manifest(path: Path, folder: Path | None = None) -> list[Entry]:
     return entries
 
 
-def is_manifest(path: Path) -> bool:
+def is_manifest(path: Path, options: ImportInputs = _USUAL) -> bool:
     """Whether the file is a table with a column named file, and none of measurements."""
     with path.open("rb") as file:
         head = file.read(2**14)
-    if is_binary(head, None) and not head.startswith(b"PK"):
+    if is_binary(head, options.encoding) and not head.startswith(b"PK"):
         return False
     values = VALUES - {"md_db"} | heyex.VALUE_HEADERS.keys()
-    columns = sheets.Columns({*_COLUMNS.known, *values}, {})
+    columns = _columns(options, *values)
     try:
-        titles = set(columns.names(sheets.read_header(_bytes(path), columns)))
+        titles = set(
+            columns.names(
+                sheets.read_header(_bytes(path), columns, options.sheet, options.encoding)
+            )
+        )
     except PapillaError:
         return False
     return "file" in titles and ("positive" in titles or not values & titles)
+
+
+def _columns(options: ImportInputs, *more: str) -> sheets.Columns:
+    renamed = {sheets.column_name(title): name for title, name in options.columns.items()}
+    return sheets.Columns({"file", *UploadInputs.model_fields, *more}, renamed)
 
 
 def _or_as_written(read: cells.Reader) -> cells.Reader:

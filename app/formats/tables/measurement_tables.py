@@ -9,6 +9,7 @@ from app.analysis import kinds
 from app.analysis.fields.checks import why_not_thresholds
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
+from app.domain.eye import parse_eye
 from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.measurements import MD, MEASURED_KINDS, MeasurementFields
 from app.domain.inputs.parsing import folded
@@ -27,7 +28,8 @@ _DAYS_IN = {"day": 1.0, "years": 365.25}
 _RATES = "false_positive_rate", "false_negative_rate", "fixation_loss_rate"
 _NUMBERS = "age_years", "signal_quality", "circle_mm", "max_luminance_asb", *_DAYS_IN
 _FIELDS = set(MeasurementFields.model_fields) - {"values", "points", "rnfl_profile_um"}
-_FILING = {"patient_id", "eye", "acquired_at", "exam_time", "external_id", *_DAYS_IN}
+_REQUIRED = "patient_id", "eye", "acquired_at"
+_FILING = {*_REQUIRED, "exam_time", "external_id", *_DAYS_IN}
 _FIELDS |= {"grid", "exam_time", *_DAYS_IN}
 _Cells = dict[str, Any]
 
@@ -75,9 +77,11 @@ class _Table:
         titles = self._sheet.titles.keys()
         if not (VALUES - {MD}) & titles:
             raise _invalid("No column is a known value. Send columns to map them.")
-        for name in ("patient_id", "eye", "acquired_at"):
+        for name in _REQUIRED:
             if name not in titles and name not in self._defaults:
                 raise _invalid(f"The table has no {name} column. Send columns to say which it is.")
+        if "patient_id" not in titles and len(self._sheet.column("birth_date")) > 1:
+            raise _invalid("The table has several people, and no ids. Send columns to name those.")
         if _POINT & titles and (_POINT - titles or _NUMBERED & titles):
             raise _invalid("A table of one point a row needs x_deg, y_deg and db, and no s1.")
 
@@ -89,13 +93,21 @@ class _Table:
         if broken := next((row for row in sheet.rows if row.fault), None):
             # Its exam is not known, and would lack a point.
             raise _invalid(f"Row {broken.number}: {broken.fault}")
-        shared = [(i, name == "eye") for i, name in enumerate(sheet.titles) if name in _FILING]
-        groups = defaultdict[tuple[str, ...], list[Row]](list)
+        groups = defaultdict[tuple[object, ...], list[Row]](list)
         for row in sheet.rows:
-            groups[
-                tuple([row.cells[i].upper() if eye else row.cells[i] for i, eye in shared])
-            ].append(row)
+            groups[tuple(self._filing(row))].append(row)
         return iter(groups.values())
+
+    def _filing(self, row: Row) -> Iterator[object]:
+        """What tells a point's exam from others, however its eye and date are spelt."""
+        for name, cell in zip(self._sheet.titles, row.cells, strict=True):
+            if name in _REQUIRED and not cell and name not in self._defaults:
+                raise _invalid(f"Row {row.number} has no {name}. Fill it in, in every row.")
+            if name in _FILING:
+                try:
+                    yield parse_eye(cell) if name == "eye" else self._readers.get(name, str)(cell)
+                except ValueError:
+                    yield cell
 
     def _exams(self, rows: Sequence[Row]) -> list[Found]:
         """A row's exams. If it names no kind, it gives one of each kind that it has values of."""
@@ -103,7 +115,7 @@ class _Table:
         fields = self._defaults | _agreed(read)
         values = {name: fields.pop(name) for name in list(fields) if name in VALUES}
         if not (held := [k for k, own in _COLUMNS_OF.items() if (own & values.keys()) - {MD}]):
-            raise BadRow("values is missing: the row holds no measurement.")
+            raise BadRow("The row holds no measurement. Fill it in, or delete it.")
         self._settle_time(fields)
         points = self._points(read, values, fields)
         exams = []

@@ -29,7 +29,12 @@ def placed(
     db: Mapping[int, float], last_column: int, grid: str | None, fields: Mapping[str, Any]
 ) -> list[dict[str, float]]:
     """A row's thresholds, by their columns' numbers, as points."""
-    count = _count(max(db), last_column, grid)
+    count = _count(last_column, grid)
+    if max(db) < count - 1:
+        raise BadRow(
+            f"The row ends at s{max(db)} of {count} points, so it may be of another grid, or lack "
+            "the blind spot. Add a column named grid, and leave the blind spot's cells empty."
+        )
     grid = grid or _BY_COUNT[count]
     places = _places(grid, count, _is_left_chart(fields))
     if 0 in db or max(db) > len(places):
@@ -37,24 +42,17 @@ def placed(
     return [{"x_deg": places[n - 1][0], "y_deg": places[n - 1][1], "db": v} for n, v in db.items()]
 
 
-def _count(last_filled: int, last_column: int, grid: str | None) -> int:
+def _count(last_column: int, grid: str | None) -> int:
     """How many points the row is numbered for."""
     if grid is None:
         if last_column not in _BY_COUNT:
             raise BadRow(f"The columns up to s{last_column} do not show the grid. {_SAY_WHICH}")
-        if last_filled < last_column - 2 and last_filled in (*_BY_COUNT, 59, 64):
-            raise BadRow(
-                f"The row ends at s{last_filled} of {last_column} columns, so it may be of another "
-                "grid. Add a column named grid."
-            )
         return last_column
     if grid not in GRIDS:
         raise BadRow(f"grid is not one that Papilla knows. {_SAY_WHICH}", "grid")
     whole, bare = len(GRIDS[grid]), len(set(GRIDS[grid]) - set(BLIND_SPOT))
     if last_column < whole and last_column != bare:
         raise BadRow(f"A {grid} has {whole} points, but the table ends at s{last_column}.")
-    if last_column > whole > bare == last_filled:
-        raise BadRow(f"The row has {bare} of {whole} points. Leave the blind spot's cells empty.")
     return min(last_column, whole)
 
 

@@ -6,9 +6,10 @@ import sys
 import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import islice
+from statistics import median_high
 
 from app.domain.errors import InvalidInput, PapillaError, TooLarge
 from app.domain.inputs.parsing import folded
@@ -22,6 +23,9 @@ _IDS = "patient_id", "external_id"
 TITLE_ROWS = 100
 
 _MAX_ROWS = 1_000_000
+_A_WHOLE_HEADER = 4
+"""Known columns: a patient, an eye, a date and a value."""
+
 _Lines = Iterator[tuple[int, list[str]]]
 
 
@@ -102,7 +106,7 @@ def read_header(
 def _opened(
     data: bytes, columns: Columns, sheet: str | None, encoding: str | None
 ) -> Iterator[_Lines]:
-    """The lines from the header on: the line, of the first hundred, with most known columns."""
+    """The lines from the header on. It is one of the first hundred."""
     if not is_workbook(data):
         yield _text(decoded(data, encoding), columns, len(data))
         return
@@ -120,10 +124,22 @@ def _opened(
 
 
 def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    try:
-        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    except csv.Error:
-        raise _invalid("A quote in the table is left open. Close it, or export again.") from None
+    """Each line's cells. A quote that swallows whole rows is refused, as they would be lost."""
+    reader, read = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    with suppress(csv.Error):
+        for cells in reader:
+            if reader.line_num > read + 1 and any(_holds_a_row(c, separator, cells) for c in cells):
+                break
+            yield cells
+            read = reader.line_num
+        else:
+            return
+    raise _invalid(f'A quote (") is left open in or after line {read + 1}. Close or delete it.')
+
+
+def _holds_a_row(cell: str, separator: str, row: list[str]) -> bool:
+    later = cell.splitlines()[1:]
+    return any(line.count(separator) >= max(len(row) - 2, 2) for line in later)
 
 
 def _text(text: str, columns: Columns, file_bytes: int) -> _Lines:
@@ -137,7 +153,8 @@ def _text(text: str, columns: Columns, file_bytes: int) -> _Lines:
     if not any(counts.values()):
         raise _no_header()
     require_table_size(file_bytes)
-    start, separator = max(counts, key=counts.__getitem__)
+    separator = max(counts, key=counts.__getitem__)[1]
+    start = _header_among({start: counts[start, separator] for start in worded})
     lines = split(islice(lines_of(text), start, None), separator)
     return enumerate(lines, start + 1)
 
@@ -147,13 +164,22 @@ def _workbook(data: bytes, columns: Columns, wanted: str | None) -> _Lines:
     pages = [page for page in every[:50] if wanted in (None, page.title)]
     tops = [list(islice(workbooks.rows_of(page), TITLE_ROWS)) or [[]] for page in pages]
     counts = [list(map(columns.count, top)) for top in tops]
-    best = [i for i, each in enumerate(counts) if max(each) == max(map(max, counts))]
-    if not pages or (best[1:] and max(counts[best[0]])):
-        raise _invalid(f"Name one of the workbook's {len(every)} sheets as sheet.")
-    page, start = pages[best[0]], counts[best[0]].index(max(counts[best[0]]))
+    least = min(max(map(max, counts), default=0), _A_WHOLE_HEADER)
+    best = [i for i, each in enumerate(counts) if max(each) >= least]
+    if not pages or (best[1:] and least):
+        raise _invalid(
+            f"Name one of the workbook's {len(every)} sheets as sheet, and send each so."
+        )
+    page, start = pages[best[0]], _header_among(dict(enumerate(counts[best[0]])))
     ids = [i for i, name in enumerate(columns.names(tops[best[0]][start])) if name in _IDS]
     rows = workbooks.unmerged(page, workbooks.rows_of(page, ids))
     return islice(enumerate(rows, 1), start, None)
+
+
+def _header_among(counts: Mapping[int, int]) -> int:
+    """The first line that names enough known columns, or else the one that names most."""
+    enough = max(_A_WHOLE_HEADER, max(counts.values()) // 2)
+    return max(counts, key=lambda line: min(counts[line], enough))
 
 
 def _sheet(lines: _Lines, columns: Columns, ragged: bool) -> Sheet:
@@ -166,21 +192,34 @@ def _sheet(lines: _Lines, columns: Columns, ragged: bool) -> Sheet:
         raise _no_header()
     if twice := [names[i] for i in kept if names.count(names[i]) > 1]:
         raise _invalid(f"The header names {twice[0]} twice. Rename or delete one.")
-    rows: list[Row] = []
-    for number, line in islice(lines, 2 * _MAX_ROWS):
-        if not any(cells := list(map(str.strip, line))) or cells == header:
-            continue
-        if len(rows) == _MAX_ROWS:
-            raise TooLarge("too_large", f"The table has over {_MAX_ROWS:,} rows. Split it.")
-        fits = (ragged or len(cells) > kept[-1]) and not any(cells[len(header) :])
-        fault = None if fits else _misshapen(len(cells), len(header))
-        cells += [""] * (len(header) - len(cells))
-        # Cells repeat, so one copy of each keeps a long table small.
-        rows.append(Row(number, tuple([sys.intern(cells[i]) for i in kept]), fault))
+    rows = _rows(lines, header, kept, ragged)
     if next(lines, None) or not rows:
         raise _invalid("The table has no rows under its header, or millions of empty ones.")
     ignored = [title[:80] for title, name in zip(header, names, strict=True) if title and not name]
     return Sheet({str(names[i]): header[i] for i in kept}, ignored, rows)
+
+
+def _rows(lines: _Lines, header: list[str], kept: list[int], ragged: bool) -> list[Row]:
+    rows, widths, titles = list[Row](), list[int](), {header[i] for i in kept}
+    for number, line in islice(lines, 2 * _MAX_ROWS):
+        if not any(cells := list(map(str.strip, line))) or cells == header:
+            continue
+        if len(titles.intersection(cells)) > 2:
+            raise _invalid(f"Row {number} is another header, with other columns. Split the table.")
+        if len(rows) == _MAX_ROWS:
+            raise TooLarge("too_large", f"The table has over {_MAX_ROWS:,} rows. Split it.")
+        fits = (ragged or len(cells) > kept[-1]) and not any(cells[len(header) :])
+        fault = None if fits else _misshapen(len(cells), len(header))
+        widths.append(len(cells))
+        cells += [""] * (len(header) - len(cells))
+        # Cells repeat, so one copy of each keeps a long table small.
+        rows.append(Row(number, tuple([sys.intern(cells[i]) for i in kept]), fault))
+    # Every row may end in a spare separator. If only a few do, one lies among their values.
+    most = MAX_COLUMNS + 1 if ragged else max(len(header), median_high(widths or [0]))
+    return [
+        row if width <= most else replace(row, fault=_misshapen(width, len(header)))
+        for row, width in zip(rows, widths, strict=True)
+    ]
 
 
 def _misshapen(cells: int, titles: int) -> str:

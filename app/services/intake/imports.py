@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from itertools import islice
 from pathlib import Path
 
 from app.domain.access import Caller
 from app.domain.errors import Conflict, InvalidInput, TooLarge
-from app.domain.inputs.filing import acquisition_time, trimmed
+from app.domain.inputs.filing import Filing, acquisition_time, trimmed
 from app.domain.inputs.imports import CellFault, ImportedRow, ImportForm, ImportReport, Outcome
 from app.domain.inputs.limits import MAX_EXAMS, require_within_limit
 from app.domain.inputs.parsing import is_plain, parse_inputs
@@ -78,10 +79,10 @@ def is_one_scan(context: Context, caller: Caller, sent: Mapping[str, object], pa
 
 def import_scan(
     context: Context, caller: Caller, sent: Mapping[str, object], path: Path
-) -> Receipt:
-    """Stores a scan's exams, and returns the first."""
+) -> list[Receipt]:
+    """Stores a scan's exams at once."""
     found = uploads.arrivals(context, caller, _of_a_scan(sent), path)
-    return submissions.submit(context, caller, found)[0]
+    return submissions.submit(context, caller, found)
 
 
 def _identifier_system(context: Context, caller: Caller) -> str:
@@ -111,6 +112,7 @@ class Import:
         self.options = parse_inputs(ImportForm, sent)
         self._of_a_scan = _of_a_scan(sent)
         self._exams, self._tried = 0, dict[int, str]()
+        self._born: date | None = None
 
     def steps(self, path: Path, after: tuple[int, int] = (0, 0)) -> Generator[Step, None, None]:
         """Imports the file, from the place `after` on. A fault of the whole file is raised."""
@@ -118,7 +120,9 @@ class Import:
         with spool.folder() as folder:
             members = [Member(None, path)]
             if family_of(head_of(path)) is Family.ZIP:
-                members = self._context.readers.run(reading.members, path, folder, deadline_s=300)
+                members = self._context.readers.run(
+                    reading.members, path, folder, self.options, deadline_s=300
+                )
             for index, member in islice(enumerate(members), after[0], None):
                 count, ignored, items = self._read(member, folder, is_alone=len(members) == 1)
                 done = after[1] if index == after[0] else 0
@@ -188,7 +192,17 @@ class Import:
         except InvalidInput as error:
             column = found.titles.get("acquired_at", "acquired_at")
             return Item(replace(refused, faults=(CellFault(column, error.detail),)))
+        if self._is_someone_else(checked):
+            text = "An earlier exam with this id has another birth date. Give each person an id."
+            return Item(replace(refused, faults=(CellFault(None, text),)))
         return Item(refused, Arrival(checked, amends=found.amends))
+
+    def _is_someone_else(self, exam: Filing) -> bool:
+        """Whether the form's patient id would be given to a second person."""
+        if exam.patient_id != self.options.patient_id or not exam.birth_date:
+            return False
+        self._born = self._born or exam.birth_date
+        return exam.birth_date != self._born
 
     def _queue_of(self, member: Member, batch: Sequence[Item]) -> Queue:
         """A single scan is scored with today's exams, and everything else after them."""

@@ -97,10 +97,10 @@ def quality(path: Path, inputs: ScanInputs, gate: AnatomyGate) -> Quality:
     return screen(read_height_map(path.read_bytes(), inputs), gate)[0]
 
 
-def members(path: Path, folder: Path) -> list[archives.Member]:
+def members(path: Path, folder: Path, options: ImportInputs) -> list[archives.Member]:
     """The files in a zip, or else the file itself."""
     if archives.is_archive(path):
-        return archives.unpack(path, folder)
+        return archives.unpack(path, folder, options)
     return [archives.Member(None, path)]
 
 
@@ -126,7 +126,7 @@ def _contents(path: Path, options: ImportInputs, identifier_system: str) -> Cont
     try:
         return read_contents(local_bytes(path), options, identifier_system)
     except InvalidInput:
-        if not is_manifest(path):
+        if not is_manifest(path, options):
             raise
         detail = "The table is a manifest of files. Zip it together with them, and send that."
         raise InvalidInput("invalid_table", detail) from None

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.domain.errors import InvalidInput
+from app.domain.inputs.imports import ImportForm
+from app.domain.inputs.parsing import parse_inputs
 from app.formats.archives import is_clutter
 from app.formats.tables.manifest import Entry, is_manifest, read_manifest
 
@@ -17,8 +19,9 @@ def entries(paths: Sequence[Path], fields: Mapping[str, str]) -> list[Entry]:
     if files[1:] and {"eye", "acquired_at"} & fields.keys():
         detail = "One eye or date cannot be given to several files. List them in a manifest."
         raise InvalidInput("invalid_fields", detail)
-    manifests = [file for file in files if is_manifest(file)]
-    listed = [entry for each in manifests for entry in read_manifest(each)]
+    options = parse_inputs(ImportForm, fields)
+    manifests = [file for file in files if is_manifest(file, options)]
+    listed = [entry for each in manifests for entry in read_manifest(each, options)]
     used = {path.resolve() for path in (*manifests, *(entry.path for entry in listed))}
     every = [Entry(None, file, {}) for file in files if file.resolve() not in used] + listed
     return [

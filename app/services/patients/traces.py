@@ -59,10 +59,13 @@ def remove(context: Context, session: Session, patient_id: UUID) -> None:
 
 
 def _remove_outcomes(session: Session, numbers: set[str], telling: list[str]) -> None:
-    """Deletes imports' outcomes of the patient, and takes their id out of any file's name."""
-    session.execute(delete(ImportOutcome).where(ImportOutcome.patient_id.in_(numbers)))
+    """Deletes imports' outcomes of the patient, and the file names that may be theirs."""
+    theirs = ImportOutcome.patient_id.in_(numbers)
+    beside = ImportOutcome.import_id.in_(select(ImportOutcome.import_id).where(theirs))
+    unread = beside & ImportOutcome.patient_id.is_(None) & ImportOutcome.file.is_not(None)
     named = (ImportOutcome.file.icontains(each, autoescape=True) for each in telling)
-    session.execute(update(ImportOutcome).where(or_(false(), *named)).values(file=_ERASED))
+    session.execute(update(ImportOutcome).where(or_(unread, *named)).values(file=_ERASED))
+    session.execute(delete(ImportOutcome).where(theirs))
 
 
 def _clear_exam(

@@ -98,6 +98,11 @@ def test_other_xml_is_refused_by_name(text, cause):
         exams(text)
 
 
+def test_an_xml_files_own_encoding_is_used():
+    text = humphrey(humphrey_series()).replace("ISO-8859-1", "windows-1250").replace("A-1042", "Ł4")
+    assert exams(text, "cp1250")[0].patient_id == "Ł4"
+
+
 def test_heyex_rows_of_one_scan_are_one_exam_and_a_wide_circle_is_never_the_usual_one():
     left, right = exams(HEYEX_RNFL)
     assert (left.eye, left.acquired_at.month, left.birth_date.month) == ("OS", 3, 4)
@@ -108,7 +113,8 @@ def test_heyex_rows_of_one_scan_are_one_exam_and_a_wide_circle_is_never_the_usua
 
 def test_heyex_dates_are_month_first_unless_the_table_shows_otherwise():
     assert exams(HEYEX_RNFL.replace("4/3/1960", "24/3/1960"))[0].acquired_at.month == 5
-    assert "date_order" in exams(HEYEX_RNFL.replace("/", "."))[0][0].detail
+    for resaved in (HEYEX_RNFL.replace("/", "."), HEYEX_RNFL.replace("ExamDate", "acquired_at")):
+        assert "date_order" in exams(resaved)[0][0].detail
 
 
 @pytest.mark.parametrize("prefix", ["MRW ", ""])

@@ -75,6 +75,12 @@ def test_a_surface_scores_as_its_own_map_and_its_notch_is_temporal_inferior(scan
     assert SECTOR_SPANS["ti"][0] < degrees < SECTOR_SPANS["ti"][1]
 
 
+def test_radial_b_scans_are_levelled_though_their_middle_is_untraced(scan_of):
+    gap = exports.radial(lambda x, y: np.where(np.hypot(x, y) < 0.01, np.nan, surface("OD")(x, y)))
+    apart = scan_of(gap).heights_um - scan_of(exports.radial(surface("OD"))).heights_um
+    assert np.nanstd(apart) < 1
+
+
 def test_an_untraced_place_and_a_lost_b_scan_stay_missing(scan_of):
     ends = [(-2.2 + 1j * y, 2.2 + 1j * y) for y in np.linspace(-2.1, 2.1, 61)]
     scans = list(exports.lines(surface("OD"), ends, 110))
@@ -91,6 +97,7 @@ def test_an_untraced_place_and_a_lost_b_scan_stay_missing(scan_of):
         (lambda: exports.radial(surface("OD"), count=6), "6 B-scans"),
         (lambda: exports.raster(lambda x, y: x * np.nan), "no layer lines"),
         (lambda: exports.circle(PROFILE * np.nan), "no layer lines"),
+        (lambda: exports.raster(surface("OD"), quality=4), "signal quality is 4"),
         (lambda: exports.circle()[:-5000], "cut short"),
         (lambda: dicoms.saved(dicoms.segmentation(ilm="128289")), "no inner limiting membrane"),
         (lambda: dicoms.saved(dicoms.segmentation(dicoms.HEIGHTS[:1])), "not one raster"),

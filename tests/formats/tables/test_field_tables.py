@@ -60,6 +60,8 @@ def test_a_left_eyes_chart_is_read_from_its_temporal_side(count, orientation, fi
         (table(numbered(59)), None, "do not show the grid"),
         (table(numbered(60)), None, "do not show the grid"),
         (table(numbered(54), columns=76), None, "may be of another grid"),
+        (table(numbered(53), columns=76), "30-2", "may be of another grid"),
+        (table(numbered(52), columns=54), "24-2", "lack the blind spot"),
         (table(numbered(76)), "24-2", "s1 to s54"),
         (table(numbered(54)), "30-2", "ends at s54"),
         (table([-999, *numbered(53)]), None, "not tested or not seen"),
@@ -110,7 +112,10 @@ def test_one_point_a_row_is_one_field_for_each_eye_and_day():
     rows = [
         f"A,{eye},{day},{'62' * (n == 5)},{x},{y},{'<0' if x == -27 else 30}"
         for n, (x, y) in enumerate(GRIDS["24-2"])
-        for eye, day in (("OD", "2022-05-06"), ("OD", "2023-05-06"))
+        for eye, day in (
+            ("OD" if n % 2 else "r", "2022-05-06" if n else "6 May 2022"),
+            ("OD", "2023-05-06"),
+        )
     ]
     header = "patient_id,eye,acquired_at,age_years,x_deg,y_deg,db\n"
     fields = exams(header + "\n".join(rows))

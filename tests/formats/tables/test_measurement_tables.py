@@ -81,12 +81,14 @@ def test_a_vendors_headers_are_mapped_and_the_form_fills_what_is_absent():
         ("A,OD,March 2024,94", "acquired_at", "not a date"),
         ("7.31204E+11,OD,2024-03-05,94", "patient_id", "scientific notation"),
         ('"7,3e+11",OD,2024-03-05,94', "patient_id", "scientific notation"),
+        ("#N/A,OD,2024-03-05,94", "patient_id", "real id"),
+        ("A,OD,2024-03-05,94,", None, "5 cells"),
         ("A,OU,2024-03-05,94", "eye", "OD or OS"),
         ("A,,2024-03-05,94", "eye", "missing"),
         ("A,OD,2024-03-05,94 um", "rnfl_g_um", "number"),
         ("A,OD,2024-03-05,94,5", None, "5 cells"),
         ("A,OD,94", None, "3 cells"),
-        ("A,OD,2024-03-05,N/A", None, "values is missing"),
+        ("A,OD,2024-03-05,N/A", None, "no measurement"),
     ],
 )
 def test_a_bad_row_is_reported_by_row_and_column_and_spoils_no_other(row, column, cause):
@@ -114,7 +116,16 @@ def bomb():
         (lambda: "patient_id,acquired_at,rnfl_g_um\nA,2024-03-05,9", "no eye column"),
         (lambda: "patient_id,eye,G\nA,OD,9", "Send columns"),
         (lambda: HEADER + " " * 33 * 2**20, "limit of 32 MB"),
-        (lambda: workbook(ROWS, ROWS), "Name one of"),
+        (lambda: workbook(ROWS, [[*row, "device"] for row in ROWS]), "Name one of"),
+        (
+            lambda: f'{HEADER[:-1]},notes\nA,OD,2024-03-05,94,"dry\nB,OD,2024-03-05,60,\n',
+            "left open",
+        ),
+        (lambda: CLEAN + "age_years," + CLEAN.replace("\n", "\n60,"), "Row 4 is another header"),
+        (
+            lambda: "eye,acquired_at,birth_date,rnfl_g_um\nR,44687,20000,9\nR,44687,21000,8",
+            "no patient_id",
+        ),
         (lambda: workbook(ROWS)[:900], "damaged"),
         (bomb, "over 100 MB"),
     ],
@@ -204,6 +215,19 @@ def test_a_merged_cell_holds_for_its_rows_and_an_empty_one_for_none():
     right, left, loose = exams(written(book))
     assert (right.eye, left.eye, left.patient_id, left.acquired_at.day) == ("OD", "OS", "A", 6)
     assert loose[0].detail == "patient_id is missing."
+
+
+@pytest.mark.parametrize(
+    ("cell", "clock"),
+    [("090511", "09:05:11"), ("0.375", "09:00:00"), ("9:05 pm", "21:05:00"), ("09:05 CET", None)],
+)
+def test_a_time_of_day(cell, clock):
+    (exam,) = exams(f"exam_time,birth_date,{HEADER}{cell},12/30/1899,A,OD,2022-05-06,94")
+    assert (None if isinstance(exam, tuple) else str(exam.acquired_at.time())) == clock
+
+
+def test_a_note_of_several_lines_is_one_cell():
+    assert len(exams(f'notes,{HEADER}"dry, red\neye",A,OD,2024-03-05,94\n,B,OD,2024-03-05,60')) == 2
 
 
 def test_the_senders_codes_and_encoding_are_used():

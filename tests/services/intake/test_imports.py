@@ -1,4 +1,5 @@
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -14,7 +15,7 @@ from app.storage.tables import ExamRow, SentExam
 from tests import dicoms, exports
 from tests.exports import humphrey, humphrey_series, octopus_row, zipped
 from tests.formats.devices.test_oct_scans import surface
-from tests.samples import UPLOAD_FIELDS, scan_file, small_scan
+from tests.samples import SCAN_FIELDS, UPLOAD_FIELDS, scan_file, small_scan
 
 HEADER = "patient_id,eye,acquired_at,rnfl_g_um\n"
 
@@ -57,6 +58,35 @@ def test_a_zip_answers_by_file_and_row_and_a_bad_file_holds_up_no_other(clinic):
     ]  # fmt: skip
     assert "PDF" in rows[4]["faults"][0]["detail"]
     assert "manifest" in rows[6]["faults"][0]["detail"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "Hello", "ID,Side,Day," + ",".join(f"P{n}" for n in range(54)) + "\n7,R,1" + ",30" * 54],
+)
+def test_a_text_with_no_known_header_is_told_to_map_its_columns(clinic, text):
+    answer = post(clinic, text)
+    assert (answer.status_code, "columns" in answer.json()["detail"]) == (422, True)
+
+
+def test_the_forms_id_goes_to_one_person(clinic):
+    files = {"a": octopus_row(c1=""), "b": octopus_row(c1="", c4="1.1.1980", c27="06.03.2024")}
+    assert [row["outcome"] for row in clinic.imported(zipped(files), patient_id="A")["rows"]] == [
+        "created",
+        "refused",
+    ]
+    unnamed = exports.HEYEX_RNFL.replace("PatientID", "Firstname").replace(
+        "4/3/1960,R", "1/1/1980,R"
+    )
+    assert "several people" in post(clinic, unnamed, patient_id="A").text
+
+
+def test_a_manifest_in_a_zip_is_read_as_the_form_says(clinic):
+    manifest = "file;Pacjent;eye;acquired_at\nm.npy;Ł-1;R;03/04/2022".encode("cp1250")
+    form = {"encoding": "cp1250", "date_order": "dmy", "columns": '{"Pacjent": "patient_id"}'}
+    file = zipped({"in/list.csv": manifest, "in/m.npy": scan_file()})
+    (exam,) = clinic.scored_import(file, **form, **SCAN_FIELDS)
+    assert (exam["patient_id"], exam["acquired_at"][:10]) == ("Ł-1", "2022-04-03")
 
 
 def nested(depth):
@@ -306,14 +336,15 @@ def test_erasure_leaves_no_trace_in_an_imports_outcomes(clinic):
         {
             "t.csv": HEADER + rows,
             "zx-9431.pdf": "%PDF",
+            "Surname.pdf": "%PDF",
             "c.vol": exports.circle(patient_id="ZX-9431"),
         }
     )
     _, started = (clinic.start_import(file, dry_run=dry) for dry in ("true", "false"))
     clinic.work()
     assert clinic.request("DELETE", "/v1/patients/ZX-9431").status_code == 204
-    assert "zx-9431" not in clinic.everything_stored().lower()
-    assert [row["patient_id"] for row in job(clinic, started)["rows"]] == ["B", None]
+    assert not re.search("zx-9431|surname", clinic.everything_stored().lower())
+    assert [row["patient_id"] for row in job(clinic, started)["rows"]] == [None, "B", None]
 
 
 def test_the_page_leads_a_scan_to_its_exam_and_a_table_to_its_outcomes(clinic):
