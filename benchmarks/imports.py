@@ -79,7 +79,7 @@ def main(other=None):
         ("RNFL", 10_000, 10),
         ("24-2", 10_000, 10),
         ("24-2", 1000, 10),
-        ("24-2", 50_000, 10),
+        ("24-2", 40_000, 10),
     ]:
         data, before = table(list(rows_of(kind, count, visits))), None
         if other and count == 10_000:

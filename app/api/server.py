@@ -1,11 +1,12 @@
 """The HTTP server."""
 
-import gc
 import socket
 import sys
 
 import uvicorn
 from fastapi import FastAPI
+
+from app.services.runtime.processes import spare_the_collector
 
 
 class Server(uvicorn.Server):
@@ -20,10 +21,7 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # What is loaded by now stays, and searching it for garbage would stall requests.
-        gc.freeze()
-        # An import makes millions of short-lived objects, and none of them in cycles.
-        gc.set_threshold(20_000)
+        spare_the_collector()
         # A quick read should not wait out the whole turn of a thread that stores an upload.
         sys.setswitchinterval(0.001)
 

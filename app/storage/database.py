@@ -3,14 +3,14 @@
 import hashlib
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
-from sqlalchemy import Engine, event, insert, orm, select
+from sqlalchemy import Engine, Select, bindparam, event, insert, orm, select
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import ORMExecuteState, with_loader_criteria
@@ -25,6 +25,7 @@ EVERY_CLINIC = None
 """The scope of the job runners and the operator's commands."""
 
 _Row = TypeVar("_Row")
+_Owned = TypeVar("_Owned", bound=ClinicOwned)
 
 
 class Session(orm.Session):
@@ -42,6 +43,11 @@ class Session(orm.Session):
         if (row := self.first(table, **columns)) is None:
             raise no_such(thing)
         return row
+
+    def by_ids(self, table: type[_Owned], ids: Collection[UUID]) -> list[_Owned]:
+        """The clinic's rows of these ids. Told the clinic, SQLite would read all of its rows."""
+        found = self.scalars(_by_ids(table), {"ids": list(ids)}) if ids else ()
+        return [row for row in found if self.clinic_id in (row.clinic_id, EVERY_CLINIC)]
 
     def insert_all(self, table: type[ClinicOwned], rows: Sequence[Mapping[str, Any]]) -> None:
         """Inserts rows of the same columns, several times faster than objects are added."""
@@ -153,8 +159,13 @@ def _session(engine: Engine, clinic_id: UUID | None) -> Iterator[Session]:
 @event.listens_for(Session, "do_orm_execute")
 def _see_one_clinic(state: ORMExecuteState) -> None:
     clinic_id = cast(Session, state.session).clinic_id
-    if clinic_id is not None and not state.is_insert:
+    if clinic_id is not None and not (state.is_insert or "by_ids" in state.execution_options):
         state.statement = state.statement.options(_only(clinic_id))
+
+
+@lru_cache
+def _by_ids(table: Any) -> Select[Any]:
+    return select(table).where(table.id.in_(bindparam("ids"))).execution_options(by_ids=True)
 
 
 @lru_cache(maxsize=1024)

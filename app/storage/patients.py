@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID, uuid4
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Executable, bindparam, select, union_all
 from sqlalchemy.orm import aliased
 
 from app.domain.errors import Conflict
@@ -12,9 +12,12 @@ from app.domain.inputs.filing import trimmed
 from app.storage.database import Session
 from app.storage.tables import Patient, PatientAlias, PatientEye
 
-_SPELLINGS = select(PatientAlias).where(
-    PatientAlias.external_id.in_(bindparam("numbers"))
-    | PatientAlias.trimmed.in_(bindparam("numbers"))
+_SPELLINGS: Executable = union_all(
+    select(PatientAlias.id).where(
+        PatientAlias.clinic_id == bindparam("clinic_id"),
+        PatientAlias.external_id.in_(bindparam("numbers")),
+    ),
+    select(PatientAlias.id).where(PatientAlias.trimmed.in_(bindparam("numbers"))),
 )
 _LOCK = select(Patient).filter_by(id=bindparam("patient_id")).with_for_update(key_share=True)
 _OTHER = aliased(PatientAlias)
@@ -28,7 +31,8 @@ _LOOK_ALIKES = select(PatientAlias, _OTHER).where(
 
 def spellings(session: Session, *numbers: str) -> Sequence[PatientAlias]:
     """The stored record numbers that differ from these only in their padding."""
-    return session.scalars(_SPELLINGS, {"numbers": list(map(trimmed, numbers))}).all()
+    asked = {"clinic_id": session.clinic_id, "numbers": list(map(trimmed, numbers))}
+    return session.by_ids(PatientAlias, session.connection().scalars(_SPELLINGS, asked).all())
 
 
 def find_number(session: Session, number: str) -> PatientAlias | None:

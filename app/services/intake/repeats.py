@@ -23,21 +23,20 @@ _ANY_TIME_ZONE = timedelta(days=2)
 _SENT = select(
     SentExam.exam_id, PatientAlias.patient_id, SentExam.side, SentExam.acquired_at,
     SentExam.time_as_sent, SentExam.request_sha256,
-).outerjoin(SentExam.number)  # fmt: skip
+)  # fmt: skip
 _TIMES = bindparam("earliest", type_=UtcDateTime), bindparam("latest", type_=UtcDateTime)
 _CANDIDATES: Executable = union_all(
     select(ExamRow.id, PatientEye.patient_id, PatientEye.side, ExamRow.acquired_at, null(), null())
     .join(ExamRow.eye)
     .where(PatientEye.patient_id.in_(bindparam("patients")), ExamRow.acquired_at.between(*_TIMES)),
-    _SENT.where(
+    _SENT.join(SentExam.number).where(
         PatientAlias.patient_id.in_(bindparam("patients")), SentExam.acquired_at.between(*_TIMES)
     ),
-    _SENT.where(
+    _SENT.outerjoin(SentExam.number).where(
         SentExam.request_sha256.in_(bindparam("requests")),
         SentExam.clinic_id == bindparam("clinic_id"),
     ),
 )
-_EXAMS = select(ExamRow).where(ExamRow.id.in_(bindparam("ids")))
 _LAYERS = select(SentExam).where(SentExam.exam_id.in_(bindparam("ids"))).order_by(SentExam.position)
 
 
@@ -57,11 +56,11 @@ class Earlier:
         }
         found = session.connection().execute(_CANDIDATES, asked)
         pairs = [(key, row[0]) for row in found for key in _keys(*row[1:]) if key in wanted]
-        if ids := {"ids": list({exam_id for _, exam_id in pairs})} if pairs else None:
-            rows = {row.id: row for row in session.scalars(_EXAMS, ids)}
+        if ids := list({exam_id for _, exam_id in pairs}):
+            rows = {row.id: row for row in session.by_ids(ExamRow, ids)}
             for key, exam_id in pairs:
                 self._exams[key][rows[exam_id]] = None
-            for sent in session.scalars(_LAYERS, ids):
+            for sent in session.scalars(_LAYERS, {"ids": ids}):
                 self.sent[sent.exam_id].append(sent)
 
     def like(self, sent: SentExam, patient_id: UUID | None) -> list[ExamRow]:

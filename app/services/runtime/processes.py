@@ -102,6 +102,12 @@ def give_way(niceness: int = 10) -> None:
         os.nice(niceness)
 
 
+def spare_the_collector() -> None:
+    """What is loaded by now stays, and an import's millions of objects form no cycles."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 def cap_memory() -> None:
     if sys.platform == "linux":
         import resource
@@ -121,7 +127,7 @@ def _serve(pipe: "Connection[Any, Any]", prepare: Callable[[], object]) -> None:
     logs.configure()
     cap_memory()
     prepare()
-    gc.freeze()
+    spare_the_collector()
     pipe.send(True)
     while True:
         try:
