@@ -46,7 +46,7 @@ class Session(orm.Session):
 
     def by_ids(self, table: type[_Owned], ids: Collection[UUID]) -> list[_Owned]:
         """The clinic's rows of these ids. Told the clinic, SQLite would read all of its rows."""
-        found = self.scalars(_by_ids(table), {"ids": list(ids)}) if ids else ()
+        found = self.scalars(_by_ids(cast(Any, table)), {"ids": list(ids)}) if ids else ()
         return [row for row in found if self.clinic_id in (row.clinic_id, EVERY_CLINIC)]
 
     def insert_all(self, table: type[ClinicOwned], rows: Sequence[Mapping[str, Any]]) -> None:
