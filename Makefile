@@ -35,6 +35,7 @@ table-models: .venv/installed
 	$(call TRAIN,hrt,$(DATA)/hrt/eyes.csv,hrt-parameters,hrt)
 	$(call TRAIN,rim,$(DATA)/hrt/eyes.csv,disc-rim,hrt)
 	$(call OCT,oct,oct-rnfl) --inputs rnfl
+	$(call OCT,oct,oct-mrw) --inputs mrw
 	$(call OCT,oct,oct-rnfl-mrw) --inputs rnfl,mrw
 	$(call OCT,oct,oct-rnfl-mrw-bmo) --inputs rnfl,mrw,bmo
 	$(call OCT,severity,oct-severity) --inputs rnfl
@@ -55,6 +56,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.oct_surfaces $(DISCS)
 	$(BIN)/python -m benchmarks.progression $(DISCS)
 	$(BIN)/python -m benchmarks.papers $(DATA)
+	$(BIN)/python -m benchmarks.field_norms $(DATA)
 	$(BIN)/python -m benchmarks.fields $(DATA)
 	$(BIN)/python -m benchmarks.whole_eyes $(DATA)
 

@@ -33,6 +33,7 @@ PUBLISHED = {
     "disc-rim": {"headline": "0.83 (Twa, Moorfields)"},
     "hrt-parameters": {"headline": "", "best_single_parameter": ""},
     "oct-rnfl": {"headline": "", "best_single_parameter": "0.938 (Burgansky-Eliash, mean RNFL)"},
+    "oct-mrw": {"headline": ""},
     "oct-rnfl-mrw": {"headline": ""},
     "oct-rnfl-mrw-bmo": {
         "headline": "",
@@ -78,6 +79,14 @@ def shipped_table():
             )
     header = "Model", "Score", "AUROC", "From age 50", "Sensitivity at 95%", "In the paper"
     return markdown_table(header, rows)
+
+
+def by_age_table():
+    rows = []
+    for name in ("oct-rnfl", "oct-mrw", "oct-rnfl-mrw", "oct-rnfl-mrw-bmo"):
+        groups = bundles.shipped(name).metrics.figures.values()
+        rows.append((name, *(f"{g['flagged']:.0%}, {g['outside limits']:.1%}" for g in groups)))
+    return markdown_table(("Flagged, outside limits", "Under 55", "55 to 70", "Over 70"), rows)
 
 
 def topography_tables():
@@ -157,7 +166,7 @@ def main(data):
 
 
 if __name__ == "__main__":
-    print(shipped_table(), topography_tables(), sep="\n\n", end="\n\n")
+    print(shipped_table(), by_age_table(), topography_tables(), sep="\n\n", end="\n\n")
     if sys.argv[1:]:
         with parallel_config(n_jobs=-1):
             main(Path(sys.argv[1]))

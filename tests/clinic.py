@@ -58,6 +58,9 @@ class Clinic:
         browser.post("/ui/sign-in", data={"key": self.key, "csrf": token("/ui/sign-in")})
         return browser, token("/ui")
 
+    def page(self, path):
+        return self.browser()[0].get(path).text
+
     def exam(self, exam):
         return self.get(f"/v1/exams/{exam['id']}").json()
 

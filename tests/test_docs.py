@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_published_figures_are_the_shipped_models():
-    for tables in (papers.shipped_table(), papers.topography_tables()):
+    for tables in (papers.shipped_table(), papers.by_age_table(), papers.topography_tables()):
         assert tables in (ROOT / "docs/accuracy.md").read_text()
     assert training_report(bundles.subtypes()) in (ROOT / "docs/history.md").read_text()
     for table in figure_tables(bundles.shipped("progression-forest").metrics):

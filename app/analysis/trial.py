@@ -4,6 +4,7 @@ import numpy as np
 
 from app.analysis import kinds
 from app.analysis.bundle import AnyBundle
+from app.analysis.fields.assessment import assess_field
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.discs.subtypes import SubtypeModel
@@ -13,6 +14,7 @@ from app.analysis.progression.readings.measures import Measure
 from app.analysis.progression.readings.noise import Noise, NoiseModel
 from app.analysis.progression.timeline import Timeline
 from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.simulation.measurements import simulated_field
 from app.analysis.topography.features import extract
 from app.analysis.topography.frame import R_MM, X_MM, Y_MM, StandardDisc
 from app.analysis.topography.rim import DISC_AREA, RimModel
@@ -33,13 +35,16 @@ def try_out(bundle: AnyBundle) -> None:
             case MeasurementModel():
                 limits = kinds.measured(model.reads).ranges()
                 row = Table.of({name: float(np.mean(limits[name])) for name in model.inputs})
-                model.scorer.assess(row, bundle.info)
+                model.assess(row, bundle.info)
             case RimModel():
                 values = dict.fromkeys(model.inputs, 1.0) | {DISC_AREA: model.disc_area_mm2[0]}
                 model.compare(values, bundle.info)
             case FieldNorms():
-                for name, found in vars(model.deviations(model.at_60_db - 1, 70)).items():
-                    model.levels(name, found.reshape(52) if found.ndim else found)
+                field = simulated_field(0.5, np.random.default_rng(0))
+                filing = {"patient_id": "A", "eye": "OD", "acquired_at": "2024-03-05"}
+                assess_field(
+                    kinds.measurement(field | filing | {"age_years": 70}), model, bundle.info
+                )
             case ProgressionModel():
                 model.scorer.assess(Table.of(dict.fromkeys((*RNFL, *FIELD), 0.0)), bundle.info)
             case NoiseModel():

@@ -117,7 +117,8 @@ class Assessment:
     """An exam's classification. `probability` and `scores` assume even prior odds of glaucoma.
 
     `posttest_probability` is set only for a reader who gives a pretest probability. `rules` is
-    the C4.5 tree's path. `model` is None if there is no model for the exam.
+    the C4.5 tree's path. `model` is None if there is no model for the exam. An OCT's `percentiles`
+    are among healthy eyes of its age, and its `thin_sectors` raise its category.
     """
 
     category: Category
@@ -129,6 +130,8 @@ class Assessment:
     posttest_probability: float | None = None
     rules: tuple[str, ...] = ()
     severity: Severity | None = None
+    percentiles: dict[str, float] | None = None
+    thin_sectors: tuple[str, ...] = ()
 
     @classmethod
     def refused(cls, reasons: tuple[str, ...], model: ModelInfo | None) -> "Assessment":

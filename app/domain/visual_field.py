@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, with_config
 
@@ -46,6 +46,10 @@ STANDARD_LUMINANCE_ASB = 10_000
 """The brightest stimulus, 0 dB, of the scale that all thresholds are put on. It is Humphrey's."""
 
 NOT_SEEN_DB = -2.0
+Hemifield = Literal[
+    "within_normal_limits", "borderline", "outside_normal_limits", "general_reduction",
+    "borderline_and_general_reduction", "abnormally_high",
+]  # fmt: skip
 
 
 # Not a model, since a table of fields holds half a million.
@@ -62,6 +66,7 @@ class Deviation:
     """A visual field point's deviations from normal, in right-eye layout.
 
     Each `p` is the smallest of the levels 0.05, 0.02, 0.01 and 0.005 that the deviation is under.
+    An `extrapolated` norm lies beyond the places where healthy eyes were tested.
     """
 
     x_deg: float
@@ -71,6 +76,7 @@ class Deviation:
     total_p: float | None = None
     pattern_db: float | None = None
     pattern_p: float | None = None
+    extrapolated: bool = False
 
 
 @dataclass(frozen=True)
@@ -98,3 +104,6 @@ class FieldAnalysis:
     stage: str | None = None
     model: ModelInfo | None = None
     reliability: Reliability | None = None
+    vfi_percent: float | None = None
+    hemifield: Hemifield | None = None
+    central_loss: bool | None = None

@@ -24,9 +24,9 @@ def of_exam(view: ExamView, printed_at: datetime) -> bytes:
             sheet.text(f"{wording.ACTIONS[finding.action]}: {finding.detail}")
     if compared := view.compared[:_MEASURES]:
         sheet.heading("Measures behind the score, the most unusual first")
-        sheet.table(
-            [("", "This eye", "95% of healthy eyes"), *map(_row, compared)], (70, 28, 42, 30)
-        )
+        by_age = "Percentile for age" * any(each.percentile for each in compared)
+        header = "", "This eye", "95% of healthy eyes", "", by_age
+        sheet.table([header, *map(_row, compared)], (66, 26, 38, 18, 32))
     if exam.rim:
         validity = "" if exam.rim.model.validated_on_this_device else " (not validated here)"
         sheet.text(f"Rim area: {wording.CATEGORIES[exam.rim.category].lower()}{validity}.")
@@ -65,10 +65,13 @@ def of_eye(view: EyeView, printed_at: datetime) -> bytes:
     for each in view.latest:
         exam, info = each.exam, each.exam.assessment and each.exam.assessment.model
         model = f" Model: {info.name} {info.version}." if info else ""
-        words = [f"{wording.headline(exam).lower()}.{model}", *wording.cautions(each)]
-        sheet.text(
-            f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}: {' '.join(words)}", 8
-        )
+        words = [
+            f"{wording.headline(exam).lower()}.",
+            *wording.in_brief(exam),
+            *wording.cautions(each),
+        ]
+        title = f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}"
+        sheet.text(f"{title}: {' '.join(words)}{model}", 8)
     drawn = {name: figures.draw(name, view) for name in view.figures}
     layout = (
         ("timeline", "change"),
@@ -92,6 +95,7 @@ def _row(measure: Compared) -> tuple[str, ...]:
         f"{number(measure.value)} {unit}",
         f"{number(low)} to {number(high)}",
         measure.beyond,
+        wording.percentile(measure.percentile),
     )
 
 

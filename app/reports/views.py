@@ -30,6 +30,7 @@ class Compared:
     name: str
     value: float
     healthy: Range
+    percentile: float | None
 
     @property
     def beyond(self) -> str:
@@ -65,9 +66,9 @@ class ExamView:
     @property
     def compared(self) -> list[Compared]:
         """Inputs of the model, the most unusual first."""
-        found = [
-            Compared(k, v, self.healthy[k]) for k, v in self.values.items() if k in self.healthy
-        ]
+        by_age = (self.exam.assessment and self.exam.assessment.percentiles) or {}
+        known = ((name, value) for name, value in self.values.items() if name in self.healthy)
+        found = [Compared(k, v, self.healthy[k], by_age.get(k)) for k, v in known]
         return sorted(found, key=lambda each: -abs(each.departure))
 
     @property

@@ -8,10 +8,10 @@ from app.domain.exam import Exam, Kind, Status
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason, Progression
 from app.domain.models.recipes import Recipe
-from app.domain.results import Action, Category, ModelInfo, Verdict
+from app.domain.results import Action, Assessment, Category, ModelInfo, Verdict
 from app.domain.worklist import Concern
-from app.reports import presenters
-from app.reports.measures import SECTOR_NAMES
+from app.reports import field_wording, presenters
+from app.reports.measures import SECTOR_NAMES, described
 from app.reports.views import ExamView
 
 UNVALIDATED = "The model is not validated on this device."
@@ -97,6 +97,12 @@ def percent(probability: float) -> str:
     return "over 99%" if probability > 0.5 else "under 1%"
 
 
+def percentile(value: float | None) -> str:
+    if value is None:
+        return ""
+    return "under 1" if value < 1 else "over 99" if value > 99 else f"{value:.0f}"
+
+
 def p_value(p: float | None) -> str:
     return "" if p is None else "p<0.001" if p < 0.001 else f"p={p:.2g}"
 
@@ -114,18 +120,28 @@ def explanation(exam: Exam) -> Iterator[str]:
     if found.category is Category.CANNOT_ASSESS:
         yield "This is not a normal result: nothing can be said from this exam."
     if found.probability is not None:
-        yield _AMONG_HEALTHY[found.category]
+        yield _thin_sectors(found) or _AMONG_HEALTHY[found.category]
         yield (
             f"The probability of glaucoma is {percent(found.probability)} in a clinic where half "
             f"of all eyes have it, and {percent(found.given(0.05).posttest_probability or 0)} "
             "where one in twenty has."
         )
-    if (field := exam.visual_field) and field.md_db is not None:
-        yield f"MD is {field.md_db:.1f} dB and PSD {field.psd_db:.1f} dB."
-        yield from [f"The Hodapp stage is {field.stage}."] * (field.stage != "none")
+    yield from field_wording.facts(exam)
     yield from found.reasons
+    yield from field_wording.notes(exam)
     if found.severity:
         yield f"If it is glaucoma, it looks {found.severity.grade}."
+
+
+def in_brief(exam: Exam) -> list[str]:
+    """What is told with an exam's result where there is no room for its explanation."""
+    thin = exam.assessment and _thin_sectors(exam.assessment)
+    return [thin] if thin else list(field_wording.facts(exam))
+
+
+def _thin_sectors(found: Assessment) -> str:
+    names = [described(name)[0] for name in found.thin_sectors]
+    return f"Clearly thin for its age: {'; '.join(names)}." if names else ""
 
 
 def cautions(view: ExamView) -> Iterator[str]:

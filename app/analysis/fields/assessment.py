@@ -1,37 +1,44 @@
 """A visual field's deviations, indices, stage and category."""
 
-import numpy as np
-from scipy.sparse.csgraph import connected_components
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 
-from app.analysis.fields import grids
+import numpy as np
+
+from app.analysis.fields import clusters, grids, indices
 from app.analysis.fields.methods import SCREENING, other_methods
-from app.analysis.fields.norms import FieldNorms
+from app.analysis.fields.norms import REACH_DEGREES, Deviations, FieldNorms, is_extrapolated
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
 from app.domain.inputs.measurements import MeasurementFields
 from app.domain.results import Assessment, Category, ModelInfo
-from app.domain.visual_field import Deviation, FieldAnalysis
+from app.domain.visual_field import Deviation, FieldAnalysis, Place
 
 ADULT_YEARS = 18
-_FAR_BELOW_DB = 15
+_POINTS_A_QUADRANT = 10
+_CENTRAL_DEGREES = 10
+_CENTRAL_LOSS_DB, _DEEP_DB = -5, -8
 
 _Y = grids.XY[:, 1]
-_ADJACENT = (np.abs(grids.XY[:, None] - grids.XY).max(axis=2) == 6) & (_Y[:, None] * _Y > 0)
 _CENTRAL = np.abs(grids.XY).max(axis=1) == 3
 
 
 def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | None:
     if SCREENING in other_methods(field):
         return "A screening test has no thresholds. It is not judged, and not followed in trends."
-    if not set(grids.PLACES) <= grids.sensitivities(field).keys():
-        return "The norms are for the 24-2 grid. This field still counts in trends."
-    if field.stimulus_size not in (None, "III"):
-        return "The norms are for a size III stimulus. This field still counts in trends."
-    if other_methods(field):
-        return "The norms are for white-on-white perimetry. This field still counts in trends."
-    if age_years is None or age_years < ADULT_YEARS:
-        return "The norms need an adult's age or birth date. This field still counts in trends."
-    return None
+    quadrants = Counter((x > 0, y > 0) for x, y in _with_norms(grids.sensitivities(field)) if x * y)
+    if len(quadrants) < 4 or min(quadrants.values()) < _POINTS_A_QUADRANT:
+        need = f"need {_POINTS_A_QUADRANT} points in each quadrant, within {REACH_DEGREES} degrees"
+    elif field.stimulus_size not in (None, "III"):
+        need = "are for a size III stimulus"
+    elif other_methods(field):
+        need = "are for white-on-white perimetry"
+    elif age_years is None or age_years < ADULT_YEARS:
+        need = "need an adult's age or birth date"
+    else:
+        return None
+    return f"The norms {need}. This field still counts in trends."
 
 
 def assess_field(
@@ -42,47 +49,108 @@ def assess_field(
     grid, shown = grids.grid_name(list(points)), {p: Deviation(*p, db) for p, db in points.items()}
     if reason := why_no_norms(field, field.age_years):
         return FieldAnalysis(grid, list(shown.values())), Assessment.refused((reason,), None)
-    db = np.array([points[place] for place in grids.PLACES])
-    found = norms.deviations(db, field.age_years or 0)
-    total_p, pattern_p, md_p, psd_p = (norms.levels(*each) for each in vars(found).items())
-    for i, place in enumerate(grids.PLACES):
-        total, pattern = (round(float(each[i]), 1) for each in (found.total_db, found.pattern_db))
-        shown[place] = Deviation(
-            *place, points[place], total, _p(total_p[i]), pattern, _p(pattern_p[i])
+    compared = _Compared(points, norms, field.age_years or 0)
+    analysis = compared.analysis(grid, list((shown | compared.points()).values()))
+    category, reasons = compared.verdict(analysis)
+    return replace(analysis, model=info), Assessment(category, None, None, {}, reasons, info)
+
+
+def _with_norms(points: Mapping[Place, float]) -> tuple[Place, ...]:
+    """The places that have norms: not too far out, and not in the blind spot."""
+    return tuple(
+        (x, y)
+        for x, y in points
+        if x * x + y * y <= REACH_DEGREES**2 and (x - 15) ** 2 + (y + 1) ** 2 > 12
+    )
+
+
+class _Compared:
+    """A field beside its norms. If it holds the 24-2, its indices are of those points alone."""
+
+    def __init__(self, points: Mapping[Place, float], norms: FieldNorms, age_years: float) -> None:
+        self.places = _with_norms(points)
+        self.xy, self.db = np.array(self.places), np.array([points[p] for p in self.places])
+        self.holds_24_2 = set(grids.PLACES) <= points.keys()
+        own = norms.on(self.places)
+        self.indexed = np.array([not self.holds_24_2 or p in grids.PLACES for p in self.places])
+        self.norms = norms if self.holds_24_2 else own
+        self.found: Deviations = self.norms.deviations(self.db[self.indexed], age_years)
+        self.total = self.db - own.expected_db(age_years)
+        self.pattern = self.total - (self.found.total_db - self.found.pattern_db)[0]
+        self.total_p = own.levels("total_db", self.total)
+        self.pattern_p = own.levels("pattern_db", self.pattern)
+        self.has_cluster = clusters.has_cluster(self.xy, self.pattern_p)
+
+    def points(self) -> dict[Place, Deviation]:
+        deviations = self.total, self.total_p, self.pattern, self.pattern_p
+        rows = zip(self.places, self.db, *deviations, strict=True)
+        return {
+            (x, y): Deviation(
+                x, y, float(db), round(float(total), 1), _p(total_p), round(float(pattern), 1),
+                _p(pattern_p), is_extrapolated((x, y)),
+            )
+            for (x, y), db, total, total_p, pattern, pattern_p in rows
+        }  # fmt: skip
+
+    def analysis(self, grid: str, points: list[Deviation]) -> FieldAnalysis:
+        found, norms = self.found, self.norms
+        served = grids.sectors_of(
+            [p for p, k in zip(self.places, self.indexed, strict=True) if k]
+        ).T
+        sectors = {
+            s: found.total_db[k > 0] for s, k in zip(SECTORS, served, strict=True) if k.any()
+        }
+        analysis = FieldAnalysis(
+            grid, points,
+            round(float(found.md_db), 2), _p(norms.levels("md_db", found.md_db)),
+            round(float(found.psd_db), 2), _p(norms.levels("psd_db", found.psd_db)),
+            {sector: round(float(db.mean()), 2) for sector, db in sectors.items()},
+            central_loss=self._has_central_loss(_CENTRAL_LOSS_DB),
+        )  # fmt: skip
+        if not self.holds_24_2:
+            return analysis
+        db = self.db[self.indexed]
+        has_defect = self.has_cluster or analysis.psd_p is not None
+        return replace(
+            analysis,
+            stage=_stage(db, float(found.md_db), self.pattern_p[self.indexed], has_defect),
+            vfi_percent=indices.vfi_percent(db, found, norms),
+            hemifield=indices.hemifield(found, norms),
         )
-    signs = {
-        "Three adjacent points are depressed, one of them at p < 1%.": _has_cluster(pattern_p),
-        "PSD is beyond 95% of healthy fields.": bool(psd_p <= 0.05),
-        "MD is below 95% of healthy fields.": bool(md_p <= 0.05),
-    }
-    cluster, uneven, _ = signs.values()
-    if others := [place for place in points if place not in grids.PLACES]:
-        expected = (db - found.total_db)[grids.nearest(others)]
-        lost = int((np.array([points[place] for place in others]) < expected - _FAR_BELOW_DB).sum())
-        text = f"The indices leave out {len(others)} points beyond the 24-2 grid, and {lost} of"
-        signs[f"{text} them are over {_FAR_BELOW_DB} dB below their neighbours' norm."] = lost >= 2
-    category = Category.BORDERLINE if any(signs.values()) else Category.WITHIN_NORMAL_LIMITS
-    if (cluster and uneven) or md_p <= 0.005:
-        category = Category.OUTSIDE_NORMAL_LIMITS
-    by_sector = grids.sector_means(found.total_db).round(2).tolist()
-    md, psd = round(float(found.md_db), 2), round(float(found.psd_db), 2)
-    analysis = FieldAnalysis(
-        grid, list(shown.values()), md, _p(md_p), psd, _p(psd_p),
-        dict(zip(SECTORS, by_sector, strict=True)),
-        _stage(db, md, pattern_p, cluster or uneven), info,
-    )  # fmt: skip
-    reasons = tuple(sign for sign, present in signs.items() if present)
-    return analysis, Assessment(category, None, None, {}, reasons, info)
+
+    def verdict(self, analysis: FieldAnalysis) -> tuple[Category, tuple[str, ...]]:
+        uneven, lopsided = bool(analysis.psd_p), analysis.hemifield == "outside_normal_limits"
+        signs = {
+            "Three adjacent points are depressed, one of them at p < 1%.": self.has_cluster,
+            "PSD is beyond 95% of healthy fields.": uneven,
+            "MD is below 95% of healthy fields.": bool(analysis.md_p),
+            "The hemifield test is outside normal limits.": lopsided,
+            "There is loss within 10 degrees of fixation.": bool(analysis.central_loss),
+        }
+        reasons = tuple(sign for sign, present in signs.items() if present)
+        deep = np.where(self.pattern <= _DEEP_DB, self.pattern_p, 1)
+        if (
+            (self.has_cluster and (uneven or lopsided))
+            or (analysis.md_p or 1) <= 0.005
+            or self._has_central_loss(_DEEP_DB)
+            or clusters.has_cluster(self.xy, np.where(deep <= 0.005, deep, 1))
+        ):
+            return Category.OUTSIDE_NORMAL_LIMITS, reasons
+        return Category.BORDERLINE if reasons else Category.WITHIN_NORMAL_LIMITS, reasons
+
+    def _has_central_loss(self, depth_db: float) -> bool:
+        """Whether two neighbours near fixation have lost this much, or one point twice as much.
+
+        The one is by total deviation, since pattern deviation hides loss once all is low.
+        """
+        is_central = np.hypot(*self.xy.T) <= _CENTRAL_DEGREES
+        is_lost = is_central & (self.pattern <= depth_db) & (self.pattern_p <= 0.01)
+        is_deep = is_central & (self.total <= 2 * depth_db)
+        return bool(is_deep.any()) or clusters.has_pair(self.xy, is_lost)
 
 
 def _p(level: Floats) -> float | None:
     return float(level) if level < 1 else None
-
-
-def _has_cluster(pattern_p: Floats) -> bool:
-    low = pattern_p <= 0.05
-    _, group = connected_components(_ADJACENT[np.ix_(low, low)], directed=False)
-    return bool((np.bincount(group)[group[pattern_p[low] <= 0.01]] >= 3).any())
 
 
 def _stage(db: Floats, md_db: float, pattern_p: Floats, has_defect: bool) -> str:

@@ -1,18 +1,23 @@
-"""A 24-2 field against healthy eyes of the same age."""
+"""A field against healthy eyes of the same age."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
+from app.analysis.fields import grids
 from app.domain.arrays import Floats
+from app.domain.visual_field import Place
 
 LEVELS = (0.05, 0.02, 0.01, 0.005)
+REACH_DEGREES = 30
+"""How far from fixation the norms are used."""
 
 
 @dataclass(frozen=True, eq=False)
 class Deviations:
-    """Deviations of one field, or of one in each row. Points are in the order of `grids.PLACES`."""
+    """Deviations of one field, or of one in each row. Points are in the order of the norms'."""
 
     total_db: Floats
     pattern_db: Floats
@@ -22,7 +27,11 @@ class Deviations:
 
 @dataclass(frozen=True, eq=False)
 class FieldNorms:
-    """Age norms. `limits` has a row for each of `LEVELS`: upper limits for PSD, otherwise lower."""
+    """Age norms, stored for `grids.PLACES`.
+
+    `limits` has a row for each of `LEVELS`: lower limits, but for PSD upper ones, which are
+    divided by `psd_factor`. It may also hold those of the hemifield test.
+    """
 
     at_60_db: Floats
     db_per_year: Floats
@@ -30,16 +39,66 @@ class FieldNorms:
     limits: dict[str, Floats]
     kind: Literal["field_norms"] = "field_norms"
 
+    @property
+    def psd_factor(self) -> float:
+        """PSD as Heijl et al. (1987) define it, over the weighted SD of the deviations."""
+        return float(np.sqrt(np.mean(self.sd_db**2) * np.mean(self.sd_db**-2)))
+
+    def expected_db(self, age_years: Floats | float) -> Floats:
+        return self.at_60_db + np.multiply.outer(np.subtract(age_years, 60), self.db_per_year)
+
     def deviations(self, db: Floats, age_years: Floats | float) -> Deviations:
-        """MD and PSD weigh points by 1 / variance. Pattern deviation is from the seventh best."""
-        total = db - self.at_60_db - np.multiply.outer(np.subtract(age_years, 60), self.db_per_year)
+        """MD and PSD weigh points by 1 / variance. Pattern deviation is from the 7th best of 52."""
+        total, count = db - self.expected_db(age_years), len(self.sd_db)
         weights = self.sd_db**-2 / np.sum(self.sd_db**-2)
         md = total @ weights
-        psd = np.sqrt((total - md[..., None]) ** 2 @ weights * 52 / 51)
-        return Deviations(total, total - np.sort(total)[..., -7, None], md, psd)
+        spread = np.sqrt((total - md[..., None]) ** 2 @ weights * count / (count - 1))
+        height = np.sort(total)[..., -round(count * 7 / 52), None]
+        return Deviations(total, total - height, md, spread * self.psd_factor)
 
     def levels(self, name: str, values: Floats) -> Floats:
         """The smallest probability level whose limit each value is beyond, or 1."""
         limits = self.limits[name]
-        beyond = values > limits if name == "psd_db" else values < limits
+        beyond = values / self.psd_factor > limits if name == "psd_db" else values < limits
         return np.asarray(np.array([1, *LEVELS])[beyond.sum(axis=0)])
+
+    def on(self, places: tuple[Place, ...]) -> "FieldNorms":
+        """The norms at other places, from a smooth hill of vision through the stored ones."""
+        hill, nearby = _interpolation(places)
+        # Lids and lens rims make healthy eyes vary more at the edge: by a third, 6 degrees out.
+        spread = nearby.T * (1 + 0.2 * np.array([_degrees_outside(place) for place in places]))
+        pointwise = {name: self.limits[name] @ spread for name in ("total_db", "pattern_db")}
+        return replace(
+            self,
+            at_60_db=hill @ self.at_60_db,
+            db_per_year=nearby @ self.db_per_year,
+            sd_db=self.sd_db @ spread,
+            limits=self.limits | pointwise,
+        )
+
+
+def is_extrapolated(place: Place) -> bool:
+    """Whether it lies inside the 24-2's innermost points, or outside its outermost."""
+    return bool(np.hypot(*place) < 4 or _degrees_outside(place) > 0)
+
+
+def _degrees_outside(place: Place) -> float:
+    """How much further it is from the 24-2's points than any place between them can be."""
+    return max(float(np.hypot(*(grids.XY - place).T).min()) - 4.3, 0)
+
+
+@lru_cache(maxsize=32)
+def _interpolation(places: tuple[Place, ...]) -> tuple[Floats, Floats]:
+    """Weights on the stored points, for the hill's height and for the other values.
+
+    The hill is a tilted cone on a dome, plus the nearby points' departures from that.
+    """
+    xy = np.array(places, float)
+    nearby = (np.linalg.norm(xy[:, None] - grids.XY, axis=2) + 1e-6) ** -4
+    nearby /= nearby.sum(axis=1, keepdims=True)
+    stored, wanted = (
+        np.column_stack([np.ones(len(x)), x, y, np.hypot(x, y), x * x, y * y, x * y])
+        for x, y in (grids.XY.T, xy.T)
+    )
+    fit = np.linalg.pinv(stored)
+    return wanted @ fit + nearby @ (np.eye(len(stored)) - stored @ fit), nearby

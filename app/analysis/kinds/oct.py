@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from statistics import mean
 from typing import ClassVar
 
 from app.analysis.measurements.measurement import (
@@ -24,6 +25,7 @@ RIM_WIDTH = Measure(
 
 WIDER_CIRCLES_MM = {"rnfl41": 4.1, "rnfl47": 4.7}
 _SWOLLEN_UM = 150.0
+_END_STAGE_UM = {"rnfl": 55, "rnfl41": 50, "rnfl47": 45, "mrw": 150}
 
 
 def _ring(stem: str, whole: tuple[float, float], sector: tuple[float, float]) -> Ranges:
@@ -66,9 +68,18 @@ class Oct(Measurement):
         rest = super().quality().findings if traced.usable else self.test_faults()
         return Quality.of([*traced.findings, *rest])
 
+    def plausible(self) -> Ranges:
+        """At the end stage a sector can vanish. In a fuller ring, a 0 is a missing value."""
+        ranges = dict(self.ranges())
+        for stem, um in _END_STAGE_UM.items():
+            ring = [name for name in self.standard_values if name.startswith(f"{stem}_")]
+            if ring and 5 <= mean(self.standard_values[name] for name in ring) < um:
+                ranges |= {name: (0, ranges[name][1]) for name in ring}
+        return ranges
+
     def contradictions(self) -> Iterator[Finding]:
         values = self.standard_values
-        yield from unlike_its_sectors(values, _means(values))
+        yield from unlike_its_sectors(values, _means(values), slack=3)
         parts = dict.fromkeys(("cup_area_mm2", "rim_area_mm2"), "disc_area_mm2")
         yield from larger_than_whole(values, parts)
         # A model would call a swollen disc the healthiest of eyes.

@@ -19,6 +19,7 @@ from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import Measure
 from app.analysis.progression.readings.reading import Reading, Values, ring_of
+from app.analysis.topography.rim import with_age
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason
 from app.domain.inputs.measurements import MD, MeasurementFields
@@ -131,7 +132,7 @@ class Measurement(MeasurementFields):
         if not quality.usable:
             return Assessed(quality, Assessment.refused(quality.refusals, None))
         if bundle := self._best(models, "diagnosis"):
-            found = bundle.model.scorer.assess(Table.of(values), bundle.info)
+            found = bundle.model.assess(Table.of(with_age(values, self.age_years)), bundle.info)
             grader = self._best(models, "severity")
             if grader and found.category is not Category.WITHIN_NORMAL_LIMITS:
                 found = replace(found, severity=grader.model.severity(values, grader.info))
@@ -139,8 +140,11 @@ class Measurement(MeasurementFields):
             found = Assessment.refused((self._why_unscored(models),), None)
         return Assessed(quality, found, features={"values": values})
 
+    def plausible(self) -> Ranges:
+        return self.ranges()
+
     def _implausible(self) -> Iterator[Finding]:
-        for name, (low, high) in self.ranges().items():
+        for name, (low, high) in self.plausible().items():
             if not low <= (value := self.standard_values.get(name, low)) <= high:
                 text = f"{name} is {value:g}, outside {low:g} to {high:g}. Check it and its unit."
                 yield misstated("implausible_value", text, value, low if value < low else high)
@@ -160,13 +164,14 @@ class Measurement(MeasurementFields):
         if not (bundles := self._candidates(models, "diagnosis")):
             return f"There is no model for {self.kind}. Train one on labelled exams."
         nearest = min(bundles, key=lambda bundle: len(bundle.model.lacks(self.standard_values)))
-        objection = self._objection(models, nearest)
-        return f"No active model can score it. The nearest, {nearest.name}, {objection}"
+        return self._objection(models, nearest) or ""
 
 
-def unlike_its_sectors(values: Mapping[str, float], sums: Mapping[str, float]) -> Iterator[Finding]:
+def unlike_its_sectors(
+    values: Mapping[str, float], sums: Mapping[str, float], slack: float = 0
+) -> Iterator[Finding]:
     for name, value in sums.items():
-        if abs(values[name] - value) > 0.1 * value:
+        if abs(values[name] - value) > max(0.1 * value, slack):
             text = f"{name} is {values[name]:g}, but its sectors give {value:.4g}."
             yield misstated("inconsistent_values", text, values[name], value)
 

@@ -10,6 +10,9 @@ from app.domain.eye import SECTOR_SPANS
 from app.domain.results import Action, Finding
 
 _VANISHED_UM, _THICKEST_UM, _JUMP_UM = 3.0, 350.0, 50.0
+_END_STAGE_UM = 80.0
+"""A layer that is nowhere thicker than this can truly vanish in places."""
+
 _MEND = "Correct the layer lines on the device and export it again, or scan again."
 
 
@@ -32,9 +35,10 @@ def profile_findings(profile: Sequence[float | None]) -> list[Finding]:
     um = np.array(profile, float)
     degrees = 360 / len(um)
     steep = np.abs(um - np.roll(um, round(1 / degrees) or 1)) > _JUMP_UM * max(degrees, 1)
+    is_end_stage = not (um > _END_STAGE_UM).any()
     return [
         *_UNTRACED.check(degrees * np.isnan(um).sum()),
-        *_VANISHED.check(degrees * (um < _VANISHED_UM).sum()),
+        *_VANISHED.check(degrees * (um < _VANISHED_UM).sum() * (not is_end_stage)),
         *_TOO_THICK.check(degrees * (um > _THICKEST_UM).sum()),
         *_JUMPS.check(float((steep & ~np.roll(steep, 1)).sum())),
     ]

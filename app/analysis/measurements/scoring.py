@@ -1,18 +1,21 @@
 """Choosing a model for a measurement, and scoring it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from app.analysis.predictors.scorer import Scorer, probability
+from app.analysis.measurements.ageing import Ageing, percentiles, thin, with_thin_sectors
+from app.analysis.predictors.scorer import Judged, Scorer, probability
+from app.analysis.topography.rim import AGE
 from app.domain.exam import Kind
 from app.domain.inputs.measurements import MeasurementFields
 from app.domain.models.table import Table
-from app.domain.results import ModelInfo, Severity
+from app.domain.results import Assessment, ModelInfo, Severity
 
 ADVANCED_BELOW_DB = -6.0
 _CIRCLE_MM = 3.3, 3.8
 """The usual circles. One set as 12 degrees is wider in a short-sighted eye."""
+_NO_AGE = "It has no age, so it is compared with healthy eyes of about {:.0f}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,36 @@ class MeasurementModel:
     instruments: tuple[str, ...]
     scorer: Scorer
     kind: Literal["diagnosis", "severity"]
+    ageing: Ageing | None = None
+
+    def judge(self, table: Table) -> Judged:
+        return judge(self.scorer, self.ageing, table)
+
+    def assess(self, row: Table, info: ModelInfo) -> Assessment:
+        if self.ageing is None:
+            return self.scorer.assess(row, info)
+        found, (z,) = (
+            self.scorer.assess(self.ageing.taken_out(row), info),
+            self.ageing.z_scores(row),
+        )
+        reasons = [_NO_AGE.format(self.ageing.usual_age)] * (AGE not in row.names)
+        return replace(
+            found,
+            category=with_thin_sectors(found.category, z),
+            reasons=tuple(reasons),
+            percentiles=percentiles(z),
+            thin_sectors=tuple(thin(z)),
+        )
+
+    def healthy_at(self, age_years: float | None) -> dict[str, tuple[float, float, float]]:
+        """The 2.5th, 50th and 97.5th percentiles of healthy eyes of this age."""
+        if self.ageing is None or age_years is None:
+            return self.scorer.healthy
+        changes = dict(
+            zip(self.ageing.names, self.ageing.change_by(age_years).tolist(), strict=True)
+        )
+        ranges = self.scorer.healthy.items()
+        return {k: (a + changes[k], b + changes[k], c + changes[k]) for k, (a, b, c) in ranges}
 
     def lacks(self, values: Mapping[str, float]) -> list[str]:
         return [name for name in self.inputs if name not in values]
@@ -34,24 +67,32 @@ class MeasurementModel:
     def objection(
         self, measurement: MeasurementFields, values: Mapping[str, float], validated: bool
     ) -> str | None:
-        """Why it cannot score the measurement, as words that follow the model's name."""
+        """Why it cannot score the measurement, in a sentence or two."""
+        if self.instruments and measurement.instrument not in self.instruments and not validated:
+            makers = (name.capitalize() or "an unstated maker" for name in self.instruments)
+            return (
+                f"It is not scored: makers' values differ, and the model knows only those of "
+                f"{' and '.join(makers)}. It still counts in trends. If that is the maker, state "
+                "the manufacturer. Otherwise validate or train a model on this device."
+            )
         if missing := self.lacks(values):
             more = f" and {len(missing) - 7} more" if missing[7:] else ""
-            return f"needs {', '.join(missing[:7])}{more}."
-        if not is_usual_circle(measurement.circle_mm):
-            return f"reads a circle of about 3.5 mm, not {measurement.circle_mm:g} mm."
-        if self.instruments and measurement.instrument not in self.instruments and not validated:
-            trained_on = " or ".join(name or "an unstated maker" for name in self.instruments)
-            return (
-                f"was trained on values from {trained_on}, and makers' values differ. State the "
-                "manufacturer, or validate or train a model on this device."
-            )
+            return f"It is not scored: the nearest model needs {', '.join(missing[:7])}{more}."
+        if not is_usual_circle(circle_mm := measurement.circle_mm):
+            return f"It is not scored: the models read a circle of 3.5 mm, not {circle_mm:g} mm."
         return None
 
     def severity(self, values: Mapping[str, float], info: ModelInfo) -> Severity:
         index = float(self.scorer.headline.predictor.score(Table.of(values))[0])
         grade = "advanced" if index > 0 else "early"
         return Severity(grade, round(index, 2), probability(index), info)
+
+
+def judge(scorer: Scorer, ageing: Ageing | None, table: Table) -> Judged:
+    if ageing is None:
+        return scorer.judge(table)
+    log_odds, categories = scorer.judge(ageing.taken_out(table))
+    return log_odds, list(map(with_thin_sectors, categories, ageing.z_scores(table)))
 
 
 def is_usual_circle(circle_mm: float | None) -> bool:

@@ -51,7 +51,8 @@ def follow_ups(readings: Sequence[Reading], norms: FieldNorms) -> list[FollowUp]
     indices, rnfl = norms.deviations(fields.as_measured, ages), scans.as_measured
     vectors, found = [], []
     for f, s in _paired(years, scans.timeline.years):
-        of_field = fields.as_measured[f], indices.md_db[f], indices.psd_db[f]
+        # Stored models read the weighted SD.
+        of_field = fields.as_measured[f], indices.md_db[f], indices.psd_db[f] / norms.psd_factor
         vectors.append(np.hstack([rnfl[s] @ ring.shares, rnfl[s], *of_field]))
         exams = [run.readings[i] for run, v in ((fields, f), (scans, s)) for i in run.visits[v]]
         change = dict(

@@ -8,7 +8,7 @@ from app.domain.exam import Kind
 from app.domain.eye import Eye
 from app.domain.inputs.filing import Filing
 from app.domain.inputs.parsing import Name, folded
-from app.domain.visual_field import Point
+from app.domain.visual_field import Hemifield, Point
 
 MD = "md_db"
 """The field's mean deviation. It is the device's own, and never a model's input."""
@@ -44,10 +44,6 @@ Rate = Annotated[float, Field(ge=0, le=1, description="A fraction, not a percent
 Stimulus = Annotated[Literal["I", "II", "III", "IV", "V"], BeforeValidator(_roman)]
 
 Luminance = Annotated[float, Field(ge=100, le=20_000)]
-Hemifield = Literal[
-    "within_normal_limits", "borderline", "outside_normal_limits", "general_reduction",
-    "borderline_and_general_reduction", "abnormally_high",
-]  # fmt: skip
 
 
 class MeasurementFields(Filing):

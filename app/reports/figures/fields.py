@@ -11,6 +11,7 @@ from app.reports.figures.canvas import SMALL, figure, scale_bar
 from app.reports.views import ExamView, EyeView
 
 _SHADES = {0.05: "0.85", 0.02: "0.65", 0.01: "0.38", 0.005: "0.0"}
+_SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
 
 def plots(view: ExamView) -> Figure:
@@ -24,13 +25,18 @@ def plots(view: ExamView) -> Figure:
     _tiles(grey, xy, np.array([p.db for p in field.points]), "grey", (0, 35), "dB")
     for axes, name in zip(others, ("total", "pattern"), strict=False):
         _chart(axes, eye, f"{name.capitalize()} deviation (dB)", xy)
-        for p in (p for p in field.points if p.total_db is not None):
+        for p, half in zip(field.points, _half_widths(xy), strict=True):
+            if p.total_db is None:
+                continue
             level, db = getattr(p, f"{name}_p"), round(getattr(p, f"{name}_db"))
             if level:
-                x, y = p.x_deg + np.array([-3, 3, 3, -3]), p.y_deg + np.array([-3, -3, 3, 3])
-                axes.fill(x, y, facecolor=_SHADES[level], edgecolor="white")
-            ink = "white" if level and level <= 0.01 else "black"
-            axes.text(p.x_deg, p.y_deg, str(db), color=ink, ha="center", va="center", fontsize=7)
+                x, y = ((p.x_deg, p.y_deg) + half * _SQUARE).T
+                axes.fill(x, y, facecolor=_SHADES[level], edgecolor="white", linewidth=0.5)
+            axes.text(
+                p.x_deg, p.y_deg, str(db), color="white" if level and level <= 0.01 else "black",
+                ha="center", va="center", style="italic" if p.extrapolated else "normal",
+                fontsize=np.clip(70 * half / np.abs(xy).max(), 4, 7),
+            )  # fmt: skip
         for level, shade in _SHADES.items():
             axes.fill([], [], facecolor=shade, label=f"{100 * level:g}%")
         axes.legend(
@@ -58,6 +64,11 @@ def change(view: EyeView) -> Figure:
             x, y, size, "black", marker=marker, edgecolors="white", linewidths=0.6, zorder=3
         )
     return drawn
+
+
+def _half_widths(xy: Floats) -> Floats:
+    """For each point, half the side of a square that reaches halfway to its nearest neighbour."""
+    return np.asarray(KDTree(xy).query(xy, 2, p=np.inf)[0][:, 1] / 2)
 
 
 def _chart(axes: Axes, eye: Eye, title: str, xy: Floats) -> None:

@@ -27,6 +27,8 @@ def sectors(view: ExamView) -> Figure:
         axes.text(x, y, f"{values[name]:.0f}{limit}", ha="center", va="center", bbox=backing)
     if whole := values.get("rnfl_g_um"):
         axes.text(0, 0, f"Global\n{whole:.0f}", ha="center", va="center", weight="bold")
-    note = "Hatched: thinner than 97.5% of healthy\neyes of any age, whose limit is in brackets"
+    by_age = view.exam.age_years and view.exam.assessment and view.exam.assessment.percentiles
+    age = "this" if by_age else "any"
+    note = f"Hatched: thinner than 97.5% of healthy\neyes of {age} age, whose limit is in brackets"
     drawn.supxlabel(note if healthy.keys() & ring else "No healthy range applies", fontsize=SMALL)
     return drawn

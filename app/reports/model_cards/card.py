@@ -9,6 +9,8 @@ from app.domain.results import NOTICE
 from app.reports.model_cards.evaluation import counted, figure_tables, interval
 
 _LIKE_ITS_DATA = "Its figures hold only for eyes and devices like those it was trained on."
+_BY_AGE = "Healthy ageing is taken out as a straight line. Children are judged as 18-year-olds."
+_NOT_BY_AGE = "Age is not an input, so the thinning of normal ageing raises the score."
 _ABOUT = {
     "topography": (
         "It gives the probability, at even prior odds, that an optic disc is glaucomatous.",
@@ -24,14 +26,14 @@ _ABOUT = {
     "diagnosis": (
         "It gives the probability, at even prior odds, that a measurement is of a glaucoma eye.",
         _LIKE_ITS_DATA,
-        "Age is not an input, so the thinning of normal ageing raises the score.",
     ),
     "severity": (
         "It grades a glaucoma eye as early or advanced: a mean deviation below -6 dB.",
         _LIKE_ITS_DATA,
     ),
     "field_norms": (
-        "It gives a 24-2 field's deviations from healthy eyes of the same age.",
+        "It gives a field's deviations from healthy eyes of the same age.",
+        "It learnt from the 24-2 grid. Norms at other places come from a smooth hill of vision.",
         "Its MD, PSD and probability levels are not a perimeter's own, and will differ from them.",
     ),
     "progression": (
@@ -53,6 +55,8 @@ _ABOUT = {
 
 def model_card(bundle: AnyBundle) -> str:
     provenance, (purpose, *limits) = bundle.provenance, _ABOUT[bundle.model.kind]
+    if isinstance(bundle.model, MeasurementModel):
+        limits.append(_BY_AGE if bundle.model.ageing else _NOT_BY_AGE)
     return "\n\n".join(
         [
             f"# {bundle.name}",

@@ -1,5 +1,7 @@
 from app.reports.presenters import Presenter
 
+_INDICES = "md_db", "psd_db", "vfi_percent"
+
 PRESENTER = Presenter(
     title="Visual field",
     in_a_sentence="the field",
@@ -17,7 +19,7 @@ PRESENTER = Presenter(
         "ti": "Upper arcuate field",
     },
     figures=lambda exam, _: ["field"] if exam.visual_field else [],
-    reported=lambda exam, _: {n: getattr(exam.visual_field, n, None) for n in ("md_db", "psd_db")},
+    reported=lambda exam, _: {name: getattr(exam.visual_field, name, None) for name in _INDICES},
     loinc_report="28629-4",
     has_one_measure=True,
     has_probability=False,

@@ -20,6 +20,7 @@ SHIPPED = {
     "hrt-parameters": "diagnosis",
     "oct-rnfl-mrw-bmo": "diagnosis",
     "oct-rnfl-mrw": "diagnosis",
+    "oct-mrw": "diagnosis",
     "oct-rnfl": "diagnosis",
     "oct-severity": "severity",
     "field-norms": "field_norms",

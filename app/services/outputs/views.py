@@ -107,4 +107,6 @@ def _ranges(session: Session, exam: Exam) -> dict[str, Range]:
         model = info and catalog.find(session, info.version).model
     except NotFound:
         return {}
-    return model.scorer.healthy if isinstance(model, TopographyModel | MeasurementModel) else {}
+    if isinstance(model, MeasurementModel):
+        return model.healthy_at(exam.age_years)
+    return model.scorer.healthy if isinstance(model, TopographyModel) else {}

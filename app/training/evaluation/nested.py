@@ -9,6 +9,8 @@ import numpy as np
 import sklearn
 from joblib import Parallel, delayed
 
+from app.analysis.measurements.ageing import Ageing
+from app.analysis.measurements.scoring import judge
 from app.analysis.predictors.scorer import Judged, Scorer
 from app.domain.arrays import Floats
 from app.domain.models.performance import Evaluation
@@ -37,9 +39,11 @@ class Fit:
     scorer: Scorer
     selected: dict[str, tuple[str, ...]]
     compared: dict[str, Scoring] = field(default_factory=dict)
+    ageing: Ageing | None = None
 
     def judge(self, table: Table) -> Judged:
-        log_odds, categories = self.scorer.judge(table)
+        log_odds, categories = judge(self.scorer, self.ageing, table)
+        table = self.ageing.taken_out(table) if self.ageing else table
         return log_odds | {name: p.score(table) for name, p in self.compared.items()}, categories
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from app.analysis.bundle import AnyModel
 from app.analysis.case import Case
 from app.analysis.fields.norms import FieldNorms
+from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import Judged
 from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.learned import ProgressionModel
@@ -67,4 +68,6 @@ def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
 
 def judge(model: AnyModel, cohort: Cohort) -> Judged:
     assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel)
-    return (model if isinstance(model, RimModel) else model.scorer).judge(cohort.data.table)
+    return (model if isinstance(model, RimModel | MeasurementModel) else model.scorer).judge(
+        cohort.data.table
+    )

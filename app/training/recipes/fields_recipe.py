@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from app.analysis.case import Case
-from app.analysis.fields import grids
+from app.analysis.fields import grids, indices
 from app.analysis.fields.norms import LEVELS, FieldNorms
 from app.analysis.topography.rim import AGE
 from app.domain.arrays import Floats
@@ -72,12 +72,19 @@ def _fit(data: Dataset) -> FieldNorms:
     found = norms.deviations(db, ages)
     limits = {
         "md_db": quantiles(found.md_db, LEVELS),
-        "psd_db": quantiles(found.psd_db, [1 - level for level in LEVELS]),
+        "psd_db": quantiles(found.psd_db / norms.psd_factor, [1 - level for level in LEVELS]),
     }
     for name, values in {"total_db": found.total_db, "pattern_db": found.pattern_db}.items():
         centre, scale = np.average(values, axis=0, weights=weights), spread(values)
         limits[name] = centre + np.outer(quantiles((values - centre) / scale, LEVELS), scale)
-    return replace(norms, limits=limits)
+    norms = replace(norms, limits=limits)
+    upper, lower = np.stack([indices.zone_scores(each, norms) for each in found.pattern_db], axis=1)
+    hemifield = [
+        *quantiles(np.abs(upper - lower), (0.99, 0.97)),
+        *quantiles(upper + lower, (0.995,)),
+        *quantiles((found.total_db - found.pattern_db)[:, 0], (0.005, 0.995)),
+    ]
+    return replace(norms, limits=limits | {indices.HEMIFIELD_LIMITS: np.array(hemifield)})
 
 
 def _smooth(by_point: Floats) -> Floats:

@@ -2,20 +2,29 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from app.analysis import kinds
 from app.analysis.case import Case
+from app.analysis.measurements.ageing import AGES, Ageing
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.forms import Predictor
 from app.analysis.predictors.scorer import BASELINE
+from app.analysis.topography.rim import AGE
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
+from app.domain.inputs.measurements import MD
 from app.domain.models.performance import TrainingRecord
 from app.domain.models.recipes import Options, Recipe
+from app.domain.models.table import Table
+from app.domain.results import Category
 from app.training.cohort import Cohort, held_by_most
 from app.training.dataset import Dataset
-from app.training.evaluation.nested import Fit, Progress, nested
+from app.training.evaluation.metrics import evaluation_of
+from app.training.evaluation.nested import Fit, Progress, out_of_folds
 from app.training.evaluation.validation import tuned
 from app.training.learners import selection
 from app.training.learners.cart import Cart, Forest
@@ -33,6 +42,7 @@ from app.training.learners.rvm import Rvm
 from app.training.recipes.headline import fit_headline, scorer_of
 
 Names = Sequence[str]
+_PEOPLE_FOR_AGEING = 60
 
 
 def train(
@@ -42,15 +52,16 @@ def train(
     names = _inputs(cases, kind, options.inputs)
     cohort = Cohort.of_values(cases, names, graded=graded)
     fit = partial(_FITS[recipe], names=names, seed=options.seed)
-    final, evaluation = nested(fit, cohort, options, progress)
+    final, judged = out_of_folds(fit, cohort, options, progress)
     instruments = {case.instrument for case in cohort.cases if kinds.measured(kind).MAKERS_DIFFER}
     model = MeasurementModel(
         kind, tuple(names), tuple(sorted(instruments)), final.scorer,
-        "severity" if graded else "diagnosis",
+        "severity" if graded else "diagnosis", final.ageing,
     )  # fmt: skip
-    figures = {}
+    figures = _false_alarms_by_age(cohort.data, judged[1]) if final.ageing else {}
     if recipe is Recipe.POLARIMETRY:
         figures["Sectors by rank"] = _ranked_sectors(cohort.data, names, options.seed, progress)
+    evaluation = evaluation_of(cohort.data, judged, cohort.unusable)
     return model, TrainingRecord(evaluation, final.selected, figures=figures)
 
 
@@ -95,7 +106,41 @@ def _hrt(data: Dataset, names: Names, seed: int) -> Fit:
 
 
 def _oct(data: Dataset, names: Names, seed: int) -> Fit:
-    return _burgansky([[Logistic(names, 0.1)], [Gam(names, 30, 1)]], data, names, seed)
+    """Healthy ageing is taken out first, so that no model can win by telling old from young."""
+    if ageing := _ageing(data, names):
+        beside = data.table.columns([MD])
+        values = np.hstack([ageing.taken_out(data.table).values, beside])
+        data = replace(data, table=Table((*names, MD), values))
+    fit = _burgansky([[Logistic(names, 0.1)], [Gam(names, 30, 1)]], data, names, seed)
+    return replace(fit, ageing=ageing)
+
+
+def _ageing(data: Dataset, names: Names) -> Ageing | None:
+    """Each value's line against healthy adults' ages. None if there are too few to draw one."""
+    adults = data.rows(~data.positive & (data.column(AGE) >= AGES[0]))
+    ages, values = adults.column(AGE).clip(*AGES), adults.table.columns(names)
+    if len(set(adults.patients)) < _PEOPLE_FOR_AGEING or ages.std() < 8:
+        return None
+    weights = 1 / np.bincount(adults.patients)[adults.patients]
+    usual = float(np.average(ages, weights=weights))
+    per_year, mean = np.polyfit(ages - usual, values, 1, w=np.sqrt(weights))
+    residuals = values - mean - np.outer(ages - usual, per_year)
+    sd = np.sqrt(np.average(residuals**2, axis=0, weights=weights)).clip(1e-6)
+    return Ageing(tuple(names), usual, mean, per_year, sd)
+
+
+def _false_alarms_by_age(data: Dataset, found: list[Category]) -> dict[str, dict[str, float]]:
+    ages, categories = np.where(data.positive, np.nan, data.column(AGE)), np.array(found)
+    groups = {"under 55": ages < 55, "55 to 70": (ages >= 55) & (ages <= 70), "over 70": ages > 70}
+    return {
+        f"Healthy eyes by age, out of fold: {name}": {
+            "eyes": float(rows.sum()),
+            "flagged": float(np.mean(categories[rows] != Category.WITHIN_NORMAL_LIMITS)),
+            "outside limits": float(np.mean(categories[rows] == Category.OUTSIDE_NORMAL_LIMITS)),
+        }
+        for name, rows in groups.items()
+        if rows.any()
+    }
 
 
 def _severity(data: Dataset, names: Names, seed: int) -> Fit:

@@ -9,6 +9,7 @@ from app.analysis.fields.assessment import assess_field
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.kinds.visual_field import VisualField
 from app.analysis.progression.readings.pointwise import pointwise, poplr
+from app.domain.visual_field import GRIDS
 from app.services.models import bundles
 
 NORMS = bundles.field_norms()
@@ -92,7 +93,94 @@ def test_a_field_that_the_norms_do_not_fit_is_not_assessed(stated):
     assert (assessment.category, analysis.md_db) == ("cannot_assess", None)
 
 
-@pytest.mark.parametrize(("db", "category"), [(31, "within_normal_limits"), (-1, "borderline")])
-def test_blind_points_beyond_the_grid_are_not_passed_over(db, category):
-    extra = [{"x_deg": x, "y_deg": 5, "db": db} for x in (-7, -5, 1)]
-    assert assessed(points=[*field().points, *extra])[1].category == category
+def test_psd_follows_its_published_definition():
+    """Heijl, Lindgren and Olsson (1987), with points of unequal variance."""
+    sd, total = np.linspace(1.2, 3.5, 52), np.random.default_rng(0).normal(-3, 5, 52)
+    md = (total / sd**2).sum() / (1 / sd**2).sum()
+    psd = np.sqrt((sd**2).mean() * ((total - md) ** 2 / sd**2).sum() / 51)
+    found = FieldNorms(np.full(52, 30.0), np.zeros(52), sd, {}).deviations(30 + total, 60)
+    assert found.psd_db == pytest.approx(psd)
+
+
+@pytest.mark.parametrize(
+    ("loss_db", "vfi_percent"),
+    [(0, 100), (4, 100), (40, 0), (40 * (Y > 0), 50), (40 * ((X == 3) & (Y == 3)), 93.8)],
+    ids=["healthy", "cataract", "blind", "blind above", "a blind central point"],
+)
+def test_vfi_is_the_share_of_sight_left_with_the_centre_counting_most(loss_db, vfi_percent):
+    """The rings hold 4, 12, 18, 16 and 2 points, so one central point is 3.29 of 52.76."""
+    assert assessed(loss_db)[0].vfi_percent == pytest.approx(vfi_percent, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("loss_db", "hemifield"),
+    [
+        (0, "within_normal_limits"),
+        (10 * ((X < -12) & (Y > 0) & (Y < 12)), "outside_normal_limits"),
+        (12 * (X < -12), "outside_normal_limits"),
+        (7, "general_reduction"),
+        (-6, "abnormally_high"),
+    ],
+    ids=["healthy", "nasal step", "both halves alike", "cataract", "too good"],
+)
+def test_the_hemifield_test_compares_mirrored_zones_and_the_general_height(loss_db, hemifield):
+    assert assessed(loss_db)[0].hemifield == hemifield
+
+
+def on_grid(grid, lost=(), db=12, age_years=60, seed=0):
+    """A simulated healthy field, from a straight-sided hill, with `db` lost at some places."""
+    rng, points = np.random.default_rng(seed), []
+    for x, y in GRIDS[grid]:
+        hill = 33.6 - 0.25 * np.hypot(x, y) - 0.05 * y - 0.06 * (age_years - 60)
+        seen = round(hill + rng.normal(0, 0.8) - db * ((x, y) in lost))
+        points.append({"x_deg": x, "y_deg": y, "db": 0 if (x, y) == (15, -3) else seen})
+    return assessed(points=points, age_years=age_years)
+
+
+@pytest.mark.parametrize("age_years", [30, 60, 85])
+@pytest.mark.parametrize("grid", GRIDS)
+def test_a_healthy_field_is_within_limits_on_every_grid(grid, age_years):
+    analysis, assessment = on_grid(grid, age_years=age_years)
+    assert (analysis.grid, assessment.category) == (grid, "within_normal_limits")
+    assert abs(analysis.md_db) < 1
+    assert analysis.central_loss is False
+
+
+@pytest.mark.parametrize(
+    ("grid", "lost"),
+    [
+        ("24-2", {(-3, 3), (3, 3), (-9, 3)}),
+        ("30-2", {(-3, -3), (-3, -9), (-9, -3)}),
+        ("24-2C", {(-1, 5), (1, 5), (5, 7)}),
+        ("24-2C", {(-7, -1), (-7, -5), (-1, -5)}),
+        ("24-2C", {(1, -9), (5, -7)}),
+        ("10-2", {(-3, 3), (-3, 5), (-5, 3)}),
+        ("G", {(-2, 2), (-4, 4), (-8, 2)}),
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_central_cluster_is_outside_limits_on_every_grid(grid, lost, seed):
+    assert lost <= set(GRIDS[grid])
+    analysis, assessment = on_grid(grid, lost, seed=seed)
+    assert (assessment.category, analysis.central_loss) == ("outside_normal_limits", True)
+
+
+def test_one_blind_point_beside_fixation_is_central_loss_and_a_nasal_step_is_not():
+    analysis, assessment = on_grid("24-2", {(3, 3)}, 33)
+    assert (assessment.category, analysis.central_loss) == ("outside_normal_limits", True)
+    assert on_grid("24-2", {(-27, 3), (-21, 3), (-21, 9)}, 20)[0].central_loss is False
+
+
+def test_loss_that_only_the_outer_ring_of_a_30_2_sees_is_not_passed_over():
+    ring = {(-27, -9), (-21, -15), (-15, -21)}
+    assert on_grid("30-2", ring, 25)[1].category == "outside_normal_limits"
+
+
+@pytest.mark.parametrize(("grid", "count"), [("24-2", 0), ("24-2C", 0), ("30-2", 22), ("10-2", 12)])
+def test_points_say_where_their_norms_are_extrapolated(grid, count):
+    assert sum(point.extrapolated for point in on_grid(grid)[0].points) == count
+
+
+def test_half_a_field_is_not_judged():
+    upper = [point for point in field().points if point.y_deg > 0]
+    assert assessed(points=upper)[1].category == "cannot_assess"

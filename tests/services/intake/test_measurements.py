@@ -8,6 +8,7 @@ from tests.samples import npy, scan_file, small_scan
 from tests.simulated_tables import as_csv, oct_rows, polarimetry_rows, rnfl
 
 MRW = {f"mrw_{sector}_um": 330 for sector in ("t", "ts", "ns", "n", "ni", "ti")}
+HEALTHY_MRW = 247, 331, 389, 377, 416, 361
 ANGLES = np.linspace(0, 2 * np.pi, 10, endpoint=False)
 CONTOUR = np.column_stack([37.5 + 19 * np.cos(ANGLES), 34.5 + 19 * np.sin(ANGLES)]).tolist()
 
@@ -25,6 +26,38 @@ def test_an_exam_is_scored_by_the_best_model_whose_inputs_it_has(clinic, more, m
     assert clinic.history()["up_to_date"]
 
 
+def test_rim_width_alone_is_scored(clinic):
+    found = clinic.measured(values=dict.fromkeys(MRW, 190))["assessment"]
+    assert (found["model"]["name"], found["category"]) == ("oct-mrw", "outside_normal_limits")
+
+
+def test_a_rim_that_is_thin_at_30_is_usual_at_85(clinic):
+    values = rnfl(0.96) | {name: 0.82 * um for name, um in zip(MRW, HEALTHY_MRW, strict=True)}
+    young, old = (
+        clinic.measured(values=values, age_years=age, patient_id=f"{age}")["assessment"]
+        for age in (30, 85)
+    )
+    assert young["category"] != old["category"] == "within_normal_limits"
+    assert young["percentiles"]["mrw_g_um"] < 10 < 30 < old["percentiles"]["mrw_g_um"]
+    assert {*values, "rnfl_g_um", "mrw_g_um"} == old["percentiles"].keys()
+
+
+@pytest.mark.parametrize("sector", rnfl())
+def test_one_clearly_thin_sector_counts_whatever_the_average(clinic, sector):
+    exam = clinic.measured(values=rnfl(1.25) | {sector: 0.33 * rnfl()[sector]}, age_years=60)
+    found = exam["assessment"]
+    assert found["percentiles"]["rnfl_g_um"] > 20
+    assert (found["category"], found["thin_sectors"]) == ("outside_normal_limits", [sector])
+    assert "Clearly thin for its age: RNFL, " in clinic.page(f"/ui/exams/{exam['id']}")
+
+
+@pytest.mark.parametrize("rim", [{}, dict.fromkeys(MRW, 20) | {"mrw_ti_um": 0}])
+def test_an_end_stage_eye_is_outside_limits_and_not_implausible(clinic, rim):
+    exam = clinic.measured(values=rnfl(0.17) | {"rnfl_ti_um": 2} | rim, age_years=80)
+    assert exam["quality"]["verdict"] == "good"
+    assert exam["assessment"]["category"] == "outside_normal_limits"
+
+
 def test_a_thin_layer_is_abnormal_and_graded(clinic):
     early, advanced = (clinic.measured(values=rnfl(k))["assessment"] for k in (0.78, 0.45))
     assert {early["category"], advanced["category"]} == {"outside_normal_limits"}
@@ -35,12 +68,14 @@ def test_a_thin_layer_is_abnormal_and_graded(clinic):
     ("fields", "cause"),
     [
         ({"manufacturer": "Carl Zeiss Meditec"}, "makers' values differ"),
-        ({"manufacturer": None}, "State the manufacturer"),
+        ({"manufacturer": None}, "state the manufacturer"),
         ({"circle_mm": 4.7}, "not 4.7 mm"),
         ({"signal_quality": 9}, "under 15"),
         ({"values": {"rnfl_g_um": 94}}, "needs rnfl_t_um"),
         ({"values": rnfl() | {"rnfl_t_um": 0.072}}, "outside 5 to 350"),
         ({"values": rnfl() | {"rnfl_g_um": 49}}, "its sectors give"),
+        ({"values": rnfl() | {"rnfl_t_um": 0}}, "outside 5 to 350"),
+        ({"values": rnfl(0.001)}, "its unit"),
         ({"values": rnfl(1.7)}, "swollen"),
         (polarimetry_rows(1)[0], "no model for polarimetry"),
     ],

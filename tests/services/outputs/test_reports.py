@@ -111,7 +111,27 @@ def test_a_temporal_inferior_notch_shows_there_in_every_figure(clinic, eye):
             else f"/v1/patients/notched/eyes/{eye}"
         )
         assert clinic.get(f"{base}/figures/{name}.png").content.startswith(b"\x89PNG")
-    assert exams["notched"].keys() == (figures.OF_EXAM | figures.OF_EYE).keys() - {"scan"}
+    assert exams["notched"].keys() == (figures.OF_EXAM | figures.OF_EYE).keys() - {
+        "scan",
+        "profile",
+    }
+
+
+def test_a_field_is_shown_everywhere_with_its_reliability_and_the_perimeters_indices(clinic):
+    field = simulated_field(0.6, np.random.default_rng(0)) | {
+        "values": {"md_db": -4.4, "psd_db": 7.7, "vfi_percent": 81},
+        "device_hemifield": "borderline", "false_positive_rate": 0.03, "age_years": 60,
+    }  # fmt: skip
+    exam = clinic.measured(**field)
+    ours, eye = exam["visual_field"], f"/v1/patients/{exam['patient_id']}/eyes/OD"
+    told = [
+        f"VFI {ours['vfi_percent']:.0f}%, hemifield test outside normal limits",
+        "MD -4.4 dB, PSD 7.7 dB, VFI 81%, hemifield test borderline",
+        "Reliable: false positives 3%",
+    ]
+    texts = [text_of(clinic.get(f"{at}/report.pdf")) for at in (f"/v1/exams/{exam['id']}", eye)]
+    texts += [clinic.page(f"/ui/{at}") for at in (f"exams/{exam['id']}", "patients/A-1042")]
+    assert [[each in text for each in told] for text in texts] == [[True] * 3] * 4
 
 
 def test_an_exams_page_starts_with_the_finding_and_names_all_that_it_rests_on(clinic):

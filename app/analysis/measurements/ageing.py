@@ -1,0 +1,65 @@
+"""How healthy eyes' measurements change with age, so that an old eye is judged as an old one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from app.analysis.topography.rim import AGE
+from app.domain.arrays import Floats
+from app.domain.models.table import Table
+from app.domain.results import Category
+
+AGES = 18, 90
+"""Ages beyond these are taken as these."""
+
+_LAYERS = "rnfl", "mrw"
+_THIN_Z = {Category.OUTSIDE_NORMAL_LIMITS: -3.09, Category.BORDERLINE: -2.326}
+"""The 0.1st and the 1st percentile."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ageing:
+    """Healthy values at `usual_age`, their change a year, and their SD about that line.
+
+    An exam with no age is taken to be of the usual age, which is the healthy training eyes' mean.
+    """
+
+    names: tuple[str, ...]
+    usual_age: float
+    mean: Floats
+    per_year: Floats
+    sd: Floats
+
+    def change_by(self, age_years: Floats | float) -> Floats:
+        years = np.nan_to_num(np.clip(age_years, *AGES) - self.usual_age)
+        return np.asarray(np.multiply.outer(years, self.per_year))
+
+    def taken_out(self, table: Table) -> Table:
+        """The values as they would be at the usual age."""
+        ages = table.columns([AGE])[:, 0] if AGE in table.names else np.nan
+        return Table(self.names, table.columns(self.names) - self.change_by(ages))
+
+    def z_scores(self, table: Table) -> list[dict[str, float]]:
+        """Each row's thicknesses, in SDs above the healthy mean of its age."""
+        rows = ((self.taken_out(table).values - self.mean) / self.sd).tolist()
+        pairs = (zip(self.names, row, strict=True) for row in rows)
+        return [{name: z for name, z in each if name.startswith(_LAYERS)} for each in pairs]
+
+
+def percentiles(z_scores: Mapping[str, float]) -> dict[str, float]:
+    return {
+        name: min(max(round(100 * float(ndtr(z)), 1), 0.1), 99.9) for name, z in z_scores.items()
+    }
+
+
+def with_thin_sectors(category: Category, z_scores: Mapping[str, float]) -> Category:
+    """The category, raised if one sector is clearly thin: an average can hide that."""
+    thinnest = min(z_scores.values(), default=0)
+    graver = (each for each, z in _THIN_Z.items() if thinnest < z or each is category)
+    return next(graver, category)
+
+
+def thin(z_scores: Mapping[str, float]) -> list[str]:
+    return [name for name, z in z_scores.items() if z < _THIN_Z[Category.BORDERLINE]]
