@@ -13,8 +13,9 @@ from app.services.intake.uploads import read_local
 from app.services.models import bundles
 from app.services.offline.files import read_cases
 from app.training.cohort import Cohort
-from app.training.recipes.gate import copies_of, fit_gate
-from app.training.recipes.zernike_recipe import disc_headline
+from app.training.recipes.disc_classifiers import fit_classifiers
+from app.training.recipes.disc_copies import Copies
+from app.training.recipes.gate import fit_gate
 
 INFO = ModelInfo("fold", "", "the other folds")
 
@@ -39,7 +40,8 @@ def out_of_fold(manifest, trial):
     """The labelled scans, and for each the result of `trial(scan, analyse_scan, rng)`."""
     cases = labelled_scans(manifest)
     cohort = Cohort.of_discs(read_cases(manifest, None, lambda *_: None))
-    folds, copies = cohort.data.folds(seed=0), copies_of([c.disc for c in cohort.cases], seed=0)
+    folds = cohort.data.folds(seed=0)
+    copies = Copies.of([case.disc for case in cohort.cases], cohort.data.patients, seed=0)
     fold_of = {
         cohort.cases[row].patient_id: fold
         for fold, (_, held_out) in enumerate(folds)
@@ -61,8 +63,10 @@ def out_of_fold(manifest, trial):
 def _try(data, copies, training, scans, trial):
     """Only the headline and the gate are measured, so only they are trained again."""
     data, shipped = data.rows(training), bundles.topography().model
-    gate = fit_gate(data, {kind: table.rows(training) for kind, table in copies.items()}, seed=0)
-    scorer = replace(shipped.scorer, headline=disc_headline(data, seed=0), classifiers={})
+    copies = copies.among(data)
+    gate = fit_gate(data, copies, seed=0)
+    headline, _ = fit_classifiers(data, copies.scanned, seed=0)
+    scorer = replace(shipped.scorer, headline=headline, classifiers={})
     model = replace(shipped, scorer=scorer, gate=gate)
     return {
         place: trial(scan, lambda s: analyse(s, model, INFO), np.random.default_rng(place))

@@ -43,5 +43,23 @@ def noisy(scan, rng, sd_um):
     return added(scan, rng.normal(0, sd_um, scan.heights_um.shape))
 
 
+def as_cslo(scan, centre_mm, rng):
+    """With 6 to 10 vessels of 30 to 90 um, curvature of up to 25 um/mm2, and 25 um of speckle.
+
+    Training simulates these in another way, on the resampled disc.
+    """
+    down, across = axes_um(scan)
+    x = (across if scan.eye == "OD" else -across) / 1000 - centre_mm[0]
+    place = x + 1j * (-down[:, None] / 1000 - centre_mm[1])
+    r, heights = np.abs(place), 0.0
+    courses = rng.permutation([55, 80, 105, 130, -55, -80, -105, -130, 10, 175])
+    for degrees in courses[: rng.integers(6, 11)]:
+        course = np.radians(degrees + rng.normal(0, 12)) + rng.normal(0, 0.15) * r
+        aside = r * np.angle(place * np.exp(-1j * course))
+        heights += rng.uniform(30, 90) * np.exp(-0.5 * (aside / rng.uniform(0.04, 0.07)) ** 2)
+    heights = heights * np.minimum(r / 0.3, 1) ** 2 + rng.uniform(-25, 25) * r**2
+    return noisy(added(scan, heights), rng, 25)
+
+
 def as_fellow_eye(scan):
     return replace(scan, heights_um=scan.heights_um[:, ::-1], eye=scan.eye.fellow)

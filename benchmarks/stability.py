@@ -13,7 +13,7 @@ from app.domain.inputs.scans import ScanInputs
 from app.formats.grids.height_maps import read_height_map
 from app.reports.model_cards.evaluation import markdown_table
 from benchmarks.folds import out_of_fold
-from benchmarks.rescans import any_direction, as_fellow_eye, noisy, rescan, tilted
+from benchmarks.rescans import any_direction, as_cslo, as_fellow_eye, noisy, rescan, tilted
 
 HRT_PIXEL_UM = 11.3
 
@@ -43,22 +43,45 @@ CHANGES = {
     "Mirrored as the other eye": lambda scan, rng: as_fellow_eye(scan),
     "All of these, at 10 degrees": all_at_once,
 }
+GRIDS = {
+    "An HRT's 256 x 256 pixels of 11 um": lambda scan: rescan(scan, 256, HRT_PIXEL_UM),
+    "The discs' own pixels of 94 um": lambda scan: scan,
+}
+
+
+def like_a_cslo(scan, analyse, rng):
+    """For a good scan: whether it stays good, and how far its probability moves."""
+    before = analyse(scan)
+    if before.quality.verdict != "good":
+        return np.nan, np.nan
+    after = analyse(as_cslo(scan, before.inspection.disc.centre_mm, rng))
+    now = after.assessment.probability
+    moved = 1 if now is None else now - before.assessment.probability
+    return after.quality.verdict == "good", moved
 
 
 def trial(scan, analyse, rng):
     scans = [scan, *(change(scan, rng) for change in CHANGES.values())]
-    return [analyse(each).assessment.probability for each in scans]
+    probabilities = [analyse(each).assessment.probability for each in scans]
+    return probabilities, [like_a_cslo(grid(scan), analyse, rng) for grid in GRIDS.values()]
 
 
 def main(manifest):
-    probabilities = np.array(out_of_fold(manifest, trial)[1], dtype=float)
+    probabilities, cslo = (
+        np.array(part, dtype=float) for part in zip(*out_of_fold(manifest, trial)[1], strict=True)
+    )
     scored = probabilities[np.isfinite(probabilities[:, 0])]
     rows = []
     for name, moved in zip(CHANGES, np.abs(scored[:, 1:] - scored[:, :1]).T, strict=True):
         median, worst = np.nanpercentile(moved, [50, 95])
         rows.append((name, f"{median:.4f}", f"{worst:.4f}", f"{np.isnan(moved).mean():.1%}"))
     print(f"{len(scored)} real discs that are scored as they are, with simulated changes.\n")
-    print(markdown_table(("Change", "Median", "95th percentile", "Now refused"), rows))
+    print(markdown_table(("Change", "Median", "95th percentile", "Now refused"), rows), end="\n\n")
+    rows = []
+    for name, (good, moved) in zip(GRIDS, cslo.transpose(1, 2, 0), strict=True):
+        most = np.nanpercentile(np.abs(moved), 90)
+        rows.append((name, np.isfinite(good).sum(), f"{np.nanmean(good):.1%}", f"{most:.3f}"))
+    print(markdown_table(("Added on", "Good discs", "Stay good", "Nine in ten move under"), rows))
 
 
 if __name__ == "__main__":

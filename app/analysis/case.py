@@ -9,6 +9,7 @@ from app.analysis.progression.readings.reading import Reading
 from app.analysis.topography.frame import StandardDisc
 from app.analysis.topography.rim import with_age
 from app.domain.exam import Kind
+from app.domain.eye import Eye
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Case:
     disc: StandardDisc | None = None
     instrument: str = ""
     reading: Reading | None = None
+    eye: Eye | None = None
 
     @classmethod
     def of_measurement(cls, measurement: Measurement, place: str) -> "Case":

@@ -36,7 +36,7 @@ from app.services.runtime.context import Context
 _ROUTERS = (
     uploads.router, exams.router, exams.review, patients.router, reports.router, worklist.router,
     fhir.router, cds.router, dicomweb.router, webhooks.router, models.router, administration.router,
-    health.router,
+    health.router, patients.last,
 )  # fmt: skip
 
 

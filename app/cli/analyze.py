@@ -26,6 +26,9 @@ def analyze(
     um_per_count: Annotated[Text, typer.Option(help="For counts, in place of --unit.")] = None,
     no_data: Annotated[Text, typer.Option(help="The value that marks a missing pixel.")] = None,
     topography_sd_um: Annotated[Text, typer.Option(help="The device's quality figure.")] = None,
+    eye_confirmed: Annotated[
+        bool, typer.Option("--eye-confirmed", help="Score a disc that looks like the other eye's.")
+    ] = False,
     shape: Annotated[Text, typer.Option(help="Rows and columns of a raw file: 384x384.")] = None,
     dtype: Annotated[Text, typer.Option(help="The type in a raw file: int16, >f4, ...")] = None,
     manifest: Annotated[
@@ -47,6 +50,7 @@ def analyze(
         "eye": eye, "pixel_um": pixel_um, "unit": unit, "positive": positive,
         "pixel_x_um": pixel_x_um, "pixel_y_um": pixel_y_um, "um_per_count": um_per_count,
         "no_data": no_data, "topography_sd_um": topography_sd_um, "shape": shape, "dtype": dtype,
+        "eye_confirmed": eye_confirmed or None,
     }  # fmt: skip
     work: list[tuple[str, Path, Mapping[str, object]]]
     if manifest and not files and not any(options.values()):

@@ -14,7 +14,8 @@ class HeightMap:
     """Heights in micrometres, anterior-positive, with NaN where a pixel is missing.
 
     Row 0 is superior and the view is the clinician's: temporal is at the left in a right eye.
-    `topography_sd_um` is the device's own quality figure, if it gave one.
+    `topography_sd_um` is the device's own quality figure, if it gave one. With `eye_confirmed`,
+    someone has checked the side, whatever the anatomy suggests.
     """
 
     heights_um: Floats
@@ -22,6 +23,7 @@ class HeightMap:
     pixel_y_um: float
     eye: Eye
     topography_sd_um: float | None = None
+    eye_confirmed: bool = False
 
     @property
     def width_mm(self) -> float:

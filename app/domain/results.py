@@ -26,6 +26,14 @@ class Category(StrEnum):
     CANNOT_ASSESS = "cannot_assess"
 
 
+GRAVEST_FIRST = (
+    Category.OUTSIDE_NORMAL_LIMITS,
+    Category.BORDERLINE,
+    Category.CANNOT_ASSESS,
+    Category.WITHIN_NORMAL_LIMITS,
+)
+
+
 @dataclass(frozen=True)
 class Finding:
     """A quality fault. `detail` gives `measured` and `limit` in words, with their unit."""

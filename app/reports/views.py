@@ -10,16 +10,9 @@ from app.domain.arrays import Floats
 from app.domain.exam import Exam
 from app.domain.height_map import HeightMap
 from app.domain.history import ChangeMap, History, NoisyReason, Series
-from app.domain.results import Category
+from app.domain.results import GRAVEST_FIRST
 from app.domain.worklist import Entry, Reason
 from app.reports import presenters
-
-_GRAVITY = (
-    Category.OUTSIDE_NORMAL_LIMITS,
-    Category.BORDERLINE,
-    Category.CANNOT_ASSESS,
-    Category.WITHIN_NORMAL_LIMITS,
-)
 
 Range = tuple[float, float, float]
 """The 2.5th, 50th and 97.5th percentiles of healthy eyes."""
@@ -98,7 +91,7 @@ class EyeView:
     def gravest(self) -> Exam | None:
         """The least reassuring of the latest results."""
         by_category = {e.exam.assessment.category: e.exam for e in self.latest if e.exam.assessment}
-        return next((by_category[each] for each in _GRAVITY if each in by_category), None)
+        return next((by_category[each] for each in GRAVEST_FIRST if each in by_category), None)
 
     @property
     def change_map(self) -> ChangeMap | None:

@@ -48,6 +48,7 @@ API = {
     f"GET {EYE}/fhir": READ,
     f"PUT {EYE}/review": REVIEW,
     "POST /v1/patients/{patient_id}/merge": REVIEW,
+    "GET /v1/patients/{patient_id}": READ,
     "DELETE /v1/patients/{patient_id}": ADMIN,
     "GET /v1/look-alike-patients": READ,
     "GET /v1/worklist": READ,

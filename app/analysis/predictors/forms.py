@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import ndtr
 
 from app.analysis.predictors.trees import Trees
 from app.domain.arrays import Floats
@@ -95,23 +96,32 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class DiscreteNetwork:
-    """The Markov blanket of a class that has no parents. The outer bins are open-ended."""
+    """The Markov blanket of a class that has no parents. The outer bins are open-ended.
+
+    A value within about `softness` of a cut counts partly in each bin, so the score never jumps.
+    """
 
     cuts: dict[str, Floats]
     factors: tuple[Factor, ...]
+    softness: float = 0.0
     form: Literal["discrete_network"] = "discrete_network"
 
     def score(self, table: Table) -> Floats:
-        state = {
-            name: np.searchsorted(cuts, column)
-            for (name, cuts), column in zip(
-                self.cuts.items(), table.columns(list(self.cuts)).T, strict=True
-            )
-        }
+        columns = zip(self.cuts.items(), table.columns(list(self.cuts)).T, strict=True)
+        shares = {name: self._shares(cuts, column) for (name, cuts), column in columns}
         total = np.zeros(len(table))
         for factor in self.factors:
-            total += factor.log_ratio[tuple(state[name] for name in factor.names)]
+            ratios = np.broadcast_to(factor.log_ratio, (len(table), *factor.log_ratio.shape))
+            for name in factor.names:
+                ratios = np.einsum("rb,rb...->r...", shares[name], ratios)
+            total += ratios
         return total
+
+    def _shares(self, cuts: Floats, column: Floats) -> Floats:
+        """Each row's share in each bin."""
+        beyond = column[:, None] - cuts
+        above = ndtr(beyond / self.softness) if self.softness else (beyond > 0).astype(float)
+        return -np.diff(above, prepend=1, append=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +150,34 @@ class Mix:
         return np.asarray(scores @ self.weights + self.bias)
 
 
+def component_names(count: int) -> tuple[str, ...]:
+    return tuple(f"component_{number}" for number in range(count))
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Components of the inputs, one for each column of `axes`."""
+
+    inputs: Inputs
+    axes: Floats
+
+    def of(self, table: Table) -> Table:
+        return Table(component_names(self.axes.shape[1]), self.inputs.read(table) @ self.axes)
+
+
+@dataclass(frozen=True, eq=False)
+class Projected:
+    """Another form, which reads the components of a projection."""
+
+    projection: Projection
+    predictor: "Predictor"
+    form: Literal["projected"] = "projected"
+
+    def score(self, table: Table) -> Floats:
+        return self.predictor.score(self.projection.of(table))
+
+
 Predictor = (
     Linear | KernelExpansion | Perceptron | Additive | Trees | DiscreteNetwork | Distance | Mix
-)
+    | Projected
+)  # fmt: skip

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from app.analysis.topography import pseudo_zernike
+from app.analysis.topography import between_vessels, pseudo_zernike
 from app.analysis.topography.cup import CupFit, fit_cup
 from app.analysis.topography.frame import INSIDE, StandardDisc
 from app.analysis.topography.morphology import Morphology, measure
@@ -30,6 +30,7 @@ class Features:
     cup: CupFit
     morphology: Morphology
     profile: dict[str, float]
+    between_vessels: dict[str, float]
     central: pseudo_zernike.PseudoZernikeFit
 
     @cached_property
@@ -42,6 +43,7 @@ class Features:
                 **{f"fit_{name}": value for name, value in asdict(self.cup).items()},
                 **self.morphology.named(),
                 **self.profile,
+                **self.between_vessels,
                 **self.central.named(),
             }
         )
@@ -55,6 +57,7 @@ class Features:
             "zernike_magnitudes_um": self.moments.magnitudes(),
             "zernike_signed_um": self.moments.signed(),
             "profile": self.profile,
+            "between_vessels": self.between_vessels,
             "pseudo_zernike_um": {**self.central.named(), "rms_error": self.central.rms_error_um},
         }
         return {
@@ -65,9 +68,8 @@ class Features:
 
 def extract(disc: StandardDisc) -> Features:
     cup = fit_cup(disc)
-    return Features(
-        moments(disc), cup, measure(disc, cup), _profile(disc), pseudo_zernike.fit(disc)
-    )
+    profiles = _profile(disc), between_vessels.measure(disc)
+    return Features(moments(disc), cup, measure(disc, cup), *profiles, pseudo_zernike.fit(disc))
 
 
 def shape_names(all_names: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from app.domain.results import Finding, Quality
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    """A scan's findings and resampled forms. These are None exactly when the scan is unusable."""
+    """A scan's findings and resampled forms. These are None if it cannot be measured."""
 
     findings: list[Finding]
     disc: StandardDisc | None = None

@@ -49,8 +49,8 @@ class Analysis:
 def screen(scan: HeightMap, gate: AnatomyGate) -> tuple[Quality, Inspection, Features | None]:
     inspection = inspect(scan)
     features = extract(inspection.disc) if inspection.disc else None
-    learned = gate.check(features.row) if features else []
-    return Quality.of(inspection.findings + learned), inspection, features
+    learned = gate.check(features.row, scan.eye_confirmed) if features else []
+    return Quality.of(learned + inspection.findings), inspection, features
 
 
 def analyse(scan: HeightMap, model: TopographyModel, info: ModelInfo) -> Analysis:

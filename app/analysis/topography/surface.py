@@ -37,6 +37,12 @@ class Surface:
     def pixel_y_mm(self) -> float:
         return float(self.y_mm[0] - self.y_mm[1])
 
+    @property
+    def noise_kept(self) -> float:
+        """The share of independent pixel noise that is left after the blur."""
+        x_mm, y_mm = np.minimum([self.pixel_x_mm, self.pixel_y_mm], _COARSE_PIXEL_MM)
+        return float(np.sqrt(x_mm * y_mm / (4 * np.pi)) / BLUR_MM)
+
     def clamp(self, x_mm: Floats, y_mm: Floats) -> tuple[Floats, Floats]:
         """The nearest positions that lie within the scan."""
         return x_mm.clip(self.x_mm[0], self.x_mm[-1]), y_mm.clip(self.y_mm[-1], self.y_mm[0])

@@ -11,10 +11,13 @@ from app.domain.eye import SpelledEye
 from app.domain.history import ChangeMap, History
 from app.domain.inputs.corrections import StatedReason
 from app.domain.inputs.parsing import Name
+from app.domain.patient import PatientRecord
 from app.services.history import histories
-from app.services.patients import erasure, merging
+from app.services.patients import erasure, merging, records
 
 router = APIRouter(tags=["patients"])
+last = APIRouter(tags=["patients"])
+"""Routes that end in the id, and so must be tried after every other below /v1/patients."""
 
 
 class Merge(BaseModel):
@@ -58,7 +61,13 @@ def list_look_alikes(caller: Reader, context: Services) -> Page[merging.LookAlik
     return merging.look_alikes(context, caller)
 
 
-@router.delete("/v1/patients/{patient_id:path}", status_code=204)
+@last.get("/v1/patients/{patient_id:path}")
+def read_patient(patient_id: Name, caller: Reader, context: Services) -> PatientRecord:
+    """The patient, with one assessment from both eyes' discs."""
+    return records.get(context, caller, patient_id)
+
+
+@last.delete("/v1/patients/{patient_id:path}", status_code=204)
 def erase_patient(patient_id: Name, caller: Admin, context: Services) -> None:
     """Erase the patient's exams, files and histories, and retire any model trained on them."""
     erasure.erase(context, caller, patient_id)

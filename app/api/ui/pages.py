@@ -50,6 +50,7 @@ def patient_page(request: Request, patient_id: Name, caller: Reader, context: Se
     sides = {side: eyes.get(side) for side in Eye}
     return page(
         request, "patient", caller, patient_id=current_id, eyes=sides, waiting=waiting,
+        discs=views.both_discs(eyes.values()),
         look_alikes=merging.look_alikes(context, caller, current_id).items,
     )  # fmt: skip
 

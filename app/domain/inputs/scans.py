@@ -45,6 +45,8 @@ Sign = Annotated[Literal["anterior", "posterior"], BeforeValidator(folded)]
 Shape = Annotated[tuple[int, int], BeforeValidator(_shape)]
 # NaN and infinity always mark a missing pixel, so naming one says nothing.
 Marker = Annotated[float | None, AfterValidator(lambda v: v if v is None or isfinite(v) else None)]
+# False is stored as nothing, so that sending it changes nothing.
+Confirmed = Annotated[bool | None, AfterValidator(lambda value: value or None)]
 Contour = Annotated[
     list[tuple[FiniteFloat, FiniteFloat]],
     Field(min_length=3, max_length=10_000),
@@ -66,6 +68,9 @@ class ScanInputs(BaseModel):
     um_per_count: Size | None = None
     no_data: Marker = Field(None, description="The value that marks a missing pixel.")
     topography_sd_um: float | None = Field(None, ge=0, le=1e6)
+    eye_confirmed: Confirmed = Field(
+        None, description="Scores a disc that looks like the other eye's."
+    )
     contour: Contour | None = Field(None, description="A JSON list of [column, row].")
     shape: Shape | None = Field(None, description="Rows and columns of a raw file: 384x384.")
     dtype: Name | None = Field(None, description="The type in a raw file: int16, >f4, ...")

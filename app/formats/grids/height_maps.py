@@ -50,7 +50,9 @@ def read_height_map(data: bytes, inputs: ScanInputs) -> HeightMap:
     if _is_grey_levels(values):
         raise picture("in effect an 8-bit")
     values *= inputs.um_per_value
-    return HeightMap(values, *inputs.pixel_size_um, inputs.eye, inputs.topography_sd_um)
+    x_um, y_um = inputs.pixel_size_um
+    confirmed = bool(inputs.eye_confirmed)
+    return HeightMap(values, x_um, y_um, inputs.eye, inputs.topography_sd_um, confirmed)
 
 
 def require_readable(path: Path, inputs: ScanInputs) -> str:

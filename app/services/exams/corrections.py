@@ -12,7 +12,7 @@ from app.analysis.kinds.topography import Topography
 from app.domain.access import Caller
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.events import EventType
-from app.domain.exam import Exam, Page
+from app.domain.exam import Exam, Kind, Page
 from app.domain.inputs.corrections import Review
 from app.domain.inputs.filing import Filing, Remarks, acquisition_time
 from app.domain.inputs.layers import with_partners
@@ -55,7 +55,7 @@ def apply(context: Context, caller: Caller, exam_id: UUID, review: Review) -> Ex
         exam = exams.require(session, exam_id)
         before, eye_before = layers.state_of(exam), exam.eye
         if sent := review.corrections():
-            _correct(session, caller, exam, sent)
+            _correct(session, caller, exam, _with_confirmation(exam, sent))
         for name, value in review.judgements().items():
             setattr(exam, name, value)
         if changed := layers.record_change(session, caller, exam, review.reason, before):
@@ -99,6 +99,15 @@ def _corrected(exam: ExamRow, sent: Json) -> kinds.Inputs:
         named = {str(name).strip().lower(): value for name, value in sent["values"].items()}
         sent = sent | {"values": kept.get("values", {}) | named}
     return kinds.inputs(kept | sent)
+
+
+def _with_confirmation(exam: ExamRow, sent: Json) -> Json:
+    """Sending only a map's own eye confirms it. Another eye withdraws an earlier confirmation."""
+    if exam.kind != Kind.TOPOGRAPHY or "eye" not in sent:
+        return sent
+    if _corrected(exam, sent).eye != exam.eye.side:
+        return {"eye_confirmed": None} | sent
+    return sent | {"eye_confirmed": True} if len(sent) == 1 else sent
 
 
 def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> None:

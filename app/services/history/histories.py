@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from app.domain.access import Caller
 from app.domain.errors import NotFound
-from app.domain.exam import Status
+from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
 from app.domain.history import ChangeMap, EyeStatus, History, HistoryExam, NoiseFlags, Series
 from app.domain.job import Queue
@@ -59,6 +59,15 @@ def view(session: Session, eye: PatientEye, rows: Sequence[ExamRow]) -> History:
         progression=STATUS.validate_python(stored.progression) if stored else EyeStatus(),
         series=SERIES.validate_python(stored.series) if stored else [],
     )
+
+
+def latest(rows: Sequence[ExamRow], history: History) -> list[ExamRow]:
+    """Each kind's last reliable exam, or else its last. The disc comes first."""
+    noisy = {exam.id for exam in history.exams if exam.noisy}
+    kept = (row for row in rows if not row.excluded)
+    reliable_last = sorted(kept, key=lambda row: row.result is not None and row.id not in noisy)
+    by_kind = {row.kind: row for row in reliable_last}
+    return sorted(by_kind.values(), key=lambda row: (row.kind != Kind.TOPOGRAPHY, row.kind))
 
 
 def retry_if_stale(context: Context, caller: Caller, eye_id: UUID, history: History) -> None:

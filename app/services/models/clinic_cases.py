@@ -15,6 +15,7 @@ from app.analysis.measurements.scoring import ADVANCED_BELOW_DB
 from app.analysis.predictors.scorer import HEADLINE
 from app.analysis.topography.rim import with_age
 from app.domain.exam import Kind
+from app.domain.eye import Eye
 from app.domain.history import NoisyReason
 from app.domain.inputs.filing import device_key
 from app.domain.inputs.measurements import MD
@@ -117,4 +118,5 @@ def _case(row: ExamRow) -> Case:
         usable=row.result.disc is not None,
         values=with_age(measured["values"], row.age_years),
         disc=unpack_disc(row.result.disc) if row.result.disc else None,
+        eye=Eye(row.eye.side),
     )

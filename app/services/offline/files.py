@@ -65,6 +65,7 @@ def _case(entry: Entry) -> Case:
         usable=inspection.disc is not None,
         values=with_age(measured.values if measured else {}, inputs.age_years),
         disc=inspection.disc,
+        eye=scan.eye,
     )
 
 

@@ -1,6 +1,6 @@
 """Gathering what is known of an exam or an eye, for pages and documents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -8,12 +8,14 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from app.analysis.measurements.scoring import MeasurementModel
+from app.analysis.topography import both_eyes
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.access import Caller
 from app.domain.errors import NotFound
-from app.domain.exam import Exam, Kind
+from app.domain.exam import Exam
 from app.domain.eye import Eye
-from app.domain.history import HistoryExam, NoisyReason
+from app.domain.history import NoisyReason
+from app.domain.patient import PatientAssessment
 from app.formats.grids.stored_grids import unpack_disc
 from app.reports.views import ExamView, EyeView, Range
 from app.services.access import audit
@@ -51,6 +53,10 @@ def of_patient(context: Context, caller: Caller, number: str) -> tuple[str, dict
     return patient.external_id, {v.history.eye: v for v in found.values() if v.history.exams}
 
 
+def both_discs(eyes: Iterable[EyeView]) -> PatientAssessment | None:
+    return both_eyes.assess(each.exam for eye in eyes for each in eye.latest)
+
+
 def exam_view(session: Session, caller: Caller, row: ExamRow) -> ExamView:
     result, inputs = row.result, exams.inputs_of(row)
     exam = _local(lookup.view(session, caller, row), caller)
@@ -78,21 +84,13 @@ def eye_view(session: Session, caller: Caller, eye: PatientEye) -> EyeView:
         change_maps=histories.change_maps(session, eye.id),
         subtypes=catalog.serving(session, caller).subtypes().model,
         exams={row.id: _local(lookup.view(session, caller, row), caller) for row in rows},
-        latest=[exam_view(session, caller, row) for row in _latest(rows, noise_flags)],
+        latest=[exam_view(session, caller, row) for row in histories.latest(rows, history)],
         reasons=worklist.reasons_of(
             session, rows, noise_flags, history.progression, history.series, entry
         )[0],
         entry=worklist.view(entry) if entry else None,
         revision=eye.revision,
     )
-
-
-def _latest(rows: Sequence[ExamRow], noise_flags: dict[UUID, HistoryExam]) -> list[ExamRow]:
-    def is_sound(row: ExamRow) -> bool:
-        return row.result is not None and not noise_flags[row.id].noisy
-
-    by_kind = {row.kind: row for row in sorted(rows, key=is_sound) if not row.excluded}
-    return sorted(by_kind.values(), key=lambda row: (row.kind != Kind.TOPOGRAPHY, row.kind))
 
 
 def _local(exam: Exam, caller: Caller) -> Exam:

@@ -1,7 +1,7 @@
 """The Bayesian filter of Abidi et al.: discretise, order, search, keep the Markov blanket."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,10 @@ class BayesianNetwork:
     names: Sequence[str]
     chi_squared_order: bool = True
     max_parents: int = 3
+    softness: float = 0.0
 
     def __call__(self, data: Dataset) -> DiscreteNetwork:
-        return export(*self.fit(data))
+        return replace(export(*self.fit(data)), softness=self.softness)
 
     def fit(self, data: Dataset) -> tuple[DiscreteBayesianNetwork, dict[str, Floats]]:
         columns = dict(zip(self.names, data.table.columns(self.names).T, strict=True))

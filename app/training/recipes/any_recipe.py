@@ -62,7 +62,8 @@ def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
         return Cohort.of_values(cases, model.inputs, graded=model.kind == "severity")
     every = Cohort.of_discs(cases)
     rows = (every.data.table.rows(np.array([i])) for i in range(len(every.data)))
-    kept = np.flatnonzero([Quality.of(model.gate.check(row)).usable for row in rows])
+    findings = (model.gate.check(row, eye_confirmed=True) for row in rows)
+    kept = np.flatnonzero([Quality.of(each).usable for each in findings])
     return Cohort(every.data.rows(kept), [every.cases[i] for i in kept], len(cases) - len(kept))
 
 

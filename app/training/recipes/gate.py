@@ -1,60 +1,31 @@
 """The learned quality checks: real discs against copies that were spoiled on purpose."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from app.analysis.predictors.forms import Predictor
-from app.analysis.topography.features import extract, shape_names
-from app.analysis.topography.frame import R_MM, SURROUND, StandardDisc
+from app.analysis.topography.features import shape_names
 from app.analysis.topography.quality.anatomy import AnatomyGate, LearnedCheck
 from app.analysis.topography.zernike import signed_names
-from app.domain.arrays import Floats, Ints
+from app.domain.arrays import Ints
 from app.domain.models.table import Table
 from app.training.dataset import Dataset
 from app.training.learners.classifiers import Learner, Mahalanobis, Svm
-
-Copies = dict[str, Table]
-"""Features of altered copies of each real disc, row for row, by the kind of copy."""
-
-
-def copies_of(discs: Sequence[StandardDisc], seed: int) -> Copies:
-    rng = np.random.default_rng(seed)
-    copies = [_copies(disc, rng) for disc in discs]
-    return {kind: Table.stacked([copy[kind] for copy in copies]) for kind in copies[0]}
-
-
-def _copies(disc: StandardDisc, rng: np.random.Generator) -> dict[str, Table]:
-    """Features of a disc's mirrored, inverted, swollen and cupless copies, all simulated.
-
-    Copies face either way at random, so that the wrong eye is not mistaken for another fault.
-    """
-
-    def either_way() -> StandardDisc:
-        return disc.mirrored() if rng.random() < 0.5 else disc
-
-    swelling = _dome(rng.uniform(350, 900), rng.uniform(0.7, 1.35), rng.uniform(2, 3))
-    fullness = _dome(rng.uniform(0, 200), rng.uniform(0.6, 0.9), 2)
-    altered = {
-        "mirrored": disc.mirrored(),
-        "inverted": either_way().negated(),
-        "swollen": _raised(either_way(), swelling, filled=max(rng.uniform(-0.9, 0.9), 0)),
-        "cupless": _raised(either_way(), fullness, filled=rng.uniform(0.85, 1)),
-    }
-    return {kind: extract(copy).row for kind, copy in altered.items()}
+from app.training.recipes.disc_copies import Copies
 
 
 def fit_gate(data: Dataset, copies: Copies, seed: int) -> AnatomyGate:
     """Trains the checks. Each limit flags a set share of real discs, out of fold."""
-    names = copies["mirrored"].names
-    data, shape = replace(data, table=Table(names, data.table.columns(names))), shape_names(names)
+    real, scanned, shape = copies.real, copies.scanned[0], shape_names(copies.real.names)
     asymmetry = [*signed_names(10), *(name for name in shape if not name.startswith("z_"))]
-    sound = [data.table, copies["mirrored"], copies["cupless"]]
-    inverted = _Contrast(Svm(shape, 3, 0.5), sound, [copies["inverted"]])
-    swollen = _Contrast(Svm(shape, 3, 0.4), sound, [copies["swollen"]])
-    other_eye = _Contrast(Svm(asymmetry, 3, 0.7), [data.table], [copies["mirrored"]])
-    unfamiliar = _Contrast(Mahalanobis(signed_names(10)), [data.table], [])
+    sound = [real, scanned, copies.mirrored, copies.cupless]
+    inverted = _Contrast(Svm(shape, 3, 0.5), sound, [copies.inverted])
+    swollen = _Contrast(Svm(shape, 1, 1.0), sound, [copies.swollen])
+    mirrored = [copies.mirrored, copies.scanned_mirrored]
+    other_eye = _Contrast(Svm(asymmetry, 3, 0.7), [real, scanned], mirrored)
+    unfamiliar = _Contrast(Mahalanobis(signed_names(8)), [real], [])
     return AnatomyGate(
         inverted=inverted.check(data, seed, suspect=0.01, unusable=0.003),
         swollen=swollen.check(data, seed, suspect=0.025, unusable=0.003),
@@ -93,12 +64,3 @@ class _Contrast:
             suspect=limit(suspect),
             unusable=None if unusable is None else max(limit(unusable), least),
         )
-
-
-def _dome(height_um: float, reach_mm: float, power: float) -> Floats:
-    return np.asarray(height_um * np.exp(-((R_MM / reach_mm) ** power)))
-
-
-def _raised(disc: StandardDisc, dome_um: Floats, filled: float) -> StandardDisc:
-    heights = disc.heights_um - filled * np.minimum(disc.heights_um, 0) + dome_um
-    return replace(disc, heights_um=heights - heights[SURROUND].mean())

@@ -6,6 +6,7 @@ import numpy as np
 
 from app.analysis.predictors.forms import Mix, Predictor
 from app.analysis.predictors.scorer import Headline, Scorer
+from app.domain.arrays import Floats
 from app.training.dataset import Dataset
 from app.training.evaluation.validation import best_of, calibrated, out_of_fold
 from app.training.learners.classifiers import BestSingle, Learner
@@ -19,7 +20,11 @@ _REPEATS = 3
 
 def fit_headline(grids: Sequence[Sequence[Learner]], data: Dataset, seed: int) -> Headline:
     """The calibrated average of the best learner of each grid."""
-    best = [best_of(grid, data, seed) for grid in grids]
+    return headline_of([best_of(grid, data, seed) for grid in grids], data, seed)
+
+
+def headline_of(best: Sequence[tuple[Learner, Floats]], data: Dataset, seed: int) -> Headline:
+    """The calibrated average of learners, each scaled by the spread of its out-of-fold scores."""
     weights = tuple(1 / len(best) / (float(scores.std()) or 1.0) for _, scores in best)
 
     def averaged(part: Dataset) -> Mix:

@@ -41,8 +41,8 @@ def fit_route(data: Dataset, options: Options) -> Route:
     networks = (BayesianNetwork([*subset, *added], ordered) for ordered in (True, False))
     network, unordered = (tuned([each], data, seed) for each in networks)
     classifiers: dict[str, Predictor] = {
-        "bayesian_network": network,
-        "svm": tuned(selection.svm_grid(moments), data, seed),
-        "mlp": tuned([Mlp(moments, seed, decay) for decay in (0.1, 0.3, 1.0, 3.0)], data, seed),
+        "magnitude_network": network,
+        "magnitude_svm": tuned(selection.svm_grid(moments), data, seed),
+        "magnitude_mlp": tuned([Mlp(moments, seed, d) for d in (0.1, 0.3, 1.0, 3.0)], data, seed),
     }
     return Route(classifiers, unordered, by_order, moments)

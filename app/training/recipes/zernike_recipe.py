@@ -8,23 +8,29 @@ import numpy as np
 
 from app.analysis.case import Case
 from app.analysis.predictors.forms import Predictor
-from app.analysis.predictors.scorer import BASELINE, Headline
+from app.analysis.predictors.scorer import BASELINE, HEADLINE
 from app.analysis.predictors.trees import Trees
-from app.analysis.topography import morphology, pseudo_zernike
-from app.analysis.topography.features import shape_names
+from app.analysis.topography import both_eyes, morphology, pseudo_zernike
 from app.analysis.topography.scoring import TopographyModel
+from app.domain.arrays import Floats
+from app.domain.eye import Eye
 from app.domain.models.performance import OrderAccuracy, TrainingRecord
-from app.domain.models.recipes import Options
+from app.domain.models.recipes import MIN_PATIENTS_PER_CLASS, Options
 from app.training.cohort import Cohort
 from app.training.dataset import DIAGNOSES, Dataset
-from app.training.evaluation.nested import Fit, Progress, nested
+from app.training.evaluation.metrics import Judge, evaluation_of
+from app.training.evaluation.nested import Fit, Progress, out_of_folds
 from app.training.evaluation.validation import best_of, calibrated, tuned
 from app.training.learners.c45 import C45, Bagged, Boosted
-from app.training.learners.classifiers import Logistic, Svm
 from app.training.learners.rvm import Rvm
-from app.training.recipes.gate import copies_of, fit_gate
-from app.training.recipes.headline import HEALTHY_PERCENTILES, fit_headline, scorer_of
+from app.training.recipes.disc_classifiers import fit_classifiers
+from app.training.recipes.disc_copies import Copies
+from app.training.recipes.gate import fit_gate
+from app.training.recipes.headline import HEALTHY_PERCENTILES, scorer_of
 from app.training.recipes.magnitude_route import fit_route
+
+BOTH_EYES = "People with both eyes scanned"
+_LEAST_PEOPLE = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,10 +43,15 @@ def train(
     cases: Sequence[Case], options: Options, progress: Progress
 ) -> tuple[TopographyModel, TrainingRecord]:
     cohort = Cohort.of_discs(cases)
-    final, evaluation = nested(partial(_fit, options=options), cohort, options, progress)
-    progress("Training the quality checks", 0, 1)
     data, discs = cohort.data, [case.disc for case in cohort.cases if case.disc]
-    gate = fit_gate(data, copies_of(discs, options.seed), options.seed)
+    data.require(MIN_PATIENTS_PER_CLASS, "Training", cohort.unusable)
+    progress("Simulating other scans of each disc", 0, 1)
+    copies = Copies.of(discs, data.patients, options.seed)
+    fit = partial(_fit, copies=copies, options=options)
+    final, judged = out_of_folds(fit, cohort, options, progress)
+    evaluation = evaluation_of(data, judged, cohort.unusable)
+    progress("Training the quality checks", 0, 1)
+    gate = fit_gate(data, copies, options.seed)
     progress("Training the quality checks", 1, 1)
     terms = data.table.columns(pseudo_zernike.NAMES)
     medians = {name: np.median(terms[data.positive == k], 0) for k, name in enumerate(DIAGNOSES)}
@@ -51,24 +62,33 @@ def train(
         for count in (16, 32, 64, 128, 256)
     }
     figures = {"Mean RMS error of a pseudo-Zernike fit, in um, by its terms": errors}
+    figures |= _with_both_eyes(cohort, judged[0][HEADLINE])
     record = TrainingRecord(evaluation, final.selected, tuple(final.by_order), figures)
     return TopographyModel(final.scorer, gate, final.tree, medians, healthy), record
 
 
-def disc_headline(data: Dataset, seed: int) -> Headline:
-    """A linear and a kernel model of the disc's whole shape."""
-    names = shape_names(data.table.names)
-    grids = [Logistic(names, c) for c in (0.02, 0.04)], [Svm(names, c, 0.15) for c in (1.5, 3.0)]
-    return fit_headline(grids, data, seed)
+def _with_both_eyes(cohort: Cohort, log_odds: Floats) -> dict[str, dict[str, float]]:
+    """The AUROC for people, from the last disc of each eye, if enough have both."""
+    rows = {(case.patient_id, case.eye): row for row, case in enumerate(cohort.cases)}
+    pairs = [(row, rows.get((who, Eye.OS))) for (who, eye), row in rows.items() if eye is Eye.OD]
+    right, left = np.array([p for p in pairs if p[1] is not None], dtype=int).reshape(-1, 2).T
+    positive = cohort.data.positive[right] | cohort.data.positive[left]
+    if np.bincount(positive, minlength=2).min() < _LEAST_PEOPLE:
+        return {}
+    people = both_eyes.combined(log_odds[right], log_odds[left])
+    found = Judge(positive, np.arange(len(people))).auroc(people)
+    figures = {"people": len(people), "AUROC": found.value, "low": found.low, "high": found.high}
+    return {BOTH_EYES: figures}
 
 
-def _fit(data: Dataset, options: Options) -> _Fit:
+def _fit(data: Dataset, copies: Copies, options: Options) -> _Fit:
     route, seed = fit_route(data, options), options.seed
     tree, trees = _trees(data, seed)
-    classifiers = route.classifiers | trees | _cup_machines(data)
-    scorer, best = scorer_of(disc_headline(data, seed), classifiers, morphology.NAMES, data)
+    headline, classifiers = fit_classifiers(data, copies.among(data).scanned, seed)
+    classifiers |= route.classifiers | trees | _cup_machines(data)
+    scorer, best = scorer_of(headline, classifiers, morphology.NAMES, data)
     tested = dict.fromkeys(tree.names[int(node[0])] for node in tree.nodes if node[0] >= 0)
-    selected = {"svm": tuple(route.moments), "c45_tree": tuple(tested), BASELINE: (best,)}
+    selected = {"magnitude_svm": tuple(route.moments), "c45_tree": tuple(tested), BASELINE: (best,)}
     compared = {"unordered_network": route.unordered_network}
     return _Fit(scorer, selected, {**compared}, tree=tree, by_order=route.by_order)
 

@@ -1,6 +1,6 @@
 """Learned checks: does this look like a real disc, of this eye, the right way up?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from app.analysis.predictors.forms import Predictor
 from app.analysis.topography.quality.rule import Rule
@@ -18,7 +18,8 @@ _SWOLLEN = (
 )
 _OTHER_EYE = (
     "The anatomy looks like the other eye's: its mirror score is {value:.2f} and the limit is "
-    "{limit:.2f}. Check eye, and that the map is not mirrored."
+    "{limit:.2f}. Check which eye was scanned, and that the map is not mirrored. Then correct "
+    "the eye, or confirm it."
 )
 _UNFAMILIAR = (
     "The disc's shape lies {value:.2f} standard deviations from the discs that the model was "
@@ -44,14 +45,17 @@ class AnatomyGate:
     other_eye: LearnedCheck
     unfamiliar: LearnedCheck
 
-    def check(self, row: Table) -> list[Finding]:
+    def check(self, row: Table, eye_confirmed: bool = False) -> list[Finding]:
         """Inversion and swelling look alike, so both are reported. Either voids the rest."""
         raised = self.inverted.check(row, "inverted", Action.FIX_METADATA, _INVERTED)
         raised += self.swollen.check(row, "swollen_disc", Action.CLINICIAN_REVIEW, _SWOLLEN)
         if not Quality.of(raised).usable:
             return raised
-        return [
-            *raised,
-            *self.other_eye.check(row, "other_eye", Action.FIX_METADATA, _OTHER_EYE),
-            *self.unfamiliar.check(row, "outside_training", Action.CLINICIAN_REVIEW, _UNFAMILIAR),
-        ]
+        if not eye_confirmed:
+            # A wrong side puts the result in the other eye's record, so any doubt withholds it.
+            strict = replace(self.other_eye, unusable=self.other_eye.suspect)
+            raised += strict.check(row, "other_eye", Action.FIX_METADATA, _OTHER_EYE)
+        unfamiliar = self.unfamiliar.check(
+            row, "outside_training", Action.CLINICIAN_REVIEW, _UNFAMILIAR
+        )
+        return raised + unfamiliar

@@ -1,5 +1,7 @@
 """Checks for noise, and for an eye that moved between two rows."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
@@ -12,7 +14,6 @@ from app.domain.results import Action, Finding
 _PIXEL_NOISE = Rule(
     "noisy", Action.RETAKE,
     "Neighbouring pixels scatter by {value:.0f} um; the limit is {limit:.0f} um.",
-    suspect=40, unusable=65,
 )  # fmt: skip
 _RIPPLE = Rule(
     "noisy", Action.RETAKE,
@@ -26,12 +27,27 @@ _JUMP = Rule(
     suspect=33, unusable=55,
 )  # fmt: skip
 
+_BLURRED_SPECKLE_UM = 18, 29
+"""Suspect and unusable. They move one probability in ten by about 0.07 and 0.12."""
+_GROSS_SPECKLE_UM = 75, 110
+"""Whatever its effect, this much speckle means that the scanner was not working as it should."""
+
 _BIN_MM = 0.09
 _RETINA = (R_MM > 0.7) & (R_MM < 1.1)
 
 
 def check_noise(surface: Surface, on_disc: Bools, disc: StandardDisc) -> list[Finding]:
-    return _PIXEL_NOISE.check(_pixel_noise_um(surface, on_disc)) or _RIPPLE.check(_ripple_um(disc))
+    speckle = _speckle_rule(surface).check(_pixel_noise_um(surface, on_disc))
+    return speckle or _RIPPLE.check(_ripple_um(disc))
+
+
+def _speckle_rule(surface: Surface) -> Rule:
+    """Fine pixels average their speckle away in the frame's blur, so they may have more of it."""
+    suspect, unusable = (
+        round(min(raw, blurred / surface.noise_kept))
+        for raw, blurred in zip(_GROSS_SPECKLE_UM, _BLURRED_SPECKLE_UM, strict=True)
+    )
+    return replace(_PIXEL_NOISE, suspect=suspect, unusable=unusable)
 
 
 def check_motion(surface: Surface) -> list[Finding]:

@@ -41,7 +41,8 @@ _MOUND = Rule(
     "swollen_disc", Action.CLINICIAN_REVIEW,
     "The retina falls away from the disc by {value:.0f} um per mm; the limit is {limit:.0f}. "
     "A swollen disc may be a sick eye, not a bad scan, and can hide a cup.",
-    suspect=55,
+    # Curvature of 25 um/mm2 alone adds 65 um/mm.
+    suspect=100, unusable=240,
 )  # fmt: skip
 
 

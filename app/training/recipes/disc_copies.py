@@ -1,0 +1,84 @@
+"""Simulated copies of each real disc: some as another scanner would show it, and some spoiled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from app.analysis.simulation.cslo import as_scanned
+from app.analysis.topography import between_vessels
+from app.analysis.topography.features import extract, shape_names
+from app.analysis.topography.frame import R_MM, SURROUND, StandardDisc
+from app.analysis.topography.zernike import signed_names
+from app.domain.arrays import Floats, Ints
+from app.domain.models.table import Table
+from app.training.dataset import Dataset
+
+_SCANS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """The features of each kind of copy, with a row for each real disc."""
+
+    patients: Ints
+    real: Table
+    mirrored: Table
+    scanned_mirrored: Table
+    inverted: Table
+    swollen: Table
+    cupless: Table
+    scanned: tuple[Table, ...]
+
+    @classmethod
+    def of(cls, discs: Sequence[StandardDisc], patients: Ints, seed: int) -> "Copies":
+        rows = Parallel()(delayed(_features)(disc, [seed, k]) for k, disc in enumerate(discs))
+        tables = [Table.stacked(kind) for kind in zip(*rows, strict=True)]
+        real, mirrored, scanned_mirrored, inverted, swollen, cupless, *scanned = tables
+        return cls(
+            patients, real, mirrored, scanned_mirrored, inverted, swollen, cupless, tuple(scanned)
+        )
+
+    def among(self, data: Dataset) -> "Copies":
+        """The copies of the patients in `data`, such as those of one fold."""
+        kept = np.isin(self.patients, data.patients)
+        tables = {k: v.rows(kept) for k, v in vars(self).items() if isinstance(v, Table)}
+        scanned = tuple(table.rows(kept) for table in self.scanned)
+        return Copies(self.patients[kept], scanned=scanned, **tables)
+
+
+def _features(disc: StandardDisc, seed: Sequence[int]) -> list[Table]:
+    """One disc's rows, in the order of `Copies`, with only the features that are learnt from."""
+    rows = [extract(copy).row for copy in _copies(disc, np.random.default_rng(seed))]
+    wanted = *shape_names(rows[0].names), *signed_names(10), *between_vessels.NAMES
+    names = tuple(dict.fromkeys(wanted))
+    return [Table(names, row.columns(names)) for row in rows]
+
+
+def _copies(disc: StandardDisc, rng: np.random.Generator) -> list[StandardDisc]:
+    def any_scan() -> StandardDisc:
+        """From either scanner and facing either way, so that neither is mistaken for a fault."""
+        scan = as_scanned(disc, rng) if rng.random() < 0.5 else disc
+        return scan.mirrored() if rng.random() < 0.5 else scan
+
+    swelling = _dome(rng.uniform(350, 900), rng.uniform(0.7, 1.35), rng.uniform(2, 3))
+    fullness = _dome(rng.uniform(0, 200), rng.uniform(0.6, 0.9), 2)
+    return [
+        disc,
+        disc.mirrored(),
+        as_scanned(disc, rng).mirrored(),
+        any_scan().negated(),
+        _raised(any_scan(), swelling, filled=max(rng.uniform(-0.9, 0.9), 0)),
+        _raised(any_scan(), fullness, filled=rng.uniform(0.85, 1)),
+        *(as_scanned(disc, rng) for _ in range(_SCANS)),
+    ]
+
+
+def _dome(height_um: float, reach_mm: float, power: float) -> Floats:
+    return np.asarray(height_um * np.exp(-((R_MM / reach_mm) ** power)))
+
+
+def _raised(disc: StandardDisc, dome_um: Floats, filled: float) -> StandardDisc:
+    heights = disc.heights_um - filled * np.minimum(disc.heights_um, 0) + dome_um
+    return replace(disc, heights_um=heights - heights[SURROUND].mean())
