@@ -17,13 +17,17 @@ from app.reports.model_cards.evaluation import by_order_table, counted, interval
 from app.services.models import bundles
 from app.services.offline import files
 from app.training.recipes import any_recipe
+from app.training.recipes.zernike_recipe import BOTH_EYES
 
 PUBLISHED = {
     "disc-zernike": {
         "headline": "",
-        "bayesian_network": "0.913 (Abidi)",
-        "svm": "0.853 (Abidi)",
-        "mlp": "0.804 (Abidi)",
+        "bayesian_network": "",
+        "svm": "",
+        "mlp": "",
+        "magnitude_network": "0.913 (Abidi)",
+        "magnitude_svm": "0.853 (Abidi)",
+        "magnitude_mlp": "0.804 (Abidi)",
         "c45_tree": "0.88 (Twa)",
         "bagged_trees": "",
         "boosted_trees": "",
@@ -50,10 +54,10 @@ PUBLISHED = {
 }
 ABIDI = {
     "headline": "",
-    "bayesian_network": "0.86, 0.80, 0.838",
+    "magnitude_network": "0.86, 0.80, 0.838",
     "unordered_network": "0.80, 0.73, 0.772",
-    "svm": "0.85, 0.71, 0.803",
-    "mlp": "0.86, 0.61, 0.728",
+    "magnitude_svm": "0.85, 0.71, 0.803",
+    "magnitude_mlp": "0.86, 0.61, 0.728",
 }
 BOWD = {"rvm": "0.90", "svm": "0.91", "rvm_forward": "0.92", "rvm_backward": "0.93"}
 BOWD |= {"svm_forward": "0.94", "svm_backward": "0.94"}
@@ -109,6 +113,8 @@ def topography_tables():
             f"{found.scores['unordered_network'].auroc.value:.3f}. In the paper, ordering raised "
             "the accuracy from 0.772 to 0.809.",
             markdown_table(("Positive from", *rates[:2]), cut_offs),
+            "For the {people:.0f} people with both eyes scanned, the two discs together give an "
+            "AUROC of {AUROC:.3f} ({low:.3f}-{high:.3f}).".format(**record.figures[BOTH_EYES]),
             "Balanced accuracy by Zernike order is from the wrapper's own folds, so its peak is "
             "optimistic. The paper's peaks are 0.713 (SLP) and 0.740 (MLP) at order 9, and 0.870 "
             "(SVM) at 12.",

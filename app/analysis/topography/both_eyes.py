@@ -11,7 +11,7 @@ from app.domain.arrays import Floats
 from app.domain.exam import Exam, Kind
 from app.domain.eye import Eye
 from app.domain.patient import DiscResult, PatientAssessment
-from app.domain.results import GRAVEST_FIRST, Category
+from app.domain.results import GRAVEST_FIRST, Assessment, Category
 
 # A logistic regression on 356 people's out-of-fold log odds, with the classes weighed equally.
 _MEAN, _DIFFERENCE, _BIAS = 1.13, 0.43, -0.48
@@ -30,20 +30,15 @@ def combined(right: Floats, left: Floats) -> Floats:
 
 def assess(latest: Iterable[Exam]) -> PatientAssessment | None:
     """`latest` holds each eye's latest exam of each kind."""
-    results = {
-        e.eye: (e, e.assessment) for e in latest if e.kind is Kind.TOPOGRAPHY and e.assessment
-    }
-    if not results:
+    discs = {exam.eye: exam for exam in latest if exam.kind is Kind.TOPOGRAPHY}
+    if not any(exam.assessment for exam in discs.values()):
         return None
-    eyes = {
-        eye: DiscResult(exam.id, exam.acquired_at, found.category, found.probability)
-        for eye, (exam, found) in results.items()
-    }
+    eyes = {eye: _result(exam) for eye, exam in discs.items()}
     categories = {disc.category for disc in eyes.values()}
     scored = [disc.probability for disc in eyes.values() if disc.probability is not None]
     chance, asymmetry = max(scored, default=None), None
     reasons = list(_gaps(eyes))
-    if len(scored) == 2 and not (reasons := list(_differences(*(e for e, _ in results.values())))):
+    if len(scored) == 2 and not (reasons := list(_differences(*discs.values()))):
         first, second = logit(scored)
         chance = max(probability(float(combined(first, second))), *scored)
         if (asymmetry := round(float(abs(first - second)), 2)) > _UNUSUAL_DIFFERENCE:
@@ -55,12 +50,17 @@ def assess(latest: Iterable[Exam]) -> PatientAssessment | None:
     return PatientAssessment(category, chance, asymmetry, tuple(reasons), eyes)
 
 
+def _result(exam: Exam) -> DiscResult:
+    found = exam.assessment or Assessment.refused((), None)
+    return DiscResult(exam.id, exam.acquired_at, found.category, found.probability)
+
+
 def _gaps(eyes: dict[Eye, DiscResult]) -> Iterator[str]:
     for eye, side in _SIDES.items():
         if eye not in eyes:
-            yield f"The {side} disc has no result, so this says nothing of that eye."
+            yield f"The {side} disc has no scan, so this says nothing of that eye."
         elif eyes[eye].probability is None:
-            yield f"The {side} disc's scan could not be assessed."
+            yield f"The {side} disc's scan has no result."
 
 
 def _differences(first: Exam, second: Exam) -> Iterator[str]:

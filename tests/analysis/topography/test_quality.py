@@ -76,6 +76,42 @@ def test_an_unusable_map_gets_reasons_and_no_number(fault):
     assert (assessment.scores, analysis.features) == ({}, None)
 
 
+def test_a_disc_that_looks_like_the_other_eyes_is_scored_only_once_confirmed():
+    wrong = replace(SOUND, eye=Eye.OS)
+    assert analysed(wrong).assessment.category == "cannot_assess"
+    assert codes(replace(wrong, eye_confirmed=True)).get("other_eye") is None
+    assert analysed(replace(wrong, eye_confirmed=True)).assessment.probability
+
+
+@pytest.mark.parametrize(
+    ("pixel_um", "speckle_um", "severity"),
+    [
+        (11.3, 45, None), (11.3, 65, None), (11.3, 90, "suspect"), (11.3, 130, "unusable"),
+        (94, 25, None), (94, 55, "suspect"), (94, 90, "unusable"),
+    ],
+)  # fmt: skip
+def test_fine_pixels_may_have_more_speckle_than_coarse_ones(pixel_um, speckle_um, severity):
+    side = round(3400 / pixel_um)
+    scan = SimulatedDisc(0.3, seed=1).scan(
+        Eye.OD, shape=(side, side), pixel_um=(pixel_um, pixel_um), noise_um=speckle_um
+    )
+    assert codes(scan).get("noisy") == severity
+    assert severity or codes(scan) == {}
+
+
+def test_vessels_curvature_and_speckle_leave_discs_good_and_their_scores_steady():
+    rng, moves, verdicts = np.random.default_rng(0), [], []
+    for seed in range(30):
+        scan = SimulatedDisc(seed / 40, seed).scan(Eye.OS, noise_um=0)
+        before = analysed(scan)
+        after = analysed(rescans.as_cslo(scan, before.inspection.disc.centre_mm, rng))
+        verdicts.append(after.quality.verdict)
+        moves.append(after.assessment.probability - before.assessment.probability)
+    assert verdicts.count("good") >= 29
+    assert np.quantile(np.abs(moves), 0.9) < 0.09
+    assert abs(np.mean(moves)) < 0.02
+
+
 def test_a_healthy_disc_with_no_cup_is_scored_as_healthy():
     x, y = np.meshgrid(*[np.linspace(-1.45, 1.45, 256)] * 2)
     ridge = 170 * np.exp(-((x / 0.45) ** 2) - (y / 0.9) ** 2)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -34,7 +36,45 @@ def test_correcting_the_eye_scores_the_exam_again_and_moves_it(clinic):
     assert (clinic.history()["exams"], clinic.history()["up_to_date"]) == ([], True)
     assert [exam["id"] for exam in clinic.history(eye="OS")["exams"]] == [wrong["id"]]
     told = [kind for kind, exam_id in clinic.events("exam") if exam_id == wrong["id"]]
-    assert told == ["exam.completed", "exam.quality_flagged", "exam.amended"]
+    assert told == [
+        "exam.completed",
+        "exam.quality_flagged",
+        "exam.noisy",
+        "exam.amended",
+        "exam.noisy_cleared",
+    ]
+
+
+@pytest.mark.parametrize("confirmation", [{"eye": "right"}, {"eye_confirmed": True}])
+def test_a_doubtful_side_is_scored_once_it_is_confirmed(clinic, confirmation):
+    file = scan_file(0.2, seed=6, eye=Eye.OS)
+    exam = clinic.scored(file)
+
+    def category_after(**changes):
+        clinic.patch(exam, **changes)
+        clinic.work()
+        return clinic.exam(exam)["assessment"]["category"]
+
+    assert exam["assessment"]["category"] == "cannot_assess"
+    assert category_after(eye="OD", device="Other") == "cannot_assess"
+    assert category_after(**confirmation) != "cannot_assess"
+    assert changes(clinic, exam)[-1]["after"] == {"eye_confirmed": True}
+    assert clinic.scored(file, label="healthy")["assessment"]["category"] != "cannot_assess"
+    category_after(eye="OS")
+    assert category_after(eye="OD") == "cannot_assess"
+
+
+@pytest.mark.parametrize(("button", "eye"), [("eye_confirmed", "OD"), ("eye", "OS")])
+def test_the_page_settles_a_doubtful_side(clinic, button, eye):
+    exam = clinic.scored(scan_file(0.2, seed=6, eye=Eye.OS))
+    path = f"/ui/exams/{exam['id']}"
+    value = re.search(f'<button name="{button}" value="(.+?)"', clinic.page(path))[1]
+    browser, token = clinic.browser()
+    browser.post(path, data={"csrf": token, "reason": "Checked.", button: value})
+    clinic.work()
+    settled = clinic.exam(exam)
+    assert (settled["eye"], settled["quality"]["verdict"]) == (eye, "good")
+    assert 'eye_confirmed" value' not in clinic.page(path)
 
 
 @pytest.mark.parametrize(
