@@ -34,8 +34,8 @@ def try_out(bundle: AnyBundle) -> None:
                 model.healthy_um.reshape(3, *R_MM.shape)
             case MeasurementModel():
                 limits = kinds.measured(model.reads).ranges()
-                row = Table.of({name: float(np.mean(limits[name])) for name in model.inputs})
-                model.assess(row, bundle.info)
+                values = {name: float(np.mean(limits[name])) for name in model.inputs}
+                model.assess(values, None, bundle.info)
             case RimModel():
                 values = dict.fromkeys(model.inputs, 1.0) | {DISC_AREA: model.disc_area_mm2[0]}
                 model.compare(values, bundle.info)

@@ -47,6 +47,7 @@ class Exam(BaseModel):
     revision: int = 1
     excluded: bool = False
     baseline: bool = False
+    eye_confirmed: bool | None = None
     label: str | None = None
     device: str | None = None
     external_id: str | None = None

@@ -19,6 +19,10 @@ class Eye(StrEnum):
     OS = "OS"
 
     @property
+    def word(self) -> str:
+        return "right" if self is Eye.OD else "left"
+
+    @property
     def fellow(self) -> "Eye":
         return Eye.OS if self is Eye.OD else Eye.OD
 

@@ -66,6 +66,7 @@ class EndedExam:
     """An exam that has ended and is not excluded. A failed one has no category or quality.
 
     One that `may_be_misfiled` is under another eye too, or its patient is on record twice.
+    `parts` are what it looked at, such as the central field or the rim.
     """
 
     id: UUID
@@ -75,6 +76,7 @@ class EndedExam:
     quality: Quality | None
     flags: NoiseFlags
     may_be_misfiled: bool = False
+    parts: frozenset[str] = frozenset([""])
 
     @property
     def is_assessed(self) -> bool:
@@ -133,7 +135,8 @@ def reasons(
     for kind in Kind:
         own = [exam for exam in exams if exam.kind is kind]
         found += _of_quality(_last_visit(own))
-        found += _of_results(_last_visit([exam for exam in own if exam.is_assessed]))
+        for part in sorted({part for exam in own for part in exam.parts}):
+            found += _of_results(_last_visit([e for e in own if e.is_assessed and part in e.parts]))
     losses = list(_of_losses(exams, status, series))
     dropped = {each.exam.day for each in losses if each.concern is Concern.LARGE_DROP}
     said = [

@@ -13,7 +13,8 @@ def facts(exam: Exam) -> Iterator[str]:
     if (field := exam.visual_field) is None:
         return
     if ours := _indices(vars(field), field.hemifield):
-        yield f"{field.grid}: {ours}."
+        of_24_2 = ", by its 24-2 points" * (field.stage is not None and field.grid != "24-2")
+        yield f"{field.grid}{of_24_2}: {ours}{', central loss' * bool(field.central_loss)}."
     if theirs := _indices(exam.values or {}, exam.device_hemifield):
         yield f"The perimeter's own: {theirs}."
     if field.reliability:

@@ -121,7 +121,7 @@ def explanation(exam: Exam) -> Iterator[str]:
         yield f"{exam.failure} Send it again." if exam.failure else "There is no result yet."
         return
     if found.category is Category.CANNOT_ASSESS:
-        yield "This is not a normal result: nothing can be said from this exam."
+        yield "This is not a normal result: the exam was not judged."
     if found.probability is not None:
         yield _thin_sectors(found) or _AMONG_HEALTHY[found.category]
         yield (

@@ -119,6 +119,10 @@ def site_of(row: ExamRow) -> str:
     return row.device or row.inputs.get("manufacturer") or ""
 
 
+def parts_seen(row: ExamRow) -> frozenset[str]:
+    return kinds.of(row.kind).parts_seen(row.inputs)
+
+
 def quality_of(row: ExamRow) -> Quality | None:
     """The result's quality, plus a finding while the same data are filed under another eye."""
     found = _QUALITY.validate_python(row.result.quality) if row.result else None
@@ -150,6 +154,7 @@ _SHOWN = (
     "label", "device", "external_id", "age_years", "birth_date", "operator", "failure",
 )  # fmt: skip
 _SHOWN_INPUTS = (
+    "eye_confirmed",
     "manufacturer", "values", "signal_quality", "circle_mm", "strategy", "stimulus_size",
     "max_luminance_asb", "device_hemifield",
 )  # fmt: skip

@@ -112,7 +112,7 @@ def test_the_demo_is_simulated_throwaway_and_its_curl_line_works(env, tmp_path):
     assert all(
         e["patient_id"].startswith("SIMULATED") and e["device"] == "simulated" for e in exams
     )
-    assert {e["quality"]["verdict"] for e in exams} == {"good", "suspect", "unusable"}
+    assert {e["quality"]["verdict"] for e in exams} == {"good", "unusable"}
     assert not Path(re.search(r"@(\S+)", command)[1]).parent.exists()
     assert not (tmp_path / "data").exists()
 

@@ -11,7 +11,7 @@ from app.analysis.fields.methods import SCREENING, other_methods
 from app.analysis.fields.norms import REACH_DEGREES, Deviations, FieldNorms, is_extrapolated
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
-from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.measurements import MD, MeasurementFields
 from app.domain.results import Assessment, Category, ModelInfo
 from app.domain.visual_field import Deviation, FieldAnalysis, Place
 
@@ -19,9 +19,14 @@ ADULT_YEARS = 18
 _POINTS_A_QUADRANT = 10
 _CENTRAL_DEGREES = 10
 _CENTRAL_LOSS_DB, _DEEP_DB = -5, -8
+_DEVICE_LOSS_DB, _TOO_GOOD_DB = -2.5, 5
+_TOO_GOOD = (
+    "Sensitivity is above that of healthy eyes, as when a patient presses too readily. That can "
+    "hide loss. Check the age and the scale, or repeat the test."
+)
 
-_Y = grids.XY[:, 1]
-_CENTRAL = np.abs(grids.XY).max(axis=1) == 3
+_NEAR_DEGREES = 5.2
+"""Hodapp's central five degrees, wide enough for the 24-2C's innermost points."""
 
 
 def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | None:
@@ -52,7 +57,21 @@ def assess_field(
     compared = _Compared(points, norms, field.age_years or 0)
     analysis = compared.analysis(grid, list((shown | compared.points()).values()))
     category, reasons = compared.verdict(analysis)
+    if category is Category.WITHIN_NORMAL_LIMITS:
+        category, reasons = _second_thoughts(field, analysis)
     return replace(analysis, model=info), Assessment(category, None, None, {}, reasons, info)
+
+
+def _second_thoughts(
+    field: MeasurementFields, analysis: FieldAnalysis
+) -> tuple[Category, tuple[str, ...]]:
+    """The category of a field that our own norms find normal."""
+    their_md_db = field.values.get(MD, 0)
+    if their_md_db < _DEVICE_LOSS_DB or field.device_hemifield == "outside_normal_limits":
+        return Category.BORDERLINE, ("The perimeter's own norms find loss, though ours do not.",)
+    if (analysis.md_db or 0) > _TOO_GOOD_DB:
+        return Category.CANNOT_ASSESS, (_TOO_GOOD,)
+    return Category.WITHIN_NORMAL_LIMITS, (_TOO_GOOD,) * (analysis.hemifield == "abnormally_high")
 
 
 def _with_norms(points: Mapping[Place, float]) -> tuple[Place, ...]:
@@ -110,10 +129,12 @@ class _Compared:
         if not self.holds_24_2:
             return analysis
         db = self.db[self.indexed]
+        is_near = np.hypot(*self.xy.T) <= _NEAR_DEGREES
+        near = [self.db[is_near & (side * self.xy[:, 1] > 0)].min() for side in (1, -1)]
         has_defect = self.has_cluster or analysis.psd_p is not None
         return replace(
             analysis,
-            stage=_stage(db, float(found.md_db), self.pattern_p[self.indexed], has_defect),
+            stage=_stage(near, float(found.md_db), self.pattern_p[self.indexed], has_defect),
             vfi_percent=indices.vfi_percent(db, found, norms),
             hemifield=indices.hemifield(found, norms),
         )
@@ -153,13 +174,15 @@ def _p(level: Floats) -> float | None:
     return float(level) if level < 1 else None
 
 
-def _stage(db: Floats, md_db: float, pattern_p: Floats, has_defect: bool) -> str:
-    """The Hodapp-Parrish-Anderson stage, with its counts scaled to the 24-2 grid."""
-    under_5, under_1, dim = (pattern_p <= 0.05).sum(), (pattern_p <= 0.01).sum(), db < 15
-    both_halves = all((dim & _CENTRAL & half).any() for half in (_Y > 0, _Y < 0))
+def _stage(near_db: list[float], md_db: float, pattern_p: Floats, has_defect: bool) -> str:
+    """The Hodapp-Parrish-Anderson stage, with its counts scaled to the 24-2 grid.
+
+    `near_db` is the lowest sensitivity near fixation, in each half of the field.
+    """
+    under_5, under_1 = (pattern_p <= 0.05).sum(), (pattern_p <= 0.01).sum()
     if not has_defect and md_db > -6:
         return "none"
-    if md_db < -12 or under_5 >= 27 or under_1 >= 14 or db[_CENTRAL].min() <= 0 or both_halves:
+    if md_db < -12 or under_5 >= 27 or under_1 >= 14 or min(near_db) <= 0 or max(near_db) < 15:
         return "severe"
-    early = md_db > -6 and under_5 <= 12 and under_1 <= 4 and not dim[_CENTRAL].any()
+    early = md_db > -6 and under_5 <= 12 and under_1 <= 4 and min(near_db) >= 15
     return "early" if early else "moderate"

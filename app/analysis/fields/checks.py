@@ -56,7 +56,7 @@ def field_findings(field: MeasurementFields) -> Iterator[Finding]:
             )
     for name, limit in _RATES.items():
         if (rate := getattr(field, name) or 0) > limit:
-            text = f"{name} is {rate:.0%}, over {limit:.0%}."
+            text = f"The {name.replace('_', ' ')} is {rate:.0%}, over {limit:.0%}."
             yield Finding(UNRELIABLE, Action.RETAKE, Verdict.UNUSABLE, text, rate, limit)
     if (high := float(np.quantile(list(points.values()), 0.9))) > _TOO_GOOD_DB:
         text = (

@@ -26,6 +26,10 @@ def measured(kind: str) -> type[Measurement]:
     return found
 
 
+def of(kind: str) -> type[Inputs]:
+    return Topography if kind == Kind.TOPOGRAPHY else measured(kind)
+
+
 def class_for(stated: Mapping[str, object]) -> type[MeasurementFields]:
     """The class that checks this measurement. The general one refuses a kind that is unknown."""
     kind = folded(stated.get("kind"))

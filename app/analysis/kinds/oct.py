@@ -1,9 +1,9 @@
 """Optical coherence tomography: the nerve fibre layer, the rim, the disc and the macula."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from statistics import mean
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from app.analysis.measurements.measurement import (
     Measurement,
@@ -12,7 +12,7 @@ from app.analysis.measurements.measurement import (
     unlike_its_sectors,
 )
 from app.analysis.measurements.profiles import profile_findings
-from app.analysis.measurements.scoring import is_usual_circle
+from app.analysis.measurements.scoring import MeasurementModel, is_usual_circle
 from app.analysis.progression.readings.measures import RNFL, Measure
 from app.analysis.progression.readings.reading import Values, ring_of
 from app.domain.eye import SECTOR_DEGREES
@@ -25,7 +25,7 @@ RIM_WIDTH = Measure(
 
 WIDER_CIRCLES_MM = {"rnfl41": 4.1, "rnfl47": 4.7}
 _SWOLLEN_UM = 150.0
-_END_STAGE_UM = {"rnfl": 55, "rnfl41": 50, "rnfl47": 45, "mrw": 150}
+_THIN_RING_UM = {"rnfl": 70, "rnfl41": 62, "rnfl47": 55, "mrw": 200}
 
 
 def _ring(stem: str, whole: tuple[float, float], sector: tuple[float, float]) -> Ranges:
@@ -53,6 +53,15 @@ class Oct(Measurement):
     }
     MEASURES = RNFL, RIM_WIDTH
 
+    @classmethod
+    def parts_seen(cls, stored: Mapping[str, Any]) -> frozenset[str]:
+        return _layers(stored.get("values", ())) or super().parts_seen(stored)
+
+    def ignored_by(self, model: MeasurementModel) -> str | None:
+        if "rnfl" not in _layers(self.values) - _layers(model.inputs):
+            return None
+        return "Its rim is normal, but its RNFL is not scored: that needs the six usual sectors."
+
     def needs_orientation(self) -> bool:
         return any(name.startswith("rnfl_clock") for name in self.values)
 
@@ -69,9 +78,9 @@ class Oct(Measurement):
         return Quality.of([*traced.findings, *rest])
 
     def plausible(self) -> Ranges:
-        """At the end stage a sector can vanish. In a fuller ring, a 0 is a missing value."""
+        """In a thin ring a sector can vanish. In a fuller ring, a 0 is a missing value."""
         ranges = dict(self.ranges())
-        for stem, um in _END_STAGE_UM.items():
+        for stem, um in _THIN_RING_UM.items():
             ring = [name for name in self.standard_values if name.startswith(f"{stem}_")]
             if ring and 5 <= mean(self.standard_values[name] for name in ring) < um:
                 ranges |= {name: (0, ranges[name][1]) for name in ring}
@@ -110,6 +119,10 @@ def mirrored(values: dict[str, float]) -> dict[str, float]:
     """The values in the other eye's layout. Only clock hours differ."""
     hours = {f"rnfl_clock_{h}_um": f"rnfl_clock_{(12 - h) or 12}_um" for h in range(1, 13)}
     return {hours.get(name, name): value for name, value in values.items()}
+
+
+def _layers(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(layer for name in names for layer in ("rnfl", "mrw") if name.startswith(layer))
 
 
 def _means(values: Mapping[str, float]) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """A height map of the optic disc."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from app.analysis.assessing import Assessed, Models
 from app.analysis.topography.frame import FRAME
@@ -14,6 +15,10 @@ from app.domain.inputs.scans import CheckInputs, UploadInputs
 
 class Topography(UploadInputs):
     kind: ClassVar = Kind.TOPOGRAPHY
+
+    @classmethod
+    def parts_seen(cls, stored: Mapping[str, Any]) -> frozenset[str]:
+        return frozenset(["disc"])
 
     def model_versions(self, models: Models, borrows_contour: bool) -> list[str]:
         rims = models.of_kind("rim") if self.contour or borrows_contour else []

@@ -17,11 +17,17 @@ from app.domain.results import Assessment, Finding
 from app.domain.visual_field import Deviation, FieldAnalysis, Reliability
 
 _LEAST_POINTS = 10
+_CENTRAL_REACH_DEGREES = 12
 
 
 class VisualField(Measurement):
     RANGES: ClassVar[Ranges] = {"psd_db": (0, 25), "vfi_percent": (0, 100)}
     MEASURES = (FIELD,)
+
+    @classmethod
+    def parts_seen(cls, stored: Mapping[str, Any]) -> frozenset[str]:
+        reach = max(abs(point["x_deg"]) for point in stored["points"])
+        return frozenset(["wide field" if reach > _CENTRAL_REACH_DEGREES else "central field"])
 
     def require_content(self) -> None:
         if len(self.points) < _LEAST_POINTS:

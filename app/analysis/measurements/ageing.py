@@ -1,15 +1,15 @@
 """How healthy eyes' measurements change with age, so that an old eye is judged as an old one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
 
-from app.analysis.topography.rim import AGE
+from app.analysis.topography.rim import AGE, with_age
 from app.domain.arrays import Floats
 from app.domain.models.table import Table
-from app.domain.results import Category
+from app.domain.results import Assessment, Category
 
 AGES = 18, 90
 """Ages beyond these are taken as these."""
@@ -46,6 +46,21 @@ class Ageing:
         rows = ((self.taken_out(table).values - self.mean) / self.sd).tolist()
         pairs = (zip(self.names, row, strict=True) for row in rows)
         return [{name: z for name, z in each if name.startswith(_LAYERS)} for each in pairs]
+
+    def applied(
+        self, found: Assessment, values: Mapping[str, float], age_years: float | None
+    ) -> Assessment:
+        """The assessment, with the percentile of each sent thickness that has none yet."""
+        stated = {name: values.get(name, np.nan) for name in self.names}
+        (every,) = self.z_scores(Table.of(with_age(stated, age_years)))
+        known = found.percentiles or {}
+        z = {name: z for name, z in every.items() if name in values and name not in known}
+        return replace(
+            found,
+            category=with_thin_sectors(found.category, z),
+            percentiles=known | percentiles(z),
+            thin_sectors=(*found.thin_sectors, *thin(z)),
+        )
 
 
 def percentiles(z_scores: Mapping[str, float]) -> dict[str, float]:

@@ -19,11 +19,9 @@ from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import Measure
 from app.analysis.progression.readings.reading import Reading, Values, ring_of
-from app.analysis.topography.rim import with_age
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason
 from app.domain.inputs.measurements import MD, MeasurementFields
-from app.domain.models.table import Table
 from app.domain.results import Action, Assessment, Category, Finding, Quality, Verdict
 
 Ranges = dict[str, tuple[float, float]]
@@ -57,6 +55,11 @@ class Measurement(MeasurementFields):
         if self.eye is Eye.OS and self.orientation is None and self.needs_orientation():
             raise ValueError("orientation is missing: a left eye needs as_tested or right_eye")
         return self
+
+    @classmethod
+    def parts_seen(cls, stored: Mapping[str, Any]) -> frozenset[str]:
+        """What an exam looks at. A later one replaces its result only for the same part."""
+        return frozenset([WHOLE])
 
     def require_content(self) -> None:
         if self.points:
@@ -132,13 +135,29 @@ class Measurement(MeasurementFields):
         if not quality.usable:
             return Assessed(quality, Assessment.refused(quality.refusals, None))
         if bundle := self._best(models, "diagnosis"):
-            found = bundle.model.assess(Table.of(with_age(values, self.age_years)), bundle.info)
+            found = bundle.model.assess(values, self.age_years, bundle.info)
+            found = self._with_unread(found, bundle.model, models)
             grader = self._best(models, "severity")
-            if grader and found.category is not Category.WITHIN_NORMAL_LIMITS:
+            if grader and found.category in (Category.BORDERLINE, Category.OUTSIDE_NORMAL_LIMITS):
                 found = replace(found, severity=grader.model.severity(values, grader.info))
         else:
             found = Assessment.refused((self._why_unscored(models),), None)
         return Assessed(quality, found, features={"values": values})
+
+    def _with_unread(
+        self, found: Assessment, model: MeasurementModel, models: Models
+    ) -> Assessment:
+        """Thin values that the model does not read count too, by any other model's norms."""
+        for other in self._candidates(models, "diagnosis"):
+            if (ageing := other.model.ageing) and other.model.instruments == model.instruments:
+                found = ageing.applied(found, self.standard_values, self.age_years)
+        if found.category is Category.WITHIN_NORMAL_LIMITS and (why := self.ignored_by(model)):
+            return Assessment.refused((why,), None)
+        return found
+
+    def ignored_by(self, model: MeasurementModel) -> str | None:
+        """Why a normal result from this model would not speak for the whole exam."""
+        return None
 
     def plausible(self) -> Ranges:
         return self.ranges()

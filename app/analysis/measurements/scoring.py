@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from app.analysis.measurements.ageing import Ageing, percentiles, thin, with_thin_sectors
+from app.analysis.measurements.ageing import AGES, Ageing, with_thin_sectors
 from app.analysis.predictors.scorer import Judged, Scorer, probability
-from app.analysis.topography.rim import AGE
+from app.analysis.topography.rim import with_age
 from app.domain.exam import Kind
 from app.domain.inputs.measurements import MeasurementFields
 from app.domain.models.table import Table
@@ -16,6 +16,7 @@ ADVANCED_BELOW_DB = -6.0
 _CIRCLE_MM = 3.3, 3.8
 """The usual circles. One set as 12 degrees is wider in a short-sighted eye."""
 _NO_AGE = "It has no age, so it is compared with healthy eyes of about {:.0f}."
+_BEYOND_AGES = "There are no norms for its age, so it is compared with healthy eyes of {:.0f}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,21 +36,16 @@ class MeasurementModel:
     def judge(self, table: Table) -> Judged:
         return judge(self.scorer, self.ageing, table)
 
-    def assess(self, row: Table, info: ModelInfo) -> Assessment:
+    def assess(self, values: Mapping[str, float], age: float | None, info: ModelInfo) -> Assessment:
+        row = Table.of(with_age(values, age))
         if self.ageing is None:
             return self.scorer.assess(row, info)
-        found, (z,) = (
-            self.scorer.assess(self.ageing.taken_out(row), info),
-            self.ageing.z_scores(row),
-        )
-        reasons = [_NO_AGE.format(self.ageing.usual_age)] * (AGE not in row.names)
-        return replace(
-            found,
-            category=with_thin_sectors(found.category, z),
-            reasons=tuple(reasons),
-            percentiles=percentiles(z),
-            thin_sectors=tuple(thin(z)),
-        )
+        found, reasons = self.scorer.assess(self.ageing.taken_out(row), info), []
+        if age is None:
+            reasons.append(_NO_AGE.format(self.ageing.usual_age))
+        elif age != (nearest := min(max(age, AGES[0]), AGES[1])):
+            reasons.append(_BEYOND_AGES.format(nearest))
+        return self.ageing.applied(replace(found, reasons=tuple(reasons)), values, age)
 
     def healthy_at(self, age_years: float | None) -> dict[str, tuple[float, float, float]]:
         """The 2.5th, 50th and 97.5th percentiles of healthy eyes of this age."""
@@ -70,10 +66,13 @@ class MeasurementModel:
         """Why it cannot score the measurement, in a sentence or two."""
         if self.instruments and measurement.instrument not in self.instruments and not validated:
             makers = (name.capitalize() or "an unstated maker" for name in self.instruments)
+            unstated = (
+                "" if measurement.manufacturer else "If that is the maker, state the manufacturer. "
+            )
             return (
                 f"It is not scored: makers' values differ, and the model knows only those of "
-                f"{' and '.join(makers)}. It still counts in trends. If that is the maker, state "
-                "the manufacturer. Otherwise validate or train a model on this device."
+                f"{' and '.join(makers)}. It still counts in trends. {unstated}To score another "
+                "maker's, validate or train a model on that device."
             )
         if missing := self.lacks(values):
             more = f" and {len(missing) - 7} more" if missing[7:] else ""

@@ -1,7 +1,8 @@
 """One result for a person, from both discs. Glaucoma is often further on in one eye."""
 
-from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from uuid import UUID
 
 import numpy as np
 from scipy.special import logit
@@ -18,8 +19,7 @@ _MEAN, _DIFFERENCE, _BIAS = 1.13, 0.43, -0.48
 _UNUSUAL_DIFFERENCE = 2.5
 """About one healthy person in a hundred has eyes whose log odds differ by more."""
 
-_COMPARABLE_WITHIN = timedelta(days=366)
-_SIDES = {Eye.OD: "right", Eye.OS: "left"}
+_ONE_VISIT, _COMPARABLE_WITHIN = timedelta(hours=12), timedelta(days=366)
 
 
 def combined(right: Floats, left: Floats) -> Floats:
@@ -28,48 +28,78 @@ def combined(right: Floats, left: Floats) -> Floats:
     return np.asarray(np.max([both, right, left], axis=0))
 
 
-def assess(latest: Iterable[Exam]) -> PatientAssessment | None:
-    """`latest` holds each eye's latest exam of each kind."""
-    discs = {exam.eye: exam for exam in latest if exam.kind is Kind.TOPOGRAPHY}
-    if not any(exam.assessment for exam in discs.values()):
+def assess(exams: Iterable[Exam], noisy: Collection[UUID]) -> PatientAssessment | None:
+    """`exams` are all of a patient's, each eye's in order of acquisition."""
+    scans = [exam for exam in exams if exam.kind is Kind.TOPOGRAPHY and not exam.excluded]
+    if not any(exam.assessment for exam in scans):
         return None
+    by_eye = ([exam for exam in scans if exam.eye is eye] for eye in Eye)
+    discs = {own[0].eye: _standing_for(own, noisy) for own in by_eye if own}
     eyes = {eye: _result(exam) for eye, exam in discs.items()}
     categories = {disc.category for disc in eyes.values()}
     scored = [disc.probability for disc in eyes.values() if disc.probability is not None]
     chance, asymmetry = max(scored, default=None), None
-    reasons = list(_gaps(eyes))
-    if len(scored) == 2 and not (reasons := list(_differences(*discs.values()))):
+    reasons = [*_gaps(eyes), *_doubts(discs, noisy)]
+    apart = list(_differences(*discs.values())) if len(scored) == 2 else []
+    if len(scored) == 2 and not apart:
         first, second = logit(scored)
         chance = max(probability(float(combined(first, second))), *scored)
         if (asymmetry := round(float(abs(first - second)), 2)) > _UNUSUAL_DIFFERENCE:
             categories.add(Category.BORDERLINE)
-            worse = _SIDES[list(eyes)[int(second > first)]]
+            worse = list(eyes)[int(second > first)].word
             reasons.append(f"The {worse} disc is worse, by more than in 99% of healthy people.")
     category = min(categories, key=GRAVEST_FIRST.index)
     chance = None if category is Category.CANNOT_ASSESS else chance
-    return PatientAssessment(category, chance, asymmetry, tuple(reasons), eyes)
+    return PatientAssessment(category, chance, asymmetry, (*reasons, *apart), eyes)
+
+
+def _standing_for(scans: Sequence[Exam], noisy: Collection[UUID]) -> Exam:
+    """The gravest of an eye's scans since its last reliable visit: bad news is not passed over."""
+
+    def gravity(exam: Exam) -> tuple[int, float]:
+        found = _result(exam)
+        return -GRAVEST_FIRST.index(found.category), found.probability or 0
+
+    reliable = [e for e in scans if e.id not in noisy and _result(e).probability is not None]
+    last = _time((reliable or scans)[-1])
+    of_that_visit = [exam for exam in reliable or scans if last - _time(exam) < _ONE_VISIT]
+    later = [exam for exam in scans if _time(exam) - last >= _ONE_VISIT]
+    return max([*of_that_visit, *later], key=gravity)
+
+
+def _time(exam: Exam) -> datetime:
+    return exam.acquired_at or exam.received_at
 
 
 def _result(exam: Exam) -> DiscResult:
     found = exam.assessment or Assessment.refused((), None)
+    is_filed_twice = exam.quality and any(f.code == "filed_twice" for f in exam.quality.findings)
+    if is_filed_twice and found.category is Category.WITHIN_NORMAL_LIMITS:
+        found = Assessment.refused((), None)
     return DiscResult(exam.id, exam.acquired_at, found.category, found.probability)
 
 
 def _gaps(eyes: dict[Eye, DiscResult]) -> Iterator[str]:
-    for eye, side in _SIDES.items():
+    for eye in Eye:
         if eye not in eyes:
-            yield f"The {side} disc has no scan, so this says nothing of that eye."
+            yield f"The {eye.word} disc has no scan, so this says nothing of that eye."
         elif eyes[eye].probability is None:
-            yield f"The {side} disc's scan has no result."
+            yield f"The {eye.word} disc's latest scan has no result that can be used."
+
+
+def _doubts(discs: dict[Eye, Exam], noisy: Collection[UUID]) -> Iterator[str]:
+    for eye, exam in discs.items():
+        is_doubtful = exam.id in noisy or (exam.quality and exam.quality.findings)
+        if is_doubtful and _result(exam).probability is not None:
+            yield f"The {eye.word} disc's scan is doubtful. Look at it."
 
 
 def _differences(first: Exam, second: Exam) -> Iterator[str]:
     """Why the two scans cannot be compared, if they cannot."""
-    times = first.acquired_at, second.acquired_at
     models = {
         e.assessment.model.version for e in (first, second) if e.assessment and e.assessment.model
     }
-    if times[0] and times[1] and abs(times[0] - times[1]) > _COMPARABLE_WITHIN:
+    if abs(_time(first) - _time(second)) > _COMPARABLE_WITHIN:
         yield "The two scans are over a year apart, so this is the worse eye's result."
     elif len(models) > 1:
         yield "Different models scored the two scans, so this is the worse eye's result."

@@ -21,8 +21,9 @@ def plots(view: ExamView) -> Figure:
     drawn = figure(8.1 if has_norms else 2.7, 3.05)
     panels = drawn.subfigures(1, 3 if has_norms else 1, squeeze=False)[0]
     grey, *others = (panel.add_subplot() for panel in panels)
-    _chart(grey, eye, "Sensitivity", xy)
-    _tiles(grey, xy, np.array([p.db for p in field.points]), "grey", (0, 35), "dB")
+    _chart(grey, eye, f"{field.grid} to {np.abs(xy).max():g}°", xy)
+    _tiles(grey, xy, np.array([p.db for p in field.points]), "grey", (0, 40), "Sensitivity (dB)")
+    italics = "Italics: extrapolated norm. " * any(p.extrapolated for p in field.points)
     for axes, name in zip(others, ("total", "pattern"), strict=False):
         _chart(axes, eye, f"{name.capitalize()} deviation (dB)", xy)
         for p, half in zip(field.points, _half_widths(xy), strict=True):
@@ -35,13 +36,13 @@ def plots(view: ExamView) -> Figure:
             axes.text(
                 p.x_deg, p.y_deg, str(db), color="white" if level and level <= 0.01 else "black",
                 ha="center", va="center", style="italic" if p.extrapolated else "normal",
-                fontsize=np.clip(70 * half / np.abs(xy).max(), 4, 7),
+                fontsize=np.clip(58 * half / np.abs(xy).max(), 3, 7),
             )  # fmt: skip
         for level, shade in _SHADES.items():
             axes.fill([], [], facecolor=shade, label=f"{100 * level:g}%")
         axes.legend(
-            title="Lower than all but", ncols=4, loc="upper center", bbox_to_anchor=(0.5, 0),
-            frameon=False, handlelength=0.8, columnspacing=0.8, handletextpad=0.3,
+            title=f"{italics}Lower than all but", loc="upper center", bbox_to_anchor=(0.5, 0),
+            ncols=4, frameon=False, handlelength=0.8, columnspacing=0.8, handletextpad=0.3,
         )  # fmt: skip
     return drawn
 
@@ -89,12 +90,16 @@ def _tiles(
     axes: Axes, xy: Floats, values: Floats, colours: str, limits: tuple[float, float], label: str
 ) -> None:
     """Draws a tile for each point, by nearest neighbour, so that any grid can be shown."""
-    tree = KDTree(xy)
-    spacing = np.median(tree.query(xy, 2)[0][:, 1])
-    half = np.abs(xy).max() + spacing / 2
+    spacing = KDTree(xy).query(xy, 2)[0][:, 1]
+    reaches = np.maximum(spacing, np.quantile(spacing, 0.75)) / 2
+    half = np.abs(xy).max() + reaches.max()
     axis = (np.arange(300) + 0.5) / 150 * half - half
-    apart, nearest = tree.query(np.stack(np.meshgrid(axis, -axis), axis=-1), p=np.inf)
-    shown = np.where(apart <= spacing / 2, values[nearest], np.nan)
+    pixels = np.stack(np.meshgrid(axis, -axis), axis=-1)
+    # The halves are moved apart, so that no tile crosses the horizontal.
+    lift = np.array([0, 4 * half])
+    tree = KDTree(xy + lift * (xy[:, 1:] >= 0))
+    apart, nearest = tree.query(pixels + lift * (pixels[..., 1:] >= 0), p=np.inf)
+    shown = np.where(apart <= reaches[nearest], values[nearest], np.nan)
     extent = -half, half, -half, half
     image = axes.imshow(
         shown, colours, vmin=limits[0], vmax=limits[1], extent=extent, interpolation="nearest"

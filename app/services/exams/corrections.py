@@ -107,7 +107,7 @@ def _with_confirmation(exam: ExamRow, sent: Json) -> Json:
         return sent
     if _corrected(exam, sent).eye != exam.eye.side:
         return {"eye_confirmed": None} | sent
-    return sent | {"eye_confirmed": True} if len(sent) == 1 else sent
+    return sent | {"eye_confirmed": True} if sent.keys() <= {"eye", "label"} else sent
 
 
 def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> None:

@@ -187,8 +187,9 @@ def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> No
 def _tell_histories(session: Session, exam: ExamRow, result: Result, is_urgent: bool) -> None:
     """Queues the history of the exam's eye, and of eyes that gain or lose a duplicate of it."""
     others = twins.eyes_to_mark(session, [exam]) if exam.twin_id else []
-    # Unusable maps, such as blank ones, are often alike.
-    exam.fingerprint = result.fingerprint if result.verdict != Verdict.UNUSABLE else None
+    # Unusable maps, such as blank ones, are often alike. One of the wrong eye is not blank.
+    faults = {f["code"] for f in result.quality["findings"] if f["severity"] == Verdict.UNUSABLE}
+    exam.fingerprint = result.fingerprint if faults <= {"other_eye"} else None
     twins.mark(session, [exam])
     others += twins.eyes_to_mark(session, [exam]) if exam.twin_id else []
     queue = Queue.HISTORY if is_urgent else Queue.BACKFILL

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from datetime import date
 from uuid import UUID
 
 from pydantic import TypeAdapter
@@ -14,6 +15,7 @@ from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
 from app.domain.history import ChangeMap, EyeStatus, History, HistoryExam, NoiseFlags, Series
 from app.domain.job import Queue
+from app.domain.results import Category
 from app.services.access import audit
 from app.services.models import catalog
 from app.services.runtime.context import Context
@@ -23,6 +25,12 @@ from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye
 
 STATUS = TypeAdapter(EyeStatus)
 SERIES = TypeAdapter(list[Series])
+_BY_GRAVITY = (
+    Category.CANNOT_ASSESS,
+    Category.WITHIN_NORMAL_LIMITS,
+    Category.BORDERLINE,
+    Category.OUTSIDE_NORMAL_LIMITS,
+)
 _EXAM = TypeAdapter(HistoryExam)
 CHANGE_MAPS = TypeAdapter(list[ChangeMap | None])
 
@@ -62,12 +70,18 @@ def view(session: Session, eye: PatientEye, rows: Sequence[ExamRow]) -> History:
 
 
 def latest(rows: Sequence[ExamRow], history: History) -> list[ExamRow]:
-    """Each kind's last reliable exam, or else its last. The disc comes first."""
+    """The last reliable exam of each kind and part, or else its last; of one day's, the gravest."""
     noisy = {exam.id for exam in history.exams if exam.noisy}
-    kept = (row for row in rows if not row.excluded)
-    reliable_last = sorted(kept, key=lambda row: row.result is not None and row.id not in noisy)
-    by_kind = {row.kind: row for row in reliable_last}
-    return sorted(by_kind.values(), key=lambda row: (row.kind != Kind.TOPOGRAPHY, row.kind))
+
+    def standing(row: ExamRow) -> tuple[bool, date, int]:
+        category = Category(row.result.category) if row.result else Category.CANNOT_ASSESS
+        is_reliable = row.result is not None and row.id not in noisy
+        return is_reliable, row.acquired_on, _BY_GRAVITY.index(category)
+
+    kept = sorted((row for row in rows if not row.excluded), key=standing)
+    by_part = {(row.kind, part): row for row in kept for part in exams.parts_seen(row)}
+    chosen = (row for row in rows if row in by_part.values())
+    return sorted(chosen, key=lambda row: (row.kind != Kind.TOPOGRAPHY, row.kind))
 
 
 def retry_if_stale(context: Context, caller: Caller, eye_id: UUID, history: History) -> None:

@@ -59,6 +59,7 @@ def reasons_of(
             exams.quality_of(row),
             noise_flags.get(row.id, NoiseFlags()),
             may_be_misfiled=bool(row.twin_id) or (on_record_twice and row is counted[0]),
+            parts=exams.parts_seen(row),
         )
         for row in counted
     ]

@@ -1,6 +1,6 @@
 """Gathering what is known of an exam or an eye, for pages and documents."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -53,8 +53,9 @@ def of_patient(context: Context, caller: Caller, number: str) -> tuple[str, dict
     return patient.external_id, {v.history.eye: v for v in found.values() if v.history.exams}
 
 
-def both_discs(eyes: Iterable[EyeView]) -> PatientAssessment | None:
-    return both_eyes.assess(each.exam for eye in eyes for each in eye.latest)
+def both_discs(eyes: Collection[EyeView]) -> PatientAssessment | None:
+    noisy = {exam.id for eye in eyes for exam in eye.history.exams if exam.noisy}
+    return both_eyes.assess((exam for eye in eyes for exam in eye.exams.values()), noisy)
 
 
 def exam_view(session: Session, caller: Caller, row: ExamRow) -> ExamView:

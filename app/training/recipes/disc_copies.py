@@ -1,7 +1,7 @@
 """Simulated copies of each real disc: some as another scanner would show it, and some spoiled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -29,16 +29,16 @@ class Copies:
     inverted: Table
     swollen: Table
     cupless: Table
+    level: Table
     scanned: tuple[Table, ...]
 
     @classmethod
     def of(cls, discs: Sequence[StandardDisc], patients: Ints, seed: int) -> "Copies":
         rows = Parallel()(delayed(_features)(disc, [seed, k]) for k, disc in enumerate(discs))
         tables = [Table.stacked(kind) for kind in zip(*rows, strict=True)]
-        real, mirrored, scanned_mirrored, inverted, swollen, cupless, *scanned = tables
-        return cls(
-            patients, real, mirrored, scanned_mirrored, inverted, swollen, cupless, tuple(scanned)
-        )
+        names = (each.name for each in fields(cls)[1:-1])
+        single = dict(zip(names, tables[:-_SCANS], strict=True))
+        return cls(patients, **single, scanned=tuple(tables[-_SCANS:]))
 
     def among(self, data: Dataset) -> "Copies":
         """The copies of the patients in `data`, such as those of one fold."""
@@ -71,8 +71,15 @@ def _copies(disc: StandardDisc, rng: np.random.Generator) -> list[StandardDisc]:
         any_scan().negated(),
         _raised(any_scan(), swelling, filled=max(rng.uniform(-0.9, 0.9), 0)),
         _raised(any_scan(), fullness, filled=rng.uniform(0.85, 1)),
+        _on_a_level_retina(disc),
         *(as_scanned(disc, rng) for _ in range(_SCANS)),
     ]
+
+
+def _on_a_level_retina(disc: StandardDisc) -> StandardDisc:
+    """Most training discs lie in a shallow bowl, whose absence must not be taken for swelling."""
+    bowl_um_per_mm2 = np.polyfit(R_MM[SURROUND] ** 2, disc.heights_um[SURROUND], 1)[0]
+    return _raised(disc, -np.clip(bowl_um_per_mm2, 0, 150) * R_MM**2, filled=0)
 
 
 def _dome(height_um: float, reach_mm: float, power: float) -> Floats:

@@ -20,7 +20,7 @@ def fit_gate(data: Dataset, copies: Copies, seed: int) -> AnatomyGate:
     """Trains the checks. Each limit flags a set share of real discs, out of fold."""
     real, scanned, shape = copies.real, copies.scanned[0], shape_names(copies.real.names)
     asymmetry = [*signed_names(10), *(name for name in shape if not name.startswith("z_"))]
-    sound = [real, scanned, copies.mirrored, copies.cupless]
+    sound = [real, scanned, copies.mirrored, copies.cupless, copies.level]
     inverted = _Contrast(Svm(shape, 3, 0.5), sound, [copies.inverted])
     swollen = _Contrast(Svm(shape, 1, 1.0), sound, [copies.swollen])
     mirrored = [copies.mirrored, copies.scanned_mirrored]

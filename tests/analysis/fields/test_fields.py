@@ -184,3 +184,27 @@ def test_points_say_where_their_norms_are_extrapolated(grid, count):
 def test_half_a_field_is_not_judged():
     upper = [point for point in field().points if point.y_deg > 0]
     assert assessed(points=upper)[1].category == "cannot_assess"
+
+
+@pytest.mark.parametrize(
+    ("loss_db", "stated", "category"),
+    [
+        (0, {"values": {"md_db": -1}}, "within_normal_limits"),
+        (0, {"values": {"md_db": -4}}, "borderline"),
+        (0, {"device_hemifield": "outside_normal_limits"}, "borderline"),
+        (-6, {}, "cannot_assess"),
+    ],
+)
+def test_a_field_is_not_called_normal_against_its_other_indices(loss_db, stated, category):
+    assessment = assessed(loss_db, **stated)[1]
+    assert assessment.category == category
+    assert bool(assessment.reasons) == (category != "within_normal_limits")
+
+
+def test_a_10_2_and_a_wider_field_see_different_parts():
+    parts = {
+        name: VisualField.parts_seen({"points": [{"x_deg": x} for x, _ in places]})
+        for name, places in GRIDS.items()
+    }
+    assert parts.pop("10-2") not in parts.values()
+    assert len(set(parts.values())) == 1

@@ -64,7 +64,9 @@ def test_a_notch_at_the_smallest_detectable_rate_is_usually_found_and_at_a_quart
 @pytest.mark.parametrize("eye", Eye)
 @pytest.mark.parametrize(("degrees", "sector"), [(292, "ti"), (112, "ns"), (0, "t")])
 def test_a_deepening_notch_is_found_in_its_sector_with_its_size(eye, degrees, sector):
-    scans = scans_of(visit_maps(STEADY_LOSS, eye=eye, degrees=degrees))
+    # A deep temporal notch can look like the other eye's nasal side.
+    maps = visit_maps(STEADY_LOSS, eye=eye, degrees=degrees)
+    scans = scans_of([replace(each, eye_confirmed=True) for each in maps])
     (found,) = history(scans).series
     loss = found.series.loss
     assert (found.series.status, loss.sector, flags(scans)) == ("likely", sector, "." * 8)

@@ -168,3 +168,35 @@ def test_a_contour_carries_to_other_visits_whenever_it_arrives(clinic, eye):
     clinic.patch(first, contour=None)
     clinic.work()
     assert clinic.exam(later)["stereometry"] is None
+
+
+HEALTHY_RIM = dict(zip(MRW, HEALTHY_MRW, strict=True))
+THIN_FIVE = dict(list(rnfl(0.45).items())[:5])
+
+
+@pytest.mark.parametrize(
+    ("values", "category"),
+    [
+        (HEALTHY_RIM | THIN_FIVE, "outside_normal_limits"),
+        (HEALTHY_RIM | {"rnfl_g_um": 45}, "outside_normal_limits"),
+        (HEALTHY_RIM | {f"rnfl_quadrant_{q}_um": 40 for q in "tsni"}, "cannot_assess"),
+        (rnfl() | {"mrw_ti_um": 80}, "outside_normal_limits"),
+        (rnfl(0.7) | {"rnfl_ni_um": 3}, "outside_normal_limits"),
+    ],
+)
+def test_thin_values_count_even_if_the_model_does_not_read_them(clinic, values, category):
+    assert clinic.measured(values=values, age_years=60)["assessment"]["category"] == category
+
+
+def test_a_childs_oct_says_that_it_is_compared_with_adults(clinic):
+    (reason,) = clinic.measured(age_years=9)["assessment"]["reasons"]
+    assert reason.endswith("healthy eyes of 18.")
+
+
+@pytest.mark.parametrize("day", ["2024-03-05T12:00:00", "2024-09-05"])
+def test_a_normal_rim_does_not_hide_a_thin_rnfl(clinic, day):
+    thin = clinic.measured(values=rnfl(0.5))
+    clinic.measured(values=HEALTHY_RIM, acquired_at=day)
+    (entry,) = clinic.get("/v1/worklist").json()["items"]
+    assert "outside_normal_limits" in entry["concerns"]
+    assert f"/v1/exams/{thin['id']}/figures/rnfl" in clinic.page("/ui/patients/A-1042")

@@ -7,6 +7,9 @@ from app.analysis.topography.quality.rule import Rule
 from app.domain.models.table import Table
 from app.domain.results import Action, Finding, Quality
 
+_RAISED_UM = 35
+"""A disc can be called swollen only if a tenth of it stands this far above the retina."""
+
 _INVERTED = (
     "The disc looks upside down: its inversion score is {value:.2f} and the limit is {limit:.2f}. "
     "Check positive against the device's convention. If positive is right, do not change it: the "
@@ -48,7 +51,8 @@ class AnatomyGate:
     def check(self, row: Table, eye_confirmed: bool = False) -> list[Finding]:
         """Inversion and swelling look alike, so both are reported. Either voids the rest."""
         raised = self.inverted.check(row, "inverted", Action.FIX_METADATA, _INVERTED)
-        raised += self.swollen.check(row, "swollen_disc", Action.CLINICIAN_REVIEW, _SWOLLEN)
+        if row.columns(["height_p90_um"]).item() > _RAISED_UM:
+            raised += self.swollen.check(row, "swollen_disc", Action.CLINICIAN_REVIEW, _SWOLLEN)
         if not Quality.of(raised).usable:
             return raised
         if not eye_confirmed:
