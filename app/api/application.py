@@ -22,6 +22,7 @@ from app.api.routes import (
     models,
     patients,
     reports,
+    treatments,
     uploads,
     webhooks,
     worklist,
@@ -36,7 +37,7 @@ from app.services.runtime.context import Context
 _ROUTERS = (
     uploads.router, exams.router, exams.review, patients.router, reports.router, worklist.router,
     fhir.router, cds.router, dicomweb.router, webhooks.router, models.router, administration.router,
-    health.router, patients.last,
+    treatments.router, health.router, patients.last,
 )  # fmt: skip
 
 

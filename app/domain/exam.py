@@ -21,6 +21,7 @@ class Kind(StrEnum):
     VISUAL_FIELD = "visual_field"
     HRT_PARAMETERS = "hrt_parameters"
     POLARIMETRY = "polarimetry"
+    TONOMETRY = "tonometry"
 
 
 class Status(StrEnum):
@@ -47,6 +48,7 @@ class Exam(BaseModel):
     revision: int = 1
     excluded: bool = False
     baseline: bool = False
+    noisy_override: bool | None = Field(None, description="What a reviewer last set as noisy.")
     eye_confirmed: bool | None = None
     label: str | None = None
     device: str | None = None
@@ -58,6 +60,7 @@ class Exam(BaseModel):
     signal_quality: float | None = None
     circle_mm: float | None = None
     strategy: str | None = None
+    method: str | None = None
     stimulus_size: str | None = None
     max_luminance_asb: float | None = None
     device_hemifield: str | None = Field(None, description="The perimeter's own hemifield test.")

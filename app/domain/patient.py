@@ -1,13 +1,24 @@
 """A patient, as callers read them."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from app.domain.exam import Paging
 from app.domain.eye import Eye
+from app.domain.inputs.filing import Sex
+from app.domain.inputs.parsing import Day, Name
 from app.domain.results import Category
+from app.domain.treatment import Treatment
+
+
+def _possible(born: date) -> date:
+    if not date(1900, 1, 1) < born <= datetime.now(UTC).date() + timedelta(days=1):
+        raise ValueError("must be after 1900, and not in the future")
+    return born
 
 
 @dataclass(frozen=True)
@@ -34,9 +45,56 @@ class PatientAssessment:
     eyes: dict[Eye, DiscResult]
 
 
-class PatientRecord(BaseModel):
+class Details(BaseModel):
+    """What a person states of a patient. Null withdraws a detail, and leaves it to the exams."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name | None = None
+    birth_date: Annotated[Day, AfterValidator(_possible)] | None = None
+    sex: Sex | None = None
+
+
+class Person(BaseModel):
     patient_id: str = Field(
         description="The current record number, even if an alias was asked for."
     )
+    name: str | None
+    birth_date: date | None
+    sex: str | None
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """A review, with the eye's target and due date as they stood after it."""
+
+    eye: Eye
+    at: datetime
+    by: str
+    note: str | None
+    target_iop_mmhg: float | None
+    next_due: date | None
+
+
+@dataclass(frozen=True)
+class BaselineOffer:
+    """The first test after an operation. Make it a baseline to judge the eye from then on."""
+
+    eye: Eye
+    treatment_id: UUID
+    exam_id: UUID
+    day: date
+
+
+class PatientRecord(Person):
     assessment: PatientAssessment | None = Field(description="Null until a disc has a result.")
     up_to_date: bool = Field(description="False while an exam or a history is being analysed.")
+    treatments: list[Treatment] = Field(description="The last started first.")
+    reviews: list[Reviewed] = Field(description="The latest first.")
+    baseline_offers: list[BaselineOffer]
+
+
+class PatientQuery(Paging):
+    model_config = ConfigDict(extra="forbid")
+
+    search: Name | None = Field(None, description="Part of an id, or words of a name.")

@@ -5,6 +5,8 @@ from enum import StrEnum
 from uuid import UUID
 
 NOTICE = "Papilla supports a clinician's decision. It is not a cleared medical device."
+FILED_TWICE, OTHER_PATIENT = "filed_twice", "other_patient"
+"""The findings that an exam may be in the wrong record."""
 
 
 class Verdict(StrEnum):
@@ -63,6 +65,10 @@ class Quality:
     @property
     def usable(self) -> bool:
         return self.verdict is not Verdict.UNUSABLE
+
+    @property
+    def may_be_misfiled(self) -> bool:
+        return any(finding.code in (FILED_TWICE, OTHER_PATIENT) for finding in self.findings)
 
     @property
     def refusals(self) -> tuple[str, ...]:

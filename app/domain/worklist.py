@@ -4,16 +4,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool
 
 from app.domain.exam import Kind, Paging
-from app.domain.eye import Eye
+from app.domain.eye import Eye, SpelledEye
 from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Progression, Series
-from app.domain.inputs.parsing import Name
+from app.domain.inputs.parsing import Day, Name, plain_lines
 from app.domain.results import Action, Category, Quality
+
+HIGH_IOP_MMHG = 24
+"""For an eye with no target. NICE's guideline NG81 refers and treats from here."""
+
+Note = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(plain_lines)]
 
 
 class Concern(StrEnum):
@@ -23,6 +28,7 @@ class Concern(StrEnum):
     LARGE_DROP = "large_drop"
     CLINICIAN_REVIEW = "clinician_review"
     POSSIBLE_PROGRESSION = "possible_progression"
+    HIGH_PRESSURE = "high_pressure"
     OUTSIDE_NORMAL_LIMITS = "outside_normal_limits"
     RETAKE = "retake"
     CHECK_FILING = "check_filing"
@@ -45,6 +51,7 @@ _STORED = {
     Concern.LARGE_DROP: (512, 9),
     Concern.CLINICIAN_REVIEW: (128, 8),
     Concern.POSSIBLE_PROGRESSION: (32, 7),
+    Concern.HIGH_PRESSURE: (1024, 7),
     Concern.OUTSIDE_NORMAL_LIMITS: (64, 6),
     Concern.RETAKE: (16, 5),
     Concern.CHECK_FILING: (8, 4),
@@ -65,7 +72,8 @@ OF_LOSS = Concern.LIKELY_PROGRESSION, Concern.LARGE_DROP, Concern.POSSIBLE_PROGR
 class EndedExam:
     """An exam that has ended and is not excluded. A failed one has no category or quality.
 
-    One that `may_be_misfiled` is under another eye too, or its patient is on record twice.
+    One that `may_be_misfiled` is under another eye too, names another person, or its patient is on
+    record twice.
     `parts` are what it looked at, such as the central field or the rim.
     """
 
@@ -77,6 +85,7 @@ class EndedExam:
     flags: NoiseFlags
     may_be_misfiled: bool = False
     parts: frozenset[str] = frozenset([""])
+    iop_mmhg: float | None = None
 
     @property
     def is_assessed(self) -> bool:
@@ -109,14 +118,48 @@ class Entry:
     last_visit: date
     reviewed_at: datetime | None
     evidence: str
+    name: str | None
+    stage: str | None
+    md_db: float | None
+    md_db_per_year: float | None
+    rnfl_um_per_year: float | None
+    iop_mmhg: float | None
+    target_iop_mmhg: float | None
+    next_due: date | None
+    note: str | None
+
+
+class Plan(BaseModel):
+    """What a reviewer decides. A field that is not sent stays as it is, and null clears it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    note: Annotated[Note, Field(description="It is kept, with the key and the time.")] | None = None
+    target_iop_mmhg: float | None = Field(None, ge=4, le=40)
+    next_due: Annotated[Day, Field(gt=date(1980, 1, 1), lt=date(2200, 1, 1))] | None = None
+
+
+class Mark(Plan):
+    reviewed: StrictBool = True
+    evidence: str = Field("", max_length=64, description="That of the entry that was reviewed.")
+
+
+class Seen(BaseModel):
+    """An entry as its reviewer saw it."""
+
+    patient_id: Name
+    eye: SpelledEye
+    evidence: str = Field(max_length=64)
 
 
 class WorklistFilter(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    search: Name | None = Field(None, description="Part of a patient's id, in any case.")
+    search: Name | None = Field(None, description="Part of an id, or words of a name.")
     concern: Concern | None = None
     state: Literal["open", "reviewed", "all"] = "open"
+    due_before: Day | None = None
+    sort: Literal["urgency", "field_rate", "rnfl_rate", "md", "iop", "due"] = "urgency"
 
 
 class WorklistQuery(Paging, WorklistFilter):
@@ -124,7 +167,10 @@ class WorklistQuery(Paging, WorklistFilter):
 
 
 def reasons(
-    exams: Sequence[EndedExam], status: EyeStatus, series: Sequence[Series]
+    exams: Sequence[EndedExam],
+    status: EyeStatus,
+    series: Sequence[Series],
+    target_iop_mmhg: float | None = None,
 ) -> list[Reason]:
     """Why the eye needs a look, most urgent first. A later unassessable scan hides no finding."""
     found = [
@@ -137,12 +183,20 @@ def reasons(
         found += _of_quality(_last_visit(own))
         for part in sorted({part for exam in own for part in exam.parts}):
             found += _of_results(_last_visit([e for e in own if e.is_assessed and part in e.parts]))
+    pressures = _last_visit([exam for exam in exams if exam.iop_mmhg])
+    found += [
+        Reason(Concern.HIGH_PRESSURE, e) for e in pressures if is_high(e.iop_mmhg, target_iop_mmhg)
+    ]
     losses = list(_of_losses(exams, status, series))
     dropped = {each.exam.day for each in losses if each.concern is Concern.LARGE_DROP}
     said = [
         g for g in found if g.concern is not Concern.UNCONFIRMED_CHANGE or g.exam.day not in dropped
     ]
     return in_order([*said, *losses])
+
+
+def is_high(iop_mmhg: float | None, target_mmhg: float | None) -> bool:
+    return bool(iop_mmhg and (iop_mmhg > target_mmhg if target_mmhg else iop_mmhg >= HIGH_IOP_MMHG))
 
 
 def in_order(found: Iterable[Reason]) -> list[Reason]:
@@ -154,6 +208,8 @@ def in_order(found: Iterable[Reason]) -> list[Reason]:
 def covered_by_review(exams: Sequence[EndedExam], now: Sequence[Reason]) -> set[str]:
     """The findings that count as seen once this eye is reviewed, shown today or not."""
     each = [reason for e in exams for reason in (*_of_quality([e]), *_of_results([e]))]
+    # So that a lower target, set at this review, does not open it again.
+    each += [Reason(Concern.HIGH_PRESSURE, exam) for exam in exams if exam.iop_mmhg]
     for reason in (reason for reason in now if not reason.earlier):
         own = [exam for exam in exams if exam.kind is reason.exam.kind]
         if reason.concern is Concern.LIKELY_PROGRESSION:
@@ -186,7 +242,7 @@ def _of_quality(visit: Sequence[EndedExam]) -> Iterator[Reason]:
             yield Reason(Concern.UNCONFIRMED_CHANGE, exam)
     if visit and all(exam.asks_for(Action.RETAKE) or not exam.quality for exam in visit):
         yield Reason(Concern.RETAKE, visit[-1])
-    elif visit and not any(exam.is_assessed for exam in visit):
+    elif visit and not any(exam.is_assessed or not exam.parts for exam in visit):
         yield Reason(Concern.NOT_ASSESSED, visit[-1])
 
 

@@ -10,6 +10,7 @@ from app.domain.arrays import Floats
 from app.domain.exam import Exam
 from app.domain.height_map import HeightMap
 from app.domain.history import ChangeMap, History, NoisyReason, Series
+from app.domain.inputs.measurements import CCT, IOP
 from app.domain.results import GRAVEST_FIRST
 from app.domain.worklist import Entry, Reason
 from app.reports import presenters
@@ -55,6 +56,7 @@ class ExamView:
     scan: HeightMap | None = None
     former_values: tuple[str, ...] = ()
     twin_id: UUID | None = None
+    patient_name: str | None = None
 
     @property
     def compared(self) -> list[Compared]:
@@ -92,6 +94,21 @@ class EyeView:
         """The least reassuring of the latest results."""
         by_category = {e.exam.assessment.category: e.exam for e in self.latest if e.exam.assessment}
         return next((by_category[each] for each in GRAVEST_FIRST if each in by_category), None)
+
+    @property
+    def pressures(self) -> list[Exam]:
+        """The exams with a pressure that counts, the latest first."""
+        return self._measuring(IOP)
+
+    @property
+    def cct_um(self) -> float | None:
+        return next((exam.values[CCT] for exam in self._measuring(CCT) if exam.values), None)
+
+    def _measuring(self, name: str) -> list[Exam]:
+        kept = (e for e in self.exams.values() if not (e.excluded or e.noisy_override))
+        return [e for e in kept if name in (e.values or ()) and e.quality and e.quality.usable][
+            ::-1
+        ]
 
     @property
     def change_map(self) -> ChangeMap | None:

@@ -9,6 +9,7 @@ from app.domain.eye import Eye
 from app.domain.history import NoisyReason, Progression
 from app.domain.models.recipes import Recipe
 from app.domain.results import Action, Assessment, Category, ModelInfo, Verdict
+from app.domain.treatment import Treatment
 from app.domain.worklist import Concern
 from app.reports import field_wording, presenters
 from app.reports.measures import SECTOR_NAMES, described
@@ -34,6 +35,7 @@ CONCERNS = {
     Concern.LARGE_DROP: "Large drop",
     Concern.CLINICIAN_REVIEW: "Needs a clinician's look",
     Concern.POSSIBLE_PROGRESSION: "Possible progression",
+    Concern.HIGH_PRESSURE: "High pressure",
     Concern.OUTSIDE_NORMAL_LIMITS: "Outside normal limits",
     Concern.RETAKE: "Retake",
     Concern.CHECK_FILING: "Check patient, eye and scale",
@@ -110,7 +112,15 @@ def p_value(p: float | None) -> str:
     return "" if p is None else "p<0.001" if p < 0.001 else f"p={p:.2g}"
 
 
+def reading(exam: Exam) -> str | None:
+    """The values of an exam that is never judged."""
+    worded = presenters.of(exam.kind).reading
+    return worded(exam) if worded and exam.quality and exam.quality.usable else None
+
+
 def headline(exam: Exam) -> str:
+    if values := reading(exam):
+        return values[0].upper() + values[1:]
     if exam.assessment:
         return CATEGORIES[exam.assessment.category]
     return "Analysis failed" if exam.status is Status.FAILED else "Being analysed"
@@ -120,7 +130,7 @@ def explanation(exam: Exam) -> Iterator[str]:
     if (found := exam.assessment) is None:
         yield f"{exam.failure} Send it again." if exam.failure else "There is no result yet."
         return
-    if found.category is Category.CANNOT_ASSESS:
+    if found.category is Category.CANNOT_ASSESS and not reading(exam):
         yield "This is not a normal result: the exam was not judged."
     if found.probability is not None:
         yield _thin_sectors(found) or _AMONG_HEALTHY[found.category]
@@ -152,6 +162,8 @@ def cautions(view: ExamView) -> Iterator[str]:
     exam = view.exam
     if view.twin_id:
         yield "The same data are filed twice, so this may not be this eye's result."
+    elif exam.quality and exam.quality.may_be_misfiled:
+        yield "Its name or birth date is not this patient's, so it may be another's result."
     elif exam.quality and exam.quality.verdict is Verdict.SUSPECT:
         yield "The quality is doubtful, so the result may be wrong."
     if view.noisy_reasons and exam.quality and exam.quality.usable:
@@ -166,6 +178,12 @@ def cautions(view: ExamView) -> Iterator[str]:
 def is_unvalidated(exam: Exam) -> bool:
     model = exam.assessment and exam.assessment.model
     return not (model and model.validated_on_this_device)
+
+
+def treatment(given: Treatment) -> str:
+    if given.ended_on:
+        return f"{given.kind}, {day(given.started_on)} to {day(given.ended_on)}"
+    return f"{given.kind}, {'since ' * (given.kind == 'medication')}{day(given.started_on)}"
 
 
 def noise(reasons: tuple[NoisyReason, ...]) -> str:

@@ -1,5 +1,7 @@
 """Finding exams."""
 
+from collections.abc import Iterator
+from datetime import datetime, time
 from typing import Any
 from uuid import UUID
 
@@ -8,16 +10,17 @@ from sqlalchemy import Select, bindparam, select
 from sqlalchemy.orm import joinedload
 
 from app.analysis import kinds
+from app.domain import names
 from app.domain.errors import no_such
 from app.domain.exam import Exam, ExamFilter, Status
-from app.domain.inputs.filing import Remarks
+from app.domain.inputs.filing import Remarks, age_on
 from app.domain.inputs.layers import without_derived_age
-from app.domain.results import Action, Finding, Quality, Verdict
+from app.domain.inputs.measurements import IOP
+from app.domain.results import FILED_TWICE, OTHER_PATIENT, Action, Finding, Quality, Verdict
 from app.storage import patients
 from app.storage.database import Session
 from app.storage.tables import ExamRow, Patient, PatientEye, Result, SentExam, Submission
 
-FILED_TWICE = "filed_twice"
 _QUALITY = TypeAdapter(Quality)
 
 # Built once, since every exam passes through them several times.
@@ -111,7 +114,39 @@ def stated(row: ExamRow) -> dict[str, Any]:
 
 
 def inputs_of(row: ExamRow) -> kinds.Inputs:
-    return kinds.inputs(stated(row))
+    """The inputs to score and trend."""
+    return kinds.inputs(stated(row) | {"age_years": age_of(row)})
+
+
+def takes_age_from_the_record(row: ExamRow) -> bool:
+    """A disc's score does not use the age, so only exams of numbers do."""
+    return row.age_years is None and "kind" in row.inputs
+
+
+def age_of(row: ExamRow) -> float | None:
+    if takes_age_from_the_record(row) and (born := row.eye.patient.birth_date):
+        return age_on(datetime.combine(row.acquired_on, time()), born)
+    return row.age_years
+
+
+def pressure_of(row: ExamRow) -> float | None:
+    """The pressure that the exam measured, if it counts."""
+    counts = (
+        row.result and row.result.verdict != Verdict.UNUSABLE and not (row.excluded or row.noisy)
+    )
+    return row.inputs.get("values", {}).get(IOP) if counts else None
+
+
+def unlike_the_record(row: ExamRow) -> list[str]:
+    """The details in which the exam disagrees with its patient's record."""
+    patient = row.eye.patient
+    differs = {
+        "name": row.patient_name
+        and patient.name
+        and not names.agree(row.patient_name, patient.name),
+        "birth date": row.birth_date and patient.birth_date not in (None, row.birth_date),
+    }
+    return [detail for detail, is_other in differs.items() if is_other]
 
 
 def site_of(row: ExamRow) -> str:
@@ -124,13 +159,22 @@ def parts_seen(row: ExamRow) -> frozenset[str]:
 
 
 def quality_of(row: ExamRow) -> Quality | None:
-    """The result's quality, plus a finding while the same data are filed under another eye."""
+    """The result's quality, with any doubts of its filing, which come and go without rescoring."""
     found = _QUALITY.validate_python(row.result.quality) if row.result else None
-    if not (found and row.twin_id):
-        return found
-    text = f"The very same data are also filed as exam {row.twin_id}. Exclude the misfiled one."
-    twice = Finding(FILED_TWICE, Action.FIX_METADATA, Verdict.SUSPECT, text, 2, 1)
-    return Quality.of([twice, *found.findings])
+    doubts = list(filing_doubts(row))
+    return Quality.of([*doubts, *found.findings]) if found and doubts else found
+
+
+def filing_doubts(row: ExamRow) -> Iterator[Finding]:
+    if row.twin_id:
+        text = f"The very same data are also filed as exam {row.twin_id}. Exclude the misfiled one."
+        yield Finding(FILED_TWICE, Action.FIX_METADATA, Verdict.SUSPECT, text, 2, 1)
+    if details := unlike_the_record(row):
+        text = (
+            f"The exam gives another {' and '.join(details)} than the patient's record. Move it to "
+            "the right patient, or correct the exam or the record."
+        )
+        yield Finding(OTHER_PATIENT, Action.FIX_METADATA, Verdict.SUSPECT, text, len(details), 0)
 
 
 def view(row: ExamRow) -> Exam:
@@ -140,6 +184,8 @@ def view(row: ExamRow) -> Exam:
             **{name: getattr(row, name) for name in _SHOWN},
             "patient_id": row.eye.patient.external_id,
             "eye": row.eye.side,
+            "age_years": age_of(row),
+            "noisy_override": row.noisy,
             **{name: row.inputs.get(name) for name in _SHOWN_INPUTS},
             **(result.details if result else {}),
             "quality": quality_of(row),
@@ -151,10 +197,9 @@ def view(row: ExamRow) -> Exam:
 
 _SHOWN = (
     "id", "kind", "status", "acquired_at", "received_at", "revision", "excluded", "baseline",
-    "label", "device", "external_id", "age_years", "birth_date", "operator", "failure",
+    "label", "device", "external_id", "birth_date", "operator", "failure",
 )  # fmt: skip
 _SHOWN_INPUTS = (
-    "eye_confirmed",
     "manufacturer", "values", "signal_quality", "circle_mm", "strategy", "stimulus_size",
-    "max_luminance_asb", "device_hemifield",
+    "max_luminance_asb", "device_hemifield", "method", "eye_confirmed",
 )  # fmt: skip

@@ -5,9 +5,9 @@ from datetime import UTC, date, datetime
 from typing import Annotated, Any, TypeVar
 from uuid import UUID
 
-from pydantic import AwareDatetime, Field, TypeAdapter
+from pydantic import AwareDatetime, Field, FiniteFloat, TypeAdapter
 from pydantic_core import to_jsonable_python
-from sqlalchemy import Select, tuple_
+from sqlalchemy import ColumnElement, Select, tuple_
 from sqlalchemy.orm import InstrumentedAttribute
 
 from app.domain.errors import InvalidInput
@@ -15,8 +15,10 @@ from app.domain.exam import Paging
 from app.storage.database import Session
 
 _Row = TypeVar("_Row")
+Order = Sequence[ColumnElement[Any] | InstrumentedAttribute[Any]]
 _YEARS = Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
 _PARSERS: dict[type, TypeAdapter[Any]] = {
+    float: TypeAdapter(FiniteFloat),
     int: TypeAdapter(Annotated[int, Field(ge=0, lt=2**31)]),
     datetime: TypeAdapter(Annotated[AwareDatetime, _YEARS]),
     **{each: TypeAdapter(each) for each in (bool, date, UUID)},
@@ -26,7 +28,7 @@ _PARSERS: dict[type, TypeAdapter[Any]] = {
 def page(
     session: Session,
     query: Select[_Row],
-    order: Sequence[InstrumentedAttribute[Any]],
+    order: Order,
     wanted: Paging,
     *,
     rising: bool = False,
@@ -36,14 +38,14 @@ def page(
         own, last = tuple_(*order), _place(wanted.cursor, order)
         query = query.where(own > last if rising else own < last)
     query = query.order_by(*(column if rising else column.desc() for column in order))
-    rows = session.scalars(query.limit(wanted.limit + 1)).all()
+    rows = session.execute(query.add_columns(*order).limit(wanted.limit + 1)).all()
+    found = [row[0] for row in rows[: wanted.limit]]
     if len(rows) <= wanted.limit:
-        return rows, None
-    place = (to_jsonable_python(getattr(rows[-2], column.key)) for column in order)
-    return rows[:-1], "_".join(map(str, place))
+        return found, None
+    return found, "_".join(str(to_jsonable_python(each)) for each in rows[-2][1:])
 
 
-def _place(cursor: str, order: Sequence[InstrumentedAttribute[Any]]) -> tuple[object, ...]:
+def _place(cursor: str, order: Order) -> tuple[object, ...]:
     try:
         types = (getattr(column.type, "impl", column.type).python_type for column in order)
         parts = zip(types, cursor.split("_"), strict=True)

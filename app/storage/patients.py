@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from uuid import UUID, uuid4
 
-from sqlalchemy import Executable, bindparam, select, union_all
+from sqlalchemy import CompoundSelect, Executable, bindparam, select, union_all
 from sqlalchemy.orm import aliased
 
 from app.domain.errors import Conflict
 from app.domain.eye import Eye
 from app.domain.inputs.filing import trimmed
+from app.domain.names import for_search
 from app.storage.database import Session
 from app.storage.tables import Patient, PatientAlias, PatientEye
 
@@ -91,6 +92,12 @@ def add(session: Session, number: str) -> PatientAlias:
     return session.get_one(PatientAlias, new.id)
 
 
+def lock_or_add(session: Session, number: str) -> Patient:
+    lock_number(session, number)
+    alias = find_number(session, number) or add(session, number)
+    return session.get_one(Patient, alias.patient_id, populate_existing=True)
+
+
 def new_number(number: str, every: Sequence[PatientAlias]) -> PatientAlias:
     """A new patient's number, unsaved. It keeps its padding only if it is else another's."""
     bare = trimmed(number)
@@ -104,7 +111,22 @@ def insert(session: Session, numbers: Sequence[PatientAlias]) -> None:
     named = [{"id": each.patient_id, "external_id": each.external_id} for each in numbers]
     session.insert_all(Patient, named)
     columns = "id", "external_id", "patient_id", "trimmed", "issuer"
-    session.insert_all(PatientAlias, [{c: getattr(each, c) for c in columns} for each in numbers])
+    rows = ({column: getattr(each, column) for column in columns} for each in numbers)
+    session.insert_all(PatientAlias, [r | {"folded": for_search(r["external_id"])} for r in rows])
+
+
+def matching(search: str) -> CompoundSelect[UUID]:
+    """The patients with this text in a record number, or each of its words in their name."""
+    wanted = for_search(search.strip())
+    words = wanted.replace(",", " ").split() or [wanted]
+    return union_all(
+        select(PatientAlias.patient_id).where(
+            PatientAlias.folded.contains(wanted, autoescape=True)
+        ),
+        select(Patient.id).where(
+            *(Patient.folded_name.contains(w, autoescape=True) for w in words)
+        ),
+    )
 
 
 def eye_of(session: Session, patient_id: UUID, side: Eye) -> PatientEye:

@@ -17,6 +17,9 @@ from tests.services.outputs.test_cds import BASE, JWKS, SERVICE, SYSTEM, call
 UPLOAD, READ, REVIEW, ADMIN = ({scope} for scope in Scope)
 EXAM, EYE = "/v1/exams/{exam_id}", "/v1/patients/{patient_id}/eyes/{eye}"
 MODEL, HOOK = "/v1/models/{version}", "/v1/webhooks/{webhook_id}"
+TREATMENT = "/v1/treatments/{treatment_id}"
+RIGHT_EYE = {"patient_id": "A-1042", "eye": "OD"}
+DROPS = RIGHT_EYE | {"kind": "medication", "name": "timolol", "started_on": "2020-01-01"}
 
 OPEN = {
     "GET /", "GET /healthz", "GET /readyz", "GET /openapi.json", "GET /docs",
@@ -48,7 +51,16 @@ API = {
     f"GET {EYE}/fhir": READ,
     f"PUT {EYE}/review": REVIEW,
     "POST /v1/patients/{patient_id}/merge": REVIEW,
+    "GET /v1/patients": READ,
     "GET /v1/patients/{patient_id}": READ,
+    "PUT /v1/patients/{patient_id}": REVIEW,
+    "POST /v1/reviews": REVIEW,
+    "GET /v1/quality-report": READ,
+    "POST /v1/treatments": REVIEW,
+    "GET /v1/treatments": READ,
+    f"GET {TREATMENT}": READ,
+    f"PATCH {TREATMENT}": REVIEW,
+    f"DELETE {TREATMENT}": REVIEW,
     "DELETE /v1/patients/{patient_id}": ADMIN,
     "GET /v1/look-alike-patients": READ,
     "GET /v1/worklist": READ,
@@ -86,6 +98,12 @@ PAGES = {
     "GET /ui/imports/{import_id}": UPLOAD,
     "POST /ui/exams/{exam_id}": REVIEW,
     "POST /ui/reviews": REVIEW,
+    "POST /ui/reviews/many": REVIEW,
+    "POST /ui/details": REVIEW,
+    "POST /ui/pressures": UPLOAD,
+    "POST /ui/treatments": REVIEW,
+    "POST /ui/treatments/{treatment_id}": REVIEW,
+    "GET /ui/service": READ,
     "POST /ui/merges": REVIEW,
     "POST /ui/models/{version}/{action}": ADMIN,
     "POST /ui/training-runs": ADMIN,
@@ -96,15 +114,26 @@ BODIES = {
     f"PATCH {EXAM}": {"reason": "r", "excluded": True},
     f"PUT {EYE}/review": {"reviewed": False},
     "POST /v1/patients/{patient_id}/merge": {"reason": "r", "into": "A-1042"},
+    "PUT /v1/patients/{patient_id}": {"sex": "female"},
+    "POST /v1/reviews": {"eyes": [RIGHT_EYE | {"evidence": "x"}]},
+    "POST /v1/treatments": DROPS,
+    f"PATCH {TREATMENT}": {"name": "latanoprost"},
     "POST /v1/webhooks": SUBSCRIPTION,
     "PUT /v1/devices/{device_id}": {"name": "renamed"},
     f"POST {SERVICE}": call(),
 }
 FORMS = {
+    "POST /ui/details": {"patient_id": "A-1042", "sex": "female"},
+    "POST /ui/treatments": DROPS,
+    "POST /ui/pressures": RIGHT_EYE | {"acquired_at": "2020-01-01", "iop_mmhg": "15"},
     "POST /ui/merges": {"patient_id": "A-1042", "into": "A-1042", "reason": "r"},
     "POST /ui/exams/{exam_id}": {"reason": "r", "excluded": "true"},
     "POST /ui/reviews": {"patient_id": "A-1042", "eye": "OD", "reviewed": "false", "evidence": "x"},
 }
+ADD_A_PATIENT = {
+    "PUT /v1/patients/{patient_id}", "POST /v1/treatments",
+    "POST /ui/details", "POST /ui/treatments", "POST /ui/pressures",
+}  # fmt: skip
 
 
 def furnished(clinic, route):
@@ -115,6 +144,7 @@ def furnished(clinic, route):
     ids = {
         "exam_id": exam["id"],
         "patient_id": "A-1042",
+        "treatment_id": clinic.post("/v1/treatments", **DROPS).json()["id"],
         "webhook_id": clinic.post("/v1/webhooks", **SUBSCRIPTION).json()["id"],
         "device_id": clinic.post("/v1/devices", name="HRT").json()["id"],
         "client_id": clinic.post("/v1/cds-clients", **ehr).json()["id"],
@@ -134,6 +164,12 @@ def furnished(clinic, route):
 def address(route, ids):
     figure = "disc" if "exams" in route else "subtypes"
     return route.format(**ids, eye="OD", name=figure, study_uid="1.2", action="activate").split()
+
+
+def leaks(response, route, ids):
+    """An outsider who adds a patient under our number has one of their own, and may see that."""
+    own = {"patient_id"} if route in ADD_A_PATIENT else set()
+    return [name for name, each in ids.items() if each in response.text and name not in own]
 
 
 def trail(clinic):
@@ -164,12 +200,12 @@ def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, route):
     assert ask(clinic.with_scopes(*set(Scope) - API[route] - ADMIN)).status_code == 403
     names_ours = bool(set(re.findall(r"{(\w+)}", route)) & set(ids))
     outsider = ask(clinic.neighbour())
-    assert outsider.status_code == 404 or not names_ours
-    assert not any(each in outsider.text for each in (*ids.values(), SYSTEM))
+    assert outsider.status_code == 404 or not names_ours or route in ADD_A_PATIENT
+    assert not leaks(outsider, route, ids | {"system": SYSTEM})
     before = trail(clinic)
     allowed = ask(clinic if route == f"GET {EXAM}" else clinic.with_scopes(*API[route]))
     assert allowed.is_success or (not names_ours and allowed.status_code in (415, 422))
-    if re.search("{exam_id}|{patient_id}|GET /v1/(exams|worklist)|glaucoma$", route):
+    if re.search("{exam_id}|/patients($|/)|/treatments|GET /v1/(exams|worklist)|glaucoma$", route):
         latest = clinic.get("/v1/audit-events").json()["items"][0]
         assert (latest["patient"], latest["request_id"]) == (
             before[0]["patient"],
@@ -204,8 +240,10 @@ def test_a_page_needs_a_live_session_of_the_clinic_with_its_scope_and_token(clin
             == 403
         )
     outsider = ask(*clinic.neighbour().browser())
-    assert outsider.status_code == 404 or not ("{" in route or route in FORMS)
-    assert not any(each in outsider.text for each in ids.values())
+    assert outsider.status_code == 404 or not (
+        "{" in route or route in FORMS.keys() - ADD_A_PATIENT
+    )
+    assert not leaks(outsider, route, ids)
     own = clinic.browser()
     if "POST" in route:
         assert ask(own[0], csrf).status_code == 403

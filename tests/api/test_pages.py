@@ -53,9 +53,15 @@ def test_users_text_stays_text_on_every_page_of_every_kind_of_exam(clinic):
     ]
     clinic.patch(exams[0], excluded=True, reason=MARKUP)
     clinic.post("/v1/devices", name=MARKUP)
+    exams.append(clinic.measured(**named, kind="tonometry", values={"iop_mmhg": 9}, method=MARKUP))
+    patient, eye = f"/v1/patients/{quote(MARKUP, safe='')}", {"patient_id": MARKUP, "eye": "OD"}
+    clinic.request("PUT", patient, json={"name": MARKUP})
+    plan = {"reviewed": False, "note": MARKUP, "next_due": "2020-01-01"}
+    clinic.request("PUT", f"{patient}/eyes/OD/review", json=plan)
+    clinic.post("/v1/treatments", **eye, kind="laser", name=MARKUP, started_on="2020-01-01")
     browser, _ = clinic.browser()
     paths = [f"/ui?search={quote(MARKUP)}", "/ui/upload", f"/ui/patients/{quote(MARKUP, safe='')}"]
-    for path in paths + [f"/ui/exams/{exam['id']}" for exam in exams]:
+    for path in [*paths, "/ui/service"] + [f"/ui/exams/{exam['id']}" for exam in exams]:
         page = browser.get(path)
         assert "&lt;img src=x&gt;&#34;&#39;/{{7*7}}" in page.text
         assert "<img src=x" not in page.text
@@ -75,6 +81,26 @@ def test_a_correction_sends_only_what_was_edited(clinic):
         {"values", "label"},
         61,
     )
+
+
+def test_an_overridden_flag_can_be_made_to_count_again(clinic):
+    exam, (browser, csrf) = clinic.measured(signal_quality=3), clinic.browser()
+    path = f"/ui/exams/{exam['id']}"
+    for button, is_noisy in (("Use despite the flag", False), ("Let the flag count again", True)):
+        value = re.search(f'name="noisy" value="(\\w*)">{button}', browser.get(path).text)[1]
+        browser.post(path, data={"csrf": csrf, "reason": "r", "noisy": value})
+        clinic.work()
+        assert clinic.history()["exams"][0]["noisy"] is is_noisy
+
+
+def test_pages_use_the_clinics_words_for_inputs(clinic):
+    exam, (browser, csrf) = clinic.measured(), clinic.browser()
+    clinic.patch(exam, values={"rnfl_t_um": 61})
+    assert "RNFL, temporal: <bdi>72.0</bdi> → <bdi>61.0" in clinic.page(f"/ui/exams/{exam['id']}")
+    form = {"csrf": csrf, "patient_id": "A-1042", "birth_date": "2999-01-01"}
+    for accept in ("application/json", "text/html"):
+        refused = browser.post("/ui/details", data=form, headers={"Accept": accept})
+        assert "The birth date must be after 1900" in refused.text
 
 
 def test_empty_and_failing_pages_say_what_to_do(clinic):

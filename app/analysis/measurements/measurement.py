@@ -38,6 +38,7 @@ class Measurement(MeasurementFields):
     RANGES: ClassVar[Ranges]
     MEASURES: ClassVar[tuple[Measure, ...]]
     MAKERS_DIFFER: ClassVar[bool] = True
+    HAS_METHOD: ClassVar[bool] = False
 
     @classmethod
     @cache
@@ -50,6 +51,8 @@ class Measurement(MeasurementFields):
             hint = "".join(f"; is it {n}" for n in get_close_matches(name[:40], self.ranges(), 1))
             raise ValueError(f"values.{name[:40]} is not a value of {self.kind}{hint}")
         self.require_content()
+        if self.method and not self.HAS_METHOD:
+            raise ValueError("method belongs to tonometry")
         if self.rnfl_profile_um and not any(name.startswith("rnfl") for name in self.values):
             raise ValueError("rnfl_profile_um belongs with an OCT's RNFL values")
         if self.eye is Eye.OS and self.orientation is None and self.needs_orientation():

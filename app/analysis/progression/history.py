@@ -27,7 +27,7 @@ from app.domain.exam import Kind
 from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReason
 from app.domain.models.table import Table
 
-METHOD = "history-3"
+METHOD = "history-4"
 """The method's name. Change it whenever results could change, to recompute stored histories."""
 
 

@@ -73,8 +73,8 @@ def _time(exam: Exam) -> datetime:
 
 def _result(exam: Exam) -> DiscResult:
     found = exam.assessment or Assessment.refused((), None)
-    is_filed_twice = exam.quality and any(f.code == "filed_twice" for f in exam.quality.findings)
-    if is_filed_twice and found.category is Category.WITHIN_NORMAL_LIMITS:
+    is_in_doubt = exam.quality and exam.quality.may_be_misfiled
+    if is_in_doubt and found.category is Category.WITHIN_NORMAL_LIMITS:
         found = Assessment.refused((), None)
     return DiscResult(exam.id, exam.acquired_at, found.category, found.probability)
 

@@ -11,7 +11,7 @@ from app.domain.eye import SpelledEye
 from app.domain.history import ChangeMap, History
 from app.domain.inputs.corrections import StatedReason
 from app.domain.inputs.parsing import Name
-from app.domain.patient import PatientRecord
+from app.domain.patient import Details, PatientQuery, PatientRecord, Person
 from app.services.history import histories
 from app.services.patients import erasure, merging, records
 
@@ -55,6 +55,14 @@ def merge_patient(
     return merging.merge(context, caller, patient_id, merge.into, merge.reason)
 
 
+@router.get("/v1/patients")
+def list_patients(
+    caller: Reader, context: Services, query: Annotated[PatientQuery, Query()]
+) -> Page[Person]:
+    """Find patients by id or name, in any case and with or without accents."""
+    return records.search(context, caller, query)
+
+
 @router.get("/v1/look-alike-patients")
 def list_look_alikes(caller: Reader, context: Services) -> Page[merging.LookAlike]:
     """The first 200 pairs of patients whose ids differ only in the spaces around them."""
@@ -65,6 +73,14 @@ def list_look_alikes(caller: Reader, context: Services) -> Page[merging.LookAlik
 def read_patient(patient_id: Name, caller: Reader, context: Services) -> PatientRecord:
     """The patient, with one assessment from both eyes' discs."""
     return records.get(context, caller, patient_id)
+
+
+@last.put("/v1/patients/{patient_id:path}")
+def describe_patient(
+    patient_id: Name, details: Details, caller: Reviewer, context: Services
+) -> PatientRecord:
+    """Set the name, birth date or sex. Only the fields that are sent change."""
+    return records.describe(context, caller, patient_id, details)
 
 
 @last.delete("/v1/patients/{patient_id:path}", status_code=204)

@@ -1,27 +1,29 @@
-"""/v1/worklist"""
+"""/v1/worklist, reviews and the quality report."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, Field
 
 from app.api.http.dependencies import Reader, Reviewer, Services, Viewer
 from app.domain.exam import Page
 from app.domain.eye import SpelledEye
 from app.domain.inputs.parsing import Name
-from app.domain.worklist import Entry, WorklistFilter, WorklistQuery
+from app.domain.worklist import Entry, Mark, Plan, Seen, WorklistFilter, WorklistQuery
 from app.reports.spreadsheet import worklist_csv
-from app.services.history import worklist
+from app.services.history import overview, reviews, worklist
 
 router = APIRouter(tags=["worklist"])
 
 
-class Mark(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class ManyMarks(Plan):
+    eyes: list[Seen] = Field(min_length=1, max_length=200)
 
-    reviewed: StrictBool = True
-    evidence: str = Field("", max_length=64, description="That of the entry that was reviewed.")
+
+class Marked(BaseModel):
+    reviewed: list[Entry]
+    new_evidence: list[Seen] = Field(description="These eyes stay as they were.")
 
 
 class Csv(StreamingResponse):
@@ -50,4 +52,20 @@ def mark_reviewed(
     patient_id: Name, eye: SpelledEye, mark: Mark, caller: Reviewer, context: Services
 ) -> Entry:
     """Close the eye's entry until there is new evidence, or open it again."""
-    return worklist.mark(context, caller, patient_id, eye, mark.reviewed, mark.evidence)
+    return reviews.mark(context, caller, patient_id, eye, mark)
+
+
+@router.post("/v1/reviews")
+def mark_many_reviewed(marks: ManyMarks, caller: Reviewer, context: Services) -> Marked:
+    """Close several entries, with one note, target or due date for all."""
+    plan = Plan(**marks.model_dump(exclude={"eyes"}, exclude_unset=True))
+    closed, still_open = reviews.mark_many(context, caller, marks.eyes, plan)
+    return Marked(reviewed=closed, new_evidence=still_open)
+
+
+@router.get("/v1/quality-report")
+def read_quality_report(
+    caller: Reader, context: Services, query: Annotated[overview.QualityQuery, Query()]
+) -> Page[overview.QualityRow]:
+    """Exams, retakes and unreliable fields of each device or operator, by month."""
+    return overview.quality_report(context, caller, query)

@@ -1,11 +1,11 @@
 """The pages' forms. Each calls what the API calls, and then leads to a page."""
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel
 
 from app.api.http import forms
 from app.api.http.dependencies import Services, allowed, by_cookie
@@ -17,13 +17,11 @@ from app.api.ui.rendering import PageRoute, go_to, patient_page
 from app.api.ui.signing_in import Form
 from app.domain.access import Caller, Scope
 from app.domain.errors import InvalidInput
-from app.domain.eye import Eye
 from app.domain.inputs.corrections import ExamPatch
 from app.domain.inputs.limits import MAX_IMPORT_BYTES
 from app.domain.inputs.parsing import Name, parse_inputs, parse_stated
 from app.domain.models.runs import RunRequest
 from app.services.exams import corrections
-from app.services.history import worklist
 from app.services.intake import import_jobs, imports
 from app.services.models import management, runs
 from app.services.patients import merging
@@ -45,11 +43,13 @@ class _Merge(Merge):
     patient_id: Name
 
 
-class _Mark(BaseModel):
-    patient_id: Name
-    eye: Eye
-    reviewed: bool
-    evidence: str
+def edits(form: dict[str, str], but: Collection[str] = ()) -> dict[str, Any]:
+    """The fields that differ from the value that they were shown with. An emptied one is None."""
+    return {
+        name: value or None
+        for name, value in form.items()
+        if name not in but and not name.startswith("was.") and value != form.get(f"was.{name}", "")
+    }
 
 
 @router.post("/ui/upload")
@@ -69,25 +69,18 @@ async def upload(request: Request, caller: Uploader, context: Services) -> Respo
 
 @router.post("/ui/exams/{exam_id}")
 def change_exam(exam_id: UUID, caller: Reviewer, form: Form, context: Services) -> Response:
-    """Applies an exam's form. Each field comes with its shown value, so only edits are sent on."""
-    to, edited = form.pop("to", ""), dict[str, object]()
-    for name, value in form.items():
-        if not name.startswith("was.") and value != form.get(f"was.{name}"):
-            is_switch = name in ("excluded", "baseline", "noisy")
-            edited[name] = _SWITCHES.get(value) if is_switch else value or None
+    to, edited = form.pop("to", ""), edits(form)
+    edited |= {
+        name: _SWITCHES.get(form[name])
+        for name in ("excluded", "baseline", "noisy")
+        if name in form
+    }
     if numbers := [name for name in edited if name.startswith("values.")]:
         edited["values"] = {name.removeprefix("values."): edited.pop(name) for name in numbers}
     if not edited.get("reason"):
         raise InvalidInput("invalid_fields", "Give a reason. It is kept with the change.")
     corrections.apply(context, caller, exam_id, parse_stated(ExamPatch, edited))
     return go_to(to or f"/ui/exams/{exam_id}")
-
-
-@router.post("/ui/reviews")
-def mark_reviewed(caller: Reviewer, form: Form, context: Services) -> Response:
-    mark = parse_inputs(_Mark, form)
-    worklist.mark(context, caller, mark.patient_id, mark.eye, mark.reviewed, mark.evidence)
-    return go_to(patient_page(mark.patient_id))
 
 
 @router.post("/ui/merges")

@@ -1,25 +1,25 @@
 """The pages that a signed-in reader sees."""
 
+from datetime import date
 from typing import Annotated
 from urllib.parse import urlencode
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, Request, Response
 
 from app.api.http.dependencies import Services, allowed, by_cookie
-from app.api.ui.rendering import PageRoute, page
+from app.api.ui.rendering import PageRoute, page, today_of
 from app.domain.access import Caller, Scope
 from app.domain.eye import Eye
 from app.domain.inputs.parsing import Name, parse_inputs
 from app.domain.visual_field import GRIDS
 from app.domain.worklist import WorklistQuery
 from app.services.exams import corrections
-from app.services.history import worklist
+from app.services.history import overview, worklist
 from app.services.intake import devices, import_jobs
 from app.services.models import management, runs
 from app.services.outputs import views
-from app.services.patients import merging
+from app.services.patients import merging, records
 
 router = APIRouter(route_class=PageRoute)
 Reader = Annotated[Caller, Depends(allowed(Scope.READ, known=by_cookie))]
@@ -50,7 +50,7 @@ def patient_page(request: Request, patient_id: Name, caller: Reader, context: Se
     sides = {side: eyes.get(side) for side in Eye}
     return page(
         request, "patient", caller, patient_id=current_id, eyes=sides, waiting=waiting,
-        discs=views.both_discs(eyes.values()),
+        record=records.get(context, caller, current_id),
         look_alikes=merging.look_alikes(context, caller, current_id).items,
     )  # fmt: skip
 
@@ -78,8 +78,22 @@ def import_page(request: Request, import_id: UUID, caller: Uploader, context: Se
     refused, stored = ([r for r in job.rows if bool(r.faults) is k][:200] for k in (True, False))
     return page(
         request, "import", caller,
-        job=job, refused=refused, stored=stored, zone=ZoneInfo(caller.timezone),
+        job=job, refused=refused, stored=stored,
         waiting=not job.status.ended,
+    )  # fmt: skip
+
+
+@router.get("/ui/service")
+def service_page(request: Request, caller: Reader, context: Services) -> Response:
+    today = today_of(caller)
+    since = date(today.year - 1, today.month, 1)
+    reports = (overview.QualityQuery(by=by, since=since) for by in ("device", "operator"))
+    overdue = WorklistQuery(state="all", sort="due", due_before=today)
+    return page(
+        request, "service", caller,
+        rates=overview.spread_of_rates(context, caller),
+        overdue=worklist.search(context, caller, overdue),
+        quality={q.by: overview.quality_report(context, caller, q).items for q in reports},
     )  # fmt: skip
 
 

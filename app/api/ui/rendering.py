@@ -1,8 +1,10 @@
 """Templates, and errors as pages."""
 
 from collections.abc import Callable, Coroutine
+from datetime import date, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -13,9 +15,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app.api.http import problems
 from app.api.ui import csrf
 from app.domain.access import Caller
-from app.domain.errors import NotAuthenticated, NotFound, PapillaError
+from app.domain.errors import InvalidInput, NotAuthenticated, NotFound, PapillaError
 from app.domain.results import NOTICE
-from app.reports import course, measures, wording
+from app.reports import course, input_names, measures, wording
 
 _POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'"
 _NEXT_STEP = {
@@ -40,16 +42,27 @@ TEMPLATES = Environment(
     trim_blocks=True, lstrip_blocks=True,
 )  # fmt: skip
 TEMPLATES.globals |= {"words": wording, "course": course, "measures": measures, "notice": NOTICE}
+TEMPLATES.globals |= {"changed": input_names.changed}
 TEMPLATES.filters |= {
     "day": wording.day, "percent": wording.percent, "number": measures.number,
-    "segment": segment, "patient_page": patient_page,
+    "segment": segment, "patient_page": patient_page, "reworded": input_names.reworded,
 }  # fmt: skip
+
+
+def today_of(caller: Caller) -> date:
+    return datetime.now(ZoneInfo(caller.timezone)).date()
 
 
 def page(
     request: Request, name: str, caller: Caller | None, status: int = 200, **values: object
 ) -> HTMLResponse:
-    shared = {"caller": caller, "csrf": csrf.token_of(request), "path": request.url.path}
+    shared: dict[str, object] = {
+        "caller": caller,
+        "csrf": csrf.token_of(request),
+        "path": request.url.path,
+    }
+    if caller:
+        shared |= {"today": today_of(caller), "zone": ZoneInfo(caller.timezone)}
     html = TEMPLATES.get_template(f"{name}.html").render(shared | values)
     headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"}
     return HTMLResponse(html, status, headers)
@@ -57,7 +70,7 @@ def page(
 
 def go_to(address: str) -> RedirectResponse:
     """Redirects to one of the pages. Any other address leads to the worklist."""
-    return RedirectResponse(address if address.startswith("/ui/") else "/ui", 303)
+    return RedirectResponse(address if address.startswith(("/ui/", "/ui?")) else "/ui", 303)
 
 
 class PageRoute(APIRoute):
@@ -68,7 +81,10 @@ class PageRoute(APIRoute):
 
         async def shown(request: Request) -> Response:
             if "json" in request.headers.get("accept", ""):
-                return await handle(request)
+                try:
+                    return await handle(request)
+                except InvalidInput as error:
+                    raise InvalidInput(error.code, input_names.reworded(error.detail)) from None
             try:
                 return await handle(request)
             except NotAuthenticated:

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, create_model
 
 from app.domain.inputs.measurements import MeasurementFields
-from app.domain.inputs.parsing import plain_text
+from app.domain.inputs.parsing import plain_lines
 from app.domain.inputs.scans import UploadInputs
 
 StatedReason = Annotated[
     str,
     Field(min_length=1, max_length=1000, description="Why. It is kept, with the key and the time."),
-    AfterValidator(lambda text: plain_text(" ".join(text.split())) and text),
+    AfterValidator(plain_lines),
 ]
 
 

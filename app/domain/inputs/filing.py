@@ -15,6 +15,19 @@ from app.domain.inputs.parsing import Day, Moment, Name, folded
 _FIRST_YEAR, _OLDEST_YEARS = 1980, 120
 _CLOCK_SLACK = timedelta(days=1)
 Label = Annotated[Literal["healthy", "glaucoma"], BeforeValidator(folded)]
+_SEXES = {"f": "female", "m": "male", "o": "other"}
+
+
+def sex_of(code: object) -> str | None:
+    """The sex that a word or its first letter names."""
+    word = str(folded(code))
+    return word if word in _SEXES.values() else _SEXES.get(word)
+
+
+Sex = Annotated[
+    Literal["female", "male", "other", "unknown"],
+    BeforeValidator(lambda code: sex_of(code) or folded(code)),
+]
 
 
 class Remarks(BaseModel):
@@ -24,6 +37,8 @@ class Remarks(BaseModel):
     external_id: Name | None = Field(None, description="The sender's own id for this exam.")
     age_years: float | None = Field(None, ge=0, le=_OLDEST_YEARS)
     birth_date: Day | None = Field(None, description="ISO 8601. It gives age_years.")
+    patient_name: Name | None = Field(None, description="It is checked against the record.")
+    sex: Sex | None = None
     operator: Name | None = Field(None, description="Who took the exam.")
     backfill: bool = Field(False, description="An archived exam, which waits for today's.")
     label: Label | None = Field(None, description="The clinic's diagnosis, for training.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 PIXELS = "pixel_um", "pixel_x_um", "pixel_y_um"
-OF_THE_PATIENT = "label", "age_years", "birth_date"
+OF_THE_PATIENT = "label", "age_years", "birth_date", "patient_name", "sex"
 """Inputs that describe the patient, and so do not move with an exam to another patient."""
 
 _READ_TOGETHER = PIXELS, ("unit", "um_per_count"), ("shape", "dtype"), ("points", "orientation")

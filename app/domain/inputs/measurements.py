@@ -12,6 +12,7 @@ from app.domain.visual_field import Hemifield, Point
 
 MD = "md_db"
 """The field's mean deviation. It is the device's own, and never a model's input."""
+IOP, CCT = "iop_mmhg", "cct_um"
 
 
 def _named_numbers(values: object) -> object:
@@ -64,6 +65,7 @@ class MeasurementFields(Filing):
     false_negative_rate: Rate | None = None
     fixation_loss_rate: Rate | None = None
     strategy: Name | None = None
+    method: Name | None = Field(None, description="Of tonometry, such as Goldmann.")
     stimulus_size: Stimulus | None = None
     max_luminance_asb: Luminance | None = Field(None, description="Of 0 dB. Default: 10,000.")
     device_hemifield: Annotated[Hemifield, BeforeValidator(folded)] | None = None

@@ -28,6 +28,11 @@ def plain_text(text: str) -> str:
     return text
 
 
+def plain_lines(text: str) -> str:
+    plain_text(re.sub(r"[\t\r\n]", " ", text))
+    return text
+
+
 def _moment(value: object) -> object:
     if isinstance(value, date):
         return value

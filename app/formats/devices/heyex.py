@@ -21,6 +21,7 @@ VALUE_HEADERS: Headers = {
 
 _HEADERS: Headers = {
     "patientid": "patient_id", "dob": "birth_date", "examdate": "acquired_at",
+    "firstname": "given_name", "lastname": "family_name",
     "exam_date": "acquired_at", "examtime": "exam_time", "diameter_mm": "circle_mm",
     "quality": "signal_quality", "mean_quality": "signal_quality", "bmo_area_mm_2": "bmo_area_mm2",
     **{title: f"mrw_{sector}_um" for title, sector in _RIM_SECTORS.items()},

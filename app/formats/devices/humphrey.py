@@ -7,6 +7,7 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from app.domain import names
 from app.domain.errors import InvalidInput
 from app.domain.inputs.filing import age_on
 from app.domain.inputs.imports import ImportInputs
@@ -96,6 +97,7 @@ def _filing(
     born = days["birth_date"].get(_text(patient, "BIRTH_DATE"))
     filing = {
         "patient_id": _text(patient, "PATIENT_ID"),
+        "patient_name": names.joined(_text(patient, "GIVEN_NAME"), _text(patient, "LAST_NAME")),
         "eye": eye,
         "acquired_at": datetime.combine(day, time) if time else day,
         "birth_date": born.date() if born and age_on(day, born.date()) else None,

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from app.domain import names
 from app.domain.inputs.filing import age_on
 from app.domain.inputs.imports import ImportInputs
 from app.formats.devices import thresholds
@@ -92,6 +93,7 @@ def _filing(row: Mapping[str, str], days: Mapping[str, Mapping[str, datetime]]) 
         "eye": eye,
         "acquired_at": datetime.combine(day, time) if time else day,
         "birth_date": born.date() if born and age_on(day, born.date()) else None,
+        "patient_name": names.joined(row["first name"], row["surname"]),
         "device": f"{row['device'].upper()} {row['serial']}".strip(),
     }
     return {name: value for name, value in filing.items() if value}
@@ -128,8 +130,8 @@ def _field(row: Mapping[str, str], rest: list[str]) -> dict[str, Any]:
 
 
 def _rate(row: Mapping[str, str], kind: str) -> float | None:
-    names = f"false {kind}s", f"{kind} trials"
-    return cells.share(*(_whole(row, name) for name in names)) if row[names[1]] else None
+    columns = f"false {kind}s", f"{kind} trials"
+    return cells.share(*(_whole(row, name) for name in columns)) if row[columns[1]] else None
 
 
 def _whole(row: Mapping[str, str], name: str) -> int:

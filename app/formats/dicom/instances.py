@@ -16,9 +16,10 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.filereader import _read_file_meta_info
 from pydicom.valuerep import DT
 
+from app.domain import names
 from app.domain.errors import InvalidInput, PapillaError, TooLarge
 from app.domain.inputs.devices import Instance
-from app.domain.inputs.filing import age_on
+from app.domain.inputs.filing import age_on, sex_of
 from app.domain.inputs.limits import MAX_FILE_BYTES
 from app.formats.dicom import maps, perimetry, reports, surfaces
 from app.formats.dicom.elements import first, text
@@ -57,6 +58,8 @@ def _instance(dataset: Dataset, own: dict[str, Any], content: bytes, eyes: int =
         "operator": " ".join(re.findall(r"[^\^=\x00-\x20\[\]]+", text(dataset, "OperatorsName")))[
             :128
         ],
+        "patient_name": _name(text(dataset, "PatientName")),
+        "sex": sex_of(text(dataset, "PatientSex")),
         **_age(dataset, acquired_at),
     }
     maker, model, serial = (
@@ -147,6 +150,13 @@ def _limit_inflation(data: bytes) -> None:
         inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), MAX_FILE_BYTES + 1)
         if len(inflated) > MAX_FILE_BYTES:
             raise TooLarge("too_large", "The DICOM file inflates to over 64 MB.")
+
+
+def _name(written: str) -> str:
+    """DICOM's Family^Given^Middle with the given names first, in the first script that has it."""
+    script = next((each for each in written.split("=") if each.strip("^ ")), "")
+    family, *given = script.split("^")[:3]
+    return names.joined(*given, family)
 
 
 def _issuer(dataset: Dataset) -> str | None:

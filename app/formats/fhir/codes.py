@@ -18,7 +18,7 @@ SIDES = {
 
 OTHER_REPORT = "78573-3"
 INDICES = {"md_db": "422859007", "psd_db": "421362004"}
-UNITS = {"µm": "um", "mm²": "mm2", "mm³": "mm3", "": "1"}
+UNITS = {"µm": "um", "mm²": "mm2", "mm³": "mm3", "mmHg": "mm[Hg]", "": "1"}
 """The UCUM spelling of each unit, where it differs from ours."""
 
 _REGIONS = {

@@ -11,8 +11,11 @@ from pydantic.alias_generators import to_camel
 
 from app.analysis import kinds
 from app.analysis.measurements.measurement import Measurement
+from app.domain import names
 from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
+from app.domain.inputs.filing import sex_of
+from app.domain.inputs.layers import OF_THE_PATIENT
 from app.domain.inputs.parsing import folded
 from app.formats.fhir import codes
 
@@ -85,6 +88,16 @@ class DeviceName(_Part):
     name: str
 
 
+class HumanName(_Part):
+    use: str | None = None
+    text: str = ""
+    family: str = ""
+    given: list[str | None] = []
+
+    def in_full(self) -> str:
+        return names.joined(*filter(None, self.given), self.family) or names.joined(self.text)
+
+
 class Resource(Component):
     """An Observation; or a Patient or Device that one refers to; or anything else in a Bundle."""
 
@@ -101,6 +114,9 @@ class Resource(Component):
     component: list[Component] = []
     manufacturer: str | None = None
     device_name: list[DeviceName] = []
+    name: list[HumanName] = []
+    birth_date: str = ""
+    gender: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -135,10 +151,14 @@ def measurements_of(
     known: dict[str | None, Resource] = {f"{r.resource_type}/{r.id}": r for r in resources}
     known |= {e.full_url: e.resource for e in sent.entry if e.full_url and e.resource}
     exams: dict[tuple[Any, ...], dict[str, float]] = defaultdict(dict)
+    people: dict[tuple[Any, ...], dict[str, Any]] = defaultdict(dict)
     corrections: set[object] = set()
     for each in (r for r in resources if r.resource_type == "Observation"):
         for name, eye, um in _thicknesses(each):
-            values = exams[filing := tuple(_filing(each, eye, system, known).items())]
+            stated = _filing(each, eye, system, known)
+            person = {k: stated.pop(k) for k in OF_THE_PATIENT if k in stated}
+            values = exams[filing := tuple(stated.items())]
+            people[filing] |= person
             corrections |= {filing} if each.status in ("amended", "corrected") else set()
             if values.setdefault(name, um) != um:
                 raise InvalidInput("contradiction", f"{name} has two values for one eye and time.")
@@ -146,7 +166,9 @@ def measurements_of(
         raise InvalidInput("invalid_fields", "No Observation has a LOINC code of RNFL thickness.")
     return [
         (
-            kinds.measurement({**defaults, **dict(filing), "values": _laid_out(values)}),
+            kinds.measurement(
+                {**defaults, **dict(filing), **people[filing], "values": _laid_out(values)}
+            ),
             filing in corrections,
         )
         for filing, values in exams.items()
@@ -180,7 +202,8 @@ def _filing(
         inside = (each for each in observation.contained if f"#{each.id}" == link.reference)
         return next(inside, known.get((link.reference or "").split("/_history/")[0], _NOTHING))
 
-    own, device = target(observation.subject).identifier, target(observation.device)
+    patient, device = target(observation.subject), target(observation.device)
+    own, spellings = patient.identifier, sorted(patient.name, key=lambda n: n.use != "official")
     identifiers = [*observation.subject.identifiers(), *(own if isinstance(own, list) else [own])]
     numbers = {i.value for i in identifiers if i.system == system and i.use != "old"}
     if len(numbers) != 1:
@@ -192,6 +215,12 @@ def _filing(
     filing = {
         "kind": "oct",
         "patient_id": numbers.pop(),
+        "patient_name": next(
+            (n.in_full() for n in spellings if n.use not in ("old", "maiden")), ""
+        ),
+        # FHIR allows a year alone, which would disagree with every whole date.
+        "birth_date": patient.birth_date if len(patient.birth_date) == len("1950-01-31") else None,
+        "sex": sex_of(patient.gender),
         "eye": eye,
         "acquired_at": observation.effective_date_time
         or observation.effective_instant

@@ -7,9 +7,11 @@ from typing import Any
 
 from app.analysis import kinds
 from app.analysis.fields.checks import why_not_thresholds
+from app.domain import names
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
 from app.domain.eye import parse_eye
+from app.domain.inputs.filing import sex_of
 from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.measurements import MD, MEASURED_KINDS, MeasurementFields
 from app.domain.inputs.parsing import folded
@@ -30,7 +32,8 @@ _NUMBERS = "age_years", "signal_quality", "circle_mm", "max_luminance_asb", *_DA
 _FIELDS = set(MeasurementFields.model_fields) - {"values", "points", "rnfl_profile_um"}
 _REQUIRED = "patient_id", "eye", "acquired_at"
 _FILING = {*_REQUIRED, "exam_time", "external_id", *_DAYS_IN}
-_FIELDS |= {"grid", "exam_time", *_DAYS_IN}
+_NAME_PARTS = "given_name", "family_name"
+_FIELDS |= {"grid", "exam_time", *_DAYS_IN, *_NAME_PARTS}
 _Cells = dict[str, Any]
 
 
@@ -63,6 +66,9 @@ class _Table:
             **{n: cells.rate_reader(sheet.titles.get(n, ""), sheet.column(n)) for n in _RATES},
             **cells.date_readers(sheet, options.day_first, usual_order),
             "exam_time": cells.time_of_day,
+            "patient_name": lambda cell: cells.text(names.joined(cell)),
+            # Studies code sex as 0, 1 or 2 in either order, which says nothing.
+            "sex": sex_of,
             "vfi_percent": lambda cell: cells.number(cell.removesuffix("%")),
         }
 
@@ -117,11 +123,16 @@ class _Table:
         if not (held := [k for k, own in _COLUMNS_OF.items() if (own & values.keys()) - {MD}]):
             raise BadRow("The row holds no measurement. Fill it in, or delete it.")
         self._settle_time(fields)
+        if name := names.joined(*(fields.pop(part, "") for part in _NAME_PARTS)):
+            fields.setdefault("patient_name", name)
+        method = fields.pop("method", None)
         points = self._points(read, values, fields)
         exams = []
         for kind in [str(folded(fields["kind"]))] if "kind" in fields else held:
             own = {k: v for k, v in values.items() if "kind" in fields or k in _COLUMNS_OF[kind]}
             stated = fields | {"kind": kind, "values": own}
+            if method and kind in _COLUMNS_OF and kinds.measured(kind).HAS_METHOD:
+                stated["method"] = method
             if points and ("kind" in fields or kind == Kind.VISUAL_FIELD):
                 stated["points"] = points
             exams.append(Found(rows[0].number, stated, titles=self._sheet.titles))

@@ -19,6 +19,7 @@ class Presenter:
     noise does not look like a trend. `labels` and `places` give the words for a value or a loss
     where its name does not. `figures` names an exam's figures. `reported` gives its FHIR values,
     always under the same names, so that a correction leaves no stale value in an EHR.
+    A kind that is never judged has a `reading`, which stands in place of a category.
     """
 
     title: str
@@ -29,6 +30,7 @@ class Presenter:
     places: Mapping[str, str] = field(default_factory=dict)
     figures: Callable[[Exam, Values], list[str]] = lambda exam, values: []
     reported: Callable[[Exam, Values], Mapping[str, float | None]] = lambda exam, values: values
+    reading: Callable[[Exam], str] | None = None
     loinc_report: str = "78573-3"
     least_loss: str = "An overall loss of"
     has_one_measure: bool = False

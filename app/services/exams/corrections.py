@@ -19,7 +19,7 @@ from app.domain.inputs.layers import with_partners
 from app.domain.job import Queue
 from app.formats.grids.height_maps import require_readable
 from app.services.access import audit
-from app.services.exams import layers, lookup, twins
+from app.services.exams import identity, layers, lookup, twins
 from app.services.notify import events
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
@@ -27,7 +27,7 @@ from app.storage.base import Json
 from app.storage.database import Session
 from app.storage.tables import Change, Correction, ExamRow, Misfiling, PatientAlias
 
-_NOT_SCORED = {"excluded", "baseline", "noisy", "label", "operator"}
+_NOT_SCORED = {"excluded", "baseline", "noisy", "label", "operator", "patient_name", "sex"}
 # Sending an input on the left withdraws those on the right, which say the same another way.
 _REPLACES = {
     "pixel_um": ("pixel_x_um", "pixel_y_um"),
@@ -60,6 +60,8 @@ def apply(context: Context, caller: Caller, exam_id: UUID, review: Review) -> Ex
             setattr(exam, name, value)
         if changed := layers.record_change(session, caller, exam, review.reason, before):
             others = twins.eyes_to_mark(session, [exam])
+            for patient in {eye_before.patient, exam.eye.patient}:
+                others += identity.refresh(session, patient)
             jobs.mark_changed(session, {eye_before, exam.eye}, Queue.HISTORY, others)
             if set(changed) <= _NOT_SCORED:
                 twins.mark(session, [exam])
@@ -111,7 +113,7 @@ def _with_confirmation(exam: ExamRow, sent: Json) -> Json:
 
 
 def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> None:
-    inputs, identity = _corrected(exam, sent), _identity(exam)
+    inputs, filed_as = _corrected(exam, sent), _identity(exam)
     corrected = inputs.stored() | inputs.model_dump(mode="json", include=set(Remarks.model_fields))
     # Where a point lies depends on the eye, so a new eye fixes the layout that went with it.
     named = [*sent, *["orientation"] * (inputs.eye != exam.eye.side and "points" in corrected)]
@@ -125,7 +127,7 @@ def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> Non
     session.add(Correction(exam_id=exam.id, position=len(earlier), number=number, inputs=own))
     layers.rebuild(session, exam)
     same = select(ExamRow.id).filter_by(**_identity(exam)).where(ExamRow.id != exam.id)
-    if _identity(exam) != identity and (other := session.scalar(same.limit(1))):
+    if _identity(exam) != filed_as and (other := session.scalar(same.limit(1))):
         raise Conflict(
             "duplicate_exam",
             f"Exam {other} is already these data, eye and time. Exclude this one instead.",

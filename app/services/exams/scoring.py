@@ -21,7 +21,7 @@ from app.domain.job import Claim, JobKind, Queue
 from app.domain.results import Verdict
 from app.formats.grids.height_maps import read_height_map
 from app.formats.grids.stored_grids import pack_disc, pack_field, unpack_field
-from app.services.exams import twins
+from app.services.exams import identity, twins
 from app.services.models import catalog
 from app.services.notify import events
 from app.services.runtime.context import Context
@@ -171,7 +171,7 @@ def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> No
     exam.result_id, exam.status = result.id, Status.DONE
     _tell_histories(session, exam, result, is_urgent=not (exam.backfill or replaced))
     codes = [finding["code"] for finding in result.quality["findings"]]
-    codes += [exams.FILED_TWICE] if exam.twin_id else []
+    codes += [finding.code for finding in exams.filing_doubts(exam)]
     if replaced is None:
         ended = EventType.EXAM_AMENDED if had_result else EventType.EXAM_COMPLETED
         events.about_exam(session, ended, exam, codes)
@@ -192,5 +192,6 @@ def _tell_histories(session: Session, exam: ExamRow, result: Result, is_urgent: 
     exam.fingerprint = result.fingerprint if faults <= {"other_eye"} else None
     twins.mark(session, [exam])
     others += twins.eyes_to_mark(session, [exam]) if exam.twin_id else []
+    others += identity.refresh(session, exam.eye.patient) if identity.may_change(exam) else []
     queue = Queue.HISTORY if is_urgent else Queue.BACKFILL
     jobs.mark_changed(session, [exam.eye], queue, others)

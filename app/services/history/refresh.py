@@ -14,7 +14,7 @@ from app.domain.events import EventType
 from app.domain.exam import Kind, Status
 from app.domain.history import NoiseFlags
 from app.domain.job import Claim, Queue
-from app.domain.results import Action
+from app.domain.results import FILED_TWICE, Action
 from app.formats.grids.stored_grids import unpack_field
 from app.reports import losses
 from app.services.exams import scoring, twins
@@ -49,7 +49,7 @@ def run(context: Context, held: Claim) -> None:
         elif analysis:
             rows = exams.of_eye(session, eye.id)
             for row in (twinned := twins.mark(session, rows)):
-                events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, row, [exams.FILED_TWICE])
+                events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, row, [FILED_TWICE])
             before = _losses_by_an_earlier_method(session, eye, models.method)
             _store(session, eye, rows, analysis, models.method)
             worklist.update(session, eye.id, rows, analysis, known_kinds=before or ())
@@ -88,9 +88,9 @@ def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
     baselines = [(row.acquired_on, Kind(row.kind)) for row in counted if row.baseline]
     readings = [reading for row in rows if (reading := _reading(row))]
     ages = [
-        row.age_years + (rows[-1].acquired_on - row.acquired_on).days / 365.25
+        age + (rows[-1].acquired_on - row.acquired_on).days / 365.25
         for row in counted
-        if row.age_years is not None
+        if (age := exams.age_of(row)) is not None
     ]
     found = analyse_eye(scans, readings, baselines, models, ages[-1] if ages else None)
     status = replace(found.progression, summary=losses.summary(found.progression))

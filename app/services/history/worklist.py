@@ -2,17 +2,19 @@
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import date
+from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from app.analysis.progression.history import EyeAnalysis
 from app.domain import worklist
 from app.domain.access import Caller
-from app.domain.errors import Conflict
 from app.domain.exam import Kind, Page, Status
 from app.domain.eye import Eye
 from app.domain.history import EyeStatus, NoiseFlags, Series
+from app.domain.inputs.measurements import MD
 from app.domain.job import Queue
 from app.domain.results import Category
 from app.domain.worklist import (
@@ -20,23 +22,32 @@ from app.domain.worklist import (
     Concern,
     EndedExam,
     Entry,
+    Plan,
     Reason,
     WorklistFilter,
     WorklistQuery,
 )
 from app.services.access import audit
-from app.services.history import held_losses, histories
+from app.services.history import held_losses
 from app.services.runtime.context import Context
-from app.storage import exams, jobs, patients
-from app.storage.base import now
+from app.storage import exams, patients
 from app.storage.database import Session
 from app.storage.paging import page
-from app.storage.tables import ExamRow, Job, PatientAlias, PatientEye, WorklistEntry
+from app.storage.tables import ExamRow, Job, PatientEye, WorklistEntry
 
 _STEPS_OF_HARM = 10_000
-_ORDER = (
+_URGENT_FIRST = (
     WorklistEntry.is_open, WorklistEntry.urgency, WorklistEntry.last_visit, WorklistEntry.eye_id,
 )  # fmt: skip
+_RISING: dict[str, ColumnElement[Any]] = {
+    "field_rate": func.coalesce(WorklistEntry.md_db_per_year, 1e9),
+    "rnfl_rate": func.coalesce(WorklistEntry.rnfl_um_per_year, 1e9),
+    "md": func.coalesce(WorklistEntry.md_db, 1e9),
+    "iop": func.coalesce(-WorklistEntry.iop_mmhg, 1e9),
+    "due": func.coalesce(PatientEye.next_due, date.max),
+}
+"""The other orders. Eyes that lack the figure come last."""
+_FIGURES = "stage", "md_db", "md_db_per_year", "rnfl_um_per_year", "iop_mmhg"
 
 
 def reasons_of(
@@ -58,12 +69,14 @@ def reasons_of(
             Category(row.result.category) if row.result else None,
             exams.quality_of(row),
             noise_flags.get(row.id, NoiseFlags()),
-            may_be_misfiled=bool(row.twin_id) or (on_record_twice and row is counted[0]),
+            may_be_misfiled=any(exams.filing_doubts(row))
+            or (on_record_twice and row is counted[0]),
             parts=exams.parts_seen(row),
+            iop_mmhg=exams.pressure_of(row),
         )
         for row in counted
     ]
-    now = worklist.reasons(seen, status, series)
+    now = worklist.reasons(seen, status, series, rows[0].eye.target_iop_mmhg if rows else None)
     earlier = held_losses.no_longer_shown(entry, rows, seen, now) if entry else []
     return worklist.in_order([*now, *earlier]), seen
 
@@ -106,12 +119,30 @@ def update(
     )
     entry.is_open = not entry.reviewed_at or bool({g.key for g in now} - set(entry.settled))
     entry.held = held_losses.to_hold(entry, rows, now)
+    _set_figures(entry, rows, found)
     session.add(entry)
+
+
+def _set_figures(entry: WorklistEntry, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:
+    """The latest reliable field's stage and MD, the latest series' rates, and the last pressure."""
+    flags = found.noise_flags
+    sound = (r for r in rows if not (r.excluded or flags.get(r.id, NoiseFlags()).noisy))
+    fields = (row.result.details.get("visual_field") or {} for row in sound if row.result)
+    *_, field = {}, *(each for each in fields if each.get("stage"))
+    entry.stage, entry.md_db = field.get("stage"), field.get("md_db")
+    rates = {s.series.followed: s.series.rates.get(s.series.followed or "") for s in found.series}
+    entry.md_db_per_year, entry.rnfl_um_per_year = (
+        rate.per_year if (rate := rates.get(name)) else None for name in (MD, "rnfl_g_um")
+    )
+    measured = [(row.acquired_on, iop) for row in rows if (iop := exams.pressure_of(row))]
+    entry.iop_mmhg = max(measured)[1] if measured else None
 
 
 def search(context: Context, caller: Caller, wanted: WorklistQuery) -> Page[Entry]:
     with context.db.read(caller.clinic_id) as session:
-        rows, more = page(session, _matching(wanted), _ORDER, wanted)
+        rising = wanted.sort in _RISING
+        order = (_RISING[wanted.sort], WorklistEntry.eye_id) if rising else _URGENT_FIRST
+        rows, more = page(session, _matching(wanted), order, wanted, rising=rising)
     audit.note_read(context, caller, "worklist.read", (row.eye.patient_id for row in rows))
     return Page(items=[view(row) for row in rows], next=more)
 
@@ -131,25 +162,6 @@ def every(context: Context, caller: Caller, wanted: WorklistFilter) -> Iterator[
         yield (found := search(context, caller, query)).items
 
 
-def mark(
-    context: Context, caller: Caller, patient_id: str, side: Eye, reviewed: bool, evidence: str
-) -> Entry:
-    """Marks an eye as reviewed, or opens it again. `evidence` is what the reviewer saw."""
-    action = "eye.reviewed" if reviewed else "eye.reopened"
-    with context.write(caller.clinic_id) as session:
-        eye = histories.find_eye(session, patient_id, side)
-        patients.lock(session, eye.patient_id)
-        audit.record(session, caller, action, [eye.patient_id])
-        entry = stored(session, eye.id)
-        if entry is None or (reviewed and view(entry).evidence != evidence):
-            raise Conflict("new_evidence", "The eye has new evidence. Look at it again first.")
-        entry.is_open, entry.reviewed_at = not reviewed, now() if reviewed else None
-        entry.settled = sorted({*entry.settled, *entry.evidence}) if reviewed else []
-        if reviewed and any(each["earlier"] for each in entry.held or ()):
-            jobs.refresh_histories(session, [eye.id], Queue.HISTORY)
-        return view(entry)
-
-
 def stored(session: Session, eye_id: UUID) -> WorklistEntry | None:
     return session.scalar(select(WorklistEntry).filter_by(eye_id=eye_id))
 
@@ -162,6 +174,9 @@ def view(row: WorklistEntry) -> Entry:
         last_visit=row.last_visit,
         reviewed_at=None if row.is_open else row.reviewed_at,
         evidence=hashlib.sha256(" ".join(row.evidence).encode()).hexdigest()[:16],
+        name=row.eye.patient.name,
+        **{name: getattr(row, name) for name in _FIGURES},
+        **{name: getattr(row.eye, name) for name in Plan.model_fields},
     )
 
 
@@ -171,8 +186,10 @@ def _matching(wanted: WorklistFilter) -> Select[WorklistEntry]:
         query = query.filter_by(is_open=wanted.state == "open")
     if wanted.concern:
         query = query.where(WorklistEntry.concerns.bitwise_and(wanted.concern.bit) > 0)
+    if wanted.search or wanted.due_before or wanted.sort == "due":
+        query = query.join(PatientEye)
     if wanted.search:
-        named = PatientAlias.external_id.icontains(wanted.search.strip(), autoescape=True)
-        found = PatientEye.patient_id.in_(select(PatientAlias.patient_id).where(named))
-        query = query.where(WorklistEntry.eye_id.in_(select(PatientEye.id).where(found)))
+        query = query.where(PatientEye.patient_id.in_(patients.matching(wanted.search)))
+    if wanted.due_before:
+        query = query.where(PatientEye.next_due < wanted.due_before)
     return query

@@ -127,7 +127,8 @@ def is_known(sent: SentExam, earlier: list[SentExam]) -> bool:
 
 def drop_mere_description(sent: SentExam, instance: Instance, first: SentExam) -> None:
     """Drops what a header adds to a stored exam, if it changes no result: it is no revision."""
-    names = {"operator", "device_hemifield", *["birth_date"] * ("age_years" in first.inputs)}
+    names = {"operator", "device_hemifield", "patient_name", "sex"}
+    names |= {"birth_date"} if "age_years" in first.inputs else set()
     if sent.inputs.get("max_luminance_asb") == STANDARD_LUMINANCE_ASB:
         names.add("max_luminance_asb")
     added = (names & instance.fields.keys()) - first.inputs.keys()

@@ -16,11 +16,14 @@ from app.domain.access import Caller
 from app.domain.eye import Eye
 from app.domain.height_map import HeightMap
 from app.domain.inputs.parsing import parse_inputs
+from app.domain.treatment import TreatmentInputs
 from app.formats.grids.height_maps import require_readable
 from app.services.intake.submissions import Arrival, submit
+from app.services.patients import treatments
 from app.services.runtime.context import Context
 
 DEVICE = "simulated"
+_FOLLOWED, _PRESSURES = "SIMULATED-combined", (22, 21, 16, 17, 18, 18, 14, 17)
 
 
 def populate(context: Context, caller: Caller, folder: Path) -> None:
@@ -39,18 +42,27 @@ def populate(context: Context, caller: Caller, folder: Path) -> None:
         inputs = parse_inputs(Topography, save(scan, path, name, day))
         submit(context, caller, [Arrival(inputs, path, require_readable(path, inputs))])
     submit(context, caller, [Arrival(each) for each in _measurements()])
+    for eye, kind, name, day in (
+        (Eye.OD, "medication", "Latanoprost", _day(1)),
+        (Eye.OD, "laser", "Selective trabeculoplasty", _day(5)),
+        (Eye.OS, "medication", "Latanoprost", _day(1)),
+    ):
+        given = {"patient_id": _FOLLOWED, "eye": eye, "kind": kind, "name": name, "started_on": day}
+        treatments.add(context, caller, parse_inputs(TreatmentInputs, given))
 
 
 def _measurements() -> Iterator[kinds.Inputs]:
-    """The combined patient's OCT and fields. OD loses temporal-inferior fibres and upper field."""
+    """The combined patient's tests. OD loses temporal-inferior fibres and upper field."""
     rng = np.random.default_rng(1)
     for visit, (eye, pace) in product(range(8), {Eye.OD: 1.0, Eye.OS: 0.0}.items()):
         filing = {
-            "patient_id": "SIMULATED-combined", "eye": eye, "acquired_at": _day(visit),
-            "device": DEVICE, "age_years": 64 + visit / 2,
+            "patient_id": _FOLLOWED, "eye": eye, "acquired_at": _day(visit),
+            "device": DEVICE, "birth_date": "1957-03-04", "patient_name": "Simulated Patient",
         }  # fmt: skip
         loss = pace * (0.2 + 0.07 * visit)
-        for content in (simulated_rnfl(loss, rng), simulated_field(loss, rng)):
+        values = {"iop_mmhg": _PRESSURES[visit] + 7 * pace, "cct_um": 525}
+        tonometry = {"kind": "tonometry", "values": values, "method": "Goldmann"}
+        for content in (simulated_rnfl(loss, rng), simulated_field(loss, rng), tonometry):
             yield kinds.inputs(filing | content)
 
 

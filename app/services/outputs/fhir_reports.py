@@ -50,7 +50,7 @@ def of_history(report: Report, view: EyeView, pdf: bytes) -> list[Json]:
     words = " ".join([f"{found.headline}.", *found.sentences])
     _progression(report, "progression", "Progression", history.progression, words)
     for kind in Kind:
-        if any(exam.kind is kind for exam in history.exams):
+        if presenters.of(kind).followed and any(exam.kind is kind for exam in history.exams):
             status = history.progression.by_kind.get(kind, KindStatus())
             _progression(
                 report, f"progression_{kind}", f"Progression: {wording.KINDS[kind]}", status, words

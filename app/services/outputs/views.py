@@ -1,6 +1,5 @@
 """Gathering what is known of an exam or an eye, for pages and documents."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -8,14 +7,12 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import select
 
 from app.analysis.measurements.scoring import MeasurementModel
-from app.analysis.topography import both_eyes
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.access import Caller
 from app.domain.errors import NotFound
 from app.domain.exam import Exam
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason
-from app.domain.patient import PatientAssessment
 from app.formats.grids.stored_grids import unpack_disc
 from app.reports.views import ExamView, EyeView, Range
 from app.services.access import audit
@@ -53,17 +50,15 @@ def of_patient(context: Context, caller: Caller, number: str) -> tuple[str, dict
     return patient.external_id, {v.history.eye: v for v in found.values() if v.history.exams}
 
 
-def both_discs(eyes: Collection[EyeView]) -> PatientAssessment | None:
-    noisy = {exam.id for eye in eyes for exam in eye.history.exams if exam.noisy}
-    return both_eyes.assess((exam for eye in eyes for exam in eye.exams.values()), noisy)
-
-
 def exam_view(session: Session, caller: Caller, row: ExamRow) -> ExamView:
     result, inputs = row.result, exams.inputs_of(row)
     exam = _local(lookup.view(session, caller, row), caller)
     flags = select(HistoryEntry.noisy_reasons).filter_by(exam_id=row.id, eye_id=row.eye_id)
     reasons = tuple(map(NoisyReason, session.scalar(flags) or ()))
-    found = ExamView(exam, inputs, {}, _ranges(session, exam), reasons, twin_id=row.twin_id)
+    found = ExamView(
+        exam, inputs, {}, _ranges(session, exam), reasons,
+        twin_id=row.twin_id, patient_name=row.eye.patient.name,
+    )  # fmt: skip
     if result and result.morphology and result.disc:
         values = {name: v for name, v in result.morphology.items() if v is not None}
         healthy_um = catalog.serving(session, caller).topography().model.healthy_um

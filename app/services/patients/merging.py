@@ -10,13 +10,21 @@ from app.domain.exam import Page
 from app.domain.eye import Eye
 from app.domain.job import Queue
 from app.services.access import audit
-from app.services.exams import layers
+from app.services.exams import identity, layers
 from app.services.history import held_losses
 from app.services.notify import events
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
 from app.storage.database import Session
-from app.storage.tables import AuditEvent, Misfiling, Patient, PatientAlias
+from app.storage.tables import (
+    AuditEvent,
+    Misfiling,
+    Patient,
+    PatientAlias,
+    PatientEye,
+    ReviewRow,
+    TreatmentRow,
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,9 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
         # Alerts go along, so that they are neither forgotten nor raised twice.
         target.alerts = [*target.alerts, *source.alerts]
         held_losses.carry_over(session, source.id, target.id)
-        session.execute(update(Misfiling).filter_by(eye_id=source.id).values(eye_id=target.id))
+        for of_eye in (Misfiling, TreatmentRow, ReviewRow):
+            session.execute(update(of_eye).filter_by(eye_id=source.id).values(eye_id=target.id))
+        _join_plans(source, target)
         for exam in (exam for exam in moving if exam.eye is source):
             exam.eye = target
     jobs.mark_changed(session, patients.eyes(session, new.id), Queue.HISTORY)
@@ -78,5 +88,17 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
             layers.score_again(session, exam, Queue.SCORING)
         elif changed:
             events.about_exam(session, EventType.EXAM_AMENDED, exam, changed)
+    new.stated = (old.stated or {}) | (new.stated or {})
+    identity.refresh(session, new)
+    if old.birth_date != new.birth_date:
+        identity.score_at_new_age(session, moving)
     session.execute(delete(Patient).filter_by(id=old.id))
     return len(moving)
+
+
+def _join_plans(source: PatientEye, target: PatientEye) -> None:
+    """The lower target and the earlier due date stand, since they are the safer."""
+    target.note = target.note or source.note
+    for name in ("target_iop_mmhg", "next_due"):
+        both = (getattr(eye, name) for eye in (source, target))
+        setattr(target, name, min(filter(None, both), default=None))

@@ -1,28 +1,111 @@
-"""Reading a patient."""
+"""Reading, finding and naming patients."""
+
+from collections.abc import Iterator, Sequence
+from uuid import UUID
+
+from sqlalchemy import select
 
 from app.analysis.topography import both_eyes
 from app.domain.access import Caller
-from app.domain.exam import Exam
-from app.domain.patient import PatientRecord
+from app.domain.exam import Exam, Page
+from app.domain.eye import Eye
+from app.domain.history import History
+from app.domain.job import Queue
+from app.domain.patient import (
+    BaselineOffer,
+    Details,
+    PatientQuery,
+    PatientRecord,
+    Person,
+    Reviewed,
+)
+from app.domain.treatment import Treatment
 from app.services.access import audit
+from app.services.exams import identity
 from app.services.history import histories
+from app.services.patients import treatments
 from app.services.runtime.context import Context
-from app.storage import exams, patients
+from app.storage import exams, jobs, patients
+from app.storage.database import Session
+from app.storage.paging import page
+from app.storage.tables import ExamRow, Patient, PatientEye, ReviewRow
 
 
 def get(context: Context, caller: Caller, number: str) -> PatientRecord:
     with context.db.snapshot(caller.clinic_id) as session:
-        patient, seen, by_eye = patients.require(session, number), list[Exam](), {}
-        for eye in patients.eyes(session, patient.id):
-            if rows := exams.of_eye(session, eye.id):
-                by_eye[eye.id] = histories.view(session, eye, rows)
-                seen += map(exams.view, rows)
+        patient = patients.require(session, number)
+        record, by_eye = _record(session, patient)
     audit.note_read(context, caller, "patient.read", [patient.id])
     for eye_id, history in by_eye.items():
         histories.retry_if_stale(context, caller, eye_id, history)
+    return record
+
+
+def search(context: Context, caller: Caller, wanted: PatientQuery) -> Page[Person]:
+    with context.db.read(caller.clinic_id) as session:
+        query = select(Patient)
+        if wanted.search:
+            query = query.where(Patient.id.in_(patients.matching(wanted.search)))
+        rows, more = page(session, query, [Patient.id], wanted)
+    audit.note_read(context, caller, "patients.listed", (row.id for row in rows))
+    return Page(items=list(map(_person, rows)), next=more)
+
+
+def describe(context: Context, caller: Caller, number: str, sent: Details) -> PatientRecord:
+    """Sets the details that are sent, and adds the patient if they are new."""
+    with context.write(caller.clinic_id) as session:
+        patient = patients.lock_or_add(session, number)
+        stated = (patient.stated or {}) | sent.model_dump(mode="json", exclude_unset=True)
+        patient.stated = {name: value for name, value in stated.items() if value}
+        eye_ids = identity.refresh(session, patient)
+        changed = [eye for eye in patients.eyes(session, patient.id) if eye.id in eye_ids]
+        jobs.mark_changed(session, changed, Queue.HISTORY)
+        audit.record(session, caller, "patient.changed", [patient.id])
+        return _record(session, patient)[0]
+
+
+def _record(session: Session, patient: Patient) -> tuple[PatientRecord, dict[UUID, History]]:
+    treated, seen, by_eye = treatments.of_patient(session, patient.id), list[Exam](), {}
+    offers = list[BaselineOffer]()
+    for eye in patients.eyes(session, patient.id):
+        if rows := exams.of_eye(session, eye.id):
+            by_eye[eye.id] = histories.view(session, eye, rows)
+            seen += map(exams.view, rows)
+            offers += _after_surgery([each for each in treated if each.eye == eye.side], rows)
     noisy = {exam.id for history in by_eye.values() for exam in history.exams if exam.noisy}
-    return PatientRecord(
-        patient_id=patient.external_id,
+    record = PatientRecord(
+        **_person(patient).model_dump(),
         assessment=both_eyes.assess(seen, noisy),
         up_to_date=all(history.up_to_date for history in by_eye.values()),
+        treatments=treated,
+        reviews=_reviews(session, patient.id),
+        baseline_offers=offers,
     )
+    return record, by_eye
+
+
+def _person(patient: Patient) -> Person:
+    own = {name: getattr(patient, name) for name in Details.model_fields}
+    return Person(patient_id=patient.external_id, **own)
+
+
+def _after_surgery(
+    treated: Sequence[Treatment], rows: Sequence[ExamRow]
+) -> Iterator[BaselineOffer]:
+    """Offers the first test after the last operation that has one, if no baseline is that late."""
+    tests = [row for row in rows if exams.parts_seen(row) and not row.excluded]
+    for surgery in (each for each in treated if each.kind == "surgery"):
+        if any(row.baseline and row.acquired_on >= surgery.started_on for row in rows):
+            return
+        after = [row for row in tests if row.acquired_on > surgery.started_on]
+        if after and len(after) < len(tests):
+            yield BaselineOffer(surgery.eye, surgery.id, after[0].id, after[0].acquired_on)
+            return
+
+
+def _reviews(session: Session, patient_id: UUID) -> list[Reviewed]:
+    query = select(ReviewRow).join(PatientEye).filter_by(patient_id=patient_id)
+    return [
+        Reviewed(Eye(r.eye.side), r.created_at, r.actor.name, r.note, r.target_iop_mmhg, r.next_due)
+        for r in session.scalars(query.order_by(ReviewRow.created_at.desc()))
+    ]

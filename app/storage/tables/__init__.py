@@ -1,6 +1,7 @@
 """The schema. A change here needs a migration in migrations/versions."""
 
 from app.storage.base import Base
+from app.storage.tables.care import ReviewRow, TreatmentRow
 from app.storage.tables.clinics import (
     Actor,
     AuditEvent,

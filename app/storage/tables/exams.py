@@ -40,6 +40,8 @@ class ExamRow(ClinicOwned, Base):
     external_id: Mapped[str | None]
     age_years: Mapped[float | None]
     birth_date: Mapped[date | None]
+    patient_name: Mapped[str | None]
+    sex: Mapped[str | None]
     operator: Mapped[str | None]
     backfill: Mapped[bool] = mapped_column(default=False)
     inputs: Mapped[Json]

@@ -69,5 +69,10 @@ class WorklistEntry(ClinicOwned, Base):
     settled: Mapped[list[str]]
     held: Mapped[list[Json] | None]
     reviewed_at: Mapped[datetime | None]
+    stage: Mapped[str | None]
+    md_db: Mapped[float | None]
+    md_db_per_year: Mapped[float | None]
+    rnfl_um_per_year: Mapped[float | None]
+    iop_mmhg: Mapped[float | None]
 
     eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)

@@ -1,5 +1,6 @@
 """Patients and their eyes."""
 
+from datetime import date
 from uuid import UUID
 
 from sqlalchemy import UniqueConstraint
@@ -9,10 +10,17 @@ from app.storage.base import Base, ClinicOwned, Id, Json, owner
 
 
 class Patient(ClinicOwned, Base):
+    """A patient. Their name, birth date and sex are as `stated`, or else as their exams say."""
+
     __tablename__ = "patients"
 
     id: Mapped[Id]
     external_id: Mapped[str]
+    name: Mapped[str | None]
+    birth_date: Mapped[date | None]
+    sex: Mapped[str | None]
+    folded_name: Mapped[str | None]
+    stated: Mapped[Json | None]
 
 
 class PatientAlias(ClinicOwned, Base):
@@ -28,6 +36,7 @@ class PatientAlias(ClinicOwned, Base):
     id: Mapped[Id]
     external_id: Mapped[str]
     trimmed: Mapped[str | None] = mapped_column(index=True)
+    folded: Mapped[str | None]
     exact_only: Mapped[bool | None]
     issuer: Mapped[str | None]
     patient_id: Mapped[UUID] = owner("patients", index=True)
@@ -47,4 +56,7 @@ class PatientEye(ClinicOwned, Base):
     side: Mapped[str]
     revision: Mapped[int] = mapped_column(default=0)
     alerts: Mapped[list[Json]] = mapped_column(default=list)
+    target_iop_mmhg: Mapped[float | None]
+    next_due: Mapped[date | None]
+    note: Mapped[str | None]
     patient: Mapped[Patient] = relationship(lazy="joined", innerjoin=True)

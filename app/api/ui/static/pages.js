@@ -1,6 +1,10 @@
 // Every page works without this script. It adds dropping a file, errors beside their form, and
 // results that appear when they are ready.
 
+const SIGNED_OUT =
+  "Your sign-in has ended. Sign in again in another tab, then reload this page. " +
+  "Copy anything that you have typed first.";
+
 function showFault(form, text) {
   const fault = form.querySelector(".fault");
   fault.textContent = text;
@@ -20,9 +24,14 @@ document.addEventListener("submit", async (event) => {
       body: new FormData(form, event.submitter),
       headers: { Accept: "application/json" },
     });
-    if (!response.ok) showFault(form, (await response.json()).detail);
-    else if (response.url === location.href.split("#")[0]) location.reload();
-    else location.assign(response.url);
+    if (response.status === 401) showFault(form, SIGNED_OUT);
+    else if (!response.ok) showFault(form, (await response.json()).detail);
+    else {
+      // Going back must not bring this patient's file or values along.
+      form.reset();
+      if (response.url === location.href.split("#")[0]) location.reload();
+      else location.assign(response.url);
+    }
   } catch {
     showFault(form, "Papilla did not answer. Check the connection, and send it again.");
   }
@@ -45,8 +54,9 @@ if (drop) {
 
 // What the reader is typing must not be replaced under their hands.
 function isBeingEdited(main) {
-  const typed = [...main.querySelectorAll("input")].some((e) => e.value !== e.defaultValue);
-  return typed || document.activeElement.matches("main :is(input, select)");
+  const inputs = [...main.querySelectorAll("input, textarea")];
+  const typed = inputs.some((e) => e.value !== e.defaultValue || e.checked !== e.defaultChecked);
+  return typed || document.activeElement.matches("main :is(input, select, textarea)");
 }
 
 async function refresh(delayMs, shown) {

@@ -1,0 +1,92 @@
+"""The forms of a patient's record: details, pressures, treatments and reviews."""
+
+from uuid import UUID
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+
+from app.api.http.dependencies import Services
+from app.api.ui.actions import Reviewer, edits
+from app.api.ui.pages import Uploader
+from app.api.ui.rendering import PageRoute, go_to, patient_page
+from app.api.ui.signing_in import Form
+from app.domain.errors import Conflict, InvalidInput
+from app.domain.exam import Kind
+from app.domain.eye import Eye
+from app.domain.inputs.measurements import CCT, IOP, MeasurementFields
+from app.domain.inputs.parsing import Name, parse_inputs, parse_stated
+from app.domain.patient import Details
+from app.domain.treatment import TreatmentInputs
+from app.domain.worklist import Mark, Plan, Seen
+from app.services.history import reviews
+from app.services.intake import measurements
+from app.services.patients import records, treatments
+
+router = APIRouter(route_class=PageRoute)
+
+
+class _Patient(BaseModel):
+    patient_id: Name
+
+
+class _Eye(_Patient):
+    eye: Eye
+    reviewed: bool
+
+
+@router.post("/ui/details")
+def describe_patient(caller: Reviewer, form: Form, context: Services) -> Response:
+    number = parse_inputs(_Patient, form).patient_id
+    details = parse_stated(Details, edits(form, but={"patient_id"}))
+    return go_to(patient_page(records.describe(context, caller, number, details).patient_id))
+
+
+@router.post("/ui/pressures")
+def add_pressure(caller: Uploader, form: Form, context: Services) -> Response:
+    values = {name: value for name in (IOP, CCT) if (value := form.pop(name, ""))}
+    sent = parse_inputs(MeasurementFields, {**form, "kind": Kind.TONOMETRY, "values": values})
+    measurements.send_measurement(context, caller, sent, "")
+    return go_to(patient_page(sent.patient_id))
+
+
+@router.post("/ui/treatments")
+def add_treatment(caller: Reviewer, form: Form, context: Services) -> Response:
+    treatment, _ = treatments.add(context, caller, parse_inputs(TreatmentInputs, form))
+    return go_to(patient_page(treatment.patient_id))
+
+
+@router.post("/ui/treatments/{treatment_id}")
+def change_treatment(
+    treatment_id: UUID, caller: Reviewer, form: Form, context: Services
+) -> Response:
+    if "delete" in form:
+        treatment = treatments.delete(context, caller, treatment_id)
+    else:
+        treatment = treatments.correct(context, caller, treatment_id, edits(form))
+    return go_to(patient_page(treatment.patient_id))
+
+
+@router.post("/ui/reviews")
+def mark_reviewed(caller: Reviewer, form: Form, context: Services) -> Response:
+    which = parse_inputs(_Eye, form)
+    sent = edits(form, but=set(_Eye.model_fields)) | {"reviewed": which.reviewed}
+    reviews.mark(context, caller, which.patient_id, which.eye, parse_stated(Mark, sent))
+    return go_to(patient_page(which.patient_id))
+
+
+@router.post("/ui/reviews/many")
+def mark_many_reviewed(caller: Reviewer, form: Form, context: Services) -> Response:
+    """Each ticked box holds an eye, its evidence and its patient, with spaces between."""
+    to, ticked = form.pop("to", ""), [form.pop(k) for k in list(form) if k.startswith("seen.")]
+    if not ticked:
+        raise InvalidInput("invalid_fields", "Tick the eyes that you have reviewed.")
+    parts = (zip(("eye", "evidence", "patient_id"), t.split(" ", 2), strict=False) for t in ticked)
+    eyes = [parse_inputs(Seen, dict(each)) for each in parts]
+    _, still_open = reviews.mark_many(context, caller, eyes, parse_inputs(Plan, form))
+    if still_open:
+        raise Conflict(
+            "new_evidence",
+            f"{len(still_open)} of the {len(eyes)} eyes have new evidence, and stay open. Any "
+            "others are marked. Reload the page to see them.",
+        )
+    return go_to(to)

@@ -1,0 +1,37 @@
+"""People's names, as they are searched for and compared."""
+
+import re
+import unicodedata
+
+
+def for_search(text: str) -> str:
+    """The text without case or accents."""
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(each for each in letters if not unicodedata.combining(each))
+
+
+def joined(*parts: str) -> str:
+    """A name from a file's parts of it, fit to be stored. Empty if it has none."""
+    return " ".join(re.findall(r"[^\s\x00-\x1f\x7f\ud800-\udfff]+", " ".join(parts)))[:128]
+
+
+def agree(first: str, second: str) -> bool:
+    """Whether two spellings can be one person's name.
+
+    Order, case, accents and punctuation do not count, and one may lack words or have initials.
+    """
+    fewer, more = sorted((_words(first), _words(second)), key=len)
+    if "".join(fewer) in ("".join(more), "".join(more[::-1])):
+        return True
+    for word in sorted(fewer, key=len, reverse=True):
+        alike = (other for other in more if word == other[0] or other == word[0])
+        if (match := word if word in more else next(alike, None)) is None:
+            return False
+        more.remove(match)
+    return True
+
+
+def _words(name: str) -> list[str]:
+    # Devices that lack umlauts write ae, oe and ue.
+    plain = re.sub("(?<=[aou])e|['\u2019]", "", for_search(name))
+    return re.findall(r"[^\s.,^_-]+", plain)

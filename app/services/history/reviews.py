@@ -1,0 +1,62 @@
+"""Marking eyes as reviewed, with a note, a target pressure and a due date."""
+
+from collections.abc import Sequence
+
+from app.domain.access import Caller
+from app.domain.errors import Conflict
+from app.domain.eye import Eye
+from app.domain.job import Queue
+from app.domain.worklist import Entry, Mark, Plan, Seen
+from app.services.access import audit
+from app.services.history import histories, worklist
+from app.services.runtime.context import Context
+from app.storage import jobs, patients
+from app.storage.base import now
+from app.storage.tables import ReviewRow
+
+_NEW_EVIDENCE = "new_evidence"
+
+
+def mark(context: Context, caller: Caller, patient_id: str, side: Eye, sent: Mark) -> Entry:
+    """Marks an eye as reviewed, or opens it again. A target or date that is not sent stays."""
+    with context.write(caller.clinic_id) as session:
+        eye = patients.lock_eye(session, histories.find_eye(session, patient_id, side).id)
+        entry = eye and worklist.stored(session, eye.id)
+        if not (eye and entry) or (
+            sent.reviewed and worklist.view(entry).evidence != sent.evidence
+        ):
+            raise Conflict(_NEW_EVIDENCE, "The eye has new evidence. Look at it again first.")
+        action = "eye.reviewed" if sent.reviewed else "eye.reopened"
+        audit.record(session, caller, action, [eye.patient_id])
+        entry.is_open, entry.reviewed_at = not sent.reviewed, now() if sent.reviewed else None
+        entry.settled = sorted({*entry.settled, *entry.evidence}) if sent.reviewed else []
+        target, plan = (
+            eye.target_iop_mmhg,
+            sent.model_dump(include=set(Plan.model_fields), exclude_unset=True),
+        )
+        for name, value in plan.items():
+            setattr(eye, name, value)
+        if sent.reviewed or plan:
+            stands = {"target_iop_mmhg": eye.target_iop_mmhg, "next_due": eye.next_due}
+            session.add(ReviewRow(eye=eye, actor_id=caller.actor_id, note=sent.note, **stands))
+        settles_a_loss = sent.reviewed and any(each["earlier"] for each in entry.held or ())
+        if settles_a_loss or eye.target_iop_mmhg != target:
+            jobs.refresh_histories(session, [eye.id], Queue.HISTORY)
+        return worklist.view(entry)
+
+
+def mark_many(
+    context: Context, caller: Caller, eyes: Sequence[Seen], plan: Plan
+) -> tuple[list[Entry], list[Seen]]:
+    """Returns the entries that were closed, and the eyes that stay open for new evidence."""
+    with context.db.read(caller.clinic_id) as session:
+        for each in eyes:
+            histories.find_eye(session, each.patient_id, each.eye)
+    closed, still_open = [], []
+    for each in eyes:
+        sent = Mark(evidence=each.evidence, **plan.model_dump(exclude_unset=True))
+        try:
+            closed.append(mark(context, caller, each.patient_id, each.eye, sent))
+        except Conflict:
+            still_open.append(each)
+    return closed, still_open

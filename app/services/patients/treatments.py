@@ -1,0 +1,91 @@
+"""An eye's medications, laser treatments and operations."""
+
+from collections.abc import Mapping
+from uuid import UUID
+
+from sqlalchemy import Select, select
+
+from app.domain.access import Caller
+from app.domain.exam import Page
+from app.domain.inputs.parsing import parse_stated
+from app.domain.treatment import Treatment, TreatmentInputs, TreatmentQuery
+from app.services.access import audit
+from app.services.runtime.context import Context
+from app.storage import patients
+from app.storage.database import Session
+from app.storage.paging import page
+from app.storage.tables import PatientEye, TreatmentRow
+
+_OWN = {"kind", "name", "started_on", "ended_on"}
+_ORDER = TreatmentRow.started_on, TreatmentRow.created_at, TreatmentRow.id
+
+
+def add(context: Context, caller: Caller, sent: TreatmentInputs) -> tuple[Treatment, bool]:
+    """Returns the treatment, and whether it is new: sending it again doubles nothing."""
+    with context.write(caller.clinic_id) as session:
+        eye, own = _eye(session, sent), sent.model_dump(include=_OWN)
+        known = session.first(TreatmentRow, eye_id=eye.id, **own)
+        session.add(row := known or TreatmentRow(eye=eye, **own))
+        session.flush()
+        audit.record(session, caller, "treatment.added", [eye.patient_id])
+        return view(row), known is None
+
+
+def get(context: Context, caller: Caller, treatment_id: UUID) -> Treatment:
+    with context.db.read(caller.clinic_id) as session:
+        row = session.require(TreatmentRow, "treatment", id=treatment_id)
+    audit.note_read(context, caller, "treatments.read", [row.eye.patient_id])
+    return view(row)
+
+
+def search(context: Context, caller: Caller, wanted: TreatmentQuery) -> Page[Treatment]:
+    with context.db.read(caller.clinic_id) as session:
+        query = _with_eyes()
+        if wanted.patient_id:
+            query = query.filter_by(patient_id=patients.find_id(session, wanted.patient_id))
+        if wanted.eye:
+            query = query.filter_by(side=wanted.eye)
+        rows, more = page(session, query, _ORDER, wanted)
+    audit.note_read(context, caller, "treatments.read", (row.eye.patient_id for row in rows))
+    return Page(items=list(map(view, rows)), next=more)
+
+
+def of_patient(session: Session, patient_id: UUID) -> list[Treatment]:
+    """The latest first."""
+    query = _with_eyes().filter_by(patient_id=patient_id).order_by(*(c.desc() for c in _ORDER))
+    return list(map(view, session.scalars(query)))
+
+
+def correct(
+    context: Context, caller: Caller, treatment_id: UUID, changes: Mapping[str, object]
+) -> Treatment:
+    with context.write(caller.clinic_id, alone=True) as session:
+        row = session.require(TreatmentRow, "treatment", id=treatment_id)
+        corrected = parse_stated(
+            TreatmentInputs, {**view(row).model_dump(exclude={"id"}), **changes}
+        )
+        before, row.eye = row.eye.patient_id, _eye(session, corrected)
+        for name in _OWN:
+            setattr(row, name, getattr(corrected, name))
+        audit.record(session, caller, "treatment.changed", [before, row.eye.patient_id])
+        return view(row)
+
+
+def delete(context: Context, caller: Caller, treatment_id: UUID) -> Treatment:
+    with context.write(caller.clinic_id, alone=True) as session:
+        session.delete(row := session.require(TreatmentRow, "treatment", id=treatment_id))
+        audit.record(session, caller, "treatment.deleted", [row.eye.patient_id])
+        return view(row)
+
+
+def view(row: TreatmentRow) -> Treatment:
+    filing = {"id": row.id, "patient_id": row.eye.patient.external_id, "eye": row.eye.side}
+    return Treatment.model_validate(filing | {name: getattr(row, name) for name in _OWN})
+
+
+def _with_eyes() -> Select[TreatmentRow]:
+    return select(TreatmentRow).join(PatientEye)
+
+
+def _eye(session: Session, sent: TreatmentInputs) -> PatientEye:
+    return patients.eye_of(session, patients.lock_or_add(session, sent.patient_id).id, sent.eye)
