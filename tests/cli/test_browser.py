@@ -57,6 +57,11 @@ def test_a_clinician_uploads_a_map_excludes_a_visit_and_sees_the_history_change(
     expect(page.locator(".headline")).to_have_text("Outside normal limits")
     expect(page.get_by_alt_text("Heights of the disc")).to_have_js_property("naturalWidth", 540)
 
+    page.go_back()
+    expect(page.get_by_label("Patient")).to_have_value("")
+    expect(page.get_by_label("Drop a height map")).to_have_value("")
+    page.go_forward()
+
     page.get_by_role("link", name="Patient a/b").click()
     right = page.get_by_role("region", name="Right eye")
     expect(right.locator(".headline")).to_have_text("Likely progression")
@@ -71,6 +76,39 @@ def test_a_clinician_uploads_a_map_excludes_a_visit_and_sees_the_history_change(
     expect(right.get_by_role("button", name="Reopen")).to_be_visible()
     page.get_by_role("link", name="Worklist").click()
     expect(page.get_by_text("Nothing is waiting for review")).to_be_visible()
+
+
+def test_a_clinician_records_care_and_reviews_from_the_worklist_on_a_phone(page, site):
+    upload(site.client, npy(small_scan(0.1, seed=3).heights_um), 60, patient_id="care")
+    page.set_viewport_size({"width": 390, "height": 800})
+    sign_in(page, site)
+    page.goto(f"{site.url}/ui/patients/care")
+    right = page.get_by_role("region", name="Right eye")
+
+    def fill(within, summary, button, **values):
+        form = within.locator("details").filter(has=page.get_by_text(summary))
+        expect(page.locator("main[data-waiting]")).to_have_count(0)
+        form.locator("summary").click()
+        for label, value in values.items():
+            form.get_by_label(label).fill(value)
+        with page.expect_navigation():
+            form.get_by_role("button", name=button).click()
+
+    fill(page, "Name, birth date and sex", "Save", Name="Zoë Simulated", Birth="1950-04-12")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Zoë Simulated")
+    fill(right, "Add a treatment", "Add", Drug="Latanoprost")
+    fill(right, "Review with a note", "Save", Note="Seen.", Target="16", Next="2020-01-01")
+    fill(right, "Add a pressure", "Add", Pressure="19")
+    expect(right.locator(".headline")).to_have_text("High pressure")
+    for text in ("Target: 16 mmHg", "Latanoprost", "Seen.", "1 Jan 2020, overdue"):
+        expect(right.locator(".care")).to_contain_text(text)
+
+    for path in ("/ui/patients/care", "/ui/service", "/ui/upload", "/ui/models", "/ui?search=zoe"):
+        page.goto(site.url + path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390, path
+    page.get_by_role("checkbox").check()
+    page.get_by_role("button", name="Mark the ticked eyes").click()
+    expect(page.get_by_role("cell", name="Reviewed")).to_be_visible()
 
 
 def test_a_refused_upload_keeps_its_form_and_says_why(page, site):
