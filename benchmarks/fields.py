@@ -10,16 +10,20 @@ import sys
 import tempfile
 import zlib
 from dataclasses import replace
+from datetime import date
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from app.analysis.fields import grids
-from app.analysis.progression.forecast import forecast
+from app.analysis.progression.forecast import Filters
+from app.analysis.progression.outlook import prospects
 from app.analysis.progression.readings.measures import FIELD, RNFL
 from app.analysis.progression.readings.pointwise import poplr
+from app.domain.history import SEVERE_MD_DB
 from app.domain.models.recipes import Options, Recipe
 from app.reports.model_cards.evaluation import markdown_table
 from app.services.models import training
@@ -144,25 +148,50 @@ def synthetic(data, rng):
 
 
 def forecasts(data, rng):
-    """Each visit from the third on forecasts every later one, up to five years ahead."""
+    """Each visit from the third on forecasts every later one, up to ten years ahead."""
     yield "Real series", "Forecasts", "Papilla", "Last value", "Straight line", "In the interval"
     sources = {
         "Clinic series": public_series.grape(data),
         "Two eyes over 14 years": public_series.eyes_of(data / "fields/long_series.csv"),
     }
-    for title, eyes in sources.items():
+    sources = {(title, 0, 5.5): eyes for title, eyes in sources.items()} | {
+        ("The same, 5.5 to 10.5 years ahead", 5.5, 10.5): sources["Two eyes over 14 years"]
+    }
+    for (title, least, most), eyes in sources.items():
         errors = []
         for eye in eyes:
             sd = noise_without(data, half_of(eye)).model.measures[FIELD.name].whole_sd
             years, db = eye.years, eye.db.mean(axis=1)
             for seen, later in zip(*np.triu_indices(len(db)), strict=True):
-                if seen >= 3 and (ahead := years[later] - years[seen - 1]) <= 5.5:
-                    ours = forecast(years[:seen], db[:seen], sd, FIELD.fast, ahead)
+                if seen >= 3 and least <= (ahead := years[later] - years[seen - 1]) <= most:
+                    ours = Filters(years[:seen], db[:seen], sd, FIELD.fast).forecast(ahead)
                     straight = np.polyval(np.polyfit(years[:seen], db[:seen], 1), years[later])
                     misses = np.abs([ours.value, db[seen - 1], straight] - db[later])
                     errors.append([*misses, ours.low <= db[later] <= ours.high])
         *misses, covered = np.mean(errors, axis=0)
         yield title, len(errors), *(f"{miss:.2f} dB" for miss in misses), share(covered)
+
+
+def risks(data, rng):
+    """Simulated eyes that each lose at one steady rate: 0.4 dB a year on average, 7% over 1 dB."""
+    yield "Stated risk", "Simulated eyes", "Mean stated", "Reach severe loss"
+    stated, reached = [], []
+    for _ in range(4000):
+        years, age = np.arange(rng.integers(3, 13)) * 0.75, rng.uniform(45, 80)
+        md_db, rate = -min(rng.exponential(5), 19), -rng.lognormal(np.log(0.2), 1.1)
+        seen = md_db + rate * (years - years[-1]) + rng.normal(0, 0.6 - md_db / 20, len(years))
+        ahead = prospects(Filters(years, seen, FIELD.whole_sd, FIELD.fast), date.min, age, -33)
+        stated.append(ahead.until(90).risk_of_severe_loss)
+        reached.append(md_db + rate * (90 - age) < SEVERE_MD_DB)
+    stated, reached = np.array(stated), np.array(reached)
+    for low, high in pairwise((0, 0.05, 0.2, 0.5, 0.8, 1)):
+        own = (low <= stated) & (stated < high)
+        yield (
+            f"{low:.0%} to {high:.0%}",
+            own.sum(),
+            share(stated[own].mean()),
+            share(reached[own].mean()),
+        )
 
 
 def with_ageing(eye, rng):
@@ -214,7 +243,7 @@ def checks(data, rng):
     yield "A stranger's synthetic RNFL, likewise", share(found["scan"])
 
 
-PARTS = {part.__name__: part for part in (retests, clinic, synthetic, forecasts, checks)}
+PARTS = {part.__name__: part for part in (retests, clinic, synthetic, forecasts, risks, checks)}
 
 if __name__ == "__main__":
     # Workers find the functions by their module's name, and keep the fitted noise between jobs.

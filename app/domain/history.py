@@ -9,7 +9,7 @@ from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
 from app.domain.results import ModelInfo
 
-FORECAST_YEARS = 5
+FORECAST_YEARS, SEVERE_MD_DB = 5, -20
 
 
 class Progression(StrEnum):
@@ -98,6 +98,31 @@ class Projection:
     years_used: float
     per_year: float
     present: float | None = None
+
+
+@dataclass(frozen=True)
+class YearsOn:
+    """The expected MD so many years on, with the 95% interval of a test then."""
+
+    years: int
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """Where the field is heading if nothing changes, counted from its last visit, `as_of`.
+
+    `risk_of_severe_loss` is of an MD below -20 dB by `horizon_age`, and is null past that age.
+    """
+
+    as_of: date
+    visits: int
+    years_used: float
+    md_db: tuple[YearsOn, ...]
+    horizon_age: int
+    risk_of_severe_loss: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -281,3 +306,4 @@ class History:
     exams: list[HistoryExam]
     progression: EyeStatus
     series: list[Series]
+    outlook: Outlook | None = None

@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from app.domain.history import FORECAST_YEARS, History, HistoryExam, Progression, Series
+from app.domain.history import (
+    FORECAST_YEARS,
+    SEVERE_MD_DB,
+    History,
+    HistoryExam,
+    Progression,
+    Series,
+)
 from app.domain.worklist import OF_LOSS, Reason
 from app.reports import losses, presenters
 from app.reports.measures import SECTOR_NAMES, described
@@ -95,6 +102,28 @@ def series_findings(series: Series) -> Iterator[str]:
         yield f"On its present course, it will be about {value} in {year} ({within})."
     if series.point_events:
         yield losses.point_events(series.point_events)
+
+
+def outlook(history: History) -> Iterator[str]:
+    if (found := history.outlook) is None:
+        return
+    years = (
+        f"{round(each.value)} dB in {found.as_of.year + each.years} "
+        f"({round(each.low)} to {round(each.high)})"
+        for each in found.md_db
+    )
+    yield f"If nothing changes, MD will be about {' and '.join(years)}."
+    if found.risk_of_severe_loss is not None:
+        yield (
+            f"The risk of severe loss, an MD below {SEVERE_MD_DB} dB, by age {found.horizon_age} "
+            f"is roughly {found.risk_of_severe_loss:.0%}."
+        )
+    yield (
+        f"This is a model's estimate from {found.visits} fields over {found.years_used:.1f} years. "
+        "Brackets are 95% intervals."
+    )
+    if history.progression.status.shows_loss:
+        yield "It reads MD alone, so a loss in one place or in structure may make it too hopeful."
 
 
 def why_left_out(exam: HistoryExam, history: History) -> str:

@@ -52,6 +52,8 @@ def of_eye(view: EyeView, printed_at: datetime) -> bytes:
     sheet.text(f"Printed {wording.day(printed_at)}.", 7)
     found = course.finding(view)
     sheet.finding(found.headline, found.sentences, ())
+    if history.outlook and history.up_to_date:
+        sheet.text(f"Outlook. {' '.join(course.outlook(history))}", 8)
     sheet.heading("Series, those with a loss first")
     latest = presenters.main_series(history)
     main = (s for s in history.series[::-1] if s in latest or s.status.shows_loss)

@@ -1,4 +1,4 @@
-"""Patients gain a name, treatments and reviews; the worklist gains figures to sort by."""
+"""Patients gain a name, treatments and reviews; eyes, an outlook and figures to sort by."""
 
 import unicodedata
 from typing import Any
@@ -15,6 +15,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
         "name": sa.Text, "birth_date": sa.Date, "sex": sa.Text, "folded_name": sa.Text,
         "stated": sa.JSON,
     },
+    "eye_histories": {"prospects": sa.JSON},
     "patient_aliases": {"folded": sa.Text},
     "eyes": {"target_iop_mmhg": sa.Double, "next_due": sa.Date, "note": sa.Text},
     "worklist": {
@@ -28,6 +29,8 @@ def upgrade() -> None:
     for table, columns in _COLUMNS.items():
         for name, kind in columns.items():
             op.add_column(table, sa.Column(name, kind()))
+    horizon = sa.Column("horizon_age", sa.Integer(), nullable=False, server_default="90")
+    op.add_column("clinics", horizon)
     _create_for_eyes(
         "treatments",
         sa.Column("kind", sa.Text(), nullable=False),

@@ -33,33 +33,38 @@ class Forecast:
     per_year: float
 
 
-def forecast(years: Floats, values: Floats, sd: float, fast: float, ahead_years: float) -> Forecast:
-    """Forecasts a measure. `sd` is a visit's typical noise, and `fast` a fast yearly loss.
+class Filters:
+    """The filters after a series. `sd` is a visit's noise, and `fast` a fast yearly loss."""
 
-    Glaucoma does not heal, so the forecast is never better than the last visit.
-    """
-    rows = np.array(
-        [(w * v, *rest, noise) for (w, *rest), (v, noise) in product(_COURSES, _NOISES)]
-    )
-    weights, (rate, rate_sd, drift), noise = (
-        rows[:, 0],
-        fast * rows[:, 1:4].T,
-        (sd * rows[:, 4]) ** 2,
-    )
-    state = _State(np.full(len(rows), values[0]), rate, noise, 0 * noise, rate_sd**2)
-    log_weights, drifts = np.log(weights), ((_LEVEL_DRIFT * fast) ** 2, drift**2)
-    for gap, value in zip(np.diff(years), values[1:], strict=True):
-        state, fit = state.later(gap, *drifts).seeing(value, noise)
-        log_weights += fit
-    weights, then = softmax(log_weights), state.later(ahead_years, *drifts)
-    spread = np.sqrt(then.level_variance + noise)
-    grid = np.linspace((then.level - 3 * spread).min(), (then.level + 3 * spread).max(), 400)
-    low, high = np.interp(
-        (0.025, 0.975), ndtr((grid[:, None] - then.level) / spread) @ weights, grid
-    )
-    value = min(float(weights @ then.level), float(values[-1]))
-    present, per_year = float(weights @ state.level), float(weights @ state.rate)
-    return Forecast(value, min(float(low), value), float(high), present, per_year)
+    def __init__(self, years: Floats, values: Floats, sd: float, fast: float) -> None:
+        rows = np.array(
+            [(w * v, *rest, noise) for (w, *rest), (v, noise) in product(_COURSES, _NOISES)]
+        )
+        (rate, rate_sd, drift), noise = fast * rows[:, 1:4].T, (sd * rows[:, 4]) ** 2
+        state = _State(np.full(len(rows), values[0]), rate, noise, 0 * noise, rate_sd**2)
+        log_weights, self._drifts = np.log(rows[:, 0]), ((_LEVEL_DRIFT * fast) ** 2, drift**2)
+        for gap, value in zip(np.diff(years), values[1:], strict=True):
+            state, fit = state.later(gap, *self._drifts).seeing(value, noise)
+            log_weights += fit
+        self.years, self._last, self._noise = years, float(values[-1]), noise
+        self._state, self._weights = state, softmax(log_weights)
+
+    def forecast(self, ahead_years: float) -> Forecast:
+        """Glaucoma does not heal, so the forecast is never better than the last visit."""
+        state, weights = self._state, self._weights
+        then = state.later(ahead_years, *self._drifts)
+        spread = np.sqrt(then.level_variance + self._noise)
+        grid = np.linspace((then.level - 3 * spread).min(), (then.level + 3 * spread).max(), 400)
+        low, high = np.interp(
+            (0.025, 0.975), ndtr((grid[:, None] - then.level) / spread) @ weights, grid
+        )
+        value = min(float(weights @ then.level), self._last)
+        present, per_year = float(weights @ state.level), float(weights @ state.rate)
+        return Forecast(value, min(float(low), value), float(high), present, per_year)
+
+    def chance_below(self, level: float, ahead_years: float) -> float:
+        then = self._state.later(ahead_years, *self._drifts)
+        return float(self._weights @ ndtr((level - then.level) / np.sqrt(then.level_variance)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from app.analysis.progression.discs.scan import Scan, comparable_groups
 from app.analysis.progression.discs.series import analyse_scans
 from app.analysis.progression.discs.subtypes import Placement, SubtypeModel
 from app.analysis.progression.harm import likely_harm
+from app.analysis.progression.outlook import Prospects
 from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.runs import runs_of
@@ -25,6 +26,7 @@ from app.analysis.progression.series import SeriesAnalysis
 from app.analysis.progression.visits import periods
 from app.domain.exam import Kind
 from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReason
+from app.domain.inputs.measurements import MD
 from app.domain.models.table import Table
 
 METHOD = "history-4"
@@ -56,6 +58,7 @@ class EyeAnalysis:
     progression: EyeStatus
     counted: set[UUID]
     harm: float
+    prospects: Prospects | None = None
 
 
 def analyse_eye(
@@ -97,7 +100,10 @@ def analyse_eye(
     status = replace(summary.status_of(current, fast), learned=_learn(noise_flags, counted, models))
     sound = [r for r in readings if r.is_sound and not noise_flags[r.exam_id].noisy]
     harm = likely_harm(status.findings, fast, sound, age_years)
-    return EyeAnalysis(noise_flags, compactness, series, status, used, harm)
+    # An earlier series would forecast from before whatever the later fields have shown.
+    *_, field = None, *(each for each in current if each.series.followed == MD)
+    ahead = field.prospects if field else None
+    return EyeAnalysis(noise_flags, compactness, series, status, used, harm, ahead)
 
 
 def _of_kind(

@@ -9,6 +9,7 @@ import numpy as np
 
 from app.analysis.progression.conclusion import Conclusion
 from app.analysis.progression.evidence import Look
+from app.analysis.progression.outlook import Prospects
 from app.analysis.progression.rates import line, rounded
 from app.analysis.progression.regions import Change, Regions
 from app.analysis.progression.timeline import Timeline
@@ -97,6 +98,7 @@ class SeriesAnalysis:
     look: Callable[[int], Look | None] | None = None
     describer: Describer | None = None
     change_map: ChangeMap | None = None
+    prospects: Prospects | None = None
 
 
 def untested(kind: Kind, exams: Sequence[Dated], used: Sequence[Dated]) -> Series:

@@ -9,6 +9,7 @@ from uuid import UUID
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
+from app.analysis.progression.outlook import Prospects
 from app.domain.access import Caller
 from app.domain.errors import NotFound
 from app.domain.exam import Kind, Status
@@ -21,7 +22,7 @@ from app.services.models import catalog
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
 from app.storage.database import Session
-from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye
+from app.storage.tables import Clinic, ExamRow, EyeHistory, HistoryEntry, PatientEye
 
 STATUS = TypeAdapter(EyeStatus)
 SERIES = TypeAdapter(list[Series])
@@ -32,6 +33,7 @@ _BY_GRAVITY = (
     Category.OUTSIDE_NORMAL_LIMITS,
 )
 _EXAM = TypeAdapter(HistoryExam)
+PROSPECTS = TypeAdapter[Prospects | None](Prospects | None)
 CHANGE_MAPS = TypeAdapter(list[ChangeMap | None])
 
 
@@ -58,6 +60,7 @@ def view(session: Session, eye: PatientEye, rows: Sequence[ExamRow]) -> History:
     by_exam = {entry.exam_id: entry for entry in entries}
     method = catalog.serving(session).for_histories().method
     fresh = stored and (stored.revision, stored.method) == (eye.revision, method)
+    ahead = PROSPECTS.validate_python(stored.prospects if stored else None)
     return History(
         patient_id=eye.patient.external_id,
         eye=Eye(eye.side),
@@ -66,6 +69,7 @@ def view(session: Session, eye: PatientEye, rows: Sequence[ExamRow]) -> History:
         exams=[_exam(row, by_exam.get(row.id)) for row in rows],
         progression=STATUS.validate_python(stored.progression) if stored else EyeStatus(),
         series=SERIES.validate_python(stored.series) if stored else [],
+        outlook=ahead.until(session.get_one(Clinic, eye.clinic_id).horizon_age) if ahead else None,
     )
 
 

@@ -134,6 +134,7 @@ def _store(
             compactness=found.compactness,
             progression=histories.STATUS.dump_python(found.progression, mode="json"),
             series=histories.SERIES.dump_python(series, mode="json"),
+            prospects=histories.PROSPECTS.dump_python(found.prospects, mode="json"),
             change_maps=histories.CHANGE_MAPS.dump_python(maps, mode="json"),
         )
     )

@@ -17,6 +17,7 @@ class Clinic(Base):
     timezone: Mapped[str] = mapped_column(default="UTC")
     identifier_system: Mapped[str | None]
     patient_id_issuer: Mapped[str | None]
+    horizon_age: Mapped[int] = mapped_column(server_default="90")
     catalog_revision: Mapped[int] = mapped_column(default=0)
     last_event: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[CreatedAt]

@@ -21,6 +21,7 @@ class EyeHistory(ClinicOwned, Base):
     compactness: Mapped[float | None]
     progression: Mapped[Json]
     series: Mapped[list[Json]]
+    prospects: Mapped[Json | None]
     change_maps: Mapped[list[Json]] = mapped_column(deferred=True)
 
 

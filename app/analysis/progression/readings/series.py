@@ -11,7 +11,8 @@ import numpy as np
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.progression.conclusion import conclude
 from app.analysis.progression.evidence import Look
-from app.analysis.progression.forecast import forecast
+from app.analysis.progression.forecast import Filters
+from app.analysis.progression.outlook import prospects
 from app.analysis.progression.rates import line, rounded
 from app.analysis.progression.readings import weighing
 from app.analysis.progression.readings.layouts import WHOLE
@@ -23,7 +24,7 @@ from app.analysis.progression.readings.pointwise import pointwise, poplr
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.reassurance import reach_of
 from app.analysis.progression.readings.runs import Run
-from app.analysis.progression.readings.summaries import Summaries, summaries_of
+from app.analysis.progression.readings.summaries import summaries_of
 from app.analysis.progression.regions import Regions
 from app.analysis.progression.series import (
     Describer,
@@ -91,12 +92,24 @@ def analyse_run(
         judged(series, found, detectable, shortfall, look, run.timeline), rates=summaries.rates()
     )
     flags |= awaiting_a_repeat(found, used)
-    if series.shortfall is not Shortfall.AT_FLOOR:
-        series = replace(series, projection=_projection(run, noise, summaries))
+    ahead, years = None, run.timeline.years
+    is_long_enough = run.timeline.freedom >= 2 and np.ptp(years) >= 0.99
+    if is_long_enough and series.shortfall is not Shortfall.AT_FLOOR:
+        values = run.measure.sign * summaries.on_latest_setup()
+        sd = weighing.whole_noise(run.measure, noise, run.layout, run.as_measured)
+        filters, worst = (
+            Filters(years, values, sd, run.measure.fast),
+            min(summaries.lowest, *values),
+        )
+        series = replace(series, projection=_projection(filters, run.measure.sign, worst))
+        if summaries.norms:
+            ahead = prospects(filters, days[-1], summaries.age_in_2000 + years[-1], worst)
     if run.measure is FIELD:
         series = _with_field_details(series, run)
     says = None if series.shortfall is Shortfall.AT_FLOOR else look
-    return SeriesAnalysis(series, flags, describer.findings(found), says, describer)
+    return SeriesAnalysis(
+        series, flags, describer.findings(found), says, describer, prospects=ahead
+    )
 
 
 def _describer(run: Run, noise: Noise, days: Sequence[date]) -> Describer:
@@ -120,22 +133,17 @@ def _describer(run: Run, noise: Noise, days: Sequence[date]) -> Describer:
     return Describer(run.kind, measure.name, measure.unit, regions, names, means, days)
 
 
-def _projection(run: Run, noise: Noise, summaries: Summaries) -> Projection | None:
-    measure, timeline = run.measure, run.timeline
-    if timeline.freedom < 2 or np.ptp(timeline.years) < 0.99:
-        return None
-    values = measure.sign * summaries.on_latest_setup()
-    sd = weighing.whole_noise(measure, noise, run.layout, run.as_measured)
-    ahead = forecast(timeline.years, values, sd, measure.fast, FORECAST_YEARS)
-    ends = np.maximum([ahead.value, ahead.low, ahead.high], min(summaries.lowest, values.min()))
-    value, *bounds = (rounded(measure.sign * each, 3) for each in ends)
+def _projection(filters: Filters, sign: float, worst: float) -> Projection:
+    ahead = filters.forecast(FORECAST_YEARS)
+    ends = np.maximum([ahead.value, ahead.low, ahead.high], worst)
+    value, *bounds = (rounded(sign * each, 3) for each in ends)
     return Projection(
         value,
         low=min(bounds),
         high=max(bounds),
-        years_used=round(float(np.ptp(timeline.years)), 1),
-        per_year=rounded(measure.sign * ahead.per_year, 2),
-        present=rounded(measure.sign * ahead.present, 3),
+        years_used=round(float(np.ptp(filters.years)), 1),
+        per_year=rounded(sign * ahead.per_year, 2),
+        present=rounded(sign * ahead.present, 3),
     )
 
 

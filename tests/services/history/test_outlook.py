@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from tests.analysis.fields.test_fields import NORMS, X, Y
+
+
+def follow(clinic, db_per_year, age_years=60, visits=9):
+    """Simulated fields, every six months, that start 4 dB down and lose evenly."""
+    rng = np.random.default_rng(0)
+    for visit in range(visits):
+        age = age_years + visit / 2
+        db = NORMS.model.expected_db(age) - 4 + db_per_year * visit / 2 + rng.normal(0, 1, 52)
+        points = [{"x_deg": x, "y_deg": y, "db": v} for x, y, v in zip(X, Y, db, strict=True)]
+        day = f"{2010 + visit // 2}-{1 + 6 * (visit % 2):02}-01"
+        last = clinic.measure(
+            kind="visual_field", values={}, points=points, acquired_at=day, age_years=age
+        )
+    clinic.work()
+    return last.json()
+
+
+def test_a_steady_loss_is_carried_on_and_the_horizon_is_the_clinics(clinic):
+    follow(clinic, -1)
+    outlook = clinic.history()["outlook"]
+    five, ten = outlook["md_db"]
+    assert (five["value"], ten["value"]) == pytest.approx((-13, -18), abs=1.5)
+    assert ten["low"] < five["low"] < -13 < five["high"]
+    # At 1 dB a year it reaches -20 dB at 76.
+    assert outlook["risk_of_severe_loss"] > 0.8
+    assert "by age 90 is roughly" in clinic.page("/ui/patients/A-1042")
+    clinic.request("PATCH", "/v1/clinic", json={"horizon_age": 68})
+    assert clinic.history()["outlook"]["risk_of_severe_loss"] < 0.05
+
+
+@pytest.mark.parametrize(("age_years", "risk"), [(60, pytest.approx(0.03, abs=0.025)), (88, None)])
+def test_a_stable_eye_has_a_small_risk_and_one_past_the_horizon_has_none(clinic, age_years, risk):
+    follow(clinic, 0, age_years)
+    assert clinic.history()["outlook"]["risk_of_severe_loss"] == risk
+
+
+def test_a_new_baseline_withdraws_the_outlook(clinic):
+    clinic.patch(follow(clinic, -1), baseline=True)
+    clinic.work()
+    assert clinic.history()["outlook"] is None
