@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+_TITLES = {"mr", "mrs", "ms", "miss", "dr", "prof"}
+_WITHOUT_STROKES = str.maketrans("øłđæ", "olda")
+
 
 def for_search(text: str) -> str:
     """The text without case or accents."""
@@ -23,15 +26,18 @@ def agree(first: str, second: str) -> bool:
     fewer, more = sorted((_words(first), _words(second)), key=len)
     if "".join(fewer) in ("".join(more), "".join(more[::-1])):
         return True
+    leans_on_its_initial = False
     for word in sorted(fewer, key=len, reverse=True):
         alike = (other for other in more if word == other[0] or other == word[0])
         if (match := word if word in more else next(alike, None)) is None:
             return False
+        leans_on_its_initial |= len(match) < len(word)
         more.remove(match)
-    return True
+    # John A Smith is not Anna Smith.
+    return not (leans_on_its_initial and any(len(word) > 1 for word in more))
 
 
 def _words(name: str) -> list[str]:
     # Devices that lack umlauts write ae, oe and ue.
-    plain = re.sub("(?<=[aou])e|['\u2019]", "", for_search(name))
-    return re.findall(r"[^\s.,^_-]+", plain)
+    plain = re.sub("(?<=[aou])e|['\u2019]", "", for_search(name).translate(_WITHOUT_STROKES))
+    return [word for word in re.findall(r"[^\s.,^_-]+", plain) if word not in _TITLES]

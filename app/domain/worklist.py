@@ -105,7 +105,9 @@ class Reason:
 
     @property
     def key(self) -> str:
-        return f"{self.concern} {self.exam.id}"
+        # A pressure that is corrected is new evidence.
+        value = f" {self.exam.iop_mmhg}" * (self.concern is Concern.HIGH_PRESSURE)
+        return f"{self.concern} {self.exam.id}{value}"
 
 
 @dataclass(frozen=True)

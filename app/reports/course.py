@@ -112,7 +112,7 @@ def outlook(history: History) -> Iterator[str]:
         f"({round(each.low)} to {round(each.high)})"
         for each in found.md_db
     )
-    yield f"If nothing changes, MD will be about {' and '.join(years)}."
+    yield f"On its course up to {day(found.as_of)}, MD reaches about {' and '.join(years)}."
     if found.risk_of_severe_loss is not None:
         yield (
             f"The risk of severe loss, an MD below {SEVERE_MD_DB} dB, by age {found.horizon_age} "
@@ -120,7 +120,7 @@ def outlook(history: History) -> Iterator[str]:
         )
     yield (
         f"This is a model's estimate from {found.visits} fields over {found.years_used:.1f} years. "
-        "Brackets are 95% intervals."
+        "Brackets are 95% intervals. A short series can understate the risk."
     )
     if history.progression.status.shows_loss:
         yield "It reads MD alone, so a loss in one place or in structure may make it too hopeful."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from uuid import UUID
 
-from app.domain.results import NOTICE, Action
+from app.domain.results import NOTICE, OTHER_PATIENT, Action
 from app.domain.worklist import OF_LOSS, Concern, Reason
 from app.reports import course, losses, presenters, wording
 from app.reports.cds_messages import Card, Link
@@ -29,8 +29,9 @@ def _calls_for_action(reason: Reason) -> bool:
     A fifth of healthy eyes are borderline or worse, and a tenth of sound scans are doubted.
     """
     if reason.concern in (Concern.RETAKE, Concern.CHECK_FILING):
-        return not reason.exam.is_assessed
-    return reason.concern in (*_URGENT, *OF_LOSS)
+        codes = [each.code for each in reason.exam.quality.findings] if reason.exam.quality else []
+        return not reason.exam.is_assessed or OTHER_PATIENT in codes
+    return reason.concern in (*_URGENT, *OF_LOSS, Concern.HIGH_PRESSURE)
 
 
 def grouped(eye: EyeView, reasons: Sequence[Reason]) -> list[list[Reason]]:
@@ -86,6 +87,10 @@ def _words(eye: EyeView, reason: Reason) -> Iterator[str]:
         yield f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}."
     if reason.concern is Concern.OUTSIDE_NORMAL_LIMITS:
         yield from wording.explanation(exam)
+        if exam.quality and exam.quality.may_be_misfiled:
+            yield "The exam may be misfiled, and so be another eye's."
+    elif reason.concern is Concern.HIGH_PRESSURE:
+        yield f"{wording.headline(exam)}."
     elif reason.concern in _ASKS and exam.quality:
         yield from (f.detail for f in exam.quality.findings if f.action is _ASKS[reason.concern])
     yield from [wording.UNVALIDATED] * _is_unvalidated(eye, reason)

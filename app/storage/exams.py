@@ -134,7 +134,7 @@ def pressure_of(row: ExamRow) -> float | None:
     counts = (
         row.result and row.result.verdict != Verdict.UNUSABLE and not (row.excluded or row.noisy)
     )
-    return row.inputs.get("values", {}).get(IOP) if counts else None
+    return row.inputs.get("values", {}).get(IOP) if counts and not unlike_the_record(row) else None
 
 
 def unlike_the_record(row: ExamRow) -> list[str]:

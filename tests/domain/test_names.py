@@ -14,6 +14,8 @@ from app.domain import names
         ("Anna Simulated", "Alma Simulated", False),
         ("B. Simulated", "Anna Simulated", False),
         ("Anna Simulated", "Anna Sample", False),
+        ("Mr Søren Test", "Soren A Test", True),
+        ("Sim A Test", "Anna Test", False),
         ("A Anna", "Anna Test", False),
     ],
 )

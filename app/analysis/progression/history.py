@@ -102,7 +102,9 @@ def analyse_eye(
     harm = likely_harm(status.findings, fast, sound, age_years)
     # An earlier series would forecast from before whatever the later fields have shown.
     *_, field = None, *(each for each in current if each.series.followed == MD)
-    ahead = field.prospects if field else None
+    # The filters take a sudden drop for a one-off, and would forecast calm after it.
+    is_steady = field and not any(each.large_drop for each in field.findings)
+    ahead = field.prospects if field and is_steady else None
     return EyeAnalysis(noise_flags, compactness, series, status, used, harm, ahead)
 
 

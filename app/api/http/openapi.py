@@ -24,6 +24,7 @@ _CAUSES = {
     500: "Papilla met an error.",
     503: "The database or the disk is not available. Send it again.",
 }
+_NAME_A_PATIENT = ("/v1/reviews", "/v1/treatments")
 _FILING = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05"}
 _RNFL = {"t": 83, "ts": 137, "ns": 95, "n": 76, "ni": 87, "ti": 128}
 _EXAMPLES: dict[str, object] = {
@@ -124,7 +125,7 @@ def _errors(path: str, method: str, operation: dict[str, Any]) -> list[int]:
     possible = {
         (400, 408, 413): has_body,
         (401, 403, 429): is_keyed,
-        (404,): "{" in path,
+        (404,): "{" in path or path in _NAME_A_PATIENT,
         (409,): is_keyed and (method != "get" or "{exam_id}/" in path),
         (412,): path.endswith(SERVICE),
         (415,): path.startswith("/dicomweb"),

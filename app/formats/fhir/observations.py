@@ -3,10 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import parse_qs
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from app.analysis import kinds
@@ -16,7 +25,7 @@ from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
 from app.domain.inputs.filing import sex_of
 from app.domain.inputs.layers import OF_THE_PATIENT
-from app.domain.inputs.parsing import folded
+from app.domain.inputs.parsing import Day, folded
 from app.formats.fhir import codes
 
 _READ = ("Bundle", "Observation", "Patient", "Device")
@@ -88,6 +97,17 @@ class DeviceName(_Part):
     name: str
 
 
+def _if_readable(value: object, read: ValidatorFunctionWrapHandler) -> object:
+    """A patient's details only describe an exam, so an unreadable one does not refuse it."""
+    try:
+        return read(value)
+    except ValidationError:
+        return None
+
+
+_IF_READABLE = WrapValidator(_if_readable)
+
+
 class HumanName(_Part):
     use: str | None = None
     text: str = ""
@@ -114,9 +134,9 @@ class Resource(Component):
     component: list[Component] = []
     manufacturer: str | None = None
     device_name: list[DeviceName] = []
-    name: list[HumanName] = []
-    birth_date: str = ""
-    gender: str | None = None
+    name: Annotated[list[HumanName], _IF_READABLE] | None = None
+    birth_date: Annotated[Day, _IF_READABLE] | None = None
+    gender: Annotated[str, _IF_READABLE] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -203,7 +223,10 @@ def _filing(
         return next(inside, known.get((link.reference or "").split("/_history/")[0], _NOTHING))
 
     patient, device = target(observation.subject), target(observation.device)
-    own, spellings = patient.identifier, sorted(patient.name, key=lambda n: n.use != "official")
+    own, spellings = (
+        patient.identifier,
+        sorted(patient.name or (), key=lambda n: n.use != "official"),
+    )
     identifiers = [*observation.subject.identifiers(), *(own if isinstance(own, list) else [own])]
     numbers = {i.value for i in identifiers if i.system == system and i.use != "old"}
     if len(numbers) != 1:
@@ -212,19 +235,18 @@ def _filing(
             "subject needs one identifier of the clinic's identifier_system (see /v1/clinic), "
             "itself, in a conditional reference or on a Patient in the bundle.",
         )
+    born, period = patient.birth_date, observation.effective_period
+    when = observation.effective_date_time or observation.effective_instant or period.start
     filing = {
         "kind": "oct",
         "patient_id": numbers.pop(),
         "patient_name": next(
             (n.in_full() for n in spellings if n.use not in ("old", "maiden")), ""
         ),
-        # FHIR allows a year alone, which would disagree with every whole date.
-        "birth_date": patient.birth_date if len(patient.birth_date) == len("1950-01-31") else None,
+        "birth_date": born if born and born.year > 1900 and str(born) < (when or "")[:10] else None,
         "sex": sex_of(patient.gender),
         "eye": eye,
-        "acquired_at": observation.effective_date_time
-        or observation.effective_instant
-        or observation.effective_period.start,
+        "acquired_at": when,
         "device": next((each.name for each in device.device_name), observation.device.display),
         "manufacturer": device.manufacturer,
     }

@@ -13,7 +13,7 @@ from app.domain.exam import Kind
 from app.domain.eye import parse_eye
 from app.domain.inputs.filing import sex_of
 from app.domain.inputs.imports import ImportInputs
-from app.domain.inputs.measurements import MD, MEASURED_KINDS, MeasurementFields
+from app.domain.inputs.measurements import CCT, IOP, MD, MEASURED_KINDS, MeasurementFields
 from app.domain.inputs.parsing import folded
 from app.domain.visual_field import Point
 from app.formats.devices import heyex
@@ -32,6 +32,7 @@ _NUMBERS = "age_years", "signal_quality", "circle_mm", "max_luminance_asb", *_DA
 _FIELDS = set(MeasurementFields.model_fields) - {"values", "points", "rnfl_profile_um"}
 _REQUIRED = "patient_id", "eye", "acquired_at"
 _FILING = {*_REQUIRED, "exam_time", "external_id", *_DAYS_IN}
+_OF_PRESSURE = IOP, CCT
 _NAME_PARTS = "given_name", "family_name"
 _FIELDS |= {"grid", "exam_time", *_DAYS_IN, *_NAME_PARTS}
 _Cells = dict[str, Any]
@@ -69,6 +70,7 @@ class _Table:
             "patient_name": lambda cell: cells.text(names.joined(cell)),
             # Studies code sex as 0, 1 or 2 in either order, which says nothing.
             "sex": sex_of,
+            **dict.fromkeys(_OF_PRESSURE, _number_or_text),
             "vfi_percent": lambda cell: cells.number(cell.removesuffix("%")),
         }
 
@@ -128,12 +130,16 @@ class _Table:
         method = fields.pop("method", None)
         points = self._points(read, values, fields)
         exams = []
-        for kind in [str(folded(fields["kind"]))] if "kind" in fields else held:
-            own = {k: v for k, v in values.items() if "kind" in fields or k in _COLUMNS_OF[kind]}
+        named = str(folded(fields["kind"])) if "kind" in fields else None
+        beside = [Kind.TONOMETRY] * (named != Kind.TONOMETRY and Kind.TONOMETRY in held)
+        for kind in [named, *beside] if named else held:
+            own = {k: v for k, v in values.items() if kind == named or k in _COLUMNS_OF[kind]}
+            if beside and kind == named:
+                own = {k: v for k, v in own.items() if k not in _OF_PRESSURE}
             stated = fields | {"kind": kind, "values": own}
             if method and kind in _COLUMNS_OF and kinds.measured(kind).HAS_METHOD:
                 stated["method"] = method
-            if points and ("kind" in fields or kind == Kind.VISUAL_FIELD):
+            if points and kind in (named, Kind.VISUAL_FIELD):
                 stated["points"] = points
             exams.append(Found(rows[0].number, stated, titles=self._sheet.titles))
         return exams
@@ -174,6 +180,14 @@ class _Table:
                 raise BadRow(f"{name} must be a number, counted from acquired_at.") from None
         if time and (day := fields.get("acquired_at")):
             fields["acquired_at"] = day.combine(day, time, day.tzinfo)
+
+
+def _number_or_text(cell: str) -> float | str | None:
+    """Text is left to be refused with its own exam, so that the row's others are kept."""
+    try:
+        return cells.number(cell)
+    except ValueError:
+        return cell
 
 
 def _agreed(rows: Sequence[_Cells]) -> _Cells:

@@ -42,6 +42,9 @@ def refresh(session: Session, patient: Patient) -> list[UUID]:
         setattr(
             patient, name, stated.get(name) or max(counts, key=counts.__getitem__, default=None)
         )
+        if place == 0 and patient.name:
+            # Another person's exam must not give the patient a birth date.
+            said = [row for row in said if not row[0] or names.agree(row[0], patient.name)]
     if before == [getattr(patient, name) for name in _IN_AN_EXAM]:
         return []
     patient.folded_name = patient.name and names.for_search(patient.name)

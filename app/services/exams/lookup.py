@@ -122,6 +122,8 @@ def view(session: Session, caller: Caller, row: ExamRow) -> Exam:
             return part
         return replace(part, model=replace(part.model, validated_on_this_device=True))
 
+    if not caller.may(Scope.READ):
+        exam.age_years = row.age_years
     if assessment := exam.assessment:
         severity = assessment.severity and marked(assessment.severity)
         exam.assessment = replace(marked(assessment), severity=severity)

@@ -94,6 +94,10 @@ def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
     ]
     found = analyse_eye(scans, readings, baselines, models, ages[-1] if ages else None)
     status = replace(found.progression, summary=losses.summary(found.progression))
+    fields = [each.series for each in found.series if each.prospects is found.prospects]
+    if found.prospects and worklist.is_overtaken(fields[-1].exam_ids[-1], rows, after_days=0):
+        # Later fields that the series could not use may be far worse.
+        found = replace(found, prospects=None)
     return replace(found, progression=status)
 
 

@@ -127,15 +127,29 @@ def _set_figures(entry: WorklistEntry, rows: Sequence[ExamRow], found: EyeAnalys
     """The latest reliable field's stage and MD, the latest series' rates, and the last pressure."""
     flags = found.noise_flags
     sound = (r for r in rows if not (r.excluded or flags.get(r.id, NoiseFlags()).noisy))
-    fields = (row.result.details.get("visual_field") or {} for row in sound if row.result)
-    *_, field = {}, *(each for each in fields if each.get("stage"))
+    fields = ((row, row.result.details.get("visual_field") or {}) for row in sound if row.result)
+    staged = [(row, field) for row, field in fields if field.get("stage")][-1:]
+    field = next((field for row, field in staged if not is_overtaken(row.id, rows)), {})
     entry.stage, entry.md_db = field.get("stage"), field.get("md_db")
-    rates = {s.series.followed: s.series.rates.get(s.series.followed or "") for s in found.series}
-    entry.md_db_per_year, entry.rnfl_um_per_year = (
-        rate.per_year if (rate := rates.get(name)) else None for name in (MD, "rnfl_g_um")
-    )
+    latest = {each.series.followed: each.series for each in found.series if each.series.exam_ids}
+
+    def rate_of(name: str) -> float | None:
+        if not (series := latest.get(name)) or name not in series.rates:
+            return None
+        stands = series.status.shows_loss or not is_overtaken(series.exam_ids[-1], rows)
+        return series.rates[name].per_year if stands else None
+
+    entry.md_db_per_year, entry.rnfl_um_per_year = rate_of(MD), rate_of("rnfl_g_um")
     measured = [(row.acquired_on, iop) for row in rows if (iop := exams.pressure_of(row))]
     entry.iop_mmhg = max(measured)[1] if measured else None
+
+
+def is_overtaken(exam_id: UUID, rows: Sequence[ExamRow], after_days: int = 365) -> bool:
+    """Whether the same part was tested again this much later, however that test turned out."""
+    exam = next(row for row in rows if row.id == exam_id)
+    later = (row for row in rows if (row.acquired_on - exam.acquired_on).days > after_days)
+    alike = (row for row in later if row.kind == exam.kind and not (row.excluded or row.noisy))
+    return any(exams.parts_seen(row) & exams.parts_seen(exam) for row in alike)
 
 
 def search(context: Context, caller: Caller, wanted: WorklistQuery) -> Page[Entry]:

@@ -21,10 +21,10 @@ from app.domain.inputs.imports import Outcome
 from app.domain.inputs.layers import without_derived_age
 from app.domain.job import Queue
 from app.services.access import audit, keys
-from app.services.exams import layers, lookup
+from app.services.exams import identity, layers, lookup
 from app.services.intake import repeats
 from app.services.runtime.context import Context
-from app.storage import exams, files, patients
+from app.storage import exams, files, jobs, patients
 from app.storage.base import Json
 from app.storage.database import Session
 from app.storage.new_exams import NewExams
@@ -257,7 +257,10 @@ class _Intake:
             if sent.amends and sent.inputs["values"].items() - exam.inputs["values"].items():
                 raise Conflict("not_corrected", "A reviewer has corrected that value. Use PATCH.")
             changed = layers.record_change(self._session, self._caller, exam, "Sent again.", before)
-        if not changed and exam.status != Status.FAILED:
+        if set(changed) <= {"patient_name", "sex"} and exam.status != Status.FAILED:
+            if changed:
+                eye_ids = [exam.eye_id, *identity.refresh(self._session, exam.eye.patient)]
+                jobs.refresh_histories(self._session, eye_ids, Queue.HISTORY)
             return Outcome.UNCHANGED
         layers.score_again(self._session, exam, self._queue)
         return Outcome.REVISED

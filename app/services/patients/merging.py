@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, select, update
 
+from app.domain import names
 from app.domain.access import Caller
+from app.domain.errors import Conflict
 from app.domain.events import EventType
 from app.domain.exam import Page
 from app.domain.eye import Eye
@@ -13,6 +15,7 @@ from app.services.access import audit
 from app.services.exams import identity, layers
 from app.services.history import held_losses
 from app.services.notify import events
+from app.services.patients import treatments
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
 from app.storage.database import Session
@@ -23,7 +26,6 @@ from app.storage.tables import (
     PatientAlias,
     PatientEye,
     ReviewRow,
-    TreatmentRow,
 )
 
 
@@ -64,6 +66,7 @@ def look_alikes(context: Context, caller: Caller, number: str | None = None) -> 
 
 def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: str) -> int:
     """Moves all of `old` to `new` and deletes `old`. Returns the number of exams that moved."""
+    _require_one_person(old, new)
     moving, staying = (exams.of_patient(session, patient.id) for patient in (old, new))
     before = {exam: layers.state_of(exam) for exam in (*moving, *staying)}
     for table in (PatientAlias, AuditEvent):
@@ -73,8 +76,9 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
         # Alerts go along, so that they are neither forgotten nor raised twice.
         target.alerts = [*target.alerts, *source.alerts]
         held_losses.carry_over(session, source.id, target.id)
-        for of_eye in (Misfiling, TreatmentRow, ReviewRow):
+        for of_eye in (Misfiling, ReviewRow):
             session.execute(update(of_eye).filter_by(eye_id=source.id).values(eye_id=target.id))
+        treatments.move(session, source, target)
         _join_plans(source, target)
         for exam in (exam for exam in moving if exam.eye is source):
             exam.eye = target
@@ -94,6 +98,18 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
         identity.score_at_new_age(session, moving)
     session.execute(delete(Patient).filter_by(id=old.id))
     return len(moving)
+
+
+def _require_one_person(old: Patient, new: Patient) -> None:
+    """Exams that disagree are flagged after a merge, but a stated detail would just be lost."""
+    births = {each.birth_date for each in (old, new)} - {None}
+    named_apart = old.name and new.name and not names.agree(old.name, new.name)
+    if old.stated and (named_apart or len(births) > 1):
+        raise Conflict(
+            "different_people",
+            "The two records have different names or birth dates. If they are one person, correct "
+            "the wrong one first.",
+        )
 
 
 def _join_plans(source: PatientEye, target: PatientEye) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from app.analysis.topography import both_eyes
 from app.domain.access import Caller
+from app.domain.errors import InvalidInput
 from app.domain.exam import Exam, Page
 from app.domain.eye import Eye
 from app.domain.history import History
@@ -53,6 +54,8 @@ def search(context: Context, caller: Caller, wanted: PatientQuery) -> Page[Perso
 
 def describe(context: Context, caller: Caller, number: str, sent: Details) -> PatientRecord:
     """Sets the details that are sent, and adds the patient if they are new."""
+    if not sent.model_fields_set:
+        raise InvalidInput("invalid_fields", "Send a name, a birth date or a sex to change.")
     with context.write(caller.clinic_id) as session:
         patient = patients.lock_or_add(session, number)
         stated = (patient.stated or {}) | sent.model_dump(mode="json", exclude_unset=True)

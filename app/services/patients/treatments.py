@@ -17,6 +17,7 @@ from app.storage.paging import page
 from app.storage.tables import PatientEye, TreatmentRow
 
 _OWN = {"kind", "name", "started_on", "ended_on"}
+_THE_SAME_IF = "kind", "name", "started_on"
 _ORDER = TreatmentRow.started_on, TreatmentRow.created_at, TreatmentRow.id
 
 
@@ -24,8 +25,9 @@ def add(context: Context, caller: Caller, sent: TreatmentInputs) -> tuple[Treatm
     """Returns the treatment, and whether it is new: sending it again doubles nothing."""
     with context.write(caller.clinic_id) as session:
         eye, own = _eye(session, sent), sent.model_dump(include=_OWN)
-        known = session.first(TreatmentRow, eye_id=eye.id, **own)
+        known = session.first(TreatmentRow, eye_id=eye.id, **{k: own[k] for k in _THE_SAME_IF})
         session.add(row := known or TreatmentRow(eye=eye, **own))
+        row.ended_on = sent.ended_on or row.ended_on
         session.flush()
         audit.record(session, caller, "treatment.added", [eye.patient_id])
         return view(row), known is None
@@ -76,6 +78,18 @@ def delete(context: Context, caller: Caller, treatment_id: UUID) -> Treatment:
         session.delete(row := session.require(TreatmentRow, "treatment", id=treatment_id))
         audit.record(session, caller, "treatment.deleted", [row.eye.patient_id])
         return view(row)
+
+
+def move(session: Session, source: PatientEye, target: PatientEye) -> None:
+    """For a merge. A treatment that both records hold is kept once."""
+    for row in session.scalars(select(TreatmentRow).filter_by(eye_id=source.id)).all():
+        same = {name: getattr(row, name) for name in _THE_SAME_IF}
+        if known := session.first(TreatmentRow, eye_id=target.id, **same):
+            known.ended_on = known.ended_on or row.ended_on
+            session.delete(row)
+        else:
+            row.eye = target
+    session.flush()
 
 
 def view(row: TreatmentRow) -> Treatment:

@@ -42,3 +42,14 @@ def test_a_new_baseline_withdraws_the_outlook(clinic):
     clinic.patch(follow(clinic, -1), baseline=True)
     clinic.work()
     assert clinic.history()["outlook"] is None
+
+
+@pytest.mark.parametrize("later", [{"stimulus_size": "V"}, {"false_positive_rate": 0.4}, {}])
+def test_a_calm_series_gives_no_outlook_once_far_worse_fields_follow(clinic, later):
+    follow(clinic, 0)
+    points = [{"x_deg": x, "y_deg": y, "db": 12 + x % 5} for x, y in zip(X, Y, strict=True)]
+    filing = {"acquired_at": "2016-01-01", "age_years": 66}
+    clinic.measured(kind="visual_field", values={}, points=points, **filing, **later)
+    assert clinic.history()["outlook"] is None
+    (entry,) = clinic.get("/v1/worklist").json()["items"]
+    assert (entry["md_db"] or -99) < -10

@@ -56,6 +56,25 @@ def test_a_high_pressure_opens_the_eye_but_setting_its_target_does_not(clinic):
     assert "1 Sep 2024, overdue" in clinic.page("/ui/service")
 
 
+def test_a_pressure_that_is_corrected_upward_opens_the_eye_again(clinic):
+    exam = pressure(clinic, 14)
+    review(clinic)
+    clinic.patch(exam, values={"iop_mmhg": 41})
+    assert [e["reviewed_at"] for e in entries(clinic)] == [None]
+
+
+@pytest.mark.parametrize("kind", ["oct", ""])
+def test_a_tables_pressure_is_its_own_exam_and_spoils_no_other(clinic, kind):
+    rows = (
+        f"{kind},A,OD,{y}-01-01,{um},{iop}" for y, um, iop in ((2020, 90, 18), (2021, 89, "18/19"))
+    )
+    table = "\n".join(["kind,patient_id,eye,acquired_at,rnfl_g_um,iop_mmhg", *rows])
+    outcomes = clinic.imported(table.encode())["rows"]
+    assert [(r["row"], f["column"]) for r in outcomes for f in r["faults"]] == [(3, "iop_mmhg")]
+    stored = sorted(exam["kind"] for exam in clinic.get("/v1/exams").json()["items"])
+    assert stored == ["oct", "oct", "tonometry"]
+
+
 def test_a_review_of_stale_evidence_stores_no_plan(clinic):
     pressure(clinic, 20)
     assert clinic.request("PUT", REVIEW, json={"note": "x", "evidence": "old"}).status_code == 409

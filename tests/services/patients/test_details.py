@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from app.analysis.simulation.measurements import simulated_field
+from app.domain.access import Scope
 from tests import dicoms
 from tests.services.outputs.test_fhir import SYSTEM, observation
 from tests.simulated_tables import rnfl
@@ -33,7 +34,7 @@ def test_only_the_details_that_are_sent_change(clinic):
     assert put(clinic, **ANNA).json()["patient_id"] == "A-1042"
     put(clinic, sex="M", birth_date=None)
     assert details(clinic) == ANNA | {"sex": "male", "birth_date": None}
-    for wrong in ({"birth_date": "2999-01-01"}, {"birth_date": "12/04/1950"}, {"sex": "1"}):
+    for wrong in ({"birth_date": "2999-01-01"}, {"birth_date": "12/04/1950"}, {"sex": "1"}, {}):
         assert put(clinic, **wrong).status_code == 422
 
 
@@ -102,6 +103,39 @@ def test_the_records_birth_date_gives_a_field_its_age(clinic):
     assert clinic.history()["series"][0]["followed"] == "md_db"
 
 
+def test_another_persons_exam_gives_the_record_no_birth_date(clinic):
+    put(clinic, name=ANNA["name"])
+    clinic.measured(patient_name="Alma Sample", birth_date="1935-01-01", sex="f")
+    assert details(clinic) == {"name": ANNA["name"], "birth_date": None, "sex": None}
+
+
+def test_a_repeat_that_only_adds_a_name_revises_nothing(clinic):
+    exam = clinic.measured()
+    assert clinic.measured(patient_name=ANNA["name"]) == exam
+    assert details(clinic)["name"] == ANNA["name"]
+
+
+def test_a_device_key_does_not_learn_the_records_age(clinic):
+    put(clinic, **ANNA)
+    assert clinic.with_scopes(Scope.UPLOAD).measured()["age_years"] is None
+
+
+@pytest.mark.parametrize(
+    "odd", [{"birthDate": "1900-01-01"}, {"birthDate": "1950"}, {"name": [{"family": None}]}]
+)
+def test_an_unreadable_detail_does_not_refuse_an_observation(clinic, odd):
+    clinic.request("PATCH", "/v1/clinic", json={"identifier_system": SYSTEM})
+    patient = {
+        "resourceType": "Patient",
+        "id": "p",
+        "identifier": [{"system": SYSTEM, "value": "A-1042"}],
+    }
+    sent = observation("86301-9", 90, subject={"reference": "#p"}, contained=[patient | odd])
+    assert clinic.post("/v1/fhir", **sent).is_success
+    clinic.work()
+    assert details(clinic) == dict.fromkeys(ANNA)
+
+
 def test_patients_are_found_by_id_or_name_in_any_case(clinic):
     clinic.measured(patient_id="ÄB_7", patient_name="Élodie Ölçer-Test")
     clinic.measured(patient_id="AB-8", values=rnfl(0.9), patient_name="Тест Пример")
@@ -121,6 +155,9 @@ def test_care_is_merged_and_erased_with_the_patient(clinic):
     clinic.post("/v1/treatments", patient_id="OLD", **drops)
     put(clinic, "/v1/patients/OLD", **ANNA | {"name": "Other Planted"})
     put(clinic, name="Anna Planted")
+    assert clinic.post("/v1/patients/OLD/merge", into="A-1042", reason="r").status_code == 409
+    put(clinic, "/v1/patients/OLD", name="A. Planted")
+    clinic.post("/v1/treatments", patient_id="A-1042", **drops)
     assert clinic.post("/v1/patients/OLD/merge", into="A-1042", reason="r").is_success
     clinic.work()
     record = clinic.get(PATH).json()

@@ -11,6 +11,7 @@ def test_a_treatment_is_recorded_once_corrected_and_deleted(clinic):
     assert clinic.request("PATCH", path, json={"ended_on": "2019-01-01"}).status_code == 422
     change = {"eye": "OS", "ended_on": "2021-01-01"}
     assert clinic.request("PATCH", path, json=change).json() == first.json() | change
+    assert clinic.post("/v1/treatments", **DROPS | {"eye": "OS"}).json()["ended_on"] == "2021-01-01"
     assert clinic.request("PATCH", path, json={"ended_on": None}).json()["ended_on"] is None
     for wanted, count in (({"eye": "left"}, 1), (EYE, 0), ({"patient_id": "nobody"}, 0)):
         assert len(clinic.get("/v1/treatments", **wanted).json()["items"]) == count
