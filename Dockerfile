@@ -7,6 +7,9 @@ COPY . .
 RUN /opt/papilla/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.11-slim
+# Fonts for names in the scripts that the package has none for.
+RUN apt-get update && apt-get install -y --no-install-recommends fonts-noto-core \
+    && rm -r /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home papilla && install -d -o papilla -m 700 /data
 COPY --from=build /opt/papilla /opt/papilla
 ENV PATH=/opt/papilla/bin:$PATH PAPILLA_DATA_DIR=/data

@@ -72,5 +72,12 @@ def clinic(client, context):
 
 def pytest_collection_modifyitems(items):
     """What these files test lies above the database, so one kind of it is enough."""
-    above = {"test_access.py", "test_fhir.py", "test_pages.py", "test_reports.py"}
+    above = {
+        "test_access.py",
+        "test_entering.py",
+        "test_glance.py",
+        "test_fhir.py",
+        "test_pages.py",
+        "test_reports.py",
+    }
     items[:] = [i for i in items if not (i.path.name in above and "[sqlite" in i.name)]

@@ -1,8 +1,10 @@
 """Who is calling, and what they may do."""
 
 from dataclasses import dataclass
+from datetime import date, datetime
 from enum import StrEnum
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from app.domain.errors import NotPermitted
 
@@ -28,6 +30,10 @@ class Caller:
     scopes: frozenset[Scope]
     timezone: str
     catalog_revision: int
+
+    @property
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.timezone)).date()
 
     def may(self, scope: Scope) -> bool:
         return bool(self.scopes & {scope, Scope.ADMIN})

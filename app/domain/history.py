@@ -168,12 +168,16 @@ class PointChange:
 
 @dataclass(frozen=True)
 class FollowUpField:
-    """How many points are worse on this field, and on two or three in a row."""
+    """How many points are worse on this field, and on two or three in a row.
+
+    `places` gives each worse point's x and y, and on how many fields in a row it has been so.
+    """
 
     day: date
     worse: int
     twice: int
     three_times: int
+    places: tuple[tuple[float, float, float], ...] = ()
 
 
 @dataclass(frozen=True)

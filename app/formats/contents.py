@@ -20,6 +20,7 @@ from app.formats.text import decoded, is_binary
 
 _ROW_OF_NUMBERS = re.compile(r"(?m)(?:^|\r)[^\d\r\n]*+(?:\d[\d.]*+[^\d\r\n]{1,999}+){31}\d[^\r\n]*")
 _EYE_OR_DATE = re.compile(r"(?i)\b(od|os|[rl]e?|right|left|\d\d?[-/]\d\d?[-/]\d+|\d{4}-\d\d)\b")
+_JSON = re.compile(r'\s*(\[\s*)?{\s*"')
 _OTHER_SIGNATURES = b"%PDF", b"MATLAB ", b"CMDb"
 
 
@@ -57,17 +58,29 @@ def read_contents(data: bytes, options: ImportInputs, identifier_system: str) ->
     """The exams in a file of text, or in a workbook. None if it is a grid of heights."""
     if sheets.is_workbook(data):
         return read_measurements(data, options)
-    text = decoded(data, options.encoding or humphrey.declared_encoding(data))
+    text = _text_of(data, options)
     if humphrey.is_xml(text):
         sheets.require_table_size(len(data))
         return humphrey.read_fields(text, options)
-    if re.match(r'\s*(\[\s*)?{\s*"', text):
+    if _JSON.match(text):
         sheets.require_table_size(len(data))
         return _from_json(text, options, identifier_system)
     if separator := octopus.separator_of(text):
         sheets.require_table_size(len(data))
         return octopus.read_fields(text, separator, options)
     return None if _is_grid(text[: 2**20], options) else read_measurements(data, options)
+
+
+def is_plain_table(data: bytes, options: ImportInputs) -> bool:
+    """Whether a file of numbers has headers that a sender can map."""
+    if sheets.is_workbook(data):
+        return True
+    text = _text_of(data, options)
+    return not (humphrey.is_xml(text) or _JSON.match(text) or octopus.separator_of(text))
+
+
+def _text_of(data: bytes, options: ImportInputs) -> str:
+    return decoded(data, options.encoding or humphrey.declared_encoding(data))
 
 
 def _is_grid(top: str, options: ImportInputs) -> bool:

@@ -15,7 +15,7 @@ from app.domain.worklist import OF_LOSS, Reason
 from app.reports import losses, presenters
 from app.reports.measures import SECTOR_NAMES, described
 from app.reports.views import EyeView
-from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, noise
+from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, isolated, noise
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ def finding(eye: EyeView) -> EyeFinding:
         code, first = now[0].concern, CONCERNS[now[0].concern]
     elif eye.reasons:
         code, first = "earlier", "An earlier finding awaits review"
+    elif not eye.history.up_to_date:
+        code, first = "waiting", "Being brought up to date"
     elif status is Progression.TOO_FEW_EXAMS and exam and exam.assessment:
         code, first = exam.assessment.category, headline(exam)
     said = [f"{PROGRESSIONS[status]}."] * (first != PROGRESSIONS[status])
@@ -52,15 +54,24 @@ def finding(eye: EyeView) -> EyeFinding:
 
 def _after_the_status(history: History) -> Iterator[str]:
     """The sentences that explain the status of progression."""
-    found = history.progression
-    yield from losses.sentences(found)
-    if not found.status.shows_loss:
+    yield from losses.sentences(history.progression)
+    yield from limits(history)
+    yield from reservations(history)
+
+
+def limits(history: History) -> Iterator[str]:
+    """If no loss shows: what each measure could have shown."""
+    if not history.progression.status.shows_loss:
         for each in presenters.main_series(history):
             if text := " ".join(losses.reach(each)):
                 yield f"{_measure_name(each)}: {text[0].lower()}{text[1:]}"
-    if found.status is not Progression.LIKELY:
-        for each in (s for s in history.series if s.status is Progression.LIKELY):
-            yield f"{series_name(each)} showed likely progression."
+
+
+def reservations(history: History) -> Iterator[str]:
+    """Series that are graver than the eye's status, and exams that it does not reflect."""
+    for each in history.series:
+        if each.status.gravity > history.progression.status.gravity:
+            yield f"{series_name(each)} showed {PROGRESSIONS[each.status].lower()}."
     if not history.up_to_date:
         yield "The latest exams or changes are not reflected yet."
 
@@ -74,9 +85,8 @@ def earlier(reason: Reason) -> str:
 
 def series_name(series: Series) -> str:
     measure = _measure_name(series)
-    name = ", ".join(
-        filter(None, [*dict.fromkeys([KINDS[series.kind], measure]), series.layout, series.device])
-    )
+    parts = *dict.fromkeys([KINDS[series.kind], measure]), series.layout, series.device
+    name = ", ".join(map(isolated, filter(None, parts)))
     days = dict.fromkeys(map(day, (series.first_visit, series.last_visit)))
     return f"{name} ({' to '.join(days)})"
 
@@ -105,25 +115,30 @@ def series_findings(series: Series) -> Iterator[str]:
 
 
 def outlook(history: History) -> Iterator[str]:
-    if (found := history.outlook) is None:
+    if (found := history.outlook) is None or not history.up_to_date:
         return
     years = (
         f"{round(each.value)} dB in {found.as_of.year + each.years} "
         f"({round(each.low)} to {round(each.high)})"
         for each in found.md_db
     )
-    yield f"On its course up to {day(found.as_of)}, MD reaches about {' and '.join(years)}."
+    yield f"On this course, MD reaches about {' and '.join(years)}."
     if found.risk_of_severe_loss is not None:
         yield (
-            f"The risk of severe loss, an MD below {SEVERE_MD_DB} dB, by age {found.horizon_age} "
+            f"The risk of an MD below {SEVERE_MD_DB} dB by age {found.horizon_age} "
             f"is roughly {found.risk_of_severe_loss:.0%}."
         )
-    yield (
-        f"This is a model's estimate from {found.visits} fields over {found.years_used:.1f} years. "
-        "Brackets are 95% intervals. A short series can understate the risk."
-    )
     if history.progression.status.shows_loss:
         yield "It reads MD alone, so a loss in one place or in structure may make it too hopeful."
+
+
+def outlook_method(history: History) -> Iterator[str]:
+    if (found := history.outlook) and history.up_to_date:
+        yield (
+            f"The outlook is a model's estimate from {found.visits} fields over "
+            f"{found.years_used:.1f} years, up to {day(found.as_of)}. Brackets are 95% intervals. "
+            "A short series can understate the risk."
+        )
 
 
 def why_left_out(exam: HistoryExam, history: History) -> str:

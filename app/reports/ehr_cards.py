@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from uuid import UUID
 
-from app.domain.results import NOTICE, OTHER_PATIENT, Action
+from app.domain.results import NOTICE, OTHER_PATIENT
 from app.domain.worklist import OF_LOSS, Concern, Reason
 from app.reports import course, losses, presenters, wording
 from app.reports.cds_messages import Card, Link
@@ -16,11 +16,6 @@ _URGENT = (
     Concern.CLINICIAN_REVIEW,
     Concern.OUTSIDE_NORMAL_LIMITS,
 )
-_ASKS = {
-    Concern.CLINICIAN_REVIEW: Action.CLINICIAN_REVIEW,
-    Concern.RETAKE: Action.RETAKE,
-    Concern.CHECK_FILING: Action.FIX_METADATA,
-}
 
 
 def _calls_for_action(reason: Reason) -> bool:
@@ -91,8 +86,10 @@ def _words(eye: EyeView, reason: Reason) -> Iterator[str]:
             yield "The exam may be misfiled, and so be another eye's."
     elif reason.concern is Concern.HIGH_PRESSURE:
         yield f"{wording.headline(exam)}."
-    elif reason.concern in _ASKS and exam.quality:
-        yield from (f.detail for f in exam.quality.findings if f.action is _ASKS[reason.concern])
+    elif reason.concern in wording.ASKED and exam.quality:
+        yield from (
+            f.detail for f in exam.quality.findings if f.action is wording.ASKED[reason.concern]
+        )
     yield from [wording.UNVALIDATED] * _is_unvalidated(eye, reason)
 
 

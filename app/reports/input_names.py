@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from app.reports.measures import described
@@ -16,18 +17,41 @@ LABELS = {
     "next_due": "next visit", "started_on": "start", "ended_on": "end", "iop_mmhg": "pressure",
     "cct_um": "corneal thickness",
 }  # fmt: skip
-_ONLY_AS_A_NAME = {"positive": "values are", "noisy": "flagged as noisy"}
+_ONLY_AS_A_NAME = {
+    "positive": "values are", "noisy": "flagged as noisy", "db": "threshold of the row's point",
+    "x_deg": "point's x (degrees)", "y_deg": "point's y (degrees)", "day": "days since the date",
+    "years": "years since the date",
+}  # fmt: skip
 _NAMES = re.compile(rf"\b(?:values\.)?({'|'.join(LABELS)})\b")
+_VALUE = re.compile(r"\b(?:values\.)?((?:rnfl|mrw|bmo|macula|md|psd|vfi)_\w+)")
+_PHRASES = {
+    "Check positive against": "Check the sign (heights or depths) against",
+    "If positive is right": "If the sign is right",
+    "positive is missing": "Say whether the values are heights or depths",
+    "Name its columns patient_id, eye, acquired_at and so on, or send columns to map them": (
+        "Say what each column holds"
+    ),
+    "Send columns to map them": "Say what each column holds",
+    "Send columns to say which it is": "Say which column it is",
+    "Use values to map a code.": "",
+    "To map a code, send values.": "",
+    "values is missing": "Fill in at least one value",
+    "send no_data=0": "set the value of a missing pixel to 0",
+}
 
 
 def reworded(message: str) -> str:
     """A message for the API's callers, with the pages' words for its inputs."""
+    for phrase, plain in _PHRASES.items():
+        message = message.replace(phrase, plain)
+    message = re.sub(r"(?<=\d )um\b", "µm", message)
 
     def label(found: re.Match[str]) -> str:
         starts_a_sentence = message[: found.start()].rstrip()[-1:] in ("", ".")
         return f"{'The' if starts_a_sentence else 'the'} {LABELS[found[1]]}"
 
-    return _NAMES.sub(label, message)
+    message = _NAMES.sub(label, message)
+    return _VALUE.sub(lambda found: described(found[1])[0], message)
 
 
 def changed(before: dict[str, Any], after: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
@@ -37,8 +61,15 @@ def changed(before: dict[str, Any], after: dict[str, Any]) -> Iterator[tuple[str
         if isinstance(was, dict) or isinstance(now, dict):
             yield from changed(was or {}, now or {})
         elif was != now:
-            label = (LABELS | _ONLY_AS_A_NAME).get(name) or described(name)[0]
-            yield label[0].upper() + label[1:], _shown(was), _shown(now)
+            yield label_of(name), _shown(was), _shown(now)
+
+
+@lru_cache(maxsize=1024)
+def label_of(name: str) -> str:
+    if point := re.fullmatch(r"s(\d+)", name):
+        return f"Point {point[1]}"
+    label = (LABELS | _ONLY_AS_A_NAME).get(name) or described(name)[0]
+    return label[0].upper() + label[1:]
 
 
 def _shown(value: object) -> str:

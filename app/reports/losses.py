@@ -30,7 +30,7 @@ _SHORTFALLS = {
 
 
 def summary(status: EyeStatus) -> str:
-    sources = f", from {_listed(status.joined)}" if status.joined else ""
+    sources = f", from {listed(status.joined)}" if status.joined else ""
     return " ".join([f"{PROGRESSIONS[status.status]}{sources}.", *sentences(status)])
 
 
@@ -40,6 +40,11 @@ def sentences(status: EyeStatus, kind: Kind | None = None) -> Iterator[str]:
     yield from map(loss, findings[:_MOST_FINDINGS])
     if more := len(findings[_MOST_FINDINGS:]):
         yield f"There {'are' if more > 1 else 'is'} {more} more."
+    yield from certainty(status, findings)
+
+
+def certainty(status: EyeStatus, findings: Sequence[LossFinding]) -> Iterator[str]:
+    """What would confirm these findings, and whether the kinds of exam agree."""
     if any(each.large_drop and each.status is Progression.POSSIBLE for each in findings):
         yield "Repeat the test soon, to confirm the drop."
     elif findings and status.status is Progression.POSSIBLE:
@@ -50,7 +55,7 @@ def sentences(status: EyeStatus, kind: Kind | None = None) -> Iterator[str]:
     if findings and set(status.disagreeing) == set(status.joined):
         yield "No kind of exam shows it alone, but together they do."
     elif calm and status.status.shows_loss:
-        yield f"Taken alone, {_listed(calm)} would show no change."
+        yield f"Taken alone, {listed(calm)} would show no change."
     if status.agreeing_sectors:
         sectors = ", ".join(SECTOR_NAMES[sector] for sector in status.agreeing_sectors)
         yield f"Structure and field agree on these parts of the disc: {sectors}."
@@ -66,7 +71,16 @@ def loss(found: LossFinding) -> str:
         what = f"{way} {size} at once on {day(found.since)}"
         what += f", and still on {day(found.until)}" * (found.until > found.since)
     sure = "Confirmed" if found.status is Progression.LIKELY else "Not yet confirmed"
-    return f"{_place(found)}: {what}. {sure}."
+    return f"{place(found)}: {what}. {sure}."
+
+
+def in_brief(found: LossFinding) -> str:
+    way = "down" if found.change <= 0 else "up"
+    size = amount(abs(found.change), unit_sign(found.unit))
+    when = f"{found.since:%b %Y} to {found.until:%b %Y}"
+    when = f"at once on {day(found.since)}" if found.course is Course.STEP else when
+    doubt = " (unconfirmed)" * (found.status is not Progression.LIKELY)
+    return f"{place(found)}: {way} {size}, {when}{doubt}."
 
 
 def reach(series: Series) -> Iterator[str]:
@@ -103,13 +117,13 @@ def amount(value: float, unit: str) -> str:
     return f"{value:z.{digits}f} {unit}".strip()
 
 
-def _place(found: LossFinding) -> str:
-    if place := presenters.of(found.kind).places.get(found.where):
-        return place
+def place(found: LossFinding) -> str:
+    if named := presenters.of(found.kind).places.get(found.where):
+        return named
     where = "all round" if found.where == "g" else SECTOR_NAMES[found.where]
     return f"{described(found.measure)[0]}, {where}"
 
 
-def _listed(kinds: Sequence[Kind]) -> str:
+def listed(kinds: Sequence[Kind]) -> str:
     *rest, last = (presenters.of(kind).in_a_sentence for kind in dict.fromkeys(kinds))
     return f"{', '.join(rest)} and {last}" if rest else last

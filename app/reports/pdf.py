@@ -1,93 +1,133 @@
-"""The one-page reports of an exam and of an eye's history."""
+"""What the one-page reports of an exam and of an eye hold. report.typ lays them out."""
 
-from datetime import datetime
+import re
+from collections.abc import Iterator, Sequence
+from datetime import date
 from itertools import zip_longest
 
 from app.domain.eye import Eye
-from app.reports import course, figures, presenters, wording
+from app.domain.patient import Person
+from app.domain.results import NOTICE
+from app.reports import course, figures, glance, presenters, wording
+from app.reports.figures import fields
 from app.reports.measures import described, number
-from app.reports.sheet import Sheet
 from app.reports.views import Compared, ExamView, EyeView
 
-_MEASURES, _SERIES, _LEFT_OUT = 7, 5, 6
+_MEASURES, _LEFT_OUT, _FIELDS_ACROSS = 7, 6, 7
+Part = dict[str, object]
 
 
-def of_exam(view: ExamView, printed_at: datetime) -> bytes:
-    exam = view.exam
-    about = [wording.KINDS[exam.kind], wording.day(exam.acquired_at), exam.device]
-    sheet = _start(exam.patient_id or "", exam.eye, ", ".join(filter(None, about)))
-    sheet.text(f"Exam {exam.id}, revision {exam.revision}. Printed {wording.day(printed_at)}.", 7)
-    sheet.finding(wording.headline(exam), wording.explanation(exam), wording.cautions(view))
+def of_exam(view: ExamView, today: date) -> Part:
+    exam, found = view.exam, view.exam.assessment
+    about = wording.KINDS[exam.kind], wording.day(exam.acquired_at), exam.device
+    panels = [panel.svg for name in view.figures for panel in figures.draw(name, view)]
+    parts: list[Part] = []
     if exam.quality:
-        sheet.heading(f"Quality: {wording.VERDICTS[exam.quality.verdict].lower()}")
-        for finding in exam.quality.findings:
-            sheet.text(f"{wording.ACTIONS[finding.action]}: {finding.detail}")
+        parts.append({"title": f"Quality: {wording.VERDICTS[exam.quality.verdict].lower()}"})
+    parts.append({"figures": panels, "across": 3})
     if compared := view.compared[:_MEASURES]:
-        sheet.heading("Measures behind the score, the most unusual first")
         by_age = "Percentile for age" * any(each.percentile for each in compared)
-        header = "", "This eye", "95% of healthy eyes", "", by_age
-        sheet.table([header, *map(_row, compared)], (66, 26, 38, 18, 32))
+        rows = [("", "This eye", "95% of healthy eyes", "", by_age), *map(_row, compared)]
+        parts.append({"title": "Measures behind the score, the most unusual first", "rows": rows})
     if exam.rim:
         validity = "" if exam.rim.model.validated_on_this_device else " (not validated here)"
-        sheet.text(f"Rim area: {wording.CATEGORIES[exam.rim.category].lower()}{validity}.")
-    if exam.assessment and exam.assessment.scores:
-        sheet.heading("Each classifier's probability of glaucoma")
-        cells = [
-            f"{wording.classifier(name)}: {wording.percent(score)}"
-            for name, score in exam.assessment.scores.items()
-        ]
-        sheet.table(list(zip_longest(*[iter(cells)] * 3, fillvalue="")), (60, 60, 60))
-    if exam.assessment and exam.assessment.model:
-        sheet.heading("Model")
-        sheet.text(wording.model(exam.assessment.model)[:600])
-    drawn = [figures.draw(name, view) for name in view.figures]
-    return sheet.finished([drawn[:3], drawn[3:]])
+        parts.append(
+            {"title": f"Rim area: {wording.CATEGORIES[exam.rim.category].lower()}{validity}"}
+        )
+    if found and found.scores:
+        cells = (f"{wording.classifier(k)}: {wording.percent(v)}" for k, v in found.scores.items())
+        in_threes = list(zip_longest(*[cells] * 3, fillvalue=""))
+        parts.append({"title": "Each classifier's probability of glaucoma", "rows": in_threes})
+    if found and found.model:
+        parts.append({"title": "Model", "lines": [wording.model(found.model)[:600]]})
+    told = ", ".join(wording.shortened(each, 30) for each in about if each)
+    source = f"Exam {exam.id}, revision {exam.revision}. "
+    return _report(view.patient, exam.eye, told, glance.of_exam(view), parts, today, source)
 
 
-def of_eye(view: EyeView, printed_at: datetime) -> bytes:
-    history = view.history
+def of_eye(view: EyeView, today: date) -> Part:
+    history, present = view.history, figures.names(view)
     days = [wording.day(exam.acquired_at) for exam in history.exams]
-    about = f"History of {len(days)} exams, {days[0]} to {days[-1]}" if days else "No exams"
-    sheet = _start(history.patient_id, history.eye, about)
-    sheet.text(f"Printed {wording.day(printed_at)}.", 7)
-    found = course.finding(view)
-    sheet.finding(found.headline, found.sentences, ())
-    if history.outlook and history.up_to_date:
-        sheet.text(f"Outlook. {' '.join(course.outlook(history))}", 8)
-    sheet.heading("Series, those with a loss first")
-    latest = presenters.main_series(history)
-    main = (s for s in history.series[::-1] if s in latest or s.status.shows_loss)
-    shown = sorted(main, key=lambda each: -each.status.gravity)[:_SERIES]
-    for series in shown:
-        sheet.text(f"{course.series_name(series)}. {' '.join(course.series_findings(series))}", 8)
-    if others := len(history.series) - len(shown):
-        sheet.text(f"{others} more series are on the patient's page.", 8)
-    _left_out(sheet, view)
-    sheet.heading("Latest results")
-    for each in view.latest:
-        exam, info = each.exam, each.exam.assessment and each.exam.assessment.model
-        model = f" Model: {info.name} {info.version}." if info else ""
-        words = [
-            f"{wording.headline(exam).lower()}.",
-            *wording.in_brief(exam),
-            *wording.cautions(each),
-        ]
-        title = f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}"
-        sheet.text(f"{title}: {' '.join(words)}{model}", 8)
-    drawn = {name: figures.draw(name, view) for name in view.figures}
-    layout = (
-        ("timeline", "change"),
-        ("subtypes", "field-change" if "field-change" in drawn else "distance"),
+    about = f"{len(days)} exam{'s' * bool(days[1:])}, " + " to ".join(
+        dict.fromkeys(days[:1] + days[-1:])
     )
-    return sheet.finished([[drawn[name] for name in row if name in drawn] for row in layout])
+    parts = list(_figures(view, present if history.up_to_date else []))
+    parts.append({"title": "Latest results", "lines": list(map(_result, view.latest))})
+    if treated := [f"{wording.isolated(t.name)} ({wording.treatment(t)})" for t in view.treatments]:
+        parts.append({"title": "Treatment, the latest first", "lines": [_some(treated)]})
+    left_out = [
+        f"{wording.KINDS[exam.kind]} of {wording.day(exam.acquired_at)} ({why})"
+        for exam in history.exams[::-1]
+        if (why := course.why_left_out(exam, history))
+    ]
+    if left_out:
+        parts.append({"title": "Left out of the trends", "lines": [_some(left_out)]})
+    series = (
+        f"{course.series_name(s)}: {_visits(s.visits)}." for s in presenters.main_series(history)
+    )
+    if method := " ".join([*series, *course.outlook_method(history)]):
+        parts.append({"title": "Method", "lines": [method]})
+    return _report(view.patient, history.eye, about, glance.of_eye(view), parts, today)
 
 
-def _start(patient_id: str, eye: Eye, about: str) -> Sheet:
-    sheet = Sheet("Papilla report")
-    sheet.text(f"Patient {patient_id}", 12)
-    sheet.text(wording.EYES[eye], 12, bold=True)
-    sheet.text(about)
-    return sheet
+def _figures(view: EyeView, present: Sequence[str]) -> Iterator[Part]:
+    """The timeline with four maps beside it, and then a row of fields."""
+    over_time = (name for name in ("sectors", "field-change", "change") if name in present)
+    panels = [panel for name in over_time for panel in figures.draw(name, view)]
+    wanted = "rnfl", "departure", "field"
+    latest = ((name, each) for name in wanted for each in view.latest if name in each.figures)
+    # Of a field, the total deviation: the pattern deviation fades at the end stage.
+    while len(panels) < 4 and (more := next(latest, None)):
+        panels.append(figures.draw(*more)[:2][-1])
+    maps = [panel.svg for panel in panels[:4]]
+    if "timeline" in present:
+        yield {"beside": figures.draw("timeline", view)[0].svg, "figures": maps}
+    else:
+        yield {"figures": maps, "across": 4}
+    for series in view.field_series[:2] if present else ():
+        shown = [panel.svg for panel in fields.greyscales(view, series, _FIELDS_ACROSS - 5)]
+        yield {"figures": shown, "across": _FIELDS_ACROSS, "lines": [wording.FIELD_MARKS]}
+
+
+def _report(
+    patient: Person,
+    eye: Eye,
+    about: str,
+    found: glance.Glance,
+    parts: list[Part],
+    today: date,
+    source: str = "",
+) -> Part:
+    identity = f"Patient {wording.isolated(_breakable(patient.patient_id))}"
+    rest = [f"{identity}."] * bool(patient.name) + [wording.born(patient)]
+    return vars(found) | {
+        "name": wording.isolated(_breakable(patient.name)) if patient.name else identity,
+        "patient": " ".join(rest),
+        "eye": wording.EYES[eye],
+        "about": about,
+        "parts": parts,
+        "footer": f"{source}Printed {wording.day(today)}. {NOTICE}",
+    }
+
+
+def _breakable(text: str) -> str:
+    """Breaks a word that is wider than the line, which would otherwise run off the page."""
+    return re.sub(r"\S{24}(?=\S{8})", "\\g<0>\N{ZERO WIDTH SPACE}", text)
+
+
+def _result(view: ExamView) -> str:
+    exam = view.exam
+    words = f"{glance.exam_headline(view)[1]}.", *wording.in_brief(exam), *wording.cautions(view)
+    return f"{wording.KINDS[exam.kind]}, {wording.day(exam.acquired_at)}: {' '.join(words)}"
+
+
+def _visits(count: int) -> str:
+    return f"{count} usable visit{'s' * (count != 1)}"
+
+
+def _some(notes: Sequence[str]) -> str:
+    more = f"; and {len(notes) - _LEFT_OUT} earlier" if notes[_LEFT_OUT:] else ""
+    return f"{'; '.join(notes[:_LEFT_OUT])}{more}."
 
 
 def _row(measure: Compared) -> tuple[str, ...]:
@@ -99,15 +139,3 @@ def _row(measure: Compared) -> tuple[str, ...]:
         measure.beyond,
         wording.percentile(measure.percentile),
     )
-
-
-def _left_out(sheet: Sheet, view: EyeView) -> None:
-    notes = [
-        f"{wording.KINDS[exam.kind]} of {wording.day(exam.acquired_at)} ({why})"
-        for exam in view.history.exams[::-1]
-        if (why := course.why_left_out(exam, view.history))
-    ]
-    if notes:
-        more = f"; and {len(notes) - _LEFT_OUT} earlier" if notes[_LEFT_OUT:] else ""
-        sheet.heading("Quality: left out of the trends")
-        sheet.text(f"{'; '.join(notes[:_LEFT_OUT])}{more}.", 8)

@@ -1,6 +1,7 @@
 """What pages, figures and documents are made from. Times are on the clinic's clock."""
 
 from dataclasses import dataclass
+from datetime import date
 from uuid import UUID
 
 from app.analysis import kinds
@@ -11,7 +12,9 @@ from app.domain.exam import Exam
 from app.domain.height_map import HeightMap
 from app.domain.history import ChangeMap, History, NoisyReason, Series
 from app.domain.inputs.measurements import CCT, IOP
+from app.domain.patient import Person
 from app.domain.results import GRAVEST_FIRST
+from app.domain.treatment import Treatment
 from app.domain.worklist import Entry, Reason
 from app.reports import presenters
 
@@ -47,6 +50,7 @@ class ExamView:
     """
 
     exam: Exam
+    patient: Person
     inputs: kinds.Inputs
     values: dict[str, float]
     healthy: dict[str, Range]
@@ -56,7 +60,17 @@ class ExamView:
     scan: HeightMap | None = None
     former_values: tuple[str, ...] = ()
     twin_id: UUID | None = None
-    patient_name: str | None = None
+
+    @property
+    def day(self) -> date | None:
+        return self.exam.acquired_at and self.exam.acquired_at.date()
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(self.exam.quality and self.exam.quality.usable and not self.noisy_reasons)
+
+    def is_thin(self, name: str) -> bool:
+        return name in self.healthy and self.values[name] < self.healthy[name][0]
 
     @property
     def compared(self) -> list[Compared]:
@@ -81,18 +95,20 @@ class EyeView:
     """An eye's data for reports. `latest` is each kind's last reliable exam, or else its last."""
 
     history: History
+    patient: Person
+    treatments: list[Treatment]
     change_maps: list[ChangeMap | None]
     subtypes: SubtypeModel
     exams: dict[UUID, Exam]
     latest: list[ExamView]
     reasons: list[Reason]
     entry: Entry | None
-    revision: int
 
     @property
     def gravest(self) -> Exam | None:
         """The least reassuring of the latest results."""
-        by_category = {e.exam.assessment.category: e.exam for e in self.latest if e.exam.assessment}
+        judged = (e.exam for e in self.latest if not presenters.of(e.exam.kind).reading)
+        by_category = {exam.assessment.category: exam for exam in judged if exam.assessment}
         return next((by_category[each] for each in GRAVEST_FIRST if each in by_category), None)
 
     @property
@@ -115,17 +131,20 @@ class EyeView:
         return next(filter(None, reversed(self.change_maps)), None)
 
     @property
-    def field_series(self) -> Series | None:
-        return next((each for each in reversed(self.history.series) if each.points), None)
-
-    @property
-    def figures(self) -> list[str]:
-        placed = sum(bool(exam.map_unit) and not exam.excluded for exam in self.history.exams)
-        present = {
-            "timeline": any(len(each.by_visit) > 1 for each in self.history.series),
-            "change": self.change_map,
-            "field-change": self.field_series,
-            "subtypes": placed,
-            "distance": placed > 1,
+    def field_series(self) -> list[Series]:
+        """The series of fields to draw: the latest of each grid, and any whose loss stands."""
+        lost = {finding.until for finding in self.history.progression.findings}
+        grids = {
+            n: field.grid
+            for n, series in enumerate(self.history.series)
+            if len(series.by_visit) > 1 and (last := self.exams.get(series.exam_ids[-1]))
+            if (field := last.visual_field)
         }
-        return [name for name, there in present.items() if there]
+        latest = {grid: n for n, grid in grids.items()}.values()
+        chosen = [
+            series
+            for n, series in enumerate(self.history.series)
+            if n in latest
+            or (n in grids and series.status.shows_loss and series.last_visit in lost)
+        ]
+        return sorted(chosen, key=lambda s: (s.status.gravity, s.last_visit), reverse=True)

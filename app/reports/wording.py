@@ -1,6 +1,7 @@
 """Results in a clinician's words. Pages, PDFs, FHIR and CDS cards all say the same."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date
 
@@ -8,6 +9,7 @@ from app.domain.exam import Exam, Kind, Status
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason, Progression
 from app.domain.models.recipes import Recipe
+from app.domain.patient import Person
 from app.domain.results import Action, Assessment, Category, ModelInfo, Verdict
 from app.domain.treatment import Treatment
 from app.domain.worklist import Concern
@@ -16,6 +18,10 @@ from app.reports.measures import SECTOR_NAMES, described
 from app.reports.views import ExamView
 
 UNVALIDATED = "The model is not validated on this device."
+FIELD_MARKS = (
+    "Points that are worse than at the two baselines: a circle on one field, a diamond on two in "
+    "a row, and a triangle on three or more."
+)
 EYES = {Eye.OD: "Right eye (OD)", Eye.OS: "Left eye (OS)"}
 KINDS = {kind: presenters.of(kind).title for kind in Kind}
 CATEGORIES = {
@@ -48,6 +54,12 @@ ACTIONS = {
     Action.FIX_METADATA: "Check the details sent",
     Action.CLINICIAN_REVIEW: "Examine the eye",
 }
+ASKED = {
+    Concern.CLINICIAN_REVIEW: Action.CLINICIAN_REVIEW,
+    Concern.RETAKE: Action.RETAKE,
+    Concern.CHECK_FILING: Action.FIX_METADATA,
+}
+"""The action of the quality findings that raise each concern."""
 VERDICTS = {Verdict.GOOD: "Good", Verdict.SUSPECT: "Doubtful", Verdict.UNUSABLE: "Unusable"}
 NOISE = {
     NoisyReason.UNUSABLE: "unusable",
@@ -69,6 +81,7 @@ RECIPES = {
     Recipe.FIELDS: "Norms for visual fields",
 }
 """The titles of the recipes that the service can train."""
+_RIGHT_TO_LEFT = "R", "AL", "AN", "RLE", "RLO", "RLI"
 _SCORES = {
     "bayesian_network": "Bayesian network",
     "svm": "Support vector machine",
@@ -180,10 +193,26 @@ def is_unvalidated(exam: Exam) -> bool:
     return not (model and model.validated_on_this_device)
 
 
+def born(patient: Person) -> str:
+    facts = [f"Born {day(patient.birth_date)}."] * bool(patient.birth_date)
+    return " ".join(facts + [f"Sex: {patient.sex}."] * bool(patient.sex))
+
+
 def treatment(given: Treatment) -> str:
     if given.ended_on:
         return f"{given.kind}, {day(given.started_on)} to {day(given.ended_on)}"
     return f"{given.kind}, {'since ' * (given.kind == 'medication')}{day(given.started_on)}"
+
+
+def shortened(text: str, most: int) -> str:
+    return isolated(text if len(text) <= most else f"{text[: most - 1]}…")
+
+
+def isolated(text: str) -> str:
+    """Users' text, marked so that right-to-left letters cannot reorder the line around it."""
+    if any(unicodedata.bidirectional(letter) in _RIGHT_TO_LEFT for letter in text):
+        return f"\N{FIRST STRONG ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}"
+    return text
 
 
 def noise(reasons: tuple[NoisyReason, ...]) -> str:

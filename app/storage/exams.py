@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
 from sqlalchemy import Select, bindparam, select
@@ -105,6 +106,16 @@ def matching(session: Session, wanted: ExamFilter) -> Select[ExamRow]:
 def filing_of(row: ExamRow) -> dict[str, Any]:
     number = row.eye.patient.external_id
     return {"patient_id": number, "eye": row.eye.side, "acquired_at": row.acquired_at}
+
+
+def local_time(row: ExamRow, timezone: str) -> datetime:
+    """The time on the clinic's clock. It keeps the visit's day if the clinic has changed zone."""
+    local = row.acquired_at.astimezone(zone := ZoneInfo(timezone))
+    return (
+        local
+        if local.date() == row.acquired_on
+        else datetime.combine(row.acquired_on, time(), zone)
+    )
 
 
 def stated(row: ExamRow) -> dict[str, Any]:

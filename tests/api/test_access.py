@@ -41,6 +41,8 @@ API = {
     f"GET {EXAM}/pseudo-zernike": READ,
     f"GET {EXAM}/changes": READ,
     f"GET {EXAM}/figures/{{name}}.png": READ,
+    f"GET {EXAM}/figures/{{name}}.svg": READ,
+    f"GET {EYE}/figures/{{name}}.svg": READ,
     f"GET {EXAM}/report.pdf": READ,
     f"GET {EXAM}/fhir": READ,
     f"PATCH {EXAM}": REVIEW,
@@ -88,6 +90,7 @@ API = {
         ADMIN,
     ),
 }  # fmt: skip
+ADMIN_PAGES = "keys", "devices", "webhooks", "settings", "labels"
 PAGES = {
     "GET /ui": READ,
     "GET /ui/patients/{patient_id}": READ,
@@ -100,7 +103,8 @@ PAGES = {
     "POST /ui/reviews": REVIEW,
     "POST /ui/reviews/many": REVIEW,
     "POST /ui/details": REVIEW,
-    "POST /ui/pressures": UPLOAD,
+    "GET /ui/typing": UPLOAD,
+    "POST /ui/measurements": UPLOAD,
     "POST /ui/treatments": REVIEW,
     "POST /ui/treatments/{treatment_id}": REVIEW,
     "GET /ui/service": READ,
@@ -108,7 +112,17 @@ PAGES = {
     "POST /ui/models/{version}/{action}": ADMIN,
     "POST /ui/training-runs": ADMIN,
     "POST /ui/training-runs/{run_id}/cancel": ADMIN,
-}
+    **dict.fromkeys(
+        [
+            *(f"{method} /ui/{name}" for method in ("GET", "POST") for name in ADMIN_PAGES),
+            "POST /ui/keys/revoke", "POST /ui/devices/{device_id}",
+            "POST /ui/webhooks/{webhook_id}/{action}",
+            "POST /ui/webhooks/{webhook_id}/rotate-secret",
+            "POST /ui/webhooks/{webhook_id}/deliveries/{delivery_id}/replay",
+        ],
+        ADMIN,
+    ),
+}  # fmt: skip
 SUBSCRIPTION = {"url": "http://receiver.test/", "events": ["exam.noisy"]}
 BODIES = {
     f"PATCH {EXAM}": {"reason": "r", "excluded": True},
@@ -125,14 +139,16 @@ BODIES = {
 FORMS = {
     "POST /ui/details": {"patient_id": "A-1042", "sex": "female"},
     "POST /ui/treatments": DROPS,
-    "POST /ui/pressures": RIGHT_EYE | {"acquired_at": "2020-01-01", "iop_mmhg": "15"},
+    "POST /ui/measurements": RIGHT_EYE
+    | {"kind": "tonometry", "acquired_at": "2020-01-01", "values.iop_mmhg": "15"},
+    "POST /ui/devices/{device_id}": {"name": "renamed"},
     "POST /ui/merges": {"patient_id": "A-1042", "into": "A-1042", "reason": "r"},
     "POST /ui/exams/{exam_id}": {"reason": "r", "excluded": "true"},
     "POST /ui/reviews": {"patient_id": "A-1042", "eye": "OD", "reviewed": "false", "evidence": "x"},
 }
 ADD_A_PATIENT = {
     "PUT /v1/patients/{patient_id}", "POST /v1/treatments",
-    "POST /ui/details", "POST /ui/treatments", "POST /ui/pressures",
+    "POST /ui/details", "POST /ui/treatments", "POST /ui/measurements",
 }  # fmt: skip
 
 
@@ -163,7 +179,8 @@ def furnished(clinic, route):
 
 def address(route, ids):
     figure = "disc" if "exams" in route else "subtypes"
-    return route.format(**ids, eye="OD", name=figure, study_uid="1.2", action="activate").split()
+    action = "test" if "webhooks" in route else "activate"
+    return route.format(**ids, eye="OD", name=figure, study_uid="1.2", action=action).split()
 
 
 def leaks(response, route, ids):
@@ -217,15 +234,15 @@ def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, route):
 
 @pytest.mark.parametrize("route", PAGES)
 def test_a_page_needs_a_live_session_of_the_clinic_with_its_scope_and_token(clinic, route):
-    ids = furnished(clinic, route)
+    ids, spare = furnished(clinic, route), clinic.with_scopes(Scope.READ).key[:16]
 
     def ask(browser, csrf, **headers):
         files = {"file": b"x"} if route == "POST /ui/upload" else None
-        form = (
-            {"data": FORMS.get(route, {}) | {"csrf": csrf}, "files": files}
-            if "POST" in route
-            else {}
+        sent = (
+            FORMS.get(route, {}) | {"csrf": csrf} | ({"prefix": spare} if "revoke" in route else {})
         )
+        query = {"kind": "oct", "eye": "OD"} if "typing" in route else None
+        form = {"data": sent, "files": files} if "POST" in route else {"params": query}
         return browser.request(*address(route, ids), headers=headers, **form)
 
     def is_sent_to_sign_in(response):

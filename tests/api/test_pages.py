@@ -3,6 +3,7 @@ from datetime import timedelta
 from urllib.parse import quote
 
 import numpy as np
+import pytest
 from sqlalchemy import update
 
 from app.storage.base import now
@@ -113,3 +114,34 @@ def test_empty_and_failing_pages_say_what_to_do(clinic):
     )
     browser.post("/ui/models/oct-rnfl/validate", data={"csrf": csrf})
     assert "data-waiting" in browser.get("/ui/models").text
+
+
+@pytest.mark.parametrize("number", [".", ".."])
+def test_a_patient_whose_id_is_a_dot_can_be_opened_and_printed(clinic, number):
+    clinic.measured(patient_id=number)
+    browser, _ = clinic.browser()
+    # A browser reads %2E as a dot too, before it resolves the path.
+    link = re.search(r'href="(/ui/patients/[^"]*)"', browser.get("/ui").text)[1].replace("%2E", ".")
+    pdf = re.search(r'href="([^"]*\.pdf)"', browser.get(link).text)[1].replace("%2E", ".")
+    assert browser.get(pdf).content.startswith(b"%PDF")
+
+
+def test_a_download_after_the_sign_in_has_ended_leads_to_signing_in_and_back(clinic):
+    browser, csrf = clinic.browser()
+    pdf, clicked = f"/v1/exams/{clinic.measure().json()['id']}/report.pdf", {"Accept": "text/html"}
+    assert "has not been analysed yet.</p>" in browser.get(pdf, headers=clicked).text
+    browser.post("/ui/sign-out", data={"csrf": csrf})
+    for address in (pdf, "/v1/worklist.csv?state=all", "/ui?search=A"):
+        form = browser.get(address, headers=clicked, follow_redirects=True).text
+        sent = dict(re.findall(r'name="(csrf|to)" value="([^"]*)"', form)) | {"key": clinic.key}
+        assert browser.post("/ui/sign-in", data=sent).headers["location"] == address
+        browser.cookies.clear()
+
+
+def test_an_admin_cannot_revoke_their_own_key_or_another_clinics(clinic):
+    (browser, csrf), other = clinic.browser(), clinic.neighbour()
+    assert other.key[:16] not in browser.get("/ui/keys").text
+    for key, status in ((clinic.key, 409), (other.key, 404)):
+        sent = {"csrf": csrf, "prefix": key[:16]}
+        assert browser.post("/ui/keys/revoke", data=sent).status_code == status
+    assert other.get("/v1/exams").is_success

@@ -102,7 +102,8 @@ def test_the_demo_is_simulated_throwaway_and_its_curl_line_works(env, tmp_path):
 
             def history(name):
                 found = client.get(f"/v1/patients/SIMULATED-{name}/eyes/OD/history").json()
-                noisy = [n for n, exam in enumerate(found["exams"]) if exam["noisy"]]
+                discs = (exam for exam in found["exams"] if exam["kind"] == "topography")
+                noisy = [n for n, exam in enumerate(discs) if exam["noisy"]]
                 return found["up_to_date"] and (found["progression"]["status"], noisy)
 
             assert eventually(lambda: history("stable")) == ("no_change_detected", [])

@@ -29,7 +29,7 @@ from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReas
 from app.domain.inputs.measurements import MD
 from app.domain.models.table import Table
 
-METHOD = "history-4"
+METHOD = "history-5"
 """The method's name. Change it whenever results could change, to recompute stored histories."""
 
 

@@ -1,4 +1,7 @@
-"""Simulated RNFL scans and visual fields of an eye that has lost a share of one sector."""
+"""Simulated RNFL scans and visual fields of an eye that has lost a share of one sector.
+
+`diffuse`, from 0 to 1, takes the rest of the eye towards its end stage.
+"""
 
 from typing import Any
 
@@ -11,9 +14,12 @@ from app.domain.arrays import Floats
 _HEALTHY_UM = np.array([72, 135, 112, 84, 113, 152])
 
 
-def simulated_rnfl(loss: float, rng: np.random.Generator, sector: str = "ti") -> dict[str, Any]:
+def simulated_rnfl(
+    loss: float, rng: np.random.Generator, sector: str = "ti", diffuse: float = 0
+) -> dict[str, Any]:
     lost = loss * np.array([0.8 if each == sector else 0.12 for each in SECTORS])
-    thickness = (_HEALTHY_UM * (1 - lost) + rng.normal(0, 3, 6)).round().tolist()
+    left = _HEALTHY_UM * (1 - lost)
+    thickness = (left - diffuse * np.maximum(left - 42, 0) + rng.normal(0, 3, 6)).round().tolist()
     values = {f"rnfl_{each}_um": um for each, um in zip(SECTORS, thickness, strict=True)}
     return {"kind": "oct", "manufacturer": "Heidelberg Engineering", "values": values}
 
@@ -29,9 +35,12 @@ def simulated_profile(loss: float, rng: np.random.Generator) -> Floats:
     return healthy * (1 - loss * (0.12 + 0.68 * hump(295, 18))) + rng.normal(0, 1.5, len(degrees))
 
 
-def simulated_field(loss: float, rng: np.random.Generator, sector: str = "ti") -> dict[str, Any]:
+def simulated_field(
+    loss: float, rng: np.random.Generator, sector: str = "ti", diffuse: float = 0
+) -> dict[str, Any]:
     served = grids.sectors_of(grids.PLACES)[:, list(SECTORS).index(sector)]
     db = 33 - 0.22 * np.hypot(*grids.XY.T) + 0.04 * -grids.XY[:, 1] - loss * (1 + 26 * served)
+    db -= diffuse * np.minimum(2.5 * np.hypot(*grids.XY.T), 31)
     db = np.maximum(db + rng.normal(0, np.interp(db, (12, 30), (4, 1.2))), 0).round().tolist()
     points = [{"x_deg": x, "y_deg": y, "db": v} for (x, y), v in zip(grids.PLACES, db, strict=True)]
     return {"kind": "visual_field", "orientation": "right_eye", "points": points}

@@ -23,10 +23,13 @@ _EXAMPLES = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05", "
 
 
 async def with_upload(
-    request: Request, use: Callable[[dict[str, object], Path], _Answer], limit: int = MAX_FILE_BYTES
+    request: Request,
+    use: Callable[[dict[str, object], Path], _Answer],
+    limit: int = MAX_FILE_BYTES,
+    most_fields: int = 64,
 ) -> _Answer:
     """Calls `use` in a thread, with the fields that are not empty and the file on disk."""
-    async with request.form(max_files=1, max_fields=64) as form:
+    async with request.form(max_files=1, max_fields=most_fields) as form:
         file = _file(form, limit).file
 
         def run() -> _Answer:

@@ -7,6 +7,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from app.api.http.dependencies import Reader, Reviewer, Services, Viewer
+from app.api.ui.rendering import DownloadRoute
 from app.domain.exam import Page
 from app.domain.eye import SpelledEye
 from app.domain.inputs.parsing import Name
@@ -14,7 +15,7 @@ from app.domain.worklist import Entry, Mark, Plan, Seen, WorklistFilter, Worklis
 from app.reports.spreadsheet import worklist_csv
 from app.services.history import overview, reviews, worklist
 
-router = APIRouter(tags=["worklist"])
+router = APIRouter(tags=["worklist"], route_class=DownloadRoute)
 
 
 class ManyMarks(Plan):

@@ -5,10 +5,10 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from app.api.ui import actions, care, pages, signing_in
+from app.api.ui import actions, administration, care, pages, signing_in, uploading
 
 
 def install(app: FastAPI) -> None:
     app.mount("/ui/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for routes in (signing_in, pages, actions, care):
+    for routes in (signing_in, pages, uploading, actions, care, administration):
         app.include_router(routes.router, include_in_schema=False)

@@ -1,28 +1,22 @@
 """The pages' forms. Each calls what the API calls, and then leads to a page."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Response
 
-from app.api.http import forms
 from app.api.http.dependencies import Services, allowed, by_cookie
 from app.api.routes.models import Version
 from app.api.routes.patients import Merge
-from app.api.ui import csrf
-from app.api.ui.pages import Uploader
 from app.api.ui.rendering import PageRoute, go_to, patient_page
 from app.api.ui.signing_in import Form
 from app.domain.access import Caller, Scope
 from app.domain.errors import InvalidInput
 from app.domain.inputs.corrections import ExamPatch
-from app.domain.inputs.limits import MAX_IMPORT_BYTES
 from app.domain.inputs.parsing import Name, parse_inputs, parse_stated
 from app.domain.models.runs import RunRequest
 from app.services.exams import corrections
-from app.services.intake import import_jobs, imports
 from app.services.models import management, runs
 from app.services.patients import merging
 
@@ -50,21 +44,6 @@ def edits(form: dict[str, str], but: Collection[str] = ()) -> dict[str, Any]:
         for name, value in form.items()
         if name not in but and not name.startswith("was.") and value != form.get(f"was.{name}", "")
     }
-
-
-@router.post("/ui/upload")
-async def upload(request: Request, caller: Uploader, context: Services) -> Response:
-    """A scan leads to its exam or patient, and anything else to the progress of its import."""
-
-    def take(form: dict[str, object], path: Path) -> str:
-        if imports.is_one_scan(context, caller, sent := csrf.checked(request, form), path):
-            first, *others = (
-                each.exam for each in imports.import_scan(context, caller, sent, path)
-            )
-            return patient_page(str(first.patient_id)) if others else f"/ui/exams/{first.id}"
-        return f"/ui/imports/{import_jobs.start(context, caller, sent, path).id}"
-
-    return go_to(await forms.with_upload(request, take, MAX_IMPORT_BYTES))
 
 
 @router.post("/ui/exams/{exam_id}")

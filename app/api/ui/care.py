@@ -1,4 +1,4 @@
-"""The forms of a patient's record: details, pressures, treatments and reviews."""
+"""The forms of a patient's record: details, treatments and reviews."""
 
 from uuid import UUID
 
@@ -7,19 +7,15 @@ from pydantic import BaseModel
 
 from app.api.http.dependencies import Services
 from app.api.ui.actions import Reviewer, edits
-from app.api.ui.pages import Uploader
 from app.api.ui.rendering import PageRoute, go_to, patient_page
 from app.api.ui.signing_in import Form
 from app.domain.errors import Conflict, InvalidInput
-from app.domain.exam import Kind
 from app.domain.eye import Eye
-from app.domain.inputs.measurements import CCT, IOP, MeasurementFields
 from app.domain.inputs.parsing import Name, parse_inputs, parse_stated
 from app.domain.patient import Details
 from app.domain.treatment import TreatmentInputs
 from app.domain.worklist import Mark, Plan, Seen
 from app.services.history import reviews
-from app.services.intake import measurements
 from app.services.patients import records, treatments
 
 router = APIRouter(route_class=PageRoute)
@@ -39,14 +35,6 @@ def describe_patient(caller: Reviewer, form: Form, context: Services) -> Respons
     number = parse_inputs(_Patient, form).patient_id
     details = parse_stated(Details, edits(form, but={"patient_id"}))
     return go_to(patient_page(records.describe(context, caller, number, details).patient_id))
-
-
-@router.post("/ui/pressures")
-def add_pressure(caller: Uploader, form: Form, context: Services) -> Response:
-    values = {name: value for name in (IOP, CCT) if (value := form.pop(name, ""))}
-    sent = parse_inputs(MeasurementFields, {**form, "kind": Kind.TONOMETRY, "values": values})
-    measurements.send_measurement(context, caller, sent, "")
-    return go_to(patient_page(sent.patient_id))
 
 
 @router.post("/ui/treatments")

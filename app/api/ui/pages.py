@@ -8,15 +8,13 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, Request, Response
 
 from app.api.http.dependencies import Services, allowed, by_cookie
-from app.api.ui.rendering import PageRoute, page, today_of
+from app.api.ui.rendering import PageRoute, page
 from app.domain.access import Caller, Scope
 from app.domain.eye import Eye
 from app.domain.inputs.parsing import Name, parse_inputs
-from app.domain.visual_field import GRIDS
 from app.domain.worklist import WorklistQuery
 from app.services.exams import corrections
 from app.services.history import overview, worklist
-from app.services.intake import devices, import_jobs
 from app.services.models import management, runs
 from app.services.outputs import views
 from app.services.patients import merging, records
@@ -32,10 +30,11 @@ def worklist_page(request: Request, caller: Reader, context: Services) -> Respon
     # A patient who is searched for is found, reviewed or not.
     sent["state"] = sent.get("state") or ("all" if sent.get("search") else "open")
     query = parse_inputs(WorklistQuery, sent)
+    # Asked first, or a job that ends in between would leave a stale page that does not poll.
+    waiting = worklist.is_filling(context, caller)
     found = worklist.search(context, caller, query)
     filters = urlencode(query.model_dump(exclude={"cursor", "limit"}, exclude_none=True))
     chosen = request.query_params.get("state", "")
-    waiting = worklist.is_filling(context, caller)
     return page(
         request, "worklist", caller,
         found=found, query=query, filters=filters, state=chosen, waiting=waiting,
@@ -57,35 +56,18 @@ def patient_page(request: Request, patient_id: Name, caller: Reader, context: Se
 
 @router.get("/ui/exams/{exam_id}")
 def exam_page(request: Request, exam_id: UUID, caller: Reader, context: Services) -> Response:
-    found = views.of_exam(context, caller, exam_id)
+    found, eye = views.of_exam_in_its_eye(context, caller, exam_id)
     return page(
         request, "exam", caller,
-        view=found, exam=found.exam, inputs=found.inputs.stored(),
+        view=found, eye=eye, exam=found.exam, inputs=found.inputs.stored(),
         changes=corrections.changes(context, caller, exam_id).items,
-        waiting=not found.exam.status.ended,
-    )  # fmt: skip
-
-
-@router.get("/ui/upload")
-def upload_page(request: Request, caller: Uploader, context: Services) -> Response:
-    known, patient_id = devices.list_all(context, caller).items, request.query_params.get("patient")
-    return page(request, "upload", caller, devices=known, patient_id=patient_id or "", grids=GRIDS)
-
-
-@router.get("/ui/imports/{import_id}")
-def import_page(request: Request, import_id: UUID, caller: Uploader, context: Services) -> Response:
-    job = import_jobs.get(context, caller, import_id, None)
-    refused, stored = ([r for r in job.rows if bool(r.faults) is k][:200] for k in (True, False))
-    return page(
-        request, "import", caller,
-        job=job, refused=refused, stored=stored,
-        waiting=not job.status.ended,
+        waiting=not eye.history.up_to_date,
     )  # fmt: skip
 
 
 @router.get("/ui/service")
 def service_page(request: Request, caller: Reader, context: Services) -> Response:
-    today = today_of(caller)
+    today = caller.today
     since = date(today.year - 1, today.month, 1)
     reports = (overview.QualityQuery(by=by, since=since) for by in ("device", "operator"))
     overdue = WorklistQuery(state="all", sort="due", due_before=today)
@@ -101,7 +83,7 @@ def service_page(request: Request, caller: Reader, context: Services) -> Respons
 def models_page(request: Request, caller: Reader, context: Services) -> Response:
     latest = runs.latest(context, caller).items[:10] if caller.may(Scope.ADMIN) else []
     return page(
-        request, "models", caller,
+        request, "admin/models", caller,
         models=management.list_all(context, caller).items, runs=latest,
         waiting=any(run.status in runs.UNFINISHED for run in latest),
     )  # fmt: skip

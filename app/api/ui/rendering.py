@@ -1,7 +1,6 @@
 """Templates, and errors as pages."""
 
 from collections.abc import Callable, Coroutine
-from datetime import date, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
@@ -11,15 +10,20 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from app.api.http import problems
 from app.api.ui import csrf
 from app.domain.access import Caller
 from app.domain.errors import InvalidInput, NotAuthenticated, NotFound, PapillaError
 from app.domain.results import NOTICE
-from app.reports import course, input_names, measures, wording
+from app.reports import by_sector, course, figures, glance, input_names, losses, measures, wording
+from app.reports.views import ExamView, EyeView
 
-_POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'"
+_POLICY = (
+    "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'self'; "
+    "base-uri 'none'"
+)
 _NEXT_STEP = {
     403: "Go back and reload the page, or sign in with a key that may do this.",
     404: "Search the worklist for the patient.",
@@ -29,8 +33,9 @@ _NEXT_STEP = {
 }
 
 
-def segment(text: str) -> str:
-    return quote(text, safe="")
+def segment(patient_id: str) -> str:
+    """An id in a path. A browser resolves . and .., so those get a space, which is ignored."""
+    return quote(patient_id + " " * (patient_id in (".", "..")), safe="")
 
 
 def patient_page(patient_id: str) -> str:
@@ -42,15 +47,25 @@ TEMPLATES = Environment(
     trim_blocks=True, lstrip_blocks=True,
 )  # fmt: skip
 TEMPLATES.globals |= {"words": wording, "course": course, "measures": measures, "notice": NOTICE}
-TEMPLATES.globals |= {"changed": input_names.changed}
+TEMPLATES.globals |= {
+    "changed": input_names.changed,
+    "input_label": input_names.label_of,
+    "zip": zip,
+    "glance": glance,
+    "losses": losses,
+}
 TEMPLATES.filters |= {
     "day": wording.day, "percent": wording.percent, "number": measures.number,
     "segment": segment, "patient_page": patient_page, "reworded": input_names.reworded,
 }  # fmt: skip
 
 
-def today_of(caller: Caller) -> date:
-    return datetime.now(ZoneInfo(caller.timezone)).date()
+def _drawn(name: str, view: ExamView | EyeView) -> Markup:
+    """A figure's panels, which have escaped their own text."""
+    return Markup("".join(panel.svg for panel in figures.draw(name, view)))
+
+
+TEMPLATES.globals |= {"drawn": _drawn, "figure_names": figures.names, "rings": by_sector.rings}
 
 
 def page(
@@ -62,24 +77,30 @@ def page(
         "path": request.url.path,
     }
     if caller:
-        shared |= {"today": today_of(caller), "zone": ZoneInfo(caller.timezone)}
+        shared |= {"today": caller.today, "zone": ZoneInfo(caller.timezone)}
     html = TEMPLATES.get_template(f"{name}.html").render(shared | values)
     headers = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"}
     return HTMLResponse(html, status, headers)
 
 
 def go_to(address: str) -> RedirectResponse:
-    """Redirects to one of the pages. Any other address leads to the worklist."""
-    return RedirectResponse(address if address.startswith(("/ui/", "/ui?")) else "/ui", 303)
+    """Redirects to one of the pages or downloads. Any other address leads to the worklist."""
+    is_ours = address.startswith(("/ui/", "/ui?", "/v1/"))
+    return RedirectResponse(address if is_ours else "/ui", 303)
 
 
 class PageRoute(APIRoute):
     """A route that shows errors as pages, or as JSON for the script to show beside its form."""
 
+    def is_for_a_person(self, request: Request) -> bool:
+        return True
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def shown(request: Request) -> Response:
+            if not self.is_for_a_person(request):
+                return await handle(request)
             if "json" in request.headers.get("accept", ""):
                 try:
                     return await handle(request)
@@ -88,7 +109,8 @@ class PageRoute(APIRoute):
             try:
                 return await handle(request)
             except NotAuthenticated:
-                back = request.scope["raw_path"].decode() if request.method == "GET" else "/ui"
+                asked = filter(None, (request.scope["raw_path"], request.scope["query_string"]))
+                back = b"?".join(asked).decode("latin-1") if request.method == "GET" else "/ui"
                 return go_to(f"/ui/sign-in?{urlencode({'to': back})}")
             except RequestValidationError:
                 return _error(request, NotFound("not_found", "There is nothing at this address."))
@@ -96,6 +118,14 @@ class PageRoute(APIRoute):
                 return _error(request, error)
 
         return shown
+
+
+class DownloadRoute(PageRoute):
+    """A route of the API that the pages link to. A person who follows the link gets no JSON."""
+
+    def is_for_a_person(self, request: Request) -> bool:
+        wants_a_page = request.headers.get("accept", "").startswith("text/html")
+        return wants_a_page and "authorization" not in request.headers
 
 
 def _error(request: Request, error: PapillaError) -> Response:

@@ -81,6 +81,16 @@ class CellFault:
     detail: str
 
 
+@dataclass(frozen=True)
+class Column:
+    """A table's column. `name` is None if it is not read. `codes` are its unknown eyes."""
+
+    title: str
+    name: str | None
+    examples: list[str]
+    codes: list[str]
+
+
 class Outcome(StrEnum):
     CREATED = "created"
     REVISED = "revised"

@@ -35,11 +35,25 @@ _FILING = {*_REQUIRED, "exam_time", "external_id", *_DAYS_IN}
 _OF_PRESSURE = IOP, CCT
 _NAME_PARTS = "given_name", "family_name"
 _FIELDS |= {"grid", "exam_time", *_DAYS_IN, *_NAME_PARTS}
+COLUMN_GROUPS: dict[Kind | None, list[str]] = {
+    None: [*_REQUIRED, *sorted(_FIELDS - {*_REQUIRED})],
+    **{Kind(kind): list(kinds.measured(kind).RANGES) for kind in MEASURED_KINDS},
+}
+COLUMN_GROUPS[Kind.VISUAL_FIELD] += [MD, *sorted(_POINT), *list(numbered_points.COLUMNS)[1:77]]
+"""The names that a column can be mapped to: those of any exam, and those of each kind."""
 _Cells = dict[str, Any]
 
 
 def read_measurements(data: bytes, options: ImportInputs) -> Contents:
     """Reads a table of measurements. A field of `options` fills the rows that lack it."""
+    columns, is_heyex = columns_of(data, options)
+    sheet = sheets.read_sheet(data, columns, options.sheet, options.encoding)
+    table = _Table(cells.translated(sheet, options.values, _NUMBERED), options, is_heyex)
+    return Contents(heyex.exams(table.exams()) if is_heyex else table.exams(), sheet.ignored)
+
+
+def columns_of(data: bytes, options: ImportInputs) -> tuple[sheets.Columns, bool]:
+    """What the table's headers mean, and whether it is a HEYEX export."""
     renamed = {sheets.column_name(title): name for title, name in options.columns.items()}
     if unknown := set(renamed.values()) - VALUES - _FIELDS - {None}:
         name = str(unknown.pop())[:40]
@@ -50,9 +64,7 @@ def read_measurements(data: bytes, options: ImportInputs) -> Contents:
     header = list(map(sheets.column_name, sheets.read_header(data, columns, *where)))
     if is_heyex := bool(heyex.VALUE_HEADERS.keys() & header):
         columns = sheets.Columns(known, heyex.renaming(header, columns))
-    sheet = sheets.read_sheet(data, columns, *where)
-    table = _Table(cells.translated(sheet, options.values, _NUMBERED), options, is_heyex)
-    return Contents(heyex.exams(table.exams()) if is_heyex else table.exams(), sheet.ignored)
+    return columns, is_heyex
 
 
 class _Table:

@@ -98,8 +98,15 @@ def read_sheet(
 def read_header(
     data: bytes, columns: Columns, sheet: str | None = None, encoding: str | None = None
 ) -> list[str]:
+    return read_top(data, columns, 0, sheet, encoding)[0]
+
+
+def read_top(
+    data: bytes, columns: Columns, rows: int, sheet: str | None, encoding: str | None
+) -> list[list[str]]:
+    """The header, and the first rows under it."""
     with _opened(data, columns, sheet, encoding) as lines:
-        return next(lines, (0, []))[1]
+        return [cells[: MAX_COLUMNS + 1] for _, cells in islice(lines, rows + 1)] or [[]]
 
 
 @contextmanager

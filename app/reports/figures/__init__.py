@@ -1,24 +1,29 @@
-"""The figures by name. Each has one function, for the pages, the PDFs and the API alike."""
+"""The figures by name. Each has one function, for the pages, the PDFs and the API alike.
+
+A figure is a list of panels, so that a narrow page can set them one below another.
+"""
 
 from collections.abc import Callable
 
-from matplotlib.figure import Figure
-
-from app.reports.figures import disc, fields, profile, rnfl, subtypes, timeline
+from app.reports import by_sector
+from app.reports.figures import disc, fields, rnfl, structure_function, subtypes, timeline
+from app.reports.figures.svg import Panel
 from app.reports.views import ExamView, EyeView
 
-OF_EXAM: dict[str, Callable[[ExamView], Figure]] = {
+OF_EXAM: dict[str, Callable[[ExamView], list[Panel]]] = {
     "disc": disc.topography,
     "departure": disc.departure,
     "residual": disc.residual,
     "sections": disc.sections,
     "scan": disc.scan,
     "rnfl": rnfl.sectors,
-    "profile": profile.thickness,
+    "profile": rnfl.profile,
     "field": fields.plots,
 }
-OF_EYE: dict[str, Callable[[EyeView], Figure]] = {
+OF_EYE: dict[str, Callable[[EyeView], list[Panel]]] = {
     "timeline": timeline.timeline,
+    "field-series": fields.over_the_years,
+    "sectors": structure_function.rings,
     "change": disc.change,
     "field-change": fields.change,
     "subtypes": subtypes.path,
@@ -26,7 +31,24 @@ OF_EYE: dict[str, Callable[[EyeView], Figure]] = {
 }
 
 
-def draw(name: str, view: ExamView | EyeView) -> Figure:
+def names(view: ExamView | EyeView) -> list[str]:
+    """The figures that there are data for."""
+    if isinstance(view, ExamView):
+        return view.figures
+    placed = sum(bool(exam.map_unit) and not exam.excluded for exam in view.history.exams)
+    present = {
+        "timeline": view.pressures[1:] or any(len(s.by_visit) > 1 for s in view.history.series),
+        "field-series": view.field_series,
+        "sectors": by_sector.rings(view),
+        "change": view.change_map,
+        "field-change": any(series.points for series in view.field_series),
+        "subtypes": placed,
+        "distance": placed > 1,
+    }
+    return [name for name, there in present.items() if there]
+
+
+def draw(name: str, view: ExamView | EyeView) -> list[Panel]:
     if isinstance(view, ExamView):
         return OF_EXAM[name](view)
     return OF_EYE[name](view)

@@ -1,107 +1,120 @@
-"""Visual fields, as the patient sees them: the temporal field is at the right in a right eye."""
+"""Figures of one visual field, and of a series of them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from scipy.spatial import KDTree
 
-from app.domain.arrays import Floats
-from app.domain.eye import Eye
-from app.reports.figures.canvas import SMALL, figure, scale_bar
+from app.domain.history import Series
+from app.domain.visual_field import FieldAnalysis, Place
+from app.reports import wording
+from app.reports.figures.field_chart import FieldChart
+from app.reports.figures.fundus import BELOW
+from app.reports.figures.scales import BLACK_TO_WHITE, LOSS_TO_GAIN, Colours
+from app.reports.figures.svg import INK, RED, Panel
 from app.reports.views import ExamView, EyeView
 
-_SHADES = {0.05: "0.85", 0.02: "0.65", 0.01: "0.38", 0.005: "0.0"}
-_SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+_SHADES = {0.05: "#d9d9d9", 0.02: "#a6a6a6", 0.01: "#5e5e5e", 0.005: "#000000"}
+_GREYS = Colours(BLACK_TO_WHITE, 0, 36)
+_FIRST, _BETWEEN, _LAST = 2, 3, 3
+"""How many of a long series' fields are drawn."""
 
 
-def plots(view: ExamView) -> Figure:
+def plots(view: ExamView) -> list[Panel]:
     field, eye = view.exam.visual_field, view.exam.eye
     assert field
-    xy, has_norms = np.array([(p.x_deg, p.y_deg) for p in field.points]), field.md_db is not None
-    drawn = figure(8.1 if has_norms else 2.7, 3.05)
-    panels = drawn.subfigures(1, 3 if has_norms else 1, squeeze=False)[0]
-    grey, *others = (panel.add_subplot() for panel in panels)
-    _chart(grey, eye, f"{field.grid} to {np.abs(xy).max():g}°", xy)
-    _tiles(grey, xy, np.array([p.db for p in field.points]), "grey", (0, 40), "Sensitivity (dB)")
-    italics = "Italics: extrapolated norm. " * any(p.extrapolated for p in field.points)
-    for axes, name in zip(others, ("total", "pattern"), strict=False):
-        _chart(axes, eye, f"{name.capitalize()} deviation (dB)", xy)
-        for p, half in zip(field.points, _half_widths(xy), strict=True):
-            if p.total_db is None:
-                continue
-            level, db = getattr(p, f"{name}_p"), round(getattr(p, f"{name}_db"))
-            if level:
-                x, y = ((p.x_deg, p.y_deg) + half * _SQUARE).T
-                axes.fill(x, y, facecolor=_SHADES[level], edgecolor="white", linewidth=0.5)
-            axes.text(
-                p.x_deg, p.y_deg, str(db), color="white" if level and level <= 0.01 else "black",
-                ha="center", va="center", style="italic" if p.extrapolated else "normal",
-                fontsize=np.clip(58 * half / np.abs(xy).max(), 3, 7),
-            )  # fmt: skip
-        for level, shade in _SHADES.items():
-            axes.fill([], [], facecolor=shade, label=f"{100 * level:g}%")
-        axes.legend(
-            title=f"{italics}Lower than all but", loc="upper center", bbox_to_anchor=(0.5, 0),
-            ncols=4, frameon=False, handlelength=0.8, columnspacing=0.8, handletextpad=0.3,
-        )  # fmt: skip
-    return drawn
+    grey = FieldChart(eye, f"Thresholds, {field.grid}", places := _places(field))
+    grey.tiles(_GREYS.codes([p.db for p in field.points]))
+    for i, p in enumerate(field.points):
+        grey.number(i, f"{p.db:.0f}" if p.db >= 0 else "<0", on_dark=p.db < 17)
+    _GREYS.key(grey, BELOW)
+    grey.caption(BELOW + 13, f"Sensitivity (dB), to {np.abs(places).max():g}°")
+    if field.md_db is None:
+        return [grey]
+    return [grey, *(_deviations(view, field, name) for name in ("total", "pattern"))]
 
 
-def change(view: EyeView) -> Figure:
-    series = view.field_series
-    assert series
-    xy, drawn = np.array([(p.x_deg, p.y_deg) for p in series.points]), figure(2.7, 3.05)
-    _chart(axes := drawn.add_subplot(), view.history.eye, "Change of the field", xy)
+def _deviations(view: ExamView, field: FieldAnalysis, name: str) -> Panel:
+    chart = FieldChart(view.exam.eye, f"{name.capitalize()} deviation (dB)", _places(field))
+    levels = [getattr(p, f"{name}_p") for p in field.points]
+    chart.tiles([_SHADES.get(level) for level in levels])
+    for i, (p, level) in enumerate(zip(field.points, levels, strict=True)):
+        if (db := getattr(p, f"{name}_db")) is not None:
+            chart.number(i, str(round(db)), on_dark=(level or 1) <= 0.01, italic=p.extrapolated)
+    for n, (level, shade) in enumerate(_SHADES.items()):
+        chart.box(x := 28 + 42 * n, BELOW - 4, 9, 9, shade)
+        chart.text(x + 12, BELOW, f"{100 * level:g}%", 9, text_anchor="start")
+    italics = "Italics: the norm is extrapolated" * any(p.extrapolated for p in field.points)
+    chart.caption(BELOW + 13, "The share of healthy eyes that are as low", italics)
+    return chart
+
+
+def change(view: EyeView) -> list[Panel]:
+    return [_slopes(view, series) for series in view.field_series if series.points]
+
+
+def _slopes(view: EyeView, series: Series) -> Panel:
+    places = [(p.x_deg, p.y_deg) for p in series.points]
+    chart = FieldChart(view.history.eye, "Change of the field", places, 276)
     slopes = np.array([p.db_per_year for p in series.points])
-    reach = max(2.0, float(np.abs(slopes).max()))
-    key = "dB a year\nDots: loss at p < 0.01\nTriangles: worse on three fields in a row"
-    _tiles(axes, xy, slopes, "PuOr", (-reach, reach), key)
+    reach = max(2.0, float(np.ceil(np.abs(slopes).max())))
+    chart.tiles((colours := Colours(LOSS_TO_GAIN, -reach, reach)).codes(slopes))
     events = series.point_events.points if series.point_events else ()
     worse = {(p.x_deg, p.y_deg) for p in events if p.worse_in_a_row >= 3}
-    falling = {(p.x_deg, p.y_deg) for p in series.points if p.p_value < 0.01} - worse
-    for places, marker, size in ((falling, "o", 14), (worse, "^", 34)):
-        x, y = np.reshape(list(places), (-1, 2)).T
-        axes.scatter(
-            x, y, size, "black", marker=marker, edgecolors="white", linewidths=0.6, zorder=3
-        )
-    return drawn
-
-
-def _half_widths(xy: Floats) -> Floats:
-    """For each point, half the side of a square that reaches halfway to its nearest neighbour."""
-    return np.asarray(KDTree(xy).query(xy, 2, p=np.inf)[0][:, 1] / 2)
-
-
-def _chart(axes: Axes, eye: Eye, title: str, xy: Floats) -> None:
-    reach = 1.25 * np.abs(xy).max()
-    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-    axes.set_title(f"{title}, {eye}", fontsize=SMALL + 1)
-    axes.set_axis_off()
-    if eye is Eye.OS:
-        axes.invert_xaxis()
-    for line in (axes.axhline, axes.axvline):
-        line(0, 0.08, 0.92, color="0.4", linewidth=0.5)
-    for letter, x, y in zip("TSNI", (1, 0, -1, 0), (0, 1, 0, -1), strict=True):
-        place = 0.95 * reach * x, 0.93 * reach * y
-        axes.text(*place, letter, ha="center", va="center", weight="bold")
-
-
-def _tiles(
-    axes: Axes, xy: Floats, values: Floats, colours: str, limits: tuple[float, float], label: str
-) -> None:
-    """Draws a tile for each point, by nearest neighbour, so that any grid can be shown."""
-    spacing = KDTree(xy).query(xy, 2)[0][:, 1]
-    reaches = np.maximum(spacing, np.quantile(spacing, 0.75)) / 2
-    half = np.abs(xy).max() + reaches.max()
-    axis = (np.arange(300) + 0.5) / 150 * half - half
-    pixels = np.stack(np.meshgrid(axis, -axis), axis=-1)
-    # The halves are moved apart, so that no tile crosses the horizontal.
-    lift = np.array([0, 4 * half])
-    tree = KDTree(xy + lift * (xy[:, 1:] >= 0))
-    apart, nearest = tree.query(pixels + lift * (pixels[..., 1:] >= 0), p=np.inf)
-    shown = np.where(apart <= reaches[nearest], values[nearest], np.nan)
-    extent = -half, half, -half, half
-    image = axes.imshow(
-        shown, colours, vmin=limits[0], vmax=limits[1], extent=extent, interpolation="nearest"
+    chart.mark(
+        {(p.x_deg, p.y_deg) for p in series.points if p.p_value < 0.01} - worse, "circle", INK, 0.7
     )
-    scale_bar(axes, image, label)
+    chart.mark(worse, "triangle", INK)
+    colours.key(chart, BELOW)
+    years = f"dB a year, {series.first_visit.year} to {series.last_visit.year}"
+    keys = "Dot: loss at p < 0.01", "Triangle: worse on three fields in a row"
+    chart.caption(BELOW + 13, f"{years}, {_grid(series)}", *keys)
+    return chart
+
+
+def over_the_years(view: EyeView) -> list[Panel]:
+    return [panel for series in view.field_series for panel in greyscales(view, series)]
+
+
+def greyscales(view: EyeView, series: Series, between: int = _BETWEEN) -> Iterator[Panel]:
+    """The series' fields, with the points that are worse than at its two baselines marked."""
+    exams = (view.exams[each] for each in series.exam_ids if each in view.exams)
+    fields = {
+        e.acquired_at.date(): e.visual_field for e in exams if e.acquired_at and e.visual_field
+    }
+    events = series.point_events
+    marked = {each.day: each.places for each in events.fields} if events else {}
+    for day in _chosen(days := list(fields), between):
+        field = fields[day]
+        chart = FieldChart(view.history.eye, wording.day(day), _places(field), 258, 16)
+        chart.tiles(_GREYS.codes([p.db for p in field.points]))
+        worse = [
+            {(x, y) for x, y, run in marked.get(day, ()) if min(run, 3) == n} for n in (1, 2, 3)
+        ]
+        chart.mark(worse[0], "circle", "white", 0.9)
+        chart.mark(worse[1], "diamond", RED, 1.4)
+        chart.mark(worse[2], "triangle", RED, 1.4)
+        indices = [f"MD {field.md_db:z.1f} dB"] if field.md_db is not None else []
+        indices += [f"VFI {field.vfi_percent:.0f}%"] if field.vfi_percent is not None else []
+        role = ", baseline" * bool(events and day in events.baselines)
+        place = f"{field.grid}, {days.index(day) + 1} of {len(days)}{role}"
+        chart.text(110, BELOW + 2, ", ".join(indices), 15)
+        chart.text(110, BELOW + 19, place, 14)
+        chart.label += f" {', '.join([place, *indices])}; {sum(map(len, worse))} points worse."
+        yield chart
+
+
+def _chosen(days: Sequence[date], between: int) -> list[date]:
+    """The first and last days, and some spread evenly between them."""
+    if len(days) <= _FIRST + between + _LAST:
+        return list(days)
+    spread = np.linspace(_FIRST - 1, len(days) - _LAST, between + 2)[1:-1].round().astype(int)
+    return [*days[:_FIRST], *(days[i] for i in spread), *days[-_LAST:]]
+
+
+def _grid(series: Series) -> str:
+    return (series.layout or "").replace(" points", "\N{NO-BREAK SPACE}points").partition(" ")[0]
+
+
+def _places(field: FieldAnalysis) -> list[Place]:
+    return [(p.x_deg, p.y_deg) for p in field.points]

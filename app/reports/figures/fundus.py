@@ -1,28 +1,46 @@
-"""Axes that take right-eye layout, and show each eye as a clinician sees its fundus."""
+"""A round chart that takes right-eye layout, and shows each eye as a clinician sees its fundus."""
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from app.domain.arrays import Floats
 from app.domain.eye import Eye
-from app.reports.figures.canvas import SMALL, figure
+from app.reports.figures.svg import AMBER, GREY, INK, Panel
+
+RADIUS = 88
+CENTRE = 110, 120
+BELOW = 230
+"""Where a key or caption starts."""
 
 
-def panel(eye: Eye, title: str, radius: float) -> tuple[Figure, Axes]:
-    drawn = figure(2.7, 3.05)
-    axes, reach = drawn.add_subplot(), 1.17 * radius
-    axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-    axes.set_title(f"{title}, {eye}", fontsize=SMALL + 1)
-    axes.set_axis_off()
-    if eye is Eye.OS:
-        axes.invert_xaxis()
-    for k, letter in enumerate("TSNI"):
-        x, y = at(90 * k, 1.1 * radius)
-        axes.text(float(x), float(y), letter, ha="center", va="center", weight="bold")
-    return drawn, axes
+class Fundus(Panel):
+    """`reach` is the radius that fills the chart, in the caller's unit."""
+
+    def __init__(self, eye: Eye, title: str, reach: float = 1, height: int = 264) -> None:
+        super().__init__(220, height, f"{title}, {eye.word} eye.")
+        self.side, self._reach = 1 if eye is Eye.OD else -1, reach
+        self.title(f"{title}, {eye}")
+        for turn, letter in enumerate("TSNI"):
+            self.write(polar(90 * turn, 1.11 * reach), letter, font_weight="bold")
+
+    def at(self, xy: ArrayLike) -> Floats:
+        return np.asarray(CENTRE + np.multiply(xy, (self.side, -1)) * RADIUS / self._reach)
+
+    def write(self, xy: ArrayLike, words: str, size: float = 10, **style: object) -> None:
+        x, y = self.at(xy)
+        self.text(x, y, words, size, **style)
+
+    def wedge(self, span: tuple[float, float], inner: float, outer: float, *, marked: bool) -> None:
+        """A part of a ring. A marked one is orange, with a heavy border."""
+        degrees = np.linspace(*span, 16)
+        outline = self.at(np.vstack([polar(degrees, outer), polar(degrees[::-1], inner)]))
+        if marked:
+            self.area(outline, AMBER, fill_opacity=0.6, stroke=INK, stroke_width=2)
+        else:
+            self.area(outline, "none", stroke=GREY, stroke_width=0.6)
 
 
-def at(degrees: Floats | float, radius: Floats | float) -> tuple[Floats, Floats]:
+def polar(degrees: ArrayLike, radius: ArrayLike) -> Floats:
     """The x and y at an angle and radius. 0 degrees is temporal and 90 superior."""
-    return -radius * np.cos(np.radians(degrees)), radius * np.sin(np.radians(degrees))
+    turn = np.radians(degrees)
+    return np.stack([-np.cos(turn) * radius, np.sin(turn) * radius], axis=-1)

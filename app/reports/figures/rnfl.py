@@ -1,34 +1,56 @@
 """The nerve fibre layer round the disc."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from app.reports.figures.canvas import COLOURS, SMALL
-from app.reports.figures.fundus import at, panel
+from app.domain.eye import SECTOR_SPANS
+from app.reports.figures.fundus import BELOW, Fundus, polar
+from app.reports.figures.scales import Plot
+from app.reports.figures.svg import AMBER, BLUE, GREY, PALE, Panel
 from app.reports.presenters.oct import RNFL_RINGS
 from app.reports.views import ExamView
 
 
-def sectors(view: ExamView) -> Figure:
+def sectors(view: ExamView) -> list[Panel]:
     values, healthy = view.values, view.healthy
     ring = next(each for each in RNFL_RINGS if each.keys() <= values.keys())
-    drawn, axes = panel(view.exam.eye, "RNFL thickness (µm)", 1)
-    for name, (start, end) in ring.items():
-        span = np.linspace(start, end, 30)
-        outline = np.hstack([at(span, 1), at(span[::-1], 0.4)])
-        thin = name in healthy and values[name] < healthy[name][0]
-        axes.fill(
-            *outline, facecolor=COLOURS[4] if thin else "0.93", edgecolor="0.3", linewidth=0.6,
-            hatch="///" if thin else None,
-        )  # fmt: skip
-        x, y = map(float, at(span.mean(), 0.72))
-        limit = f"\n({healthy[name][0]:.0f})" if name in healthy else ""
-        backing = {"facecolor": "white", "edgecolor": "none", "pad": 1} if thin else None
-        axes.text(x, y, f"{values[name]:.0f}{limit}", ha="center", va="center", bbox=backing)
+    panel = Fundus(view.exam.eye, "RNFL thickness (µm)")
+    for name, span in ring.items():
+        panel.wedge(span, 0.36, 1, marked=view.is_thin(name))
+        x, y = panel.at(polar(np.mean(span), 0.7))
+        panel.text(x, y - 5 * (name in healthy), f"{values[name]:.0f}", 11)
+        if name in healthy:
+            panel.text(x, y + 7, f"({healthy[name][0]:.0f})", 9, fill=GREY)
     if whole := values.get("rnfl_g_um"):
-        axes.text(0, 0, f"Global\n{whole:.0f}", ha="center", va="center", weight="bold")
+        panel.write((0, 0.08), "Global", 9)
+        panel.write((0, -0.07), f"{whole:.0f}", 12, font_weight="bold")
     by_age = view.exam.age_years and view.exam.assessment and view.exam.assessment.percentiles
     age = "this" if by_age else "any"
-    note = f"Hatched: thinner than 97.5% of healthy\neyes of {age} age, whose limit is in brackets"
-    drawn.supxlabel(note if healthy.keys() & ring else "No healthy range applies", fontsize=SMALL)
-    return drawn
+    key = (
+        "Bordered: thinner than 97.5% of healthy",
+        f"eyes of {age} age, whose limit is in brackets",
+    )
+    panel.caption(BELOW + 2, *(key if healthy.keys() & ring else ["No healthy range applies"]))
+    return [panel]
+
+
+def profile(view: ExamView) -> list[Panel]:
+    um, eye = np.array(view.profile_um, float), view.exam.eye
+    degrees, untraced = np.arange(len(um)) * 360 / len(um), np.isnan(um)
+    panel = Panel(220, 264, f"RNFL thickness along the circle, {eye.word} eye.")
+    panel.title(f"RNFL along the circle (µm), {eye}")
+    plot = Plot(panel, 28, 26, 212, 206, (0, 360), (0, max(250, np.nan_to_num(um).max())))
+    panel.lines(map(plot.upright, degrees[untraced]), PALE, 1)
+    plot.y_axis()
+    limits = [
+        plot.at((start + turn, end + turn), view.healthy[name][0])
+        for sector, (start, end) in SECTOR_SPANS.items()
+        if (name := f"rnfl_{sector}_um") in view.healthy
+        for turn in (0, 360)
+    ]
+    panel.lines(limits, AMBER, 1.4, stroke_dasharray="4 2")
+    runs = np.split(np.arange(len(um)), np.flatnonzero(np.diff(untraced)) + 1)
+    panel.lines((plot.at(degrees[run], um[run]) for run in runs if not untraced[run[0]]), BLUE, 1.3)
+    plot.x_axis(dict(zip(range(0, 361, 90), "TSNIT", strict=True)))
+    keys = ["Dashed: the healthy limit of a sector's mean"] * bool(limits)
+    panel.caption(BELOW + 2, *keys, "Grey: not traced" * bool(untraced.any()))
+    return [panel]

@@ -4,64 +4,60 @@ from collections import defaultdict
 from string import ascii_uppercase
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
 
 from app.analysis.progression.discs.hexagons import unit_places
 from app.domain.history import HistoryExam
-from app.reports.figures.canvas import COLOURS, SMALL, figure
+from app.reports.figures.fundus import polar
+from app.reports.figures.scales import YELLOW_TO_BLUE, Colours, Plot
+from app.reports.figures.svg import AMBER, BLUE, GREY, INK, Panel, path_of
 from app.reports.views import EyeView
 
 
-def path(view: EyeView) -> Figure:
-    model, drawn = view.subtypes, figure(6.2, 3.05)
-    axes, units = drawn.add_subplot(), model.unit_subtypes.astype(int)
+def path(view: EyeView) -> list[Panel]:
+    model, eye = view.subtypes, view.history.eye
+    units, rows = model.unit_subtypes.astype(int), -(-len(model.subtypes) // 2)
+    panel = Panel(440, 244 + 13 * rows, f"The {eye.word} eye's path over the map of subtypes.")
+    panel.title(f"Path over the map of subtypes, {eye} (A is first; * is flagged)")
     places = unit_places(*units.shape)
-    turn = np.radians(30 + 60 * np.arange(6))
-    corners = np.column_stack([np.cos(turn), np.sin(turn)]) / np.sqrt(3)
-    shades = colormaps["YlGnBu"](np.linspace(0.05, 0.7, len(model.subtypes)))
-    cells = places[:, None] + corners
-    axes.add_collection(PolyCollection(list(cells), facecolors=shades[units.ravel() - 1], ec="w"))
-    for (x, y), number in zip(places, units.ravel(), strict=True):
-        axes.text(x, y, str(number), ha="center", va="center", fontsize=5, color="0.3")
-    for subtype, shade in zip(model.subtypes, shades, strict=True):
-        label = f"{subtype.number}: cup {subtype.cup_depth_um:.0f} µm deep"
-        axes.fill([], [], facecolor=shade, label=f"{label}, radius {subtype.cup_radius_um:.0f}")
-    visits, by_unit = _lettered(view), defaultdict(list)
-    for letter, exam in visits:
+    step = float(((430, 210) / (np.ptp(places, axis=0) + 1.2)).min())
+    places = (220, 128) + (places - (places.min(axis=0) + places.max(axis=0)) / 2) * (step, -step)
+    corners = polar(30 + 60 * np.arange(6), step / np.sqrt(3))
+    shades = Colours(YELLOW_TO_BLUE, 0, 1).codes(np.linspace(0, 1, len(model.subtypes)))
+    for n, (subtype, shade) in enumerate(zip(model.subtypes, shades, strict=True)):
+        own = places[units.ravel() == subtype.number]
+        panel.path("".join(f"{path_of(p + corners)}z" for p in own), fill=shade, stroke="white")
+        for x, y in own:
+            panel.text(x, y, str(subtype.number), 7, fill=GREY)
+        panel.box(x := 20 + 210 * (n % 2), (y := 246 + 13 * (n // 2)) - 5, 10, 10, shade)
+        cup = f"cup {subtype.cup_depth_um:.0f} µm deep, radius {subtype.cup_radius_um:.0f}"
+        panel.text(x + 14, y, f"{subtype.number}: {cup}", 9, text_anchor="start")
+    at, by_unit = places.reshape(*units.shape, 2), defaultdict(list)
+    for letter, exam in (visits := _lettered(view)):
         by_unit[exam.map_unit].append(letter + "*" * exam.noisy)
-    at = places.reshape(*units.shape, 2)
-    trusted = [at[exam.map_unit] for _, exam in visits if not exam.noisy]
-    axes.plot(*np.reshape(trusted, (-1, 2)).T, color="black", linewidth=1)
+    if trusted := [at[exam.map_unit] for _, exam in visits if not exam.noisy]:
+        panel.lines([trusted], INK, 1.2)
     for unit, letters in by_unit.items():
-        rows = ("".join(letters[k : k + 3]) for k in range(0, len(letters), 3))
-        box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0.6}
-        x, y = at[unit]
-        axes.text(x, y, "\n".join(rows), ha="center", va="center", fontsize=6.5, bbox=box)
-    axes.set(aspect="equal", xmargin=0.01, ymargin=0.01)
-    axes.autoscale_view()
-    axes.set_axis_off()
-    title = f"Path over the map of subtypes, {view.history.eye} (A is first; * is flagged)"
-    axes.set_title(title, fontsize=SMALL + 1)
-    drawn.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=7)
-    return drawn
+        words = "".join(letters if len(letters) < 5 else [letters[0], "…", letters[-1]])
+        (x, y), width = at[unit], 6.5 * len(words) + 4
+        panel.box(x - width / 2, y - 6, width, 12, "white")
+        panel.text(x, y, words, 9, font_weight="bold")
+    return [panel]
 
 
-def distance(view: EyeView) -> Figure:
-    drawn, visits = figure(2.7, 3.05), _lettered(view)
-    axes = drawn.add_subplot()
+def distance(view: EyeView) -> list[Panel]:
+    visits, eye, mean = _lettered(view), view.history.eye, view.history.compactness or 0
+    panel = Panel(220, 264, f"Each scan's distance to the {eye.word} eye's centroid.")
+    panel.title(f"Distance to centroid, {eye}")
+    far = [exam.distance_to_centroid or 0 for _, exam in visits]
+    plot = Plot(panel, 28, 26, 212, 206, (-0.6, len(far) - 0.4), (0, 1.1 * max(0.5, mean, *far)))
+    plot.y_axis()
     for n, (_, exam) in enumerate(visits):
-        style = {"color": COLOURS[4], "hatch": "////"} if exam.noisy else {"color": COLOURS[0]}
-        axes.bar(n, exam.distance_to_centroid or 0, **style)  # type: ignore[arg-type]
-    step = -(-len(visits) // 14)
-    axes.set_xticks(range(0, len(visits), step), [letter for letter, _ in visits[::step]])
-    axes.axhline(view.history.compactness or 0, color="black", linestyle="--", linewidth=0.8)
-    axes.set(
-        xlabel="Scan. Hatched: flagged\nDashed: the mean", ylim=(0, max(axes.get_ylim()[1], 0.5))
-    )
-    axes.set_title(f"Distance to centroid, {view.history.eye}", fontsize=SMALL + 1)
-    return drawn
+        bar = plot.band((n - 0.4, n + 0.4), 0, far[n])
+        panel.area(bar, AMBER if exam.noisy else BLUE, stroke=INK if exam.noisy else None)
+    panel.lines([plot.level(mean)], INK, stroke_dasharray="4 2")
+    plot.x_axis({n: visits[n][0] for n in range(0, len(visits), -(-len(visits) // 10))})
+    panel.caption(232, "Bordered: flagged. Dashed: the mean")
+    return [panel]
 
 
 def _lettered(view: EyeView) -> list[tuple[str, HistoryExam]]:

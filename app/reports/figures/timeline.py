@@ -1,83 +1,152 @@
-"""Disc, nerve fibre layer and field over the years, on one axis."""
+"""Field, nerve fibre layer, disc and pressure over the years, on one axis, with treatments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import date
 from itertools import cycle
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.figure import Figure
 
-from app.domain.history import HistoryExam, Series
-from app.reports import losses, presenters
-from app.reports.figures.canvas import COLOURS, SMALL, figure
+from app.domain.history import HistoryExam, Series, Shortfall
+from app.domain.inputs.measurements import IOP
+from app.domain.treatment import Treatment
+from app.reports import losses, presenters, wording
+from app.reports.figures.scales import Plot, padded
+from app.reports.figures.svg import AMBER, BLUE, GREEN, GREY, INK, PALE, PINK, RED, Panel
 from app.reports.measures import described
 from app.reports.views import EyeView
 
+_WIDTH, _LEFT, _RIGHT, _ROW, _LANE = 480, 36, 462, 86, 20
+_MOST_TREATMENTS = 8
+_STYLES = (BLUE, "circle"), (GREEN, "square"), (PINK, "triangle"), (AMBER, "diamond")
+_KEY = "Shaded: the rate's 95% interval. Cross: left out. Red diamond: unconfirmed."
+_LINES = "Dashed upright: a baseline. Dotted upright: laser or surgery."
 
-def timeline(view: EyeView) -> Figure:
-    history = view.history
-    main = {(each.kind, each.measure) for each in presenters.main_series(history)}
-    by_measure: dict[str, list[Series]] = {}
-    for each in sorted(history.series, key=lambda each: presenters.of(each.kind).position):
-        if each.followed and each.by_visit and (each.kind, each.measure) in main:
-            by_measure.setdefault(each.followed, []).append(each)
-    drawn = figure(6.2, max(0.5 + 0.95 * len(by_measure), 2.0))
-    panels = drawn.subplots(len(by_measure), sharex=True, squeeze=False)[:, 0]
-    for axes, (measure, series) in zip(panels, by_measure.items(), strict=True):
-        for each, colour, marker in zip(series[::-1], cycle(COLOURS), cycle("os^D")):
-            _trend(axes, each, colour, marker)
-        _marks(axes, history.exams, series)
-        low, high = axes.get_ylim()
-        least_span = presenters.of(series[0].kind).followed.get(measure, 0.3)
-        margin = max(least_span - (high - low), 0.25 * (high - low)) / 2
-        axes.set_ylim(low - margin, high + margin)
-        (name, unit), rate = described(measure), series[-1].rates.get(measure)
-        which = f", the last of {len(series)} series (circles)" if series[1:] else ""
-        title = f"{name}, {history.eye}{which}" + (f": {losses.rate(rate, unit)}" if rate else "")
-        axes.set_title(title, fontsize=SMALL - 1 if which else SMALL + 0.5, loc="left")
-        axes.set_ylabel(unit)
-    panels[-1].xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))  # type: ignore[no-untyped-call]
-    panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    keys = {k: h for a in panels for h, k in zip(*a.get_legend_handles_labels(), strict=True)}
-    if keys:
-        drawn.legend(
-            keys.values(), keys, loc="outside lower center", ncols=4, frameon=False, fontsize=7
+
+def timeline(view: EyeView) -> list[Panel]:
+    by_measure, eye = _by_measure(view), view.history.eye
+    pressures = [
+        (e.acquired_at, e.values[IOP]) for e in view.pressures if e.acquired_at and e.values
+    ]
+    treated, rows = view.treatments[:_MOST_TREATMENTS][::-1], len(by_measure) + bool(pressures)
+    height = max(_ROW, 170 // rows)
+    axis = height * rows + _LANE * len(treated) + 6 * bool(treated)
+    panel = Panel(_WIDTH, axis + 48, f"The {eye.word} eye over time.")
+    days = [exam.acquired_at.toordinal() for exam in view.history.exams]
+    days += [max(each.started_on.toordinal(), days[0]) for each in treated]
+    margin = max(0.03 * (max(days) - days[0]), 20)
+    whole = Plot(panel, _LEFT, 18, _RIGHT, axis, (days[0] - margin, max(days) + margin), (0, 1))
+    ticks = dict(_calendar(*whole.x_range))
+    whole.x_axis(ticks)
+    panel.lines([whole.level(0)], GREY, 0.7)
+
+    def row(number: int, title: str, values: Sequence[float], least_span: float) -> Plot:
+        top = height * number
+        plot = Plot(
+            panel, _LEFT, top + 20, _RIGHT, top + height, whole.x_range, padded(values, least_span)
         )
-    return drawn
+        panel.text(0, top + 12, title, 10.5, text_anchor="start", font_weight="bold")
+        panel.label += f" {title}."
+        panel.lines(map(plot.upright, ticks), PALE, 0.7)
+        plot.y_axis()
+        _events(plot, view)
+        return plot
+
+    for number, (measure, series) in enumerate(by_measure.items()):
+        values = [v for each in series for v in (*each.by_visit.values(), *each.left_out.values())]
+        least_span = presenters.of(series[0].kind).followed.get(measure, 0.3)
+        plot = row(number, _title(measure, series), values, least_span)
+        for each, style in zip(series[::-1], cycle(_STYLES)):
+            _trend(plot, each, *style)
+        _doubts(plot, view.history.exams, series)
+    if pressures:
+        target, mmhg = view.entry and view.entry.target_iop_mmhg, [each for _, each in pressures]
+        title = "Pressure (mmHg)" + (
+            f": the dashed line is the target, {target:g}" if target else ""
+        )
+        plot = row(rows - 1, title, [*mmhg, target or mmhg[0]], 12)
+        panel.lines([plot.level(target)] if target else [], RED, stroke_dasharray="5 3")
+        panel.lines([points := plot.at([when.toordinal() for when, _ in pressures], mmhg)], BLUE)
+        panel.marks(points, "circle", 2.6, fill=BLUE)
+    for number, given in enumerate(treated):
+        _treatment(whole, given, height * rows + _LANE * (number + 1))
+    more = len(view.treatments) - len(treated)
+    panel.caption(
+        axis + 26, _KEY, _LINES + f" {more} earlier treatments are not drawn." * bool(more)
+    )
+    return [panel]
 
 
-def _trend(axes: Axes, series: Series, colour: str, marker: str) -> None:
-    days, values = date2num(list(series.by_visit)), np.array(list(series.by_visit.values()))  # type: ignore[no-untyped-call]
-    axes.plot(days, values, marker, color=colour, markersize=3.5)
+def _by_measure(view: EyeView) -> dict[str, list[Series]]:
+    main = {(each.kind, each.measure) for each in presenters.main_series(view.history)}
+    found: dict[str, list[Series]] = {}
+    for each in sorted(view.history.series, key=lambda each: presenters.of(each.kind).position):
+        if each.followed and each.by_visit and (each.kind, each.measure) in main:
+            found.setdefault(each.followed, []).append(each)
+    return found
+
+
+def _title(measure: str, series: Sequence[Series]) -> str:
+    (name, unit), rate = described(measure), series[-1].rates.get(measure)
+    if rate is None or series[-1].shortfall is Shortfall.AT_FLOOR:
+        return f"{name} ({unit})" if unit else name
+    return f"{name}{', circles' * bool(series[1:])}: {losses.rate(rate, unit)}"
+
+
+def _calendar(first: float, last: float) -> Iterator[tuple[float, str]]:
+    """The starts of up to eight evenly spaced months or years."""
+    start, end = (12 * d.year + d.month - 1 for d in map(date.fromordinal, (int(first), int(last))))
+    step = next(n for n in (1, 3, 6, 12, 24, 60, 120, 1200, 12000) if end - start <= 7.5 * n)
+    for month in range(start + step - start % step, end + 1, step):
+        day = date(month // 12, month % 12 + 1, 1)
+        yield day.toordinal(), f"{day:%Y}" if step >= 12 else f"{day:%b %Y}"
+
+
+def _trend(plot: Plot, series: Series, colour: str, shape: str) -> None:
+    days = np.array([day.toordinal() for day in series.by_visit], float)
+    values = np.array(list(series.by_visit.values()))
     if rate := series.rates.get(series.followed or ""):
-        ends = np.array([days[0], days.mean(), days[-1]])
+        along = np.union1d(np.linspace(days[0], days[-1], 12), days.mean())
         line, low, high = (
-            values.mean() + slope * (ends - days.mean()) / 365.25
+            values.mean() + slope * (along - days.mean()) / 365.25
             for slope in (rate.per_year, rate.low, rate.high)
         )
-        axes.plot(ends, line, color=colour, linewidth=1)
-        label = "95% interval of the rate"
-        axes.fill_between(ends, low, high, color=colour, alpha=0.18, linewidth=0, label=label)
+        plot.panel.area(plot.band(along, low, high), colour, fill_opacity=0.18)
+        plot.panel.lines([plot.at(along, line)], colour, 1.2)
+    plot.panel.marks(plot.at(days, values), shape, 2.6, fill=colour)
 
 
-def _marks(axes: Axes, exams: Sequence[HistoryExam], series: Sequence[Series]) -> None:
-    """Marks baselines and flagged exams: at their value, or on the axis if none is credible."""
+def _events(plot: Plot, view: EyeView) -> None:
+    baselines = (e.acquired_at for e in view.history.exams if e.baseline and not e.excluded)
+    procedures = (each.started_on for each in view.treatments if each.kind != "medication")
+    for days, dashes in ((baselines, "5 3"), (procedures, "1.5 2")):
+        shown = (day for each in days if (day := each.toordinal()) > plot.x_range[0])
+        plot.panel.lines(map(plot.upright, shown), INK, 0.9, stroke_dasharray=dashes)
+
+
+def _doubts(plot: Plot, exams: Sequence[HistoryExam], series: Sequence[Series]) -> None:
+    """Marks flagged exams: at their value, or on the axis if none is credible."""
     left_out = {exam_id: value for each in series for exam_id, value in each.left_out.items()}
     used = {exam_id: each for each in series for exam_id in each.exam_ids}
     for exam in exams:
-        when = date2num(exam.acquired_at.date())  # type: ignore[no-untyped-call]
-        if exam.baseline and not exam.excluded:
-            axes.axvline(when, color="black", linestyle="--", linewidth=0.8, label="Baseline")
-        if exam.kind is not series[0].kind or not (exam.noisy or exam.excluded or exam.unconfirmed):
-            continue
-        value = left_out.get(exam.id)
-        if exam.id in used:
-            value = used[exam.id].by_visit.get(exam.acquired_at.date())
-        place = axes.get_xaxis_transform() if value is None else axes.transData
-        waiting = exam.unconfirmed and not exam.excluded
-        marker, label = ("D", "Unconfirmed") if waiting else ("x", "Flagged or excluded")
-        axes.plot(
-            when, value or 0, marker, color=COLOURS[1], label=label, markersize=7, fillstyle="none",
-            clip_on=False, transform=place,
-        )  # fmt: skip
+        if exam.kind is series[0].kind and (exam.noisy or exam.excluded or exam.unconfirmed):
+            day, value = exam.acquired_at.date(), left_out.get(exam.id)
+            value = used[exam.id].by_visit.get(day) if exam.id in used else value
+            place = plot.at(day.toordinal(), plot.y_range[0] if value is None else value)
+            shape = "diamond" if exam.unconfirmed and not exam.excluded else "cross"
+            radius = 6 if shape == "diamond" else 3.5
+            plot.panel.marks(place, shape, radius, fill="none", stroke=RED, stroke_width=1.5)
+
+
+def _treatment(plot: Plot, given: Treatment, y: float) -> None:
+    """A medication is a bar, and a procedure is a triangle. The name stands above it."""
+    start, words = plot.x_of(given.started_on.toordinal()), wording.shortened(given.name, 36)
+    if given.started_on.toordinal() < plot.x_range[0]:
+        words += f", {given.started_on.year}"
+    if given.kind == "medication":
+        end = plot.x_of((given.ended_on or date.max).toordinal())
+        plot.panel.box(start, y - 3, max(end - start, 2), 4, GREEN)
+    else:
+        plot.panel.marks((start, y - 1), "triangle", 3.5, fill=INK)
+    anchor = "start" if start + 5.6 * len(words) < _WIDTH else "end"
+    plot.panel.text(start, y - 10, words, text_anchor=anchor)
+    plot.panel.label += f" {given.name}: {wording.treatment(given)}."

@@ -14,7 +14,13 @@ from app.analysis.topography.frame import X_MM, Y_MM
 from app.domain.arrays import Floats
 from app.domain.inputs.measurements import MD
 from app.domain.models.performance import Evaluation, Performance
-from app.reports.figures.canvas import COLOURS, figure
+from app.reports.figures.svg import AMBER, BLUE, GREEN, GREY, PINK, RED
+
+COLOURS = BLUE, RED, GREEN, PINK, AMBER, GREY
+
+
+def figure(width_in: float, height_in: float) -> Figure:
+    return Figure((width_in, height_in), dpi=200, layout="constrained")
 
 
 def roc(evaluation: Evaluation) -> Figure:

@@ -1,6 +1,6 @@
 """How each kind of exam is shown. Each member of `Kind` has a module here, with a `PRESENTER`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -20,6 +20,7 @@ class Presenter:
     where its name does not. `figures` names an exam's figures. `reported` gives its FHIR values,
     always under the same names, so that a correction leaves no stale value in an EHR.
     A kind that is never judged has a `reading`, which stands in place of a category.
+    `usually_typed` are the values that a form offers first.
     """
 
     title: str
@@ -30,6 +31,7 @@ class Presenter:
     places: Mapping[str, str] = field(default_factory=dict)
     figures: Callable[[Exam, Values], list[str]] = lambda exam, values: []
     reported: Callable[[Exam, Values], Mapping[str, float | None]] = lambda exam, values: values
+    usually_typed: Sequence[str] = ()
     reading: Callable[[Exam], str] | None = None
     loinc_report: str = "78573-3"
     least_loss: str = "An overall loss of"

@@ -4,7 +4,7 @@ PRESENTER = Presenter(
     title="HRT parameters",
     in_a_sentence="the HRT's parameters",
     followed={"rim_area_mm2": 0.3},
-    position=2,
+    position=4,
     labels={
         "a": ("Disc area", "mm²"),
         "ea": ("Effective area", "mm²"),

@@ -13,9 +13,10 @@ PRESENTER = Presenter(
     title="OCT",
     in_a_sentence="OCT",
     followed={"rnfl_g_um": 20, "mrw_g_um": 60},
-    position=4,
+    position=2,
     figures=lambda _, values: ["rnfl"] * any(ring.keys() <= values.keys() for ring in RNFL_RINGS),
     # LOINC's clock hours are as the eye is seen, and ours are in right-eye layout.
     reported=lambda exam, values: mirrored(dict(values)) if exam.eye is Eye.OS else values,
+    usually_typed=("rnfl_g_um", *RNFL_RINGS[0], *RNFL_RINGS[2]),
     loinc_report="86291-2",
 )

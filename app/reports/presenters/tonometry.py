@@ -14,6 +14,7 @@ PRESENTER = Presenter(
     in_a_sentence="pressure",
     followed={},
     labels={IOP: ("Pressure", "mmHg"), CCT: ("Central corneal thickness", "µm")},
+    usually_typed=(IOP, CCT),
     reading=_reading,
     has_probability=False,
 )

@@ -6,7 +6,7 @@ PRESENTER = Presenter(
     title="Visual field",
     in_a_sentence="the field",
     followed={"md_db": 8, "sensitivity_db": 8},
-    position=5,
+    position=1,
     places={
         "g": "Whole field",
         "superior_hemifield": "Upper half of the field",
@@ -20,6 +20,7 @@ PRESENTER = Presenter(
     },
     figures=lambda exam, _: ["field"] if exam.visual_field else [],
     reported=lambda exam, _: {name: getattr(exam.visual_field, name, None) for name in _INDICES},
+    usually_typed=_INDICES,
     loinc_report="28629-4",
     has_one_measure=True,
     has_probability=False,

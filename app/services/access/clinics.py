@@ -13,11 +13,11 @@ from app.domain.inputs.parsing import Name, parse_inputs
 from app.storage.database import EVERY_CLINIC, Database, Session
 from app.storage.tables import Clinic
 
-_zones = cache(available_timezones)
+known_zones = cache(available_timezones)
 
 
 def _known_zone(name: str) -> str:
-    if name not in _zones():
+    if name not in known_zones():
         raise ValueError("must be an IANA time zone, such as Europe/Berlin")
     return name
 

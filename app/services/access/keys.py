@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.exc import IntegrityError
 
 from app.domain.access import ActorKind, Caller, Scope
-from app.domain.errors import NotAuthenticated, NotFound
+from app.domain.errors import Conflict, NotAuthenticated, NotFound
 from app.domain.inputs.parsing import Name, parse_inputs
 from app.storage.base import now
 from app.storage.database import EVERY_CLINIC, Database, Session
@@ -55,8 +55,14 @@ def create_first(db: Database) -> str | None:
         return None
 
 
-def list_all(db: Database) -> list[KeyInfo]:
-    with db.read(EVERY_CLINIC) as session:
+def create_for(db: Database, caller: Caller, scopes: Iterable[Scope]) -> str:
+    with db.write(caller.clinic_id) as session:
+        return _add_key(session, session.get_one(Clinic, caller.clinic_id), scopes)
+
+
+def list_all(db: Database, caller: Caller | None = None) -> list[KeyInfo]:
+    """The caller's clinic's keys; for the operator, every clinic's."""
+    with db.read(caller.clinic_id if caller else EVERY_CLINIC) as session:
         return [
             KeyInfo(key.name, key.clinic.name, key.scopes, key.created_at, key.revoked_at)
             for key in session.scalars(
@@ -65,11 +71,15 @@ def list_all(db: Database) -> list[KeyInfo]:
         ]
 
 
-def revoke(db: Database, key_or_prefix: str) -> None:
-    with db.write(EVERY_CLINIC) as session:
+def revoke(db: Database, key_or_prefix: str, caller: Caller | None = None) -> None:
+    with db.write(caller.clinic_id if caller else EVERY_CLINIC) as session:
         key = find(session, key_or_prefix)
         if key is None:
             raise NotFound("no_such_key", "There is no such key. See `papilla keys list`.")
+        if caller and key.id == caller.actor_id:
+            raise Conflict(
+                "own_key", "You are signed in with this key. Sign in with another first."
+            )
         key.revoked_at = key.revoked_at or now()
 
 

@@ -13,7 +13,7 @@ from app.domain import worklist
 from app.domain.access import Caller
 from app.domain.exam import Kind, Page, Status
 from app.domain.eye import Eye
-from app.domain.history import EyeStatus, NoiseFlags, Series
+from app.domain.history import EyeStatus, NoiseFlags, Series, Shortfall
 from app.domain.inputs.measurements import MD
 from app.domain.job import Queue
 from app.domain.results import Category
@@ -136,7 +136,8 @@ def _set_figures(entry: WorklistEntry, rows: Sequence[ExamRow], found: EyeAnalys
     def rate_of(name: str) -> float | None:
         if not (series := latest.get(name)) or name not in series.rates:
             return None
-        stands = series.status.shows_loss or not is_overtaken(series.exam_ids[-1], rows)
+        misleads = series.shortfall is Shortfall.AT_FLOOR or is_overtaken(series.exam_ids[-1], rows)
+        stands = series.status.shows_loss or not misleads
         return series.rates[name].per_year if stands else None
 
     entry.md_db_per_year, entry.rnfl_um_per_year = rate_of(MD), rate_of("rnfl_g_um")
@@ -162,8 +163,8 @@ def search(context: Context, caller: Caller, wanted: WorklistQuery) -> Page[Entr
 
 
 def is_filling(context: Context, caller: Caller) -> bool:
-    """Whether scoring or history jobs, other than backfill, may still change the worklist."""
-    soon = Job.queue.in_([Queue.SCORING, Queue.HISTORY])
+    """Whether exams that are being imported or analysed may still change the worklist."""
+    soon = Job.queue.in_([Queue.SCORING, Queue.HISTORY, Queue.BACKFILL, Queue.IMPORTS])
     with context.db.read(caller.clinic_id) as session:
         return session.scalar(select(Job.id).where(soon).limit(1)) is not None
 

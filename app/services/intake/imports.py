@@ -63,31 +63,12 @@ def import_file(
     return ImportReport(run.options.dry_run, {o: counts[o] for o in Outcome}, list(ignored), rows)
 
 
-def is_one_scan(context: Context, caller: Caller, sent: Mapping[str, object], path: Path) -> bool:
-    """Whether the file is a map, DICOM or a .vol, and so is quick to import.
-
-    A text that cannot be read at all is refused here.
-    """
-    require_importable_size(path)
-    options = parse_inputs(ImportForm, sent)
-    if (family := family_of(head_of(path), options.encoding)) is Family.TEXT:
-        return context.readers.run(
-            reading.is_text_grid, path, options, _identifier_system(context, caller), deadline_s=60
-        )
-    return family is not Family.ZIP
-
-
 def import_scan(
     context: Context, caller: Caller, sent: Mapping[str, object], path: Path
 ) -> list[Receipt]:
     """Stores a scan's exams at once."""
     found = uploads.arrivals(context, caller, _of_a_scan(sent), path)
     return submissions.submit(context, caller, found)
-
-
-def _identifier_system(context: Context, caller: Caller) -> str:
-    with context.db.read(caller.clinic_id) as session:
-        return clinics.identifier_system(session, caller)
 
 
 def _of_a_scan(sent: Mapping[str, object]) -> dict[str, object]:
@@ -161,7 +142,8 @@ class Import:
         family = family_of(head_of(path), self.options.encoding)
         if family in (Family.VOL, Family.BINARY) or "dtype" in self._of_a_scan:
             return None
-        system = _identifier_system(self._context, self._caller)
+        with self._context.db.read(self._caller.clinic_id) as session:
+            system = clinics.identifier_system(session, self._caller)
         given = path, self.options, system, folder / "exams"
         return self._context.readers.run(reading.exams, *given, deadline_s=120)
 

@@ -106,7 +106,7 @@ def members(path: Path, folder: Path, options: ImportInputs) -> list[archives.Me
 
 def exams(path: Path, options: ImportInputs, identifier_system: str, to: Path) -> Spooled | None:
     """Reads a file of numbers into `to`. None if it is a grid of heights."""
-    contents = _contents(path, options, identifier_system)
+    contents = contents_of(path, options, identifier_system)
     if contents is None:
         return None
     found, count = iter(contents.exams), 0
@@ -118,11 +118,7 @@ def exams(path: Path, options: ImportInputs, identifier_system: str, to: Path) -
     return Spooled(to, count, list(contents.ignored_columns))
 
 
-def is_text_grid(path: Path, options: ImportInputs, identifier_system: str) -> bool:
-    return _contents(path, options, identifier_system) is None
-
-
-def _contents(path: Path, options: ImportInputs, identifier_system: str) -> Contents | None:
+def contents_of(path: Path, options: ImportInputs, identifier_system: str) -> Contents | None:
     try:
         return read_contents(local_bytes(path), options, identifier_system)
     except InvalidInput:

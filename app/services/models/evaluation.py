@@ -11,7 +11,6 @@ from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput
 from app.domain.models.performance import Evaluation
 from app.domain.models.recipes import MAX_CASES, Folds
-from app.reports.figures.canvas import png
 from app.reports.model_cards import evaluation_plots as plots
 from app.reports.model_cards.evaluation import evaluation_report, training_report
 from app.services.models import training
@@ -75,7 +74,7 @@ def write_report(folder: Path, bundle: AnyBundle, outcome: Outcome, cases: Seque
         figures["cases"] = plots.map_of_cases(shown, model.inputs)
     folder.mkdir(parents=True, exist_ok=True)
     for name, drawn in figures.items():
-        (folder / f"{name}.png").write_bytes(png(drawn))
+        drawn.savefig(folder / f"{name}.png", metadata={"Software": None})
     parts = [f"# {bundle.name} {bundle.version}", outcome.note, outcome.report]
     parts += [f"![{name}]({name}.png)" for name in figures]
     (folder / "report.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")

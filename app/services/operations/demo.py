@@ -1,8 +1,7 @@
 """Fills a database with simulated patients, through the same path as real uploads."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import product
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -11,84 +10,83 @@ from app.analysis import kinds
 from app.analysis.kinds.topography import Topography
 from app.analysis.simulation.discs import SimulatedDisc
 from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
-from app.analysis.simulation.visits import Notch, rescanned
+from app.analysis.simulation.visits import rescanned
 from app.domain.access import Caller
 from app.domain.eye import Eye
 from app.domain.height_map import HeightMap
 from app.domain.inputs.parsing import parse_inputs
 from app.domain.treatment import TreatmentInputs
 from app.formats.grids.height_maps import require_readable
+from app.services.history import histories
 from app.services.intake.submissions import Arrival, submit
+from app.services.operations.demo_patients import PATIENTS, DemoEye, DemoPatient
 from app.services.patients import treatments
 from app.services.runtime.context import Context
 
 DEVICE = "simulated"
-_FOLLOWED, _PRESSURES = "SIMULATED-combined", (22, 21, 16, 17, 18, 18, 14, 17)
+_BETWEEN_VISITS = timedelta(182)
 
 
 def populate(context: Context, caller: Caller, folder: Path) -> None:
-    blinked = SimulatedDisc(0.3, seed=4).scan(Eye.OD)
-    blinked.heights_um[100:150] = np.nan
-    scans = [
-        ("healthy", SimulatedDisc(0.0, seed=1).scan(Eye.OD)),
-        ("healthy", SimulatedDisc(0.05, seed=1).scan(Eye.OS)),
-        ("glaucoma", SimulatedDisc(0.9, seed=2).scan(Eye.OD)),
-        ("glaucoma", SimulatedDisc(0.65, seed=2).scan(Eye.OS)),
-        ("wrong-eye", replace(SimulatedDisc(0.1, seed=6).scan(Eye.OD), eye=Eye.OS)),
-        ("blink", blinked),
-    ]
-    for name, scan, day in [*((*each, "2024-03-05") for each in scans), *_followed_eyes()]:
-        path = folder / "upload.npy"
-        inputs = parse_inputs(Topography, save(scan, path, name, day))
-        submit(context, caller, [Arrival(inputs, path, require_readable(path, inputs))])
-    submit(context, caller, [Arrival(each) for each in _measurements()])
-    for eye, kind, name, day in (
-        (Eye.OD, "medication", "Latanoprost", _day(1)),
-        (Eye.OD, "laser", "Selective trabeculoplasty", _day(5)),
-        (Eye.OS, "medication", "Latanoprost", _day(1)),
-    ):
-        given = {"patient_id": _FOLLOWED, "eye": eye, "kind": kind, "name": name, "started_on": day}
-        treatments.add(context, caller, parse_inputs(TreatmentInputs, given))
+    for number, patient in enumerate(PATIENTS):
+        for side, eye in zip(Eye, (patient.right, patient.left), strict=True):
+            last = caller.today - timedelta(patient.days_since_visit)
+            days = [last - _BETWEEN_VISITS * n for n in range(len(eye.loss))][::-1]
+            filing = _filing(patient, side, caller.today)
+            rng = np.random.default_rng([number, side is Eye.OS, 1])
+            for visit, day in enumerate(days if eye.disc else ()):
+                assert eye.disc
+                scan = eye.disc(visit, side)
+                scan = rescanned(scan, rng, noise=0.7) if days[1:] else scan
+                sent = save(scan, path := folder / "upload.npy", patient.key, str(day)) | filing
+                inputs = parse_inputs(Topography, sent | _operator(visit))
+                submit(context, caller, [Arrival(inputs, path, require_readable(path, inputs))])
+            submit(context, caller, list(map(Arrival, _measurements(eye, filing, days, rng))))
+            _plan(context, caller, filing["patient_id"], side, eye, days)
 
 
-def _measurements() -> Iterator[kinds.Inputs]:
-    """The combined patient's tests. OD loses temporal-inferior fibres and upper field."""
-    rng = np.random.default_rng(1)
-    for visit, (eye, pace) in product(range(8), {Eye.OD: 1.0, Eye.OS: 0.0}.items()):
-        filing = {
-            "patient_id": _FOLLOWED, "eye": eye, "acquired_at": _day(visit),
-            "device": DEVICE, "birth_date": "1957-03-04", "patient_name": "Simulated Patient",
-        }  # fmt: skip
-        loss = pace * (0.2 + 0.07 * visit)
-        values = {"iop_mmhg": _PRESSURES[visit] + 7 * pace, "cct_um": 525}
-        tonometry = {"kind": "tonometry", "values": values, "method": "Goldmann"}
-        for content in (simulated_rnfl(loss, rng), simulated_field(loss, rng), tonometry):
-            yield kinds.inputs(filing | content)
+def _filing(patient: DemoPatient, side: Eye, today: date) -> dict[str, str]:
+    born = today - timedelta(366 * patient.age_years + 11 * patient.days_since_visit)
+    return {
+        "patient_id": f"SIMULATED-{patient.key}", "eye": side, "device": DEVICE,
+        "patient_name": f"Simulated: {patient.shows}", "birth_date": str(born),
+        "sex": ("female", "male")[patient.age_years % 2],
+    }  # fmt: skip
 
 
-def _day(visit: int) -> str:
-    return f"{2021 + visit // 2}-{3 + 6 * (visit % 2):02}-05"
+def _operator(visit: int) -> dict[str, str]:
+    return {"operator": f"Simulated technician {visit % 2 + 1}"}
 
 
-def _followed_eyes() -> Iterator[tuple[str, HeightMap, str]]:
-    """Scans of eyes with eight visits each. The noisy patient's fifth is a stranger's, misfiled."""
-    rng = np.random.default_rng(0)
+def _measurements(
+    eye: DemoEye, filing: dict[str, str], days: list[date], rng: np.random.Generator
+) -> Iterator[kinds.Inputs]:
+    for visit, (day, loss, mmhg) in enumerate(zip(days, eye.loss, eye.pressures, strict=True)):
+        false_positives = 0.34 if visit == eye.unreliable_visit else round(rng.uniform(0, 0.06), 2)
+        state = loss, rng, eye.sector, eye.diffuse
+        for content in (
+            simulated_rnfl(*state),
+            simulated_field(*state) | {"false_positive_rate": false_positives},
+            {
+                "kind": "tonometry",
+                "values": {"iop_mmhg": mmhg, "cct_um": 535},
+                "method": "Goldmann",
+            },
+        ):
+            yield kinds.inputs(filing | _operator(visit) | {"acquired_at": day} | content)
 
-    def disc(damage: float, seed: int, eye: Eye = Eye.OD) -> HeightMap:
-        scan = SimulatedDisc(damage, seed).scan
-        return scan(eye, shape=(128, 128), pixel_um=(34, 34), noise_um=0)
 
-    for visit in range(8):
-        day = _day(visit)
-        eyes = {
-            "stable": disc(0.2, 7),
-            "progressing": Notch(290, 0.62).cut(disc(0.4 + 0.02 * visit, 8), 30 * visit),
-            "combined": Notch(292, 0.62).cut(disc(0.55 + 0.02 * visit, 11), 25 * visit),
-            "noisy": disc(0.85, 2) if visit == 4 else disc(0.15, 9),
-        }
-        fellow = ("combined", disc(0.1, 11, Eye.OS))
-        for name, scan in [*eyes.items(), fellow]:
-            yield name, rescanned(scan, rng, noise=0.7), day
+def _plan(
+    context: Context, caller: Caller, number: str, side: Eye, eye: DemoEye, days: list[date]
+) -> None:
+    for kind, name, visit in eye.treatments:
+        given = {"kind": kind, "name": name, "started_on": days[visit] + timedelta(14)}
+        sent = parse_inputs(TreatmentInputs, given | {"patient_id": number, "eye": side})
+        treatments.add(context, caller, sent)
+    with context.write(caller.clinic_id) as session:
+        stored = histories.find_eye(session, number, side)
+        stored.target_iop_mmhg = eye.target_mmhg
+        stored.next_due = days[-1] + _BETWEEN_VISITS if days[1:] else None
 
 
 def sample_upload(path: Path) -> dict[str, str]:

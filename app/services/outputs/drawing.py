@@ -1,42 +1,63 @@
-"""Figures and PDFs. They are drawn in child processes, which alone import the drawing libraries."""
+"""Figures and PDFs. Child processes read a refused scan, and turn drawings into PNG and PDF."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from app.analysis.kinds.topography import Topography
 from app.domain.access import Caller
 from app.domain.errors import Conflict, NotFound
+from app.domain.height_map import HeightMap
 from app.formats.grids.height_maps import read_height_map
+from app.reports import figures, pdf
+from app.reports.figures.svg import Panel, joined
 from app.reports.views import ExamView, EyeView
 from app.services.exams import lookup
 from app.services.runtime.context import Context
 
+_MOST_PIXELS_ACROSS = 512
 
-def draw(
-    context: Context, caller: Caller, view: ExamView | EyeView, figure: str | None = None
-) -> bytes:
-    """One figure as PNG, or with no `figure` the whole report as PDF."""
-    if figure and figure not in view.figures:
-        raise NotFound("no_such_figure", f"Its figures are: {', '.join(view.figures) or 'none'}.")
-    task = _draw, view, figure, datetime.now(ZoneInfo(caller.timezone))
-    if isinstance(view, ExamView) and not view.exam.status.ended:
+
+def figure(context: Context, caller: Caller, view: ExamView | EyeView, name: str) -> Panel:
+    if name not in (present := figures.names(view)):
+        raise NotFound("no_such_figure", f"Its figures are: {', '.join(present) or 'none'}.")
+    ready = _with_scan(context, caller, view) if isinstance(view, ExamView) else view
+    return joined(figures.draw(name, ready))
+
+
+def png(context: Context, drawn: Panel) -> bytes:
+    return context.drawers.run(_png, drawn)
+
+
+def report(context: Context, caller: Caller, view: ExamView | EyeView) -> bytes:
+    if isinstance(view, EyeView):
+        return context.drawers.run(_pdf, pdf.of_eye(view, caller.today))
+    return context.drawers.run(_pdf, pdf.of_exam(_with_scan(context, caller, view), caller.today))
+
+
+def _with_scan(context: Context, caller: Caller, view: ExamView) -> ExamView:
+    if not view.exam.status.ended:
         raise Conflict("not_ready", "The exam has not been analysed yet.")
-    if isinstance(view, ExamView) and "scan" in view.figures:
-        with lookup.file_on_disk(context, caller, view.exam.id) as path:
-            return context.drawers.run(*task, path)
-    return context.drawers.run(*task)
+    if "scan" not in view.figures or not isinstance(view.inputs, Topography):
+        return view
+    with lookup.file_on_disk(context, caller, view.exam.id) as path:
+        return replace(view, scan=context.drawers.run(_thumbnail, path, view.inputs))
 
 
-def _draw(
-    view: ExamView | EyeView, figure: str | None, now: datetime, refused_scan: Path | None = None
-) -> bytes:
-    from app.reports import figures, pdf
-    from app.reports.figures import canvas
+def _thumbnail(path: Path, inputs: Topography) -> HeightMap:
+    scan = read_height_map(path.read_bytes(), inputs)
+    rows, columns = (-(-length // _MOST_PIXELS_ACROSS) for length in scan.heights_um.shape)
+    heights = scan.heights_um[::rows, ::columns]
+    return HeightMap(heights, columns * scan.pixel_x_um, rows * scan.pixel_y_um, scan.eye)
 
-    if refused_scan and isinstance(view, ExamView) and isinstance(view.inputs, Topography):
-        view = replace(view, scan=read_height_map(refused_scan.read_bytes(), view.inputs))
-    if figure:
-        return canvas.png(figures.draw(figure, view))
-    return pdf.of_exam(view, now) if isinstance(view, ExamView) else pdf.of_eye(view, now)
+
+def _png(drawn: Panel) -> bytes:
+    from app.reports import printing
+
+    return printing.png(drawn)
+
+
+def _pdf(content: Mapping[str, object]) -> bytes:
+    from app.reports import printing
+
+    return printing.pdf(content)

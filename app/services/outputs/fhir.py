@@ -29,7 +29,7 @@ def of_exam(context: Context, caller: Caller, exam_id: UUID) -> Json:
         misfilings = session.scalars(select(Misfiling).filter_by(exam_id=exam_id)).all()
         withdrawn = _withdrawn(session, caller, misfilings, system)
     audit.note_read(context, caller, "fhir.read", {m.eye.patient_id for m in misfilings}, exam_id)
-    pdf = drawing.draw(context, caller, found) if found.exam.status.ended else None
+    pdf = drawing.report(context, caller, found) if found.exam.status.ended else None
     return bundle(fhir_reports.of_exam(_report(row, found, system), found, pdf) + withdrawn)
 
 
@@ -49,7 +49,7 @@ def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> Json
     status = "amended" if misfilings or "amended" in statuses else status
     as_of = found.history.progression.as_of
     report = Report(eye.id, _subject(eye, system), side, status, as_of)
-    resources = fhir_reports.of_history(report, found, drawing.draw(context, caller, found))
+    resources = fhir_reports.of_history(report, found, drawing.report(context, caller, found))
     resources += [resource for each in latest for resource in fhir_reports.of_exam(*each, None)]
     return bundle(resources + others)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
@@ -20,7 +19,7 @@ from app.services.exams import lookup
 from app.services.history import histories, worklist
 from app.services.models import catalog
 from app.services.runtime.context import Context
-from app.storage import exams, patients
+from app.storage import care, exams, patients
 from app.storage.database import Session
 from app.storage.tables import Change, ExamRow, HistoryEntry, PatientEye
 
@@ -28,6 +27,13 @@ from app.storage.tables import Change, ExamRow, HistoryEntry, PatientEye
 def of_exam(context: Context, caller: Caller, exam_id: UUID) -> ExamView:
     with lookup.reading(context, caller, "report.read", exam_id) as (session, row):
         return exam_view(session, caller, row)
+
+
+def of_exam_in_its_eye(context: Context, caller: Caller, exam_id: UUID) -> tuple[ExamView, EyeView]:
+    with lookup.reading(context, caller, "report.read", exam_id) as (session, row):
+        exam, eye = exam_view(session, caller, row), eye_view(session, caller, row.eye)
+    histories.retry_if_stale(context, caller, row.eye_id, eye.history)
+    return exam, eye
 
 
 def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> EyeView:
@@ -52,12 +58,12 @@ def of_patient(context: Context, caller: Caller, number: str) -> tuple[str, dict
 
 def exam_view(session: Session, caller: Caller, row: ExamRow) -> ExamView:
     result, inputs = row.result, exams.inputs_of(row)
-    exam = _local(lookup.view(session, caller, row), caller)
+    exam = _local(session, caller, row)
     flags = select(HistoryEntry.noisy_reasons).filter_by(exam_id=row.id, eye_id=row.eye_id)
     reasons = tuple(map(NoisyReason, session.scalar(flags) or ()))
     found = ExamView(
-        exam, inputs, {}, _ranges(session, exam), reasons,
-        twin_id=row.twin_id, patient_name=row.eye.patient.name,
+        exam, care.person(row.eye.patient), inputs, {}, _ranges(session, exam), reasons,
+        twin_id=row.twin_id,
     )  # fmt: skip
     if result and result.morphology and result.disc:
         values = {name: v for name, v in result.morphology.items() if v is not None}
@@ -71,26 +77,29 @@ def exam_view(session: Session, caller: Caller, row: ExamRow) -> ExamView:
 
 def eye_view(session: Session, caller: Caller, eye: PatientEye) -> EyeView:
     rows = exams.of_eye(session, eye.id)
-    history, zone = histories.view(session, eye, rows), ZoneInfo(caller.timezone)
-    local = [replace(e, acquired_at=e.acquired_at.astimezone(zone)) for e in history.exams]
+    history = histories.view(session, eye, rows)
+    pairs = zip(history.exams, rows, strict=True)
+    local = [replace(e, acquired_at=exams.local_time(row, caller.timezone)) for e, row in pairs]
     noise_flags = {exam.id: exam for exam in local}
     entry = worklist.stored(session, eye.id)
     return EyeView(
         history=replace(history, exams=local),
+        patient=care.person(eye.patient),
+        treatments=[t for t in care.treatments_of(session, eye.patient_id) if t.eye == eye.side],
         change_maps=histories.change_maps(session, eye.id),
         subtypes=catalog.serving(session, caller).subtypes().model,
-        exams={row.id: _local(lookup.view(session, caller, row), caller) for row in rows},
+        exams={row.id: _local(session, caller, row) for row in rows},
         latest=[exam_view(session, caller, row) for row in histories.latest(rows, history)],
         reasons=worklist.reasons_of(
             session, rows, noise_flags, history.progression, history.series, entry
         )[0],
         entry=worklist.view(entry) if entry else None,
-        revision=eye.revision,
     )
 
 
-def _local(exam: Exam, caller: Caller) -> Exam:
-    exam.acquired_at = exam.acquired_at and exam.acquired_at.astimezone(ZoneInfo(caller.timezone))
+def _local(session: Session, caller: Caller, row: ExamRow) -> Exam:
+    exam = lookup.view(session, caller, row)
+    exam.acquired_at = exams.local_time(row, caller.timezone)
     return exam
 
 

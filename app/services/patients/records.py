@@ -24,9 +24,8 @@ from app.domain.treatment import Treatment
 from app.services.access import audit
 from app.services.exams import identity
 from app.services.history import histories
-from app.services.patients import treatments
 from app.services.runtime.context import Context
-from app.storage import exams, jobs, patients
+from app.storage import care, exams, jobs, patients
 from app.storage.database import Session
 from app.storage.paging import page
 from app.storage.tables import ExamRow, Patient, PatientEye, ReviewRow
@@ -49,7 +48,7 @@ def search(context: Context, caller: Caller, wanted: PatientQuery) -> Page[Perso
             query = query.where(Patient.id.in_(patients.matching(wanted.search)))
         rows, more = page(session, query, [Patient.id], wanted)
     audit.note_read(context, caller, "patients.listed", (row.id for row in rows))
-    return Page(items=list(map(_person, rows)), next=more)
+    return Page(items=list(map(care.person, rows)), next=more)
 
 
 def describe(context: Context, caller: Caller, number: str, sent: Details) -> PatientRecord:
@@ -68,7 +67,7 @@ def describe(context: Context, caller: Caller, number: str, sent: Details) -> Pa
 
 
 def _record(session: Session, patient: Patient) -> tuple[PatientRecord, dict[UUID, History]]:
-    treated, seen, by_eye = treatments.of_patient(session, patient.id), list[Exam](), {}
+    treated, seen, by_eye = care.treatments_of(session, patient.id), list[Exam](), {}
     offers = list[BaselineOffer]()
     for eye in patients.eyes(session, patient.id):
         if rows := exams.of_eye(session, eye.id):
@@ -77,7 +76,7 @@ def _record(session: Session, patient: Patient) -> tuple[PatientRecord, dict[UUI
             offers += _after_surgery([each for each in treated if each.eye == eye.side], rows)
     noisy = {exam.id for history in by_eye.values() for exam in history.exams if exam.noisy}
     record = PatientRecord(
-        **_person(patient).model_dump(),
+        **care.person(patient).model_dump(),
         assessment=both_eyes.assess(seen, noisy),
         up_to_date=all(history.up_to_date for history in by_eye.values()),
         treatments=treated,
@@ -85,11 +84,6 @@ def _record(session: Session, patient: Patient) -> tuple[PatientRecord, dict[UUI
         baseline_offers=offers,
     )
     return record, by_eye
-
-
-def _person(patient: Patient) -> Person:
-    own = {name: getattr(patient, name) for name in Details.model_fields}
-    return Person(patient_id=patient.external_id, **own)
 
 
 def _after_surgery(

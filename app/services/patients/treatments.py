@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from uuid import UUID
 
-from sqlalchemy import Select, select
+from sqlalchemy import select
 
 from app.domain.access import Caller
 from app.domain.exam import Page
@@ -11,51 +11,43 @@ from app.domain.inputs.parsing import parse_stated
 from app.domain.treatment import Treatment, TreatmentInputs, TreatmentQuery
 from app.services.access import audit
 from app.services.runtime.context import Context
-from app.storage import patients
+from app.storage import care, patients
 from app.storage.database import Session
 from app.storage.paging import page
 from app.storage.tables import PatientEye, TreatmentRow
 
-_OWN = {"kind", "name", "started_on", "ended_on"}
 _THE_SAME_IF = "kind", "name", "started_on"
-_ORDER = TreatmentRow.started_on, TreatmentRow.created_at, TreatmentRow.id
 
 
 def add(context: Context, caller: Caller, sent: TreatmentInputs) -> tuple[Treatment, bool]:
     """Returns the treatment, and whether it is new: sending it again doubles nothing."""
     with context.write(caller.clinic_id) as session:
-        eye, own = _eye(session, sent), sent.model_dump(include=_OWN)
+        eye, own = _eye(session, sent), sent.model_dump(include=care.TREATMENT_COLUMNS)
         known = session.first(TreatmentRow, eye_id=eye.id, **{k: own[k] for k in _THE_SAME_IF})
         session.add(row := known or TreatmentRow(eye=eye, **own))
         row.ended_on = sent.ended_on or row.ended_on
         session.flush()
         audit.record(session, caller, "treatment.added", [eye.patient_id])
-        return view(row), known is None
+        return care.treatment(row), known is None
 
 
 def get(context: Context, caller: Caller, treatment_id: UUID) -> Treatment:
     with context.db.read(caller.clinic_id) as session:
         row = session.require(TreatmentRow, "treatment", id=treatment_id)
     audit.note_read(context, caller, "treatments.read", [row.eye.patient_id])
-    return view(row)
+    return care.treatment(row)
 
 
 def search(context: Context, caller: Caller, wanted: TreatmentQuery) -> Page[Treatment]:
     with context.db.read(caller.clinic_id) as session:
-        query = _with_eyes()
+        query = care.all_treatments()
         if wanted.patient_id:
             query = query.filter_by(patient_id=patients.find_id(session, wanted.patient_id))
         if wanted.eye:
             query = query.filter_by(side=wanted.eye)
-        rows, more = page(session, query, _ORDER, wanted)
+        rows, more = page(session, query, care.TREATMENT_ORDER, wanted)
     audit.note_read(context, caller, "treatments.read", (row.eye.patient_id for row in rows))
-    return Page(items=list(map(view, rows)), next=more)
-
-
-def of_patient(session: Session, patient_id: UUID) -> list[Treatment]:
-    """The latest first."""
-    query = _with_eyes().filter_by(patient_id=patient_id).order_by(*(c.desc() for c in _ORDER))
-    return list(map(view, session.scalars(query)))
+    return Page(items=list(map(care.treatment, rows)), next=more)
 
 
 def correct(
@@ -64,20 +56,20 @@ def correct(
     with context.write(caller.clinic_id, alone=True) as session:
         row = session.require(TreatmentRow, "treatment", id=treatment_id)
         corrected = parse_stated(
-            TreatmentInputs, {**view(row).model_dump(exclude={"id"}), **changes}
+            TreatmentInputs, {**care.treatment(row).model_dump(exclude={"id"}), **changes}
         )
         before, row.eye = row.eye.patient_id, _eye(session, corrected)
-        for name in _OWN:
+        for name in care.TREATMENT_COLUMNS:
             setattr(row, name, getattr(corrected, name))
         audit.record(session, caller, "treatment.changed", [before, row.eye.patient_id])
-        return view(row)
+        return care.treatment(row)
 
 
 def delete(context: Context, caller: Caller, treatment_id: UUID) -> Treatment:
     with context.write(caller.clinic_id, alone=True) as session:
         session.delete(row := session.require(TreatmentRow, "treatment", id=treatment_id))
         audit.record(session, caller, "treatment.deleted", [row.eye.patient_id])
-        return view(row)
+        return care.treatment(row)
 
 
 def move(session: Session, source: PatientEye, target: PatientEye) -> None:
@@ -90,15 +82,6 @@ def move(session: Session, source: PatientEye, target: PatientEye) -> None:
         else:
             row.eye = target
     session.flush()
-
-
-def view(row: TreatmentRow) -> Treatment:
-    filing = {"id": row.id, "patient_id": row.eye.patient.external_id, "eye": row.eye.side}
-    return Treatment.model_validate(filing | {name: getattr(row, name) for name in _OWN})
-
-
-def _with_eyes() -> Select[TreatmentRow]:
-    return select(TreatmentRow).join(PatientEye)
 
 
 def _eye(session: Session, sent: TreatmentInputs) -> PatientEye:

@@ -39,7 +39,7 @@ def configure() -> None:
     for name in _OURS:
         logging.getLogger(name).setLevel(logging.INFO)
     # These write what they read from a file, or are to print, into the message itself.
-    for name in ("tifffile", "pydicom", "fpdf", "fontTools", "python_multipart", "py.warnings"):
+    for name in ("tifffile", "pydicom", "fontTools", "python_multipart", "py.warnings"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
 

@@ -95,4 +95,6 @@ def test_a_new_strategy_beside_a_stable_kind_hides_no_progression(clinic):
 def test_an_old_normal_result_is_not_the_headline_over_a_swollen_layer(clinic):
     clinic.measured(acquired_at="2018-03-05")
     clinic.measured(values=rnfl(1.7))
-    assert '"headline">Needs a clinician' in clinic.browser()[0].get("/ui/patients/A-1042").text
+    assert (
+        '"headline">The disc may be swollen' in clinic.browser()[0].get("/ui/patients/A-1042").text
+    )

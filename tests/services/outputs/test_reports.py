@@ -1,16 +1,22 @@
 import io
+import re
 from urllib.parse import quote
 from uuid import UUID
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
 from pypdf import PdfReader
+from resvg_py import svg_to_bytes
 
 from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
 from app.analysis.simulation.visits import Notch
 from app.domain.eye import Eye
+from app.domain.visual_field import BLIND_SPOT, GRIDS
 from app.reports import figures
+from app.reports.figures.fundus import CENTRE
+from app.reports.figures.svg import BLUE, joined
 from app.services.access import keys
 from app.services.outputs import views
 from tests.samples import npy, small_scan, visit_maps
@@ -18,38 +24,43 @@ from tests.samples import npy, small_scan, visit_maps
 
 def text_of(response):
     (page,) = PdfReader(io.BytesIO(response.content)).pages
-    # pypdf reads the two-byte codes of a CJK font as two characters, the first of them null.
-    return " ".join(page.extract_text().replace("\0", "").split())
+    return " ".join(page.extract_text().split())
 
 
-def pixels(drawn):
+def pixels(panel):
     """Without lines and words, which are black wherever they move to."""
-    for axes in drawn.axes:
-        for mark in (*axes.lines, *axes.texts):
-            mark.set_alpha(0)
-    canvas = FigureCanvasAgg(drawn)
-    canvas.draw()
-    return np.asarray(canvas.buffer_rgba())[::-1, :, :3].astype(float)
+    bare = re.sub(r'<text.*?</text>|<path [^>]*fill="none"[^>]*/>', "", joined([panel]).svg)
+    return np.asarray(Image.open(io.BytesIO(svg_to_bytes(bare))).convert("RGB"), float)
 
 
-def clock_degrees(axes, x, y):
+def clock_degrees(x, y):
     """On the page: 0 is to the right, and 90 is up."""
-    centre_x, centre_y = axes.transData.transform((0, 0))
-    return np.degrees(np.arctan2(y - centre_y, x - centre_x)) % 360
+    return np.degrees(np.arctan2(CENTRE[1] - y, x - CENTRE[0])) % 360
 
 
-def darkened(name, before, after):
-    """For each round panel: where the page has darkened most, and where its T stands."""
-    plain, marked = (figures.draw(name, each) for each in (before, after))
-    darker = np.maximum(pixels(plain) - pixels(marked), 0).sum(axis=2) ** 3
-    y, x = np.indices(darker.shape)
-    for axes in marked.axes:
-        for letter in (text for text in axes.texts if text.get_text() == "T"):
-            box = axes.bbox
-            weight = darker * (x > box.x0) * (x < box.x1) * (y > box.y0) * (y < box.y1)
-            middle = (np.average(each, weights=weight) for each in (x, y))
-            place = axes.transData.transform(letter.get_position())
-            yield clock_degrees(axes, *middle), round(clock_degrees(axes, *place)) % 360
+def written(panel):
+    texts = ElementTree.fromstring(panel.svg).findall("{*}text")
+    return [(each.text, float(each.get("x")), float(each.get("y")) - 3.6) for each in texts]
+
+
+def where(panel, words):
+    return next(clock_degrees(x, y) for text, x, y in written(panel) if text == words)
+
+
+def darkened(plain, marked):
+    """Where a round panel has darkened most, and where its T stands."""
+    darker = np.maximum(pixels(plain) - pixels(marked), 0).sum(axis=2)[:215] ** 3
+    y, x = (np.average(each, weights=darker) for each in np.indices(darker.shape))
+    return clock_degrees(x, y), round(where(marked, "T")) % 360
+
+
+def curves(panel, colour):
+    (steps,) = re.findall(
+        f'<path d="([^"]*)" fill="none" stroke="{colour}" stroke-width="1\\.', panel.svg
+    )
+    return [
+        np.array(re.findall(r"[\d.]+", each), float).reshape(-1, 2) for each in steps.split("M")[1:]
+    ]
 
 
 @pytest.mark.parametrize("eye", Eye)
@@ -75,34 +86,29 @@ def test_a_temporal_inferior_notch_shows_there_in_every_figure(clinic, eye):
             last = clinic.measured(**filing, **field, age_years=60, acquired_at=f"201{n}-01-01")
         each = [views.of_exam(clinic.context, caller, UUID(e["id"])) for e in (*found, last)]
         each.append(views.of_eye(clinic.context, caller, patient_id, eye))
-        exams[patient_id] = {name: one for one in each for name in one.figures}
+        exams[patient_id] = {name: one for one in each for name in figures.names(one)}
 
-    def panels(name):
-        return list(darkened(name, exams["plain"][name], exams["notched"][name]))
+    def pairs(name):
+        return list(zip(*(figures.draw(name, exams[k][name]) for k in exams), strict=True))
 
     low, high, temporal = (225, 270, 180) if eye is Eye.OD else (270, 315, 0)
-    for name in ("disc", "departure", "residual", "rnfl", "change"):
-        ((degrees, letter),) = panels(name)
+    for name in ("disc", "departure", "residual", "rnfl", "change", "sectors"):
+        ((degrees, letter),) = (darkened(*pair) for pair in pairs(name))
         assert (low < degrees < high, letter) == (True, temporal), (name, degrees)
-    (disc, _) = figures.draw("disc", exams["notched"]["disc"]).axes
-    label = next(text for text in disc.texts if text.get_text() == "TI")
-    widest = max(disc.lines[1::2], key=lambda arc: np.hypot(*arc.get_xydata()[10]))
-    for place in (label.get_position(), widest.get_xydata()[10]):
-        assert low < clock_degrees(disc, *disc.transData.transform(place)) < high
+    ((_, disc),) = pairs("disc")
+    widest = max((arc[6] for arc in curves(disc, "white")), key=lambda p: np.hypot(*(p - CENTRE)))
+    assert [low < each < high for each in (where(disc, "TI"), clock_degrees(*widest))] == [True] * 2
     low, high, temporal = (90, 180, 0) if eye is Eye.OD else (0, 90, 180)
-    found = panels("field") + panels("field-change")
-    assert [(low < degrees < high, letter) for degrees, letter in found] == [(True, temporal)] * 4
+    charts = pairs("field") + pairs("field-change") + pairs("field-series")[-1:]
+    found = [darkened(*pair) for pair in charts]
+    assert [(low < degrees < high, letter) for degrees, letter in found] == [(True, temporal)] * 5
 
-    cuts = zip(*(figures.draw("sections", exams[k]["sections"]).axes for k in exams), strict=True)
     deepest = []
-    for plain, marked in list(cuts)[1:]:
-        x = marked.lines[0].get_xdata()[
-            np.argmin(marked.lines[0].get_ydata() - plain.lines[0].get_ydata())
-        ]
-        ticks = marked.get_xticklabels()
-        deepest.append(
-            [t.get_text() for t in sorted(ticks, key=lambda t: abs(t.get_position()[0] - x))][:2]
-        )
+    for plain, marked in pairs("sections")[1:]:
+        (before,), (after,) = (curves(each, BLUE) for each in (plain, marked))
+        x = after[np.argmax(after[:, 1] - before[:, 1]), 0]
+        ticks = sorted((abs(at - x), text) for text, at, _ in written(marked) if text in "TSNI")
+        deepest.append([text for _, text in ticks[:2]])
     assert deepest == [["I", "S"], ["I", "T"]]
     for name, found in exams["notched"].items():
         base = (
@@ -111,10 +117,47 @@ def test_a_temporal_inferior_notch_shows_there_in_every_figure(clinic, eye):
             else f"/v1/patients/notched/eyes/{eye}"
         )
         assert clinic.get(f"{base}/figures/{name}.png").content.startswith(b"\x89PNG")
-    assert exams["notched"].keys() == (figures.OF_EXAM | figures.OF_EYE).keys() - {
-        "scan",
-        "profile",
-    }
+        assert ElementTree.fromstring(clinic.get(f"{base}/figures/{name}.svg").text).get(
+            "aria-label"
+        )
+    every = figures.OF_EXAM | figures.OF_EYE
+    assert exams["notched"].keys() == every.keys() - {"scan", "profile"}
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_every_point_of_any_grid_has_its_own_tile_and_a_number_that_can_be_read(clinic, grid):
+    places = (place for place in GRIDS[grid] if place not in BLIND_SPOT)
+    points = [{"x_deg": x, "y_deg": y, "db": 20 + n % 11} for n, (x, y) in enumerate(places)]
+    exam = clinic.measured(kind="visual_field", values={}, points=points, age_years=60)
+    caller = keys.authenticate(clinic.context.db, clinic.key)
+    chart = figures.draw("field", views.of_exam(clinic.context, caller, UUID(exam["id"])))[0]
+    numbers = [(int(text), x, y) for text, x, y in written(chart) if text.isdecimal() and y < 215]
+    assert [db for db, _, _ in numbers] == [point["db"] for point in points]
+    greys = pixels(chart)[..., 0]
+    under = [greys[round(y - 2), round(x - 2)] for _, x, y in numbers]
+    assert under == pytest.approx([255 * point["db"] / 36 for point in points], abs=2)
+    assert min(map(float, re.findall(r'font-size="([\d.]+)"', chart.svg))) >= 5
+
+
+def test_the_printout_names_the_patient_and_answers_before_it_draws(clinic):
+    rng = np.random.default_rng(0)
+    for n in range(12):
+        filing = {"acquired_at": f"{2010 + n}-01-01", "birth_date": "1950-04-12"}
+        clinic.measured(**simulated_field(0.07 * n, rng), **filing, values={})
+        clinic.measure(kind="tonometry", values={"iop_mmhg": 20}, **filing)
+    clinic.request("PUT", "/v1/patients/A-1042", json={"name": "Zoë Simulated"})
+    for n in range(30):
+        given = {"kind": "laser", "name": f"{n} <#{'W' * 120}", "started_on": f"{1990 + n}-06-01"}
+        clinic.post("/v1/treatments", patient_id="A-1042", eye="OD", **given)
+    clinic.work()
+    text = text_of(clinic.get("/v1/patients/A-1042/eyes/OD/report.pdf"))
+    parts = [
+        "Zoë Simulated", "A-1042", "Born 12 Apr 1950", "Right eye", "Likely progression", "Where",
+        "Upper arcuate field: down", "How fast", "dB a year", "How sure", "Confirmed", "Outlook",
+        "Pressure (mmHg)", "29 <#WWW", "22 earlier treatments", "1 of 12, baseline", "12 of 12",
+        "Method",
+    ]  # fmt: skip
+    assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)
 
 
 def test_a_field_is_shown_everywhere_with_its_reliability_and_the_perimeters_indices(clinic):
@@ -166,7 +209,9 @@ def test_an_unusable_scan_gets_no_number_and_is_shown_as_it_was_sent(clinic):
     [
         ("Żó/Ж <b>**x** {nb} $1$", None),
         ("山田-홍길동", None),
-        ("W" * 128, "W" * 40),
+        ("W" * 128, "W" * 20),
+        ('#panic() "\\u{41}', None),
+        ("ก-অ-அ-అ-ក-अ-ა-Ա", None),
         ("a\U00013000", "a[U+13000]"),
     ],
 )
@@ -177,6 +222,12 @@ def test_a_patients_id_prints_as_typed_and_stays_out_of_the_file_name(clinic, pa
     assert response.headers["content-disposition"] == 'inline; filename="history-OD.pdf"'
 
 
-def test_the_date_is_the_clinics(clinic):
+def test_an_exam_keeps_its_date_whatever_the_clinics_time_zone(clinic):
     clinic.request("PATCH", "/v1/clinic", json={"timezone": "Asia/Tokyo"})
-    assert "5 Mar 2024" in text_of(clinic.get(f"/v1/exams/{clinic.measured()['id']}/report.pdf"))
+    exam = clinic.scored()
+    clinic.scored(npy(small_scan(eye=Eye.OS).heights_um), eye="OS")
+    for zone in ("Asia/Tokyo", "America/Los_Angeles"):
+        clinic.request("PATCH", "/v1/clinic", json={"timezone": zone})
+        texts = [clinic.page(f"/ui/{at}") for at in (f"exams/{exam['id']}", "patients/A-1042")]
+        texts += [text_of(clinic.get(f"/v1/exams/{exam['id']}/report.pdf"))]
+        assert [set(re.findall(r"\d+ Mar 2024", text)) for text in texts] == [{"5 Mar 2024"}] * 3

@@ -6,10 +6,21 @@ const SIGNED_OUT =
   "Copy anything that you have typed first.";
 
 function showFault(form, text) {
-  const fault = form.querySelector(".fault");
+  const fault = form.querySelector(":scope > .fault");
   fault.textContent = text;
   fault.hidden = false;
   fault.scrollIntoView({ block: "nearest" });
+}
+
+const parsed = (html) => new DOMParser().parseFromString(html, "text/html");
+
+// A preview joins its form, which still holds the file. A secret comes with a whole page.
+function showAnswer(form, html) {
+  const place = form.querySelector("#answer") ? "#answer" : "main";
+  form.querySelector(":scope > .fault").hidden = true;
+  document.querySelector(place).replaceWith(parsed(html).querySelector(place));
+  form.querySelector("#table-options")?.setAttribute("open", "");
+  document.querySelector("#answer, #secret")?.focus();
 }
 
 document.addEventListener("submit", async (event) => {
@@ -26,9 +37,11 @@ document.addEventListener("submit", async (event) => {
     });
     if (response.status === 401) showFault(form, SIGNED_OUT);
     else if (!response.ok) showFault(form, (await response.json()).detail);
+    else if (!response.redirected) showAnswer(form, await response.text());
     else {
       // Going back must not bring this patient's file or values along.
       form.reset();
+      form.querySelector("#answer")?.replaceChildren();
       if (response.url === location.href.split("#")[0]) location.reload();
       else location.assign(response.url);
     }
@@ -40,11 +53,15 @@ document.addEventListener("submit", async (event) => {
 
 const drop = document.querySelector(".drop");
 if (drop) {
+  // One file's columns must not be taken for the next one's.
+  const forget = () => document.querySelector("#answer").replaceChildren();
+  drop.addEventListener("change", forget);
   for (const type of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(type, (event) => {
       event.preventDefault();
       drop.classList.toggle("over", type === "dragover");
       if (type !== "drop") return;
+      forget();
       const input = drop.querySelector("input");
       if (event.dataTransfer.files.length === 1) input.files = event.dataTransfer.files;
       else showFault(input.form, "Drop one file at a time.");
@@ -55,8 +72,22 @@ if (drop) {
 // What the reader is typing must not be replaced under their hands.
 function isBeingEdited(main) {
   const inputs = [...main.querySelectorAll("input, textarea")];
-  const typed = inputs.some((e) => e.value !== e.defaultValue || e.checked !== e.defaultChecked);
+  const typed = inputs.some((e) => e.type === "checkbox" ? e.checked : e.value !== e.defaultValue);
   return typed || document.activeElement.matches("main :is(input, select, textarea)");
+}
+
+// Keeps open what the reader had opened, and keeps the keyboard's place.
+function replace(main, fresh) {
+  const alike = (old) =>
+    [...fresh.querySelectorAll(old.tagName)].filter((e) => e.textContent === old.textContent)[
+      [...main.querySelectorAll(old.tagName)].filter((e) => e.textContent === old.textContent).indexOf(old)
+    ];
+  for (const summary of main.querySelectorAll("details[open] > summary")) {
+    alike(summary)?.parentElement.setAttribute("open", "");
+  }
+  const focused = alike(document.activeElement);
+  main.replaceWith(fresh);
+  focused?.focus({ preventScroll: true });
 }
 
 async function refresh(delayMs, shown) {
@@ -66,14 +97,13 @@ async function refresh(delayMs, shown) {
   const response = await fetch(location.href).catch(() => null);
   if (response?.redirected) return location.reload();
   if (response?.ok && !isBeingEdited(main)) {
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const fresh = page.querySelector("main");
+    const fresh = parsed(await response.text()).querySelector("main");
     if (fresh.outerHTML !== shown) {
       shown = fresh.outerHTML;
-      main.replaceWith(fresh);
+      replace(main, fresh);
     }
   }
-  refresh(Math.min(delayMs * 1.4, 5000), shown);
+  refresh(Math.min(delayMs * 1.3, 8000), shown);
 }
 refresh(300, document.querySelector("main").outerHTML);
 

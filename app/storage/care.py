@@ -1,0 +1,35 @@
+"""Reading who a patient is, and how they are treated."""
+
+from uuid import UUID
+
+from sqlalchemy import Select, select
+
+from app.domain.patient import Details, Person
+from app.domain.treatment import Treatment
+from app.storage.database import Session
+from app.storage.tables import Patient, PatientEye, TreatmentRow
+
+TREATMENT_COLUMNS = {"kind", "name", "started_on", "ended_on"}
+TREATMENT_ORDER = TreatmentRow.started_on, TreatmentRow.created_at, TreatmentRow.id
+
+
+def person(patient: Patient) -> Person:
+    own = {name: getattr(patient, name) for name in Details.model_fields}
+    return Person(patient_id=patient.external_id, **own)
+
+
+def treatment(row: TreatmentRow) -> Treatment:
+    filing = {"id": row.id, "patient_id": row.eye.patient.external_id, "eye": row.eye.side}
+    return Treatment.model_validate(filing | {k: getattr(row, k) for k in TREATMENT_COLUMNS})
+
+
+def all_treatments() -> Select[TreatmentRow]:
+    """A query that can be filtered by the eye's columns."""
+    return select(TreatmentRow).join(PatientEye)
+
+
+def treatments_of(session: Session, patient_id: UUID) -> list[Treatment]:
+    """The latest first."""
+    query = all_treatments().filter_by(patient_id=patient_id)
+    rows = session.scalars(query.order_by(*(column.desc() for column in TREATMENT_ORDER)))
+    return list(map(treatment, rows))

@@ -1,0 +1,89 @@
+"""What an eye's page, with all its figures, and its PDF cost the server.
+
+python -m benchmarks.pages [CHECKOUT]
+
+CHECKOUT is another version's source, to compare with. Its dependencies must be installed.
+"""
+
+import re
+import sys
+import time
+from html import unescape
+from pathlib import Path
+
+import numpy as np
+
+from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
+from app.reports.model_cards.evaluation import markdown_table
+from benchmarks.imports import serving
+from tests import servers
+from tests.samples import npy, visit_maps
+
+VISITS, EYES = (1, 8, 30), 6
+
+
+def add_eye(client, visits, seed):
+    rng, number = np.random.default_rng([visits, seed]), f"P{visits}-{seed}"
+    filing = {"patient_id": number, "eye": "OD"}
+    for n, scan in enumerate(visit_maps(np.linspace(0, 250, visits), seed=100 * visits + seed)):
+        filing |= {"acquired_at": f"{2000 + seed + n // 2}-{3 + 6 * (n % 2):02}-05"}
+        servers.upload(client, npy(scan.heights_um), 60, **filing)
+        for simulated in (simulated_field, simulated_rnfl):
+            sent = filing | simulated(0.7 * n / visits, rng) | {"age_years": 60 + n / 2}
+            client.post("/v1/measurements", json=sent).raise_for_status()
+    eye = f"/v1/patients/{number}/eyes/OD"
+    servers.eventually(lambda: client.get(f"{eye}/history").json()["up_to_date"])
+    return f"/ui/patients/{number}", f"{eye}/report.pdf"
+
+
+def sign_in(client):
+    token = re.search(r'name="csrf" value="(\w+)"', client.get("/ui/sign-in").text)[1]
+    client.post("/ui/sign-in", data={"key": client.headers["authorization"][7:], "csrf": token})
+
+
+def fetch(client, path):
+    response = client.get(path).raise_for_status()
+    if "html" in response.headers["content-type"]:
+        for source in re.findall(r'<img src="(/v1[^"]+)"', response.text):
+            client.get(unescape(source)).raise_for_status()
+
+
+def cpu_ms(server, client, paths):
+    """Of the server and its children. Each eye is asked for once, so no cache can help."""
+
+    def used():
+        return sum(sum(each.cpu_times()[:2]) for each in server.family)
+
+    fetch(client, paths[0])
+    time.sleep(1)
+    before = used()
+    for path in paths[1:]:
+        fetch(client, path)
+    return 1000 * (used() - before) / len(paths[1:])
+
+
+def costs(checkout):
+    with serving(checkout) as (server, client):
+        sign_in(client)
+        eyes = [[add_eye(client, visits, seed) for seed in range(EYES)] for visits in VISITS]
+        return [cpu_ms(server, client, paths) for own in eyes for paths in zip(*own, strict=True)]
+
+
+def main(other=None):
+    ours, theirs = costs(Path.cwd()), costs(other) if other else None
+    names = [f"{what}, {visits} visits" for visits in VISITS for what in ("Page", "PDF")]
+    rows = [
+        (
+            name,
+            f"{ours[n]:.0f}",
+            f"{theirs[n]:.0f}, {theirs[n] / ours[n]:.1f} times" if other else "",
+        )
+        for n, name in enumerate(names)
+    ]
+    print(
+        markdown_table(("With a disc, OCT and field a visit", "CPU ms", "The other version"), rows)
+    )
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
