@@ -15,5 +15,6 @@ COPY --from=build /opt/papilla /opt/papilla
 ENV PATH=/opt/papilla/bin:$PATH PAPILLA_DATA_DIR=/data
 USER 10001
 VOLUME /data
+WORKDIR /data
 EXPOSE 8000
 CMD ["papilla", "serve", "--host", "0.0.0.0", "--port", "8000"]

@@ -2,10 +2,16 @@
 
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, IPvAnyNetwork
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def sqlite_url(path: Path) -> str:
+    """SQLAlchemy unquotes the path, and would take a ? or a %20 in it for something else."""
+    return f"sqlite:///{quote(str(path.resolve()))}"
 
 
 class Settings(BaseSettings):
@@ -25,4 +31,4 @@ class Settings(BaseSettings):
 
     @property
     def database(self) -> str:
-        return self.database_url or f"sqlite:///{self.data_dir.expanduser().resolve()}/papilla.db"
+        return self.database_url or sqlite_url(self.data_dir.expanduser() / "papilla.db")

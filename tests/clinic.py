@@ -18,7 +18,7 @@ from app.storage.tables import Base, Job, Webhook
 from tests.samples import UPLOAD_FIELDS, npy, scan_file
 from tests.simulated_tables import rnfl
 
-NAMES = {"receiver.test": ["127.0.0.1"]}
+NAMES = {"receiver.test": ["127.0.0.1"], "127.0.0.1": ["127.0.0.1"]}
 
 
 def fake_resolver(host):

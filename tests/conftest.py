@@ -77,6 +77,7 @@ def pytest_collection_modifyitems(items):
         "test_entering.py",
         "test_glance.py",
         "test_fhir.py",
+        "test_single_sign_on.py",
         "test_pages.py",
         "test_reports.py",
     }

@@ -15,6 +15,7 @@ class Receiver(ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.requests, self.status, self.open = [], 204, threading.Event()
+        self.retry_after = ""
         self.open.set()
 
     def __enter__(self):
@@ -39,6 +40,7 @@ class _Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(OSError):
             self.send_response(self.server.status)
             self.send_header("Location", "/elsewhere")
+            self.send_header("Retry-After", self.server.retry_after)
             self.end_headers()
 
     def log_message(self, *_):

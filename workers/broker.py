@@ -3,9 +3,11 @@
 import contextlib
 import logging
 import math
+import os
 import queue
 import threading
 from collections.abc import Iterator
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 
@@ -20,7 +22,10 @@ TASK = "papilla.run_job"
 def celery_app(broker_url: str) -> Celery:
     if not broker_url.startswith(("redis://", "rediss://", "redis+socket://")):
         raise InvalidInput("invalid_setting", "PAPILLA_BROKER_URL must be redis://HOST:PORT/0.")
-    app = Celery("papilla", broker=broker_url, set_as_current=False)
+    # Celery would put another program's CELERY_BROKER_URL and the like before our setting.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("papilla", broker=_verifying(broker_url), set_as_current=False)
     app.conf.update(
         task_ignore_result=True,
         task_publish_retry=False,
@@ -38,6 +43,15 @@ def celery_app(broker_url: str) -> Celery:
         worker_hijack_root_logger=False,
     )
     return app
+
+
+def _verifying(broker_url: str) -> str:
+    """By itself, Celery accepts any certificate on a rediss:// address."""
+    parts = urlsplit(broker_url)
+    if parts.scheme != "rediss":
+        return broker_url
+    strict = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
+    return parts._replace(query=urlencode(dict(parse_qsl(parts.query)) | strict)).geturl()
 
 
 def queue_name(which: Queue) -> str:

@@ -2,14 +2,16 @@
 
 import gc
 import logging
+import multiprocessing
 import os
+import signal
 import sys
-import threading
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import cache
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from celery import Celery, signals
@@ -17,7 +19,7 @@ from celery import Celery, signals
 from app.domain.errors import Unavailable
 from app.domain.job import Queue, Ticket
 from app.services.operations import jobs
-from app.services.runtime import processes
+from app.services.runtime import logs, processes
 from app.services.runtime.context import Context
 from app.settings import Settings
 from app.storage.database import Database
@@ -33,8 +35,7 @@ _SWEEP_BATCH = 100
 def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
     """Runs a worker. Slow kinds of job get separate processes, so as not to block Celery's."""
     app, database_url = broker.celery_app(settings.broker_url or ""), settings.database
-    lanes = [lane for lane in SLOW_LANES if lane[0] in queues]
-    beside = ExitStack()
+    beside = _Beside(settings, queues)
 
     def notify(ticket: Ticket) -> None:
         broker.send(app, ticket)
@@ -52,16 +53,17 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
         except Unavailable as error:
             log.warning("Job %s is waiting: %s", job_id, error)
 
-    def on_ready(**_: object) -> None:
-        sweep = threading.Thread(target=_sweep, args=(app, database_url, queues), daemon=True)
-        sweep.start()
-        beside.enter_context(EmbeddedRunner(Database(database_url), settings, lanes).running())
+    def on_ready(sender: Any, **_: object) -> None:
+        # Celery forks this process whenever it replaces a child. Had it a thread, the child could
+        # inherit a lock that nobody will release. So the threads live in a process of their own.
+        beside.keep_alive()
+        sender.timer.call_repeatedly(_SWEEP_S, beside.keep_alive)
         log.info("The worker is ready, on the queues %s", ", ".join(queues))
 
     signals.worker_process_init.connect(lambda **_: processes.cap_memory(), weak=False)
     signals.worker_process_init.connect(lambda **_: release_inherited_sockets(), weak=False)
     signals.worker_ready.connect(on_ready, weak=False)
-    signals.worker_shutdown.connect(lambda **_: beside.close(), weak=False)
+    signals.worker_shutdown.connect(lambda **_: beside.stop(), weak=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)
     jobs.warm_up()
     gc.freeze()
@@ -76,6 +78,37 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
             "--without-heartbeat",
         ]
     )
+
+
+class _Beside:
+    """The process that sweeps and runs the slow lanes. It is started again if it dies."""
+
+    def __init__(self, settings: Settings, queues: Sequence[Queue]) -> None:
+        self._given = settings, queues, os.getpid()
+        self._process: BaseProcess | None = None
+
+    def keep_alive(self) -> None:
+        if not (self._process and self._process.is_alive()):
+            spawning = multiprocessing.get_context("spawn")
+            self._process = spawning.Process(target=_work_beside, args=self._given)
+            self._process.start()
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.terminate()
+            self._process.join()
+
+
+def _work_beside(settings: Settings, queues: Sequence[Queue], parent: int) -> None:
+    logs.configure()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    app, db = broker.celery_app(settings.broker_url or ""), Database(settings.database)
+    lanes = [lane for lane in SLOW_LANES if lane[0] in queues]
+    with EmbeddedRunner(db, settings, lanes).running():
+        while os.getppid() == parent:
+            _sweep(app, db, queues)
+            time.sleep(_SWEEP_S)
 
 
 def release_inherited_sockets() -> None:
@@ -93,17 +126,14 @@ def release_inherited_sockets() -> None:
                 os.dup2(null.fileno(), int(entry.name))
 
 
-def _sweep(app: Celery, database_url: str, queues: Sequence[Queue]) -> None:
-    """Keeps resending the overdue jobs at the head of each queue. A duplicate does nothing."""
-    db = Database(database_url)
-    while True:
-        try:
-            short = [each for each in queues if broker.length(app, each) < _SWEEP_BATCH]
-            for ticket in jobs.due(db, short, _SWEEP_BATCH, overdue_s=_SWEEP_S):
-                if not broker.send(app, ticket):
-                    break
-        except Unavailable as error:
-            log.warning("The sweep is waiting: %s", error)
-        except Exception:
-            log.exception("The sweep failed")
-        time.sleep(_SWEEP_S)
+def _sweep(app: Celery, db: Database, queues: Sequence[Queue]) -> None:
+    """Resends the overdue jobs at the head of each queue. A duplicate does nothing."""
+    try:
+        short = [each for each in queues if broker.length(app, each) < _SWEEP_BATCH]
+        for ticket in jobs.due(db, short, _SWEEP_BATCH, overdue_s=_SWEEP_S):
+            if not broker.send(app, ticket):
+                break
+    except Unavailable as error:
+        log.warning("The sweep is waiting: %s", error)
+    except Exception:
+        log.exception("The sweep failed")

@@ -18,9 +18,11 @@ from app.api.routes import (
     dicomweb,
     exams,
     fhir,
+    fhir_rest,
     health,
     models,
     patients,
+    people,
     reports,
     treatments,
     uploads,
@@ -37,7 +39,7 @@ from app.services.runtime.context import Context
 _ROUTERS = (
     uploads.router, exams.router, exams.review, patients.router, reports.router, worklist.router,
     fhir.router, cds.router, dicomweb.router, webhooks.router, models.router, administration.router,
-    treatments.router, health.router, patients.last,
+    treatments.router, people.router, fhir_rest.router, health.router, patients.last,
 )  # fmt: skip
 
 

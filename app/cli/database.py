@@ -1,4 +1,4 @@
-"""`papilla migrate`, `backup` and `restore`, and the database as every command opens it."""
+"""`papilla migrate`, `backup`, `restore` and `export`, and how commands open the database."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -29,6 +29,22 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) 
     """Fill an empty database, SQLite or PostgreSQL, from a backup of either."""
     with migrated_database(Settings()) as db:
         typer.echo(f"Restored {backups.restore(db, file)} exams.")
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")],
+    clinic: Annotated[str, typer.Option()],
+    study: Annotated[str, typer.Option(help="Each study gets other pseudonyms and dates.")] = "",
+) -> None:
+    """Write a clinic's data for research, with pseudonyms and moved dates."""
+    from app.services.access import clinics
+    from app.services.outputs import research
+    from app.services.runtime.context import Context
+
+    with migrated_database(Settings()) as db:
+        context, caller = Context(db, lambda ticket: None), clinics.operator(db, clinic)
+        count = research.export(context, caller, folder, study)
+    typer.echo(f"Wrote {count} patients to {folder}. dictionary.csv describes each column.")
 
 
 @contextmanager

@@ -22,6 +22,7 @@ for command in (
     database.migrate,
     database.backup,
     database.restore,
+    database.export,
 ):
     cli.command()(command)
 cli.command()(analyze.analyze)
@@ -30,6 +31,7 @@ cli.command()(upload.samples)
 cli.command()(models.evaluate)
 cli.command()(models.train)
 cli.add_typer(access.keys, name="keys")
+cli.add_typer(access.users, name="users")
 cli.add_typer(access.clinics, name="clinics")
 
 

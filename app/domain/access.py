@@ -19,17 +19,36 @@ class Scope(StrEnum):
 class ActorKind(StrEnum):
     KEY = "key"
     EHR = "ehr"
+    PERSON = "person"
+    EHR_USER = "ehr_user"
+    OPERATOR = "operator"
+
+
+class Role(StrEnum):
+    """A person's role. Each may do all that those before it may."""
+
+    TECHNICIAN = "technician"
+    CLINICIAN = "clinician"
+    ADMIN = "admin"
+
+    @property
+    def scopes(self) -> list[Scope]:
+        reviews = [Scope.REVIEW] * (self is not Role.TECHNICIAN)
+        return [Scope.UPLOAD, Scope.READ, *reviews, *[Scope.ADMIN] * (self is Role.ADMIN)]
 
 
 @dataclass(frozen=True)
 class Caller:
-    """The actor behind a request."""
+    """The actor behind a request. One who followed a card's link sees `only_patient`."""
 
     clinic_id: UUID
     actor_id: UUID
     scopes: frozenset[Scope]
     timezone: str
     catalog_revision: int
+    kind: ActorKind
+    name: str
+    only_patient: UUID | None = None
 
     @property
     def today(self) -> date:
@@ -40,4 +59,7 @@ class Caller:
 
     def require(self, *any_of: Scope) -> None:
         if not any(map(self.may, any_of)):
-            raise NotPermitted("missing_scope", f"This needs a key with the {any_of[0]} scope.")
+            role = next(role for role in Role if any_of[0] in role.scopes)
+            is_a_person = self.kind in (ActorKind.PERSON, ActorKind.EHR_USER)
+            needed = f"the {role} role" if is_a_person else f"a key with the {any_of[0]} scope"
+            raise NotPermitted("missing_scope", f"This needs {needed}.")

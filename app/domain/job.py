@@ -34,7 +34,7 @@ DEADLINE_S = {
     JobKind.SCORE: 30,
     JobKind.RESCORE: 30,
     JobKind.HISTORY: 60,
-    JobKind.DELIVER: 15,
+    JobKind.DELIVER: 30,
     JobKind.TRAIN: 12 * 3600,
     JobKind.IMPORT: 3600,
 }

@@ -8,8 +8,12 @@ from pydantic import ValidationError
 
 from app.analysis import kinds
 from app.analysis.measurements.measurement import Measurement
+from app.domain.errors import InvalidInput
+from app.domain.inputs.filing import acquisition_time
 from app.domain.inputs.imports import CellFault
 from app.domain.inputs.parsing import describe_fault
+
+Checked = Measurement | tuple[CellFault, ...]
 
 
 class BadRow(Exception):
@@ -33,13 +37,19 @@ class Found:
     titles: Mapping[str, str] = field(default_factory=dict)
     amends: bool = False
 
-    def checked(self) -> Measurement | tuple[CellFault, ...]:
+    def checked(self, timezone: str | None = None) -> Checked:
+        """With the clinic's time zone, it also refuses a date that is too early or to come."""
         if self.faults:
             return self.faults
         try:
-            return cast(Measurement, kinds.class_for(self.stated).model_validate(self.stated))
+            exam = cast(Measurement, kinds.class_for(self.stated).model_validate(self.stated))
+            if timezone:
+                acquisition_time(exam.acquired_at, timezone)
         except ValidationError as error:
             return tuple(map(self._fault, error.errors()[:10]))
+        except InvalidInput as error:
+            return (CellFault(self.titles.get("acquired_at", "acquired_at"), error.detail),)
+        return exam
 
     def _fault(self, fault: Mapping[str, Any]) -> CellFault:
         name = str(fault["loc"][-1]) if fault["loc"] else ""

@@ -31,6 +31,8 @@ def measurement(form: Mapping[str, str]) -> MeasurementFields:
                     stated[rate] = percent and percent / 100
                 case ["db", x, y]:
                     points.append({"x_deg": x, "y_deg": y, "db": _threshold(text)})
+                case ["signal_quality"]:
+                    stated[name] = cells.number(text.strip())
                 case _:
                     stated[name] = text
         except ValueError:
@@ -49,4 +51,4 @@ def _not_a_number(name: str) -> str:
     if name.startswith("db."):
         place = ", ".join(name.split(".")[1:])[:20]
         return f"The point at ({place}) must be a threshold from 0 to 50, or <0 if it was not seen."
-    return f"{name.partition('.')[2][:40]} must be a number, with no unit."
+    return f"{name.rpartition('.')[2][:40]} must be a number, with no unit."

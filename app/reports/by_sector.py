@@ -8,9 +8,10 @@ import numpy as np
 from app.analysis.fields import grids
 from app.analysis.progression.readings.measures import FIELD
 from app.domain.eye import SECTOR_SPANS
-from app.domain.history import Progression, Rate
+from app.domain.history import Progression, Rate, Shortfall
 from app.domain.results import Category
 from app.domain.visual_field import FieldAnalysis
+from app.reports.course import STALE
 from app.reports.views import ExamView, EyeView
 
 _STRUCTURES = (
@@ -41,7 +42,7 @@ class Ring:
 
 
 def rings(eye: EyeView) -> tuple[Ring, Ring] | tuple[()]:
-    """Structure and function, if the eye has a usable exam of each, by sector."""
+    """Structure and function, if the eye has a usable exam of each within two years."""
     usable = [each for each in eye.latest if each.is_usable]
     structures = (
         _structure(eye, exam, *names)
@@ -55,7 +56,9 @@ def rings(eye: EyeView) -> tuple[Ring, Ring] | tuple[()]:
         if (field := exam.exam.visual_field) and len(field.sectors_db or ()) == len(SECTOR_SPANS)
     )
     structure, function = next(structures, None), next(fields, None)
-    return (structure, function) if structure and function else ()
+    if not (structure and function and structure.day and function.day):
+        return ()
+    return (structure, function) if abs(structure.day - function.day) <= STALE else ()
 
 
 def _structure(eye: EyeView, exam: ExamView, title: str, form: str, measure: str) -> Ring:
@@ -93,7 +96,10 @@ def _course(
 ) -> tuple[Rate | None, Progression | None]:
     """A sector's rate, and the status of a loss that names it or of a wider one that it shares."""
     own = (each for each in eye.history.series if exam.exam.id in each.exam_ids)
-    rate = next((each.rates[name] for each in own if name in each.rates), None)
+    telling = (s for s in own if s.shortfall is not Shortfall.AT_FLOOR or s.status.shows_loss)
+    rate = next((each.rates[name] for each in telling if name in each.rates), None)
+    if sector in (whole := eye.history.progression).agreeing_sectors:
+        return rate, whole.status
     shares_it = bool(rate and rate.beyond_ageing)
     findings = (each for each in eye.history.progression.findings if each.measure == measure)
     here = (f for f in findings if f.where == sector or (shares_it and f.where not in SECTOR_SPANS))

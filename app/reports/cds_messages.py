@@ -1,4 +1,4 @@
-"""The messages of CDS Hooks. It forbids empty elements, so none here is optional on the way out."""
+"""The messages of CDS Hooks. It forbids empty elements, so nulls are left out of an answer."""
 
 from datetime import datetime
 from typing import Literal
@@ -36,6 +36,7 @@ class PrefetchedPatient(_Message):
     resource_type: str
     id: str | None = None
     identifier: list[PatientIdentifier] = Field([], max_length=200)
+    birth_date: str | None = None
 
 
 class Prefetch(_Message):
@@ -44,6 +45,7 @@ class Prefetch(_Message):
 
 class HookContext(_Message):
     patient_id: str
+    user_id: str | None = None
 
 
 class HookCall(_Message):
@@ -51,6 +53,7 @@ class HookCall(_Message):
     hook_instance: str
     context: HookContext
     prefetch: Prefetch | None = None
+    fhir_server: str | None = None
 
 
 class Source(_Message):
@@ -58,9 +61,9 @@ class Source(_Message):
 
 
 class Link(_Message):
-    label: str
+    label: str = "Open in Papilla"
     url: str
-    type: Literal["absolute"] = "absolute"
+    type: Literal["absolute", "smart"] = "absolute"
 
 
 class Card(_Message):
@@ -69,7 +72,7 @@ class Card(_Message):
     detail: str
     indicator: Literal["info", "warning"]
     source: Source = Source()
-    links: list[Link]
+    links: list[Link] | None = None
 
 
 class Cards(_Message):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 from app.domain.history import (
     FORECAST_YEARS,
@@ -16,6 +17,8 @@ from app.reports import losses, presenters
 from app.reports.measures import SECTOR_NAMES, described
 from app.reports.views import EyeView
 from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, isolated, noise
+
+STALE = timedelta(2 * 365)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ def finding(eye: EyeView) -> EyeFinding:
         code, first = "earlier", "An earlier finding awaits review"
     elif not eye.history.up_to_date:
         code, first = "waiting", "Being brought up to date"
+    elif last := last_followed(eye):
+        code, first = "untested", f"Not tested since {last:%b %Y}"
     elif status is Progression.TOO_FEW_EXAMS and exam and exam.assessment:
         code, first = exam.assessment.category, headline(exam)
     said = [f"{PROGRESSIONS[status]}."] * (first != PROGRESSIONS[status])
@@ -84,7 +89,7 @@ def earlier(reason: Reason) -> str:
 
 
 def series_name(series: Series) -> str:
-    measure = _measure_name(series)
+    measure = _measure_name(series).removesuffix(other_grid(series))
     parts = *dict.fromkeys([KINDS[series.kind], measure]), series.layout, series.device
     name = ", ".join(map(isolated, filter(None, parts)))
     days = dict.fromkeys(map(day, (series.first_visit, series.last_visit)))
@@ -117,19 +122,22 @@ def series_findings(series: Series) -> Iterator[str]:
 def outlook(history: History) -> Iterator[str]:
     if (found := history.outlook) is None or not history.up_to_date:
         return
+    if history.exams[-1].acquired_at.date() - found.as_of > STALE:
+        yield f"There is none, since the last field that it could use is of {found.as_of:%b %Y}."
+        return
     years = (
         f"{round(each.value)} dB in {found.as_of.year + each.years} "
         f"({round(each.low)} to {round(each.high)})"
         for each in found.md_db
     )
-    yield f"On this course, MD reaches about {' and '.join(years)}."
+    yield f"On its course up to {found.as_of:%b %Y}, MD reaches about {' and '.join(years)}."
     if found.risk_of_severe_loss is not None:
         yield (
             f"The risk of an MD below {SEVERE_MD_DB} dB by age {found.horizon_age} "
             f"is roughly {found.risk_of_severe_loss:.0%}."
         )
     if history.progression.status.shows_loss:
-        yield "It reads MD alone, so a loss in one place or in structure may make it too hopeful."
+        yield "It reads MD alone, so a local, central or structural loss may make it too hopeful."
 
 
 def outlook_method(history: History) -> Iterator[str]:
@@ -152,4 +160,22 @@ def why_left_out(exam: HistoryExam, history: History) -> str:
 
 def _measure_name(series: Series) -> str:
     is_plain = presenters.of(series.kind).has_one_measure or not series.measure
-    return KINDS[series.kind] if is_plain else described(series.measure or "")[0]
+    name = KINDS[series.kind] if is_plain else described(series.measure or "")[0]
+    return f"{name}{other_grid(series)}"
+
+
+def other_grid(series: Series) -> str:
+    """Names any grid but the usual one, as in " (10-2)"."""
+    grid = presenters.grid_of(series)
+    return f" ({grid})" if grid not in ("", "24-2") else ""
+
+
+def followed_name(series: Series) -> str:
+    return described(series.followed or "")[0] + other_grid(series)
+
+
+def last_followed(eye: EyeView) -> date | None:
+    """The last visit that a trend rests on, if the eye has been seen over two years after it."""
+    last = max((each.last_visit for each in eye.history.series if each.by_visit), default=None)
+    seen = max((exam.acquired_at.date() for exam in eye.history.exams), default=None)
+    return last if last and seen and seen - last > STALE else None

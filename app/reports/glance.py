@@ -1,10 +1,10 @@
 """What a page and its PDF say first: is the eye worse, where, how fast, and how sure is that?"""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from app.domain.history import Course, History, Progression, Rate, Shortfall
+from app.domain.history import Course, History, LossFinding, Progression, Rate, Shortfall
 from app.domain.results import GRAVEST_FIRST, Action, Category, Finding
 from app.domain.worklist import Concern, Reason
 from app.reports import course, losses, presenters, wording
@@ -65,7 +65,7 @@ def of_eye(eye: EyeView) -> Glance:
         ("How fast", _rates(history)),
         ("How sure", _sureness(history)),
         ("To do", (text for reason in latest.values() for text in _asked(eye, reason))),
-        ("Now", _state(eye, current)),
+        ("Latest", _state(eye, current)),
         ("Outlook", course.outlook(history)),
     )
 
@@ -130,9 +130,16 @@ def _is_graver(category: Category, than: Category) -> bool:
 
 def _places(history: History) -> Iterator[str]:
     findings = history.progression.findings
-    yield from map(losses.in_brief, findings[:_MOST_PLACES])
+    yield from (losses.in_brief(f, _grid(history, f)) for f in findings[:_MOST_PLACES])
     if more := len(findings[_MOST_PLACES:]):
         yield f"And {more} more."
+
+
+def _grid(history: History, found: LossFinding) -> str:
+    own = (s for s in history.series if s.measure == found.measure and s.status.shows_loss)
+    return next(
+        (course.other_grid(s) for s in own if {found.since, found.until} <= s.by_visit.keys()), ""
+    )
 
 
 def _rates(history: History) -> Iterator[str]:
@@ -142,12 +149,12 @@ def _rates(history: History) -> Iterator[str]:
             yield "The loss came between two visits, so yearly rates understate it."
         elif first.where != "g":
             pace = losses.rate(Rate(first.per_year, first.low, first.high), unit_sign(first.unit))
-            yield f"{losses.place(first)}: {pace}."
+            yield f"{losses.place(first)}{_grid(history, first)}: {pace}."
     main = sorted(presenters.main_series(history), key=lambda s: presenters.of(s.kind).position)
     for series in main:
         if rate := series.rates.get(series.followed or ""):
-            name, unit = described(series.followed or "")
-            is_old = max(s.last_visit for s in main) - series.last_visit > timedelta(365)
+            name, unit = course.followed_name(series), described(series.followed or "")[1]
+            is_old = history.exams[-1].acquired_at.date() - series.last_visit > timedelta(365)
             until = f", up to {series.last_visit.year}" * is_old
             at_floor = series.shortfall is Shortfall.AT_FLOOR and not series.status.shows_loss
             pace = "too low to give a rate" if at_floor else losses.rate(rate, unit)
@@ -156,11 +163,13 @@ def _rates(history: History) -> Iterator[str]:
 
 def _sureness(history: History) -> Iterator[str]:
     found = history.progression
-    days = {day for series in history.series for day in series.by_visit}
+    losing = [series for series in history.series if series.status.shows_loss]
+    counted = losing if losing and found.status.shows_loss else presenters.main_series(history)
+    days = {day for series in counted for day in series.by_visit}
     if len(days) < 2:
         yield from ["There is one usable visit so far."] * len(days)
         return
-    span = f"{len(days)} visits over {(max(days) - min(days)).days / 365.25:.1f} years."
+    span = f"{len(days)} visits, {min(days):%b %Y} to {max(days):%b %Y}."
     sure = {Progression.LIKELY: "Confirmed. ", Progression.POSSIBLE: "Not yet confirmed. "}
     yield " ".join([sure.get(found.status, "") + span, *losses.certainty(found, found.findings)])
     yield from course.limits(history)
@@ -192,19 +201,18 @@ def _next_steps(findings: Iterable[Finding]) -> list[str]:
     return [steps[action] for action in order if action in steps]
 
 
-def _state(eye: EyeView, reasons: Iterable[Reason]) -> Iterator[str]:
-    entry, concerns = eye.entry, list(reasons)
-    words = []
-    if entry and entry.stage and entry.md_db is not None:
-        stage = "no defect" if entry.stage == "none" else entry.stage
-        words.append(f"MD {entry.md_db:z.1f} dB; Hodapp stage: {stage}.")
+def _state(eye: EyeView, reasons: Sequence[Reason]) -> Iterator[str]:
+    """The latest field, the results that are not normal, and the pressure, each with its date."""
+    for view in (each for each in eye.latest if each.is_usable):
+        if (field := view.exam.visual_field) and field.md_db is not None:
+            named = "no defect" if field.stage == "none" else field.stage
+            stage = f", Hodapp stage: {named}" * bool(field.stage)
+            yield f"{field.grid}, {view.day:%b %Y}: MD {field.md_db:z.1f} dB{stage}."
     for concern in (Concern.OUTSIDE_NORMAL_LIMITS, Concern.BORDERLINE):
-        if kinds := [reason.exam.kind for reason in concerns if reason.concern is concern]:
-            words.append(f"{wording.CONCERNS[concern]}: {losses.listed(kinds)}.")
-    if entry and entry.iop_mmhg:
-        is_high = any(reason.concern is Concern.HIGH_PRESSURE for reason in concerns)
+        if kinds := [reason.exam.kind for reason in reasons if reason.concern is concern]:
+            yield f"{wording.CONCERNS[concern]}: {losses.listed(kinds)}."
+    if (entry := eye.entry) and entry.iop_mmhg and eye.pressures:
+        is_high = any(reason.concern is Concern.HIGH_PRESSURE for reason in reasons)
+        name, when = "High pressure" if is_high else "Pressure", eye.pressures[0].acquired_at
         target = f", target {entry.target_iop_mmhg:g}" if entry.target_iop_mmhg else ""
-        words.append(
-            f"{'High p' if is_high else 'P'}ressure: {number(entry.iop_mmhg)} mmHg{target}."
-        )
-    yield from [" ".join(words)] * bool(words)
+        yield f"{name}, {when:%b %Y}: {number(entry.iop_mmhg)} mmHg{target}."

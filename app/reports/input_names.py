@@ -15,7 +15,9 @@ LABELS = {
     "eye_confirmed": "side confirmed", "external_id": "sender's id", "date_order": "day and month",
     "max_luminance_asb": "perimeter's scale", "target_iop_mmhg": "target pressure",
     "next_due": "next visit", "started_on": "start", "ended_on": "end", "iop_mmhg": "pressure",
-    "cct_um": "corneal thickness",
+    "cct_um": "corneal thickness", "signal_quality": "signal quality",
+    "horizon_age": "age that the outlook runs to", "identifier_system": "FHIR system",
+    "patient_id_issuer": "DICOM issuer", "serial_number": "serial number",
 }  # fmt: skip
 _ONLY_AS_A_NAME = {
     "positive": "values are", "noisy": "flagged as noisy", "db": "threshold of the row's point",
@@ -35,6 +37,9 @@ _PHRASES = {
     "Send columns to say which it is": "Say which column it is",
     "Use values to map a code.": "",
     "To map a code, send values.": "",
+    "Send positive=anterior or posterior, or register the device with it at /v1/devices": (
+        "Say whether they are heights or depths, or have an admin add the device"
+    ),
     "values is missing": "Fill in at least one value",
     "send no_data=0": "set the value of a missing pixel to 0",
 }
@@ -48,6 +53,8 @@ def reworded(message: str) -> str:
 
     def label(found: re.Match[str]) -> str:
         starts_a_sentence = message[: found.start()].rstrip()[-1:] in ("", ".")
+        if message[: found.start()].endswith(" no "):
+            return LABELS[found[1]]
         return f"{'The' if starts_a_sentence else 'the'} {LABELS[found[1]]}"
 
     message = _NAMES.sub(label, message)

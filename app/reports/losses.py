@@ -74,13 +74,13 @@ def loss(found: LossFinding) -> str:
     return f"{place(found)}: {what}. {sure}."
 
 
-def in_brief(found: LossFinding) -> str:
+def in_brief(found: LossFinding, grid: str = "") -> str:
     way = "down" if found.change <= 0 else "up"
     size = amount(abs(found.change), unit_sign(found.unit))
     when = f"{found.since:%b %Y} to {found.until:%b %Y}"
     when = f"at once on {day(found.since)}" if found.course is Course.STEP else when
     doubt = " (unconfirmed)" * (found.status is not Progression.LIKELY)
-    return f"{place(found)}: {way} {size}, {when}{doubt}."
+    return f"{place(found)}{grid}: {way} {size}, {when}{doubt}."
 
 
 def reach(series: Series) -> Iterator[str]:

@@ -8,7 +8,7 @@ from app.analysis import kinds
 from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.topography.frame import StandardDisc
 from app.domain.arrays import Floats
-from app.domain.exam import Exam
+from app.domain.exam import Exam, Kind
 from app.domain.height_map import HeightMap
 from app.domain.history import ChangeMap, History, NoisyReason, Series
 from app.domain.inputs.measurements import CCT, IOP
@@ -118,13 +118,16 @@ class EyeView:
 
     @property
     def cct_um(self) -> float | None:
-        return next((exam.values[CCT] for exam in self._measuring(CCT) if exam.values), None)
+        low, high = kinds.measured(Kind.TONOMETRY).RANGES[CCT]
+        stated = (exam.values[CCT] for exam in self._measuring(CCT) if exam.values)
+        return next((um for um in stated if low <= um <= high), None)
 
     def _measuring(self, name: str) -> list[Exam]:
         kept = (e for e in self.exams.values() if not (e.excluded or e.noisy_override))
-        return [e for e in kept if name in (e.values or ()) and e.quality and e.quality.usable][
-            ::-1
-        ]
+        sound = (
+            e for e in kept if e.quality and e.quality.usable and not e.quality.may_be_misfiled
+        )
+        return [exam for exam in sound if name in (exam.values or ())][::-1]
 
     @property
     def change_map(self) -> ChangeMap | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import LargeBinary, Table, insert, select
 
 from app.domain.errors import Conflict, InvalidInput
+from app.settings import sqlite_url
 from app.storage.database import EVERY_CLINIC, Database, Session
 from app.storage.schema import is_current, migrate
 from app.storage.tables import Base, Clinic
@@ -43,7 +44,7 @@ def restore(db: Database, path: Path) -> int:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Database]:
-    with closing(Database(f"sqlite:///{path.resolve()}")) as db:
+    with closing(Database(sqlite_url(path))) as db:
         migrate(db)
         yield db
 

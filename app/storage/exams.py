@@ -135,9 +135,12 @@ def takes_age_from_the_record(row: ExamRow) -> bool:
 
 
 def age_of(row: ExamRow) -> float | None:
-    if takes_age_from_the_record(row) and (born := row.eye.patient.birth_date):
-        return age_on(datetime.combine(row.acquired_on, time()), born)
-    return row.age_years
+    return age_from_the_record(row) if takes_age_from_the_record(row) else row.age_years
+
+
+def age_from_the_record(row: ExamRow) -> float | None:
+    born = row.eye.patient.birth_date
+    return age_on(datetime.combine(row.acquired_on, time()), born) if born else None
 
 
 def pressure_of(row: ExamRow) -> float | None:

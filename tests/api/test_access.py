@@ -18,13 +18,21 @@ UPLOAD, READ, REVIEW, ADMIN = ({scope} for scope in Scope)
 EXAM, EYE = "/v1/exams/{exam_id}", "/v1/patients/{patient_id}/eyes/{eye}"
 MODEL, HOOK = "/v1/models/{version}", "/v1/webhooks/{webhook_id}"
 TREATMENT = "/v1/treatments/{treatment_id}"
+USER, PROVIDER = "/v1/users/{user_id}", "/v1/identity-providers/{provider_id}"
+OPENID = {"name": "A", "issuer": "https://receiver.test", "client_id": "a", "roles": {"a": "admin"}}
 RIGHT_EYE = {"patient_id": "A-1042", "eye": "OD"}
 DROPS = RIGHT_EYE | {"kind": "medication", "name": "timolol", "started_on": "2020-01-01"}
 
 OPEN = {
     "GET /", "GET /healthz", "GET /readyz", "GET /openapi.json", "GET /docs",
     "GET /docs/oauth2-redirect", "GET /ui/sign-in", "POST /ui/sign-in", "POST /ui/sign-out",
+    "GET /fhir/metadata",
 }  # fmt: skip
+SIGNING_IN = {
+    "GET /smart/launch", "GET /ui/open", "GET /ui/sign-in/{provider_id}",
+    "GET /ui/sign-in/{provider_id}/callback",
+}  # fmt: skip
+"""These are tried with their protocols, in services/access and test_cds.py."""
 API = {
     "POST /v1/exams": UPLOAD,
     "POST /v1/measurements": UPLOAD,
@@ -68,6 +76,9 @@ API = {
     "GET /v1/worklist": READ,
     "GET /v1/worklist.csv": READ,
     "GET /v1/events": READ,
+    "GET /fhir/{resource_type}": READ,
+    "POST /fhir/{resource_type}/_search": READ,
+    "GET /fhir/{resource_type}/{resource_id}": READ,
     "GET /cds-services": READ,
     f"POST {SERVICE}": READ,
     f"POST {SERVICE}/feedback": READ,
@@ -85,17 +96,22 @@ API = {
             "POST /v1/devices", "GET /v1/devices", "GET /v1/devices/{device_id}",
             "PUT /v1/devices/{device_id}", "DELETE /v1/devices/{device_id}",
             "POST /v1/cds-clients", "GET /v1/cds-clients", "DELETE /v1/cds-clients/{client_id}",
-            "GET /v1/clinic", "PATCH /v1/clinic", "GET /v1/audit-events",
+            "GET /v1/clinic", "PATCH /v1/clinic", "GET /v1/audit-events", f"POST {HOOK}/enable",
+            "POST /v1/users", "GET /v1/users", f"GET {USER}", f"PATCH {USER}", f"DELETE {USER}",
+            "POST /v1/identity-providers", "GET /v1/identity-providers", f"GET {PROVIDER}",
+            f"PUT {PROVIDER}", f"DELETE {PROVIDER}",
         ],
         ADMIN,
     ),
 }  # fmt: skip
-ADMIN_PAGES = "keys", "devices", "webhooks", "settings", "labels"
+ADMIN_PAGES = "keys", "devices", "webhooks", "settings", "labels", "people"
 PAGES = {
     "GET /ui": READ,
     "GET /ui/patients/{patient_id}": READ,
     "GET /ui/exams/{exam_id}": READ,
     "GET /ui/models": READ,
+    "GET /ui/account": READ,
+    "POST /ui/account": READ,
     "GET /ui/upload": UPLOAD,
     "POST /ui/upload": UPLOAD,
     "GET /ui/imports/{import_id}": UPLOAD,
@@ -115,7 +131,7 @@ PAGES = {
     **dict.fromkeys(
         [
             *(f"{method} /ui/{name}" for method in ("GET", "POST") for name in ADMIN_PAGES),
-            "POST /ui/keys/revoke", "POST /ui/devices/{device_id}",
+            "POST /ui/keys/revoke", "POST /ui/people/{user_id}", "POST /ui/devices/{device_id}",
             "POST /ui/webhooks/{webhook_id}/{action}",
             "POST /ui/webhooks/{webhook_id}/rotate-secret",
             "POST /ui/webhooks/{webhook_id}/deliveries/{delivery_id}/replay",
@@ -135,6 +151,8 @@ BODIES = {
     "POST /v1/webhooks": SUBSCRIPTION,
     "PUT /v1/devices/{device_id}": {"name": "renamed"},
     f"POST {SERVICE}": call(),
+    f"PATCH {USER}": {"role": "admin"},
+    f"PUT {PROVIDER}": OPENID,
 }
 FORMS = {
     "POST /ui/details": {"patient_id": "A-1042", "sex": "female"},
@@ -166,6 +184,12 @@ def furnished(clinic, route):
         "client_id": clinic.post("/v1/cds-clients", **ehr).json()["id"],
     }
     ids["delivery_id"] = clinic.post(f"/v1/webhooks/{ids['webhook_id']}/test").json()["id"]
+    if "user" in route or "people" in route:
+        ids["user_id"] = clinic.post("/v1/users", login="a", role="technician").json()["id"]
+    if "provider" in route:
+        ids["provider_id"] = clinic.post("/v1/identity-providers", **OPENID).json()["id"]
+    if "/fhir/" in route:
+        ids["resource_id"] = clinic.get("/fhir/Observation").json()["entry"][0]["resource"]["id"]
     if "import_id" in route:
         ids["import_id"] = clinic.start_import(b"patient_id")["id"]
     if "models" in route or "training-runs" in route:
@@ -180,7 +204,9 @@ def furnished(clinic, route):
 def address(route, ids):
     figure = "disc" if "exams" in route else "subtypes"
     action = "test" if "webhooks" in route else "activate"
-    return route.format(**ids, eye="OD", name=figure, study_uid="1.2", action=action).split()
+    return route.format(
+        **ids, eye="OD", name=figure, study_uid="1.2", action=action, resource_type="Observation"
+    ).split()
 
 
 def leaks(response, route, ids):
@@ -199,7 +225,7 @@ def test_every_route_is_in_the_table(client):
         for route in iter_route_contexts(client.app.routes)
         for method in (route.methods or set()) - {"HEAD"}
     }
-    assert routes == OPEN | API.keys() | PAGES.keys() | {"GET /metrics"}
+    assert routes == OPEN | SIGNING_IN | API.keys() | PAGES.keys() | {"GET /metrics"}
     for method, path in map(str.split, OPEN):
         assert client.request(method, path).status_code == (200 if method == "GET" else 403)
     client.cookies.clear()
@@ -222,7 +248,9 @@ def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, route):
     before = trail(clinic)
     allowed = ask(clinic if route == f"GET {EXAM}" else clinic.with_scopes(*API[route]))
     assert allowed.is_success or (not names_ours and allowed.status_code in (415, 422))
-    if re.search("{exam_id}|/patients($|/)|/treatments|GET /v1/(exams|worklist)|glaucoma$", route):
+    if re.search(
+        "{exam_id}|/patients($|/)|/treatments|GET /v1/(exams|worklist)|glaucoma$|/fhir/", route
+    ):
         latest = clinic.get("/v1/audit-events").json()["items"][0]
         assert (latest["patient"], latest["request_id"]) == (
             before[0]["patient"],

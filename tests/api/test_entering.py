@@ -3,6 +3,7 @@
 import io
 import re
 from html import unescape
+from urllib.parse import unquote
 
 import openpyxl
 import pytest
@@ -43,7 +44,7 @@ def accepted(preview):
 def test_a_table_with_no_known_header_is_mapped_step_by_step(clinic, send, separator):
     table = saved(separator)
     first = send(table, {}).text
-    assert re.findall(r'name="(column\..*?)"', first) == list(MAPPED)
+    assert re.findall(r'name="(column\..*?)"', unquote(first)) == list(MAPPED)
     assert 'name="accepted"' not in first
     assert 'name="code.1"' in send(table, MAPPED).text
     preview = send(table, WHOLE)
@@ -73,6 +74,16 @@ def test_a_devices_export_is_previewed_with_its_faults_and_has_no_columns_to_map
         True,
         False,
     )
+
+
+def test_awkward_headers_can_be_mapped_and_bad_rows_show_before_they_are_refused(send):
+    rows = "A,2024-01-01", ",2024-01-02", "A,2099-01-01", "A,0001-01-01T00:00:00+05:00"
+    header = 'patient_id,acquired_at,eye,"Mean\n""RNFL""",Note,Note'
+    table = "\n".join([header, *(f"{row},OD,90,x,y" for row in rows)]).encode()
+    names = re.findall(r'name="(column\.[\w%]*)"', send(table, {}).text)
+    assert len(names) == len(set(names)) == 5
+    page = send(table, {names[3]: "rnfl_g_um", "patient_id": "the page's patient"}).text
+    assert "1 can be read, and <b>3 would be refused" in page
 
 
 def test_a_header_stays_text_in_the_preview(send):

@@ -147,3 +147,14 @@ def test_a_bad_setting_gives_one_line_without_the_password(tmp_path, command, se
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert cause in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_backup_restore_and_export_take_any_path(tmp_path):
+    folder = tmp_path / "my files %20 ?#é"
+    first, second = (environment(data_dir=folder / name) for name in ("a", "b"))
+    papilla("keys", "create", "--clinic", "North", env=first)
+    papilla("backup", folder / "back up.db", env=first)
+    papilla("restore", folder / "back up.db", env=second)
+    assert "0 patients" in papilla("export", "--clinic", "North", folder / "out", env=second).stdout
+    assert [path.name for path in tmp_path.iterdir()] == [folder.name]
+    assert {path.name for path in folder.iterdir()} == {"a", "b", "back up.db", "out"}

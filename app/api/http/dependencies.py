@@ -24,8 +24,9 @@ Services = Annotated[Context, Depends(_context)]
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-# Requests that wait for a child process have threads of their own, and leave the rest to reads.
-READING, DRAWING = CapacityLimiter(8), CapacityLimiter(4)
+# Requests that wait for a child process or another server have threads of their own.
+READING, DRAWING, SIGNING_IN = CapacityLimiter(8), CapacityLimiter(4), CapacityLimiter(8)
+_OF_ONE_PATIENT = "/ui/patients/", "/ui/exams/", "/v1/patients/", "/v1/exams/"
 
 
 def by_key(context: Services, bearer: Bearer) -> Caller:
@@ -35,7 +36,10 @@ def by_key(context: Services, bearer: Bearer) -> Caller:
 
 
 def by_cookie(context: Services, request: Request) -> Caller:
-    return sign_in.authenticate(context.db, request.cookies.get(COOKIE, ""))
+    caller = sign_in.authenticate(context.db, request.cookies.get(COOKIE, ""))
+    if caller.only_patient and not request.scope["route"].path.startswith(_OF_ONE_PATIENT):
+        raise NotAuthenticated("signed_out", "The card's link opens one patient. Sign in.")
+    return caller
 
 
 def _by_either(context: Services, request: Request, bearer: Bearer) -> Caller:
@@ -47,7 +51,7 @@ def allowed(
     *any_of: Scope, known: Callable[..., Caller] = by_key
 ) -> Callable[..., Awaitable[Caller]]:
     async def permitted(context: Services, caller: Annotated[Caller, Depends(known)]) -> Caller:
-        context.throttle.count_request(caller)
+        await context.throttle.count_request(context.db, caller)
         caller.require(*any_of)
         return caller
 

@@ -46,7 +46,7 @@ class BodyLimit:
         limit, error = _limit(scope["path"])
         stated = Headers(scope=scope).get("content-length", "")
         if stated.isdecimal() and int(stated) > limit:
-            return await problem(413, error.code, error.detail)(scope, receive, send)
+            return await problem(scope["path"], 413, error.code, error.detail)(scope, receive, send)
         received, is_whole, deadline = 0, False, time.monotonic() + _BODY_S
 
         async def counted() -> Message:
@@ -110,7 +110,9 @@ class Discreet:
             log.exception("A request failed")
             if has_answered:
                 raise
-        failure = problem(500, "internal_error", "Papilla met an error, which its log shows.")
+        failure = problem(
+            scope["path"], 500, "internal_error", "Papilla met an error, which its log shows."
+        )
         return await failure(scope, receive, logged)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:

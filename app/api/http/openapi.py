@@ -97,7 +97,7 @@ def _receive(
     webhook_timestamp: int = Header(),
     webhook_signature: str = Header(),
 ) -> None:
-    """An event, signed as Standard Webhooks specifies. Answer with any 2xx within 5 seconds."""
+    """An event, signed as Standard Webhooks specifies. Answer with any 2xx within 20 seconds."""
 
 
 def _complete(document: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problems."""
+"""Errors as RFC 9457 problems, or under /fhir as OperationOutcomes."""
 
 import logging
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from app.domain import errors
 from app.domain.inputs.parsing import describe_fault
+from app.formats.fhir.rest import outcome
 
 log = logging.getLogger("app.api")
 
@@ -50,8 +51,12 @@ class Problem(BaseModel):
 
 
 def problem(
-    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+    path: str, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
+    if f"{path}/".startswith("/fhir/"):
+        status = 400 if status == 422 else status
+        sent = headers or HEADERS.get(status)
+        return JSONResponse(outcome(status, detail), status, sent, "application/fhir+json")
     kind, title = f"urn:papilla:problem:{code}", HTTPStatus(status).phrase
     body = Problem(type=kind, title=title, status=status, code=code, detail=detail)
     return JSONResponse(body.model_dump(), status, headers or HEADERS.get(status), MEDIA_TYPE)
@@ -59,30 +64,36 @@ def problem(
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(errors.PapillaError)
-    async def known(_: Request, error: errors.PapillaError) -> JSONResponse:
+    async def known(request: Request, error: errors.PapillaError) -> JSONResponse:
         if isinstance(error, errors.Unavailable):
             log.warning("A request was turned away: %s", error)
-        return problem(status_of(error), error.code, error.detail)
+        return problem(request.url.path, status_of(error), error.code, error.detail)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         if any(fault["loc"][0] == "path" for fault in error.errors()):
-            return problem(404, "not_found", "There is nothing at this address.")
+            return problem(request.url.path, 404, "not_found", "There is nothing at this address.")
         faults = ({**fault, "loc": fault["loc"][1:]} for fault in error.errors()[:10])
-        return problem(422, "invalid_fields", " ".join(map(describe_fault, faults)))
+        return problem(
+            request.url.path, 422, "invalid_fields", " ".join(map(describe_fault, faults))
+        )
 
     @app.exception_handler(HTTPException)
-    async def http(_: Request, error: HTTPException) -> JSONResponse:
+    async def http(request: Request, error: HTTPException) -> JSONResponse:
         code = (
             "too_large" if error.status_code == 413 else HTTPStatus(error.status_code).name.lower()
         )
-        return problem(error.status_code, code, error.detail, error.headers)
+        return problem(request.url.path, error.status_code, code, error.detail, error.headers)
 
     @app.exception_handler(ClientDisconnect)
-    async def gone(_: Request, __: ClientDisconnect) -> JSONResponse:
-        return problem(400, "incomplete_request", "The request ended before its body did.")
+    async def gone(request: Request, _: ClientDisconnect) -> JSONResponse:
+        return problem(
+            request.url.path, 400, "incomplete_request", "The request ended before its body did."
+        )
 
     @app.exception_handler(OSError)
-    async def no_room(_: Request, error: OSError) -> JSONResponse:
+    async def no_room(request: Request, error: OSError) -> JSONResponse:
         log.error("A file could not be written or read: %s", error.strerror)
-        return problem(503, "storage_unavailable", "The server's disk is full or failing.")
+        return problem(
+            request.url.path, 503, "storage_unavailable", "The server's disk is full or failing."
+        )

@@ -6,7 +6,8 @@ from uuid import UUID
 from fastapi import APIRouter, Depends, Request
 
 from app.api.http.dependencies import Admin, Bearer, Services, allowed, by_key
-from app.api.ui.rendering import patient_page
+from app.api.ui.from_elsewhere import link_to
+from app.api.ui.signing_in import launch_of
 from app.domain.access import Caller, Scope
 from app.domain.exam import Page
 from app.reports.cds_messages import SERVICE, Cards, Discovery, Feedback, HookCall
@@ -36,12 +37,12 @@ async def discover_services(_: Client) -> Discovery:
     return Discovery()
 
 
-@router.post(f"/cds-services/{SERVICE}")
+@router.post(f"/cds-services/{SERVICE}", response_model_exclude_none=True)
 def call_patient_view(call: HookCall, request: Request, caller: Client, context: Services) -> Cards:
-    """A card for each eye that has something to act on."""
-    return cds.patient_view(
-        context, caller, call, lambda p: request.state.base_url + patient_page(p)
-    )
+    """One card for both eyes, if either has something to act on."""
+    base = request.state.base_url
+    links = cds.Links(lambda *to: base + link_to(*to), lambda to: base + launch_of(to))
+    return cds.patient_view(context, caller, call, links)
 
 
 @router.post(f"/cds-services/{SERVICE}/feedback")

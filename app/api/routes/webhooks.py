@@ -51,6 +51,12 @@ def rotate_secret(webhook_id: UUID, caller: Admin, context: Services) -> WithSec
     return webhooks.rotate_secret(context, caller, webhook_id)
 
 
+@router.post("/v1/webhooks/{webhook_id}/enable")
+def enable_webhook(webhook_id: UUID, caller: Admin, context: Services) -> Subscribed:
+    """Deliver again, after its receiver answered 410. What failed meanwhile can be replayed."""
+    return webhooks.enable(context, caller, webhook_id)
+
+
 @router.post("/v1/webhooks/{webhook_id}/test", status_code=202)
 def send_test_event(webhook_id: UUID, caller: Admin, context: Services) -> Logged:
     return webhooks.send_test(context, caller, webhook_id)

@@ -5,10 +5,28 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from app.api.ui import actions, administration, care, pages, signing_in, uploading
+from app.api.ui import (
+    actions,
+    administration,
+    care,
+    from_elsewhere,
+    pages,
+    people,
+    signing_in,
+    uploading,
+)
 
 
 def install(app: FastAPI) -> None:
     app.mount("/ui/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for routes in (signing_in, pages, uploading, actions, care, administration):
+    for routes in (
+        signing_in,
+        from_elsewhere,
+        people,
+        pages,
+        uploading,
+        actions,
+        care,
+        administration,
+    ):
         app.include_router(routes.router, include_in_schema=False)

@@ -26,6 +26,12 @@ from app.services.notify import webhooks
 
 router = APIRouter(route_class=PageRoute, prefix="/ui")
 
+_WEBHOOK_ACTIONS = {
+    "test": webhooks.send_test,
+    "enable": webhooks.enable,
+    "delete": webhooks.delete,
+}
+
 
 class _Labels(BaseModel):
     by_exam: dict[UUID, Label]
@@ -98,9 +104,13 @@ def rotate_secret(
 
 @router.post("/webhooks/{webhook_id}/{action}")
 def act_on_webhook(
-    webhook_id: UUID, action: Literal["test", "delete"], caller: Admin, _: Form, context: Services
+    webhook_id: UUID,
+    action: Literal["test", "enable", "delete"],
+    caller: Admin,
+    _: Form,
+    context: Services,
 ) -> Response:
-    (webhooks.send_test if action == "test" else webhooks.delete)(context, caller, webhook_id)
+    _WEBHOOK_ACTIONS[action](context, caller, webhook_id)
     return go_to("/ui/webhooks")
 
 

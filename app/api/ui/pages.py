@@ -46,11 +46,12 @@ def worklist_page(request: Request, caller: Reader, context: Services) -> Respon
 def patient_page(request: Request, patient_id: Name, caller: Reader, context: Services) -> Response:
     current_id, eyes = views.of_patient(context, caller, patient_id)
     waiting = not all(eye.history.up_to_date for eye in eyes.values())
+    alike = merging.look_alikes(context, caller, current_id).items
     sides = {side: eyes.get(side) for side in Eye}
     return page(
         request, "patient", caller, patient_id=current_id, eyes=sides, waiting=waiting,
         record=records.get(context, caller, current_id),
-        look_alikes=merging.look_alikes(context, caller, current_id).items,
+        look_alikes=[] if caller.only_patient else alike,
     )  # fmt: skip
 
 

@@ -25,7 +25,7 @@ _POLICY = (
     "base-uri 'none'"
 )
 _NEXT_STEP = {
-    403: "Go back and reload the page, or sign in with a key that may do this.",
+    403: "Go back and reload the page, or sign in as someone who may do this.",
     404: "Search the worklist for the patient.",
     409: "Go back and reload the page.",
     429: "Wait ten seconds, then reload the page.",
@@ -74,7 +74,7 @@ def page(
     shared: dict[str, object] = {
         "caller": caller,
         "csrf": csrf.token_of(request),
-        "path": request.url.path,
+        "path": request.scope["raw_path"].decode("latin-1"),
     }
     if caller:
         shared |= {"today": caller.today, "zone": ZoneInfo(caller.timezone)}
@@ -83,7 +83,7 @@ def page(
     return HTMLResponse(html, status, headers)
 
 
-def go_to(address: str) -> RedirectResponse:
+def go_to(address: str) -> Response:
     """Redirects to one of the pages or downloads. Any other address leads to the worklist."""
     is_ours = address.startswith(("/ui/", "/ui?", "/v1/"))
     return RedirectResponse(address if is_ours else "/ui", 303)
@@ -113,9 +113,11 @@ class PageRoute(APIRoute):
                 back = b"?".join(asked).decode("latin-1") if request.method == "GET" else "/ui"
                 return go_to(f"/ui/sign-in?{urlencode({'to': back})}")
             except RequestValidationError:
-                return _error(request, NotFound("not_found", "There is nothing at this address."))
+                return error_page(
+                    request, NotFound("not_found", "There is nothing at this address.")
+                )
             except PapillaError as error:
-                return _error(request, error)
+                return error_page(request, error)
 
         return shown
 
@@ -128,7 +130,9 @@ class DownloadRoute(PageRoute):
         return wants_a_page and "authorization" not in request.headers
 
 
-def _error(request: Request, error: PapillaError) -> Response:
+def error_page(request: Request, error: PapillaError, next_step: str = "") -> Response:
     status = problems.status_of(error)
-    next_step = _NEXT_STEP.get(status, "Go back, mend that, and send it again.")
-    return page(request, "error", None, status, detail=error.detail, next_step=next_step)
+    usual = _NEXT_STEP.get(status, "Go back, mend that, and send it again.")
+    if request.url.path.startswith(("/ui/sign-in/", "/smart/")):
+        usual = "Start again. If it lasts, tell whoever runs Papilla."
+    return page(request, "error", None, status, detail=error.detail, next_step=next_step or usual)

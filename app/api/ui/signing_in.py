@@ -1,18 +1,29 @@
-"""Signing in and out."""
+"""Signing in with a password or a key, and signing out."""
 
 from typing import Annotated
+from uuid import UUID
 
+from anyio.to_thread import run_sync
 from fastapi import APIRouter, Depends, Request, Response
 
 from app.api.http import problems
-from app.api.http.dependencies import COOKIE, Services
+from app.api.http.dependencies import COOKIE, SIGNING_IN, Services
 from app.api.ui import csrf
 from app.api.ui.rendering import PageRoute, go_to, page
-from app.domain.errors import NotAuthenticated, NotPermitted
-from app.services.access import sign_in
+from app.domain.errors import Conflict, NotAuthenticated, NotPermitted, PapillaError, TooMany
+from app.services.access import providers, sign_in
 
 router = APIRouter(route_class=PageRoute)
 Form = Annotated[dict[str, str], Depends(csrf.form_of)]
+
+
+def callback_of(provider_id: UUID | str) -> str:
+    """Each provider has its own, so that one cannot pass its answer off as another's."""
+    return f"/ui/sign-in/{provider_id}/callback"
+
+
+def launch_of(provider_id: UUID) -> str:
+    return f"/smart/launch?provider={provider_id}"
 
 
 @router.get("/")
@@ -21,32 +32,63 @@ async def front_door() -> Response:
 
 
 @router.get("/ui/sign-in")
-async def sign_in_page(request: Request, to: str = "/ui") -> Response:
-    """The sign-in form. A visitor gets an anonymous cookie, so that it too has a CSRF token."""
-    cookie = request.cookies.get(COOKIE) or sign_in.new_token()
-    shown = page(request, "sign_in", None, to=to, fault=None, csrf=csrf.token_for(cookie))
-    return _with_cookie(request, shown, cookie)
+def sign_in_page(request: Request, context: Services, to: str = "/ui") -> Response:
+    return _form(request, context, {"to": to})
 
 
 @router.post("/ui/sign-in")
-def start_session(request: Request, form: Form, context: Services) -> Response:
-    to = form.get("to", "/ui")
-    try:
-        token = sign_in.start(context.db, form.get("key", ""))
-    except (NotAuthenticated, NotPermitted) as error:
-        return page(request, "sign_in", None, problems.status_of(error), to=to, fault=error.detail)
-    sign_in.end(context.db, request.cookies[COOKIE])
-    return _with_cookie(request, go_to(to), token)
+async def start_session(request: Request, form: Form, context: Services) -> Response:
+    def attempt() -> Response:
+        named = (form.get(name, "") for name in ("login", "password", "clinic"))
+        try:
+            key = form.get("key")
+            token = (
+                sign_in.with_key(context.db, key)
+                if key
+                else sign_in.with_password(context.db, *named)
+            )
+        except (NotAuthenticated, NotPermitted, TooMany, Conflict) as error:
+            return _form(request, context, form, error)
+        return signed_in(request, context, go_to(form.get("to", "/ui")), token)
+
+    return await run_sync(attempt, limiter=SIGNING_IN)
 
 
 @router.post("/ui/sign-out")
 def end_session(request: Request, _: Form, context: Services) -> Response:
-    sign_in.end(context.db, request.cookies[COOKIE])
-    return _with_cookie(request, go_to("/ui/sign-in"), sign_in.new_token())
+    return signed_in(request, context, go_to("/ui/sign-in"), sign_in.new_token())
 
 
-def _with_cookie(request: Request, response: Response, value: str) -> Response:
+def signed_in(request: Request, context: Services, response: Response, token: str) -> Response:
+    """Ends the browser's earlier sign-in, and gives it this token."""
+    sign_in.end(context.db, request.cookies.get(COOKIE, ""))
+    return with_cookie(request, response, COOKIE, token)
+
+
+def with_cookie(
+    request: Request,
+    response: Response,
+    name: str,
+    value: str,
+    path: str = "/",
+    life_s: int | None = None,
+) -> Response:
     # Lax, because a link from an EHR must arrive signed in.
     secure = request.url.scheme == "https"
-    response.set_cookie(COOKIE, value, httponly=True, samesite="lax", secure=secure)
+    response.set_cookie(
+        name, value, life_s, path=path, httponly=True, samesite="lax", secure=secure
+    )
     return response
+
+
+def _form(
+    request: Request, context: Services, typed: dict[str, str], error: PapillaError | None = None
+) -> Response:
+    """A visitor gets an anonymous cookie, so that this form too has a CSRF token."""
+    cookie = request.cookies.get(COOKIE) or sign_in.new_token()
+    shown = page(
+        request, "sign_in", None, problems.status_of(error) if error else 200,
+        typed=typed, error=error, providers=providers.offered(context.db),
+        csrf=csrf.token_for(cookie),
+    )  # fmt: skip
+    return with_cookie(request, shown, COOKIE, cookie)

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import unquote
 from uuid import UUID
 
 from fastapi import APIRouter, Query, Request, Response
@@ -114,9 +115,9 @@ def _with_mappings(typed: dict[str, str]) -> dict[str, object]:
     for name, value in typed.items():
         match name.split(".", 1):
             case ["column", title]:
-                columns[title] = None if value == _NOT_READ else value
+                columns[unquote(title)] = None if value == _NOT_READ else value
             case ["code", cell]:
-                codes["eye"][cell] = value
+                codes["eye"][unquote(cell).strip()] = value
             case _:
                 sent[name] = value
     mappings = {"columns": columns, "values": codes}

@@ -17,7 +17,7 @@ SIDES = {
 """SNOMED's current codes for the eyes, its older ones, and its qualifiers for right and left."""
 
 OTHER_REPORT = "78573-3"
-INDICES = {"md_db": "422859007", "psd_db": "421362004"}
+INDICES = {"md_db": "422859007", "psd_db": "421362004", "iop_mmhg": "41633001"}
 UNITS = {"µm": "um", "mm²": "mm2", "mm³": "mm3", "mmHg": "mm[Hg]", "": "1"}
 """The UCUM spelling of each unit, where it differs from ours."""
 
@@ -51,6 +51,13 @@ def of_value(name: str, eye: Eye, text: str) -> Json:
     plain = name.replace("quadrant_t", "t").replace("quadrant_n", "n")
     loinc = _RNFL_CODES.get((plain, eye))
     return concept(text, (LOINC, loinc), (SNOMED, INDICES.get(name)), (LOCAL, name))
+
+
+def method(is_ours: bool) -> Json:
+    """Whose norms a field's index rests on."""
+    if is_ours:
+        return local("papilla_norms", "Computed by Papilla from the thresholds, with its own norms")
+    return local("device_norms", "As the device reported it, with its maker's norms")
 
 
 def quantity(value: float, unit: str) -> Json:

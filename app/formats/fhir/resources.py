@@ -11,7 +11,8 @@ from app.formats.fhir import codes
 from app.formats.fhir.codes import Json
 
 _HL7 = "http://terminology.hl7.org/CodeSystem/"
-WITHDRAWN = "entered-in-error"
+_ABSENT = _HL7 + "data-absent-reason"
+WITHDRAWN, WITHDRAWN_VALUE = "entered-in-error", codes.concept("Withdrawn", (_ABSENT, "error"))
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Report:
     eye: Eye
     status: str
     effective: datetime | None
+    issued: datetime | None = None
     resources: list[Json] = field(default_factory=list)
     _results: list[Json] = field(default_factory=list)
     _device: Json | None = None
@@ -52,9 +54,9 @@ class Report:
     ) -> None:
         """Adds an Observation. With no `value`, it is sent as absent."""
         if self.status == WITHDRAWN:
-            value = {}
+            value = {"dataAbsentReason": WITHDRAWN_VALUE}
         elif not any(v for k, v in value.items() if k.startswith("value")):
-            absent = (_HL7 + "data-absent-reason", "error"), (codes.LOCAL, "cannot_assess")
+            absent = (_ABSENT, "error"), (codes.LOCAL, "cannot_assess")
             value = {**value, "dataAbsentReason": codes.concept("Cannot be assessed", *absent)}
         side = "Right eye" if self.eye is Eye.OD else "Left eye"
         self._results.append(
@@ -65,6 +67,7 @@ class Report:
                 category=[codes.concept("Exam", (_HL7 + "observation-category", "exam"))],
                 code=code,
                 effectiveDateTime=when.isoformat() if when else self._when,
+                issued=self._issued,
                 bodySite=codes.concept(side, (codes.SNOMED, codes.EYES[self.eye])),
                 device=self._device,
                 **value,
@@ -93,6 +96,7 @@ class Report:
             category=[codes.concept("Ophthalmology", (codes.SNOMED, "394594003"))],
             code=code,
             effectiveDateTime=self._when,
+            issued=self._issued,
             result=self._results,
             conclusion=conclusion,
             presentedForm=form and [form],
@@ -104,6 +108,10 @@ class Report:
     @property
     def _when(self) -> str | None:
         return self.effective.isoformat() if self.effective else None
+
+    @property
+    def _issued(self) -> str | None:
+        return self.issued.isoformat(timespec="milliseconds") if self.issued else None
 
     def _about(self) -> Json:
         subject = {"reference": self.subject.id.urn, "identifier": self.subject.identifier}

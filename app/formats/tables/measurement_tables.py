@@ -71,6 +71,9 @@ class _Table:
     def __init__(self, sheet: Sheet, options: ImportInputs, is_heyex: bool) -> None:
         self._sheet, self._grid, self._defaults = sheet, options.grid, options.defaults()
         self._require_columns()
+        if sheet.column("patient_id") - {options.patient_id}:
+            # Among other patients' rows, one with no id could be anybody's.
+            self._defaults.pop("patient_id", None)
         self._last_point = max(numbered_points.COLUMNS.get(name, 0) for name in sheet.titles)
         usual_order = heyex.date_order(sheet) if is_heyex else None
         self._readers: dict[str, cells.Reader] = {

@@ -5,7 +5,7 @@ A figure is a list of panels, so that a narrow page can set them one below anoth
 
 from collections.abc import Callable
 
-from app.reports import by_sector
+from app.reports import by_sector, wording
 from app.reports.figures import disc, fields, rnfl, structure_function, subtypes, timeline
 from app.reports.figures.svg import Panel
 from app.reports.views import ExamView, EyeView
@@ -49,6 +49,9 @@ def names(view: ExamView | EyeView) -> list[str]:
 
 
 def draw(name: str, view: ExamView | EyeView) -> list[Panel]:
-    if isinstance(view, ExamView):
-        return OF_EXAM[name](view)
-    return OF_EYE[name](view)
+    if isinstance(view, EyeView):
+        return OF_EYE[name](view)
+    field, panels = view.exam.visual_field, OF_EXAM[name](view)
+    for panel in panels:
+        panel.add_line(", ".join([wording.day(view.day), *([field.grid] if field else [])]))
+    return panels

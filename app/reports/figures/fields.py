@@ -7,7 +7,7 @@ import numpy as np
 
 from app.domain.history import Series
 from app.domain.visual_field import FieldAnalysis, Place
-from app.reports import wording
+from app.reports import presenters, wording
 from app.reports.figures.field_chart import FieldChart
 from app.reports.figures.fundus import BELOW
 from app.reports.figures.scales import BLACK_TO_WHITE, LOSS_TO_GAIN, Colours
@@ -68,7 +68,7 @@ def _slopes(view: EyeView, series: Series) -> Panel:
     colours.key(chart, BELOW)
     years = f"dB a year, {series.first_visit.year} to {series.last_visit.year}"
     keys = "Dot: loss at p < 0.01", "Triangle: worse on three fields in a row"
-    chart.caption(BELOW + 13, f"{years}, {_grid(series)}", *keys)
+    chart.caption(BELOW + 13, f"{years}, {presenters.grid_of(series)}", *keys)
     return chart
 
 
@@ -79,9 +79,12 @@ def over_the_years(view: EyeView) -> list[Panel]:
 def greyscales(view: EyeView, series: Series, between: int = _BETWEEN) -> Iterator[Panel]:
     """The series' fields, with the points that are worse than at its two baselines marked."""
     exams = (view.exams[each] for each in series.exam_ids if each in view.exams)
-    fields = {
-        e.acquired_at.date(): e.visual_field for e in exams if e.acquired_at and e.visual_field
-    }
+    taken = [
+        (e.acquired_at.date(), e.visual_field) for e in exams if e.acquired_at and e.visual_field
+    ]
+    # Of one day's fields, the worst is drawn.
+    taken.sort(key=lambda each: (each[0], -sum(point.db for point in each[1].points)))
+    fields = dict(taken)
     events = series.point_events
     marked = {each.day: each.places for each in events.fields} if events else {}
     for day in _chosen(days := list(fields), between):
@@ -110,10 +113,6 @@ def _chosen(days: Sequence[date], between: int) -> list[date]:
         return list(days)
     spread = np.linspace(_FIRST - 1, len(days) - _LAST, between + 2)[1:-1].round().astype(int)
     return [*days[:_FIRST], *(days[i] for i in spread), *days[-_LAST:]]
-
-
-def _grid(series: Series) -> str:
-    return (series.layout or "").replace(" points", "\N{NO-BREAK SPACE}points").partition(" ")[0]
 
 
 def _places(field: FieldAnalysis) -> list[Place]:

@@ -55,6 +55,11 @@ class Panel:
         for number, words in enumerate(filter(None, lines)):
             self.text(self.width / 2, y + 11.5 * number, words, 9, fill=GREY)
 
+    def add_line(self, words: str) -> None:
+        """Makes room for one more line at the foot."""
+        self.text(self.width / 2, self.height + 3, words)
+        self.height, self.label = self.height + 12, f"{self.label} {words}."
+
     def lines(
         self, each: Iterable[ArrayLike], colour: str = INK, width: float = 1, **style: object
     ) -> None:

@@ -6,10 +6,11 @@ from itertools import cycle
 
 import numpy as np
 
-from app.domain.history import HistoryExam, Series, Shortfall
+from app.domain.history import HistoryExam, Rate, Series, Shortfall
+from app.domain.inputs.filing import device_key
 from app.domain.inputs.measurements import IOP
 from app.domain.treatment import Treatment
-from app.reports import losses, presenters, wording
+from app.reports import course, losses, presenters, wording
 from app.reports.figures.scales import Plot, padded
 from app.reports.figures.svg import AMBER, BLUE, GREEN, GREY, INK, PALE, PINK, RED, Panel
 from app.reports.measures import described
@@ -19,6 +20,7 @@ _WIDTH, _LEFT, _RIGHT, _ROW, _LANE = 480, 36, 462, 86, 20
 _MOST_TREATMENTS = 8
 _STYLES = (BLUE, "circle"), (GREEN, "square"), (PINK, "triangle"), (AMBER, "diamond")
 _KEY = "Shaded: the rate's 95% interval. Cross: left out. Red diamond: unconfirmed."
+_SHAPES = "Each device and each series has its own shape of point; the latest has circles."
 _LINES = "Dashed upright: a baseline. Dotted upright: laser or surgery."
 
 
@@ -30,7 +32,7 @@ def timeline(view: EyeView) -> list[Panel]:
     treated, rows = view.treatments[:_MOST_TREATMENTS][::-1], len(by_measure) + bool(pressures)
     height = max(_ROW, 170 // rows)
     axis = height * rows + _LANE * len(treated) + 6 * bool(treated)
-    panel = Panel(_WIDTH, axis + 48, f"The {eye.word} eye over time.")
+    panel = Panel(_WIDTH, axis + 59, f"The {eye.word} eye over time.")
     days = [exam.acquired_at.toordinal() for exam in view.history.exams]
     days += [max(each.started_on.toordinal(), days[0]) for each in treated]
     margin = max(0.03 * (max(days) - days[0]), 20)
@@ -51,12 +53,13 @@ def timeline(view: EyeView) -> list[Panel]:
         _events(plot, view)
         return plot
 
-    for number, (measure, series) in enumerate(by_measure.items()):
+    for number, ((measure, _), series) in enumerate(by_measure.items()):
         values = [v for each in series for v in (*each.by_visit.values(), *each.left_out.values())]
         least_span = presenters.of(series[0].kind).followed.get(measure, 0.3)
         plot = row(number, _title(measure, series), values, least_span)
-        for each, style in zip(series[::-1], cycle(_STYLES)):
-            _trend(plot, each, *style)
+        parts = ((each, part) for each in series for part in _by_device(view, each))
+        for (each, visits), style in zip(list(parts)[::-1], cycle(_STYLES)):
+            _trend(plot, visits, each.rates.get(measure), *style)
         _doubts(plot, view.history.exams, series)
     if pressures:
         target, mmhg = view.entry and view.entry.target_iop_mmhg, [each for _, each in pressures]
@@ -71,25 +74,27 @@ def timeline(view: EyeView) -> list[Panel]:
         _treatment(whole, given, height * rows + _LANE * (number + 1))
     more = len(view.treatments) - len(treated)
     panel.caption(
-        axis + 26, _KEY, _LINES + f" {more} earlier treatments are not drawn." * bool(more)
+        axis + 26, _KEY, _SHAPES, _LINES + f" {more} earlier treatments are not drawn." * bool(more)
     )
     return [panel]
 
 
-def _by_measure(view: EyeView) -> dict[str, list[Series]]:
+def _by_measure(view: EyeView) -> dict[tuple[str, str], list[Series]]:
+    """The series of each row, by its measure and grid."""
     main = {(each.kind, each.measure) for each in presenters.main_series(view.history)}
-    found: dict[str, list[Series]] = {}
+    found: dict[tuple[str, str], list[Series]] = {}
     for each in sorted(view.history.series, key=lambda each: presenters.of(each.kind).position):
         if each.followed and each.by_visit and (each.kind, each.measure) in main:
-            found.setdefault(each.followed, []).append(each)
+            found.setdefault((each.followed, presenters.grid_of(each)), []).append(each)
     return found
 
 
 def _title(measure: str, series: Sequence[Series]) -> str:
-    (name, unit), rate = described(measure), series[-1].rates.get(measure)
+    unit, rate = described(measure)[1], series[-1].rates.get(measure)
+    name = course.followed_name(series[-1])
     if rate is None or series[-1].shortfall is Shortfall.AT_FLOOR:
         return f"{name} ({unit})" if unit else name
-    return f"{name}{', circles' * bool(series[1:])}: {losses.rate(rate, unit)}"
+    return f"{name}{', latest series' * bool(series[1:])}: {losses.rate(rate, unit)}"
 
 
 def _calendar(first: float, last: float) -> Iterator[tuple[float, str]]:
@@ -101,10 +106,26 @@ def _calendar(first: float, last: float) -> Iterator[tuple[float, str]]:
         yield day.toordinal(), f"{day:%Y}" if step >= 12 else f"{day:%b %Y}"
 
 
-def _trend(plot: Plot, series: Series, colour: str, shape: str) -> None:
-    days = np.array([day.toordinal() for day in series.by_visit], float)
-    values = np.array(list(series.by_visit.values()))
-    if rate := series.rates.get(series.followed or ""):
+def _by_device(view: EyeView, series: Series) -> list[dict[date, float]]:
+    """The visits of each device, in order of last use. Devices differ in level, not in rate."""
+    exams = (view.exams[each] for each in series.exam_ids if each in view.exams)
+    devices = {
+        exam.acquired_at.date(): (device_key(exam.device), device_key(exam.manufacturer)[:4])
+        for exam in exams
+        if exam.acquired_at
+    }
+    found: dict[object, dict[date, float]] = {}
+    for day, value in series.by_visit.items():
+        found[devices.get(day)] = found.pop(devices.get(day), {}) | {day: value}
+    return list(found.values())
+
+
+def _trend(
+    plot: Plot, visits: dict[date, float], rate: Rate | None, colour: str, shape: str
+) -> None:
+    days = np.array([day.toordinal() for day in visits], float)
+    values = np.array(list(visits.values()))
+    if rate:
         along = np.union1d(np.linspace(days[0], days[-1], 12), days.mean())
         line, low, high = (
             values.mean() + slope * (along - days.mean()) / 365.25

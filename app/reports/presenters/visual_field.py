@@ -22,6 +22,7 @@ PRESENTER = Presenter(
     reported=lambda exam, _: {name: getattr(exam.visual_field, name, None) for name in _INDICES},
     usually_typed=_INDICES,
     loinc_report="28629-4",
+    has_grids=True,
     has_one_measure=True,
     has_probability=False,
 )

@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 from sqlalchemy import insert, select
 
 from app.domain.access import Caller
+from app.domain.errors import NotAuthenticated
 from app.domain.exam import Page, Paging
 from app.domain.inputs.parsing import Name
 from app.domain.job import request_id
@@ -44,8 +45,13 @@ class Audited:
 def note_read(
     context: Context, caller: Caller, action: str, who: Iterable[UUID], exam_id: UUID | None = None
 ) -> None:
-    """Records a read of these patients, without waiting for the database."""
+    """Records a read of these patients, without waiting for the database.
+
+    Since every read comes here, it also holds a card's link to its own patient.
+    """
     if rows := _rows(caller, action, who, exam_id):
+        if any(caller.only_patient not in (None, row["patient_id"]) for row in rows):
+            raise NotAuthenticated("signed_out", "The card's link opens one patient. Sign in.")
         context.reads.add(rows)
 
 
@@ -67,7 +73,7 @@ def newest_first(context: Context, caller: Caller, wanted: AuditQuery) -> Page[A
         numbers = {patient.id: patient.external_id for patient in named}
     found = [
         Audited(
-            e.id, e.created_at, e.actor.name, e.action, e.patient_id, numbers.get(e.patient_id),
+            e.id, e.created_at, e.actor.label, e.action, e.patient_id, numbers.get(e.patient_id),
             e.exam_id, e.request_id,
         )
         for e in rows

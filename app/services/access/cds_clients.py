@@ -19,11 +19,11 @@ from app.storage.base import now
 from app.storage.database import EVERY_CLINIC, Database
 from app.storage.tables import Actor, CdsClient, UsedToken
 
-_ALGORITHMS = {
+ALGORITHMS = {
     "RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"],
     "EC": ["ES256", "ES384", "ES512"],
 }
-_CLOCK_SLACK, _LONGEST_LIFE = timedelta(seconds=30), timedelta(hours=1)
+CLOCK_SLACK, _LONGEST_LIFE = timedelta(seconds=30), timedelta(hours=1)
 _ADDRESS = r"^[!-~]{1,500}$"
 
 
@@ -95,15 +95,15 @@ def authenticate(db: Database, token: str, path: str) -> tuple[Caller, str]:
         claims = jwt.decode(
             token,
             jwt.PyJWK(key).key,
-            algorithms=_ALGORITHMS[key["kty"]],
+            algorithms=ALGORITHMS[key["kty"]],
             audience=client.base_url + path,
             issuer=client.issuer,
-            leeway=_CLOCK_SLACK,
+            leeway=CLOCK_SLACK,
             options={"require": ["exp", "iat", "jti"]},
         )
     except (jwt.PyJWTError, RecursionError) as error:
         raise _refused(f"it fails its checks ({type(error).__name__})") from None
-    if float(claims["exp"]) > (now() + _LONGEST_LIFE + _CLOCK_SLACK).timestamp():
+    if float(claims["exp"]) > (now() + _LONGEST_LIFE + CLOCK_SLACK).timestamp():
         raise _refused("it lives for over an hour")
     _use_up(db, client, claims)
     return caller, client.base_url
@@ -122,7 +122,7 @@ def _client(db: Database, claims: dict[str, Any]) -> tuple[CdsClient, Caller]:
 
 
 def _use_up(db: Database, client: CdsClient, claims: dict[str, Any]) -> None:
-    expires_at = datetime.fromtimestamp(float(claims["exp"]), UTC) + 2 * _CLOCK_SLACK
+    expires_at = datetime.fromtimestamp(float(claims["exp"]), UTC) + 2 * CLOCK_SLACK
     sha256 = keys.digest(json.dumps([client.issuer, client.tenant, claims["jti"]]))
     try:
         with db.write(client.clinic_id) as session:
@@ -133,7 +133,7 @@ def _use_up(db: Database, client: CdsClient, claims: dict[str, Any]) -> None:
 
 
 def _is_public(key: dict[str, Any]) -> bool:
-    if key["kty"] not in _ALGORITHMS or "d" in key or not isinstance(key["kid"], str):
+    if key["kty"] not in ALGORITHMS or "d" in key or not isinstance(key["kid"], str):
         return False
     return bool(jwt.PyJWK(key).key.key_size >= (2048 if key["kty"] == "RSA" else 256))
 

@@ -7,11 +7,12 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from sqlalchemy import select
 
-from app.domain.access import Caller
+from app.domain.access import ActorKind, Caller, Scope
 from app.domain.errors import NotFound
 from app.domain.inputs.parsing import Name, parse_inputs
+from app.services.access import keys
 from app.storage.database import EVERY_CLINIC, Database, Session
-from app.storage.tables import Clinic
+from app.storage.tables import Actor, Clinic
 
 known_zones = cache(available_timezones)
 
@@ -66,7 +67,23 @@ def timezones(db: Database) -> dict[str, str]:
 
 def set_timezone(db: Database, clinic_name: str, timezone: str) -> None:
     with db.write(EVERY_CLINIC) as session:
-        clinic = session.scalar(select(Clinic).filter_by(name=clinic_name))
-        if clinic is None:
-            raise NotFound("no_such_clinic", "There is no such clinic. See `papilla clinics list`.")
-        clinic.timezone = parse_inputs(ClinicSettings, {"timezone": timezone}).timezone
+        zone = parse_inputs(ClinicSettings, {"timezone": timezone}).timezone
+        _named(session, clinic_name).timezone = zone
+
+
+def operator(db: Database, clinic_name: str, *, may_be_new: bool = False) -> Caller:
+    """Whoever runs a command on the server, as one of the clinic's actors."""
+    with db.write(EVERY_CLINIC) as session:
+        clinic = (keys.clinic_named if may_be_new else _named)(session, clinic_name)
+        own = {"clinic_id": clinic.id, "identity": ActorKind.OPERATOR}
+        if (actor := session.first(Actor, **own)) is None:
+            kind, name = ActorKind.OPERATOR, "the server's operator"
+            session.add(actor := Actor(**own, kind=kind, name=name, scopes=[Scope.ADMIN]))
+            session.flush()
+        return keys.caller_of(actor)
+
+
+def _named(session: Session, name: str) -> Clinic:
+    if clinic := session.first(Clinic, name=name):
+        return clinic
+    raise NotFound("no_such_clinic", "There is no such clinic. See `papilla clinics list`.")

@@ -37,10 +37,16 @@ class _ClinicName(BaseModel):
 
 def create(db: Database, clinic_name: str, scopes: Iterable[Scope]) -> str:
     """Creates a key and returns its secret. The clinic is created too, if it is new."""
-    name = parse_inputs(_ClinicName, {"clinic": clinic_name.strip()}).clinic
     with db.write(EVERY_CLINIC) as session:
-        clinic = session.first(Clinic, name=name) or Clinic(name=name)
-        return _add_key(session, clinic, scopes)
+        return _add_key(session, clinic_named(session, clinic_name), scopes)
+
+
+def clinic_named(session: Session, clinic_name: str) -> Clinic:
+    """The clinic, which is added if it is new."""
+    name = parse_inputs(_ClinicName, {"clinic": clinic_name.strip()}).clinic
+    session.add(clinic := session.first(Clinic, name=name) or Clinic(name=name))
+    session.flush()
+    return clinic
 
 
 def create_first(db: Database) -> str | None:
@@ -101,6 +107,8 @@ def caller_of(key: Actor | None) -> Caller:
         frozenset(map(Scope, key.scopes)),
         key.clinic.timezone,
         key.clinic.catalog_revision,
+        ActorKind(key.kind),
+        key.label,
     )
 
 

@@ -1,45 +1,90 @@
-"""Signing in from a browser. The cookie holds a token of its own, never the key."""
+"""Signing in from a browser. The cookie holds a token of its own, never a key or a password."""
 
 import secrets
+from dataclasses import replace
 from datetime import timedelta
+from uuid import UUID
 
 from sqlalchemy import delete, select
 
-from app.domain.access import Caller, Scope
-from app.domain.errors import NotAuthenticated
-from app.services.access import keys
+from app.domain.access import ActorKind, Caller, Scope
+from app.domain.errors import Conflict, NotAuthenticated
+from app.domain.inputs.parsing import is_plain
+from app.services.access import keys, passwords, people
 from app.storage.base import now
-from app.storage.database import EVERY_CLINIC, Database
+from app.storage.database import EVERY_CLINIC, Database, Session
 from app.storage.tables import Actor, BrowserSession
 
-_LIFETIME = timedelta(hours=10)
+_LIFETIME, _LIFETIME_OF_A_LINK = timedelta(hours=10), timedelta(hours=1)
+_MOST_NAMESAKES = 20
 
 
 def new_token() -> str:
     return secrets.token_urlsafe(32)
 
 
-def start(db: Database, key: str) -> str:
-    caller, token = keys.authenticate(db, key.strip()), new_token()
-    caller.require(Scope.READ)
+def with_key(db: Database, key: str) -> str:
+    (caller := keys.authenticate(db, key.strip())).require(Scope.READ)
     with db.write(caller.clinic_id) as session:
-        session.execute(delete(BrowserSession).where(BrowserSession.expires_at < now()))
-        session.add(
-            BrowserSession(
-                sha256=keys.digest(token), actor_id=caller.actor_id, expires_at=now() + _LIFETIME
-            )
-        )
-    return token
+        return start(session, caller.actor_id)
+
+
+def with_password(db: Database, login: str, password: str, clinic_name: str = "") -> str:
+    """Clinics may have the same login. The password tells them apart, or else the clinic's name."""
+    identity = people.identity_of(login[:200] if is_plain(login) else "")
+    with db.read(EVERY_CLINIC) as session:
+        named = select(Actor).filter_by(identity=identity, revoked_at=None)
+        every = session.scalars(named.order_by(Actor.created_at)).all()
+    wanted = [p for p in every if clinic_name.strip().casefold() in ("", p.clinic.name.casefold())]
+    found = passwords.holders(db, identity, password, wanted[:_MOST_NAMESAKES])
+    if found[1:]:
+        raise Conflict("several_clinics", "You have this login in several clinics. Name one.")
+    if found:
+        with db.write(found[0].clinic_id) as session:
+            # An admin may have changed it while it was being checked.
+            if session.first(Actor, id=found[0].id, password_hash=found[0].password_hash):
+                return start(session, found[0].id)
+    raise NotAuthenticated("wrong_password", "The login or the password is wrong.")
+
+
+def start(session: Session, actor_id: UUID, only_patient: UUID | None = None) -> str:
+    return _add(session, actor_id, only_patient)
+
+
+def ticket(session: Session, actor_id: UUID, patient_id: UUID) -> str:
+    """A secret for a card's link. It can be traded once for a sign-in that sees this patient."""
+    return _add(session, actor_id, patient_id, is_ticket=True)
+
+
+def with_ticket(db: Database, clinic_id: UUID, secret: str) -> str | None:
+    used = delete(BrowserSession).filter_by(sha256=keys.digest(secret), ticket=True)
+    live = used.where(BrowserSession.expires_at > now())
+    with db.write(clinic_id) as session:
+        taken = session.execute(live.returning(BrowserSession.actor_id, BrowserSession.patient_id))
+        return start(session, *found) if (found := taken.first()) else None
 
 
 def authenticate(db: Database, token: str) -> Caller:
-    live = BrowserSession.sha256 == keys.digest(token), BrowserSession.expires_at > now()
+    query = select(Actor, BrowserSession.patient_id).join(BrowserSession)
+    live = query.filter_by(sha256=keys.digest(token), ticket=None)
     with db.read(EVERY_CLINIC) as session:
-        if key := session.scalar(select(Actor).join(BrowserSession).where(*live)):
-            return keys.caller_of(key)
+        if found := session.execute(live.where(BrowserSession.expires_at > now())).first():
+            if found[0].kind == ActorKind.EHR_USER:
+                # They are trusted only as long as the key or EHR that named them.
+                keys.caller_of(session.get(Actor, found[0].source_id))
+            return replace(keys.caller_of(found[0]), only_patient=found[1])
     raise NotAuthenticated("signed_out", "You are signed out. Sign in again.")
 
 
 def end(db: Database, token: str) -> None:
     with db.write(EVERY_CLINIC) as session:
         session.execute(delete(BrowserSession).filter_by(sha256=keys.digest(token)))
+
+
+def _add(session: Session, actor_id: UUID, patient_id: UUID | None, is_ticket: bool = False) -> str:
+    session.lock("sign-ins")
+    session.execute(delete(BrowserSession).where(BrowserSession.expires_at < now()))
+    token, until = new_token(), now() + (_LIFETIME_OF_A_LINK if patient_id else _LIFETIME)
+    own = {"actor_id": actor_id, "patient_id": patient_id, "ticket": is_ticket or None}
+    session.add(BrowserSession(sha256=keys.digest(token), expires_at=until, **own))
+    return token

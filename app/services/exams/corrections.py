@@ -40,7 +40,7 @@ _REPLACES = {
 
 @dataclass(frozen=True)
 class Changed:
-    """One change to an exam. `key` is the start of the API key, as `papilla keys list` shows it."""
+    """One change to an exam. `key` names the person, or is the start of the API key."""
 
     at: datetime
     key: str
@@ -79,7 +79,7 @@ def changes(context: Context, caller: Caller, exam_id: UUID) -> Page[Changed]:
             select(Change).filter_by(exam_id=exam_id).order_by(Change.created_at)
         )
         return Page(
-            items=[Changed(c.created_at, c.actor.name, c.reason, c.before, c.after) for c in rows]
+            items=[Changed(c.created_at, c.actor.label, c.reason, c.before, c.after) for c in rows]
         )
 
 
@@ -141,7 +141,8 @@ def _refile(session: Session, caller: Caller, exam: ExamRow, to: Filing) -> Pati
         exam.acquired_at, exam.acquired_on = acquired_at.astimezone(UTC), acquired_at.date()
     if number.patient_id != exam.eye.patient_id:
         session.add(Misfiling(exam_id=exam.id, filing=exam.filing, eye_id=exam.eye_id))
-        exam.filing += 1
+        # Under its new patient, it is a new report.
+        exam.filing, exam.issued_at, exam.amended = exam.filing + 1, None, False
     if (eye := patients.eye_of(session, number.patient_id, to.eye)) is not exam.eye:
         # They were judgements about its place in another eye's history.
         exam.eye, exam.noisy, exam.baseline = eye, None, False

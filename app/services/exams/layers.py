@@ -15,12 +15,14 @@ from app.domain.inputs.filing import Remarks, device_key
 from app.domain.inputs.layers import OF_THE_PATIENT, laid_over, without_derived_age
 from app.domain.inputs.measurements import MD
 from app.domain.job import JobKind, Queue
-from app.storage import exams, jobs
+from app.storage import base, exams, jobs
 from app.storage.base import Json
 from app.storage.database import Session
 from app.storage.tables import Change, Correction, ExamRow, Layer, SentExam
 
 _Layer = TypeVar("_Layer", SentExam, Correction)
+_REPORTED = {"patient_id", "eye", "acquired_at", "values", "excluded"}
+"""The inputs that a report shows as they are. The others matter only if they change the result."""
 
 
 def of(session: Session, exam: ExamRow, table: type[_Layer]) -> list[_Layer]:
@@ -75,7 +77,14 @@ def record_change(
         session.add(
             Change(exam_id=exam.id, actor_id=caller.actor_id, reason=reason, before=was, after=now)
         )
+        if exam.issued_at and _REPORTED.intersection(changed):
+            issue(exam)
     return changed
+
+
+def issue(exam: ExamRow) -> None:
+    """Notes that the exam's report says something new. After its first, that is an amendment."""
+    exam.amended, exam.issued_at = exam.issued_at is not None, base.now()
 
 
 def score_again(session: Session, exam: ExamRow, queue: Queue) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic_core import to_jsonable_python
+from sqlalchemy import select
 
 from app.analysis import kinds
 from app.analysis.assessing import Assessed, Models
@@ -21,7 +22,7 @@ from app.domain.job import Claim, JobKind, Queue
 from app.domain.results import Verdict
 from app.formats.grids.height_maps import read_height_map
 from app.formats.grids.stored_grids import pack_disc, pack_field, unpack_field
-from app.services.exams import identity, twins
+from app.services.exams import identity, layers, twins
 from app.services.models import catalog
 from app.services.notify import events
 from app.services.runtime.context import Context
@@ -163,17 +164,20 @@ def _if_wanted(exam: ExamRow | None, held: Claim) -> ExamRow | None:
 
 def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> None:
     replaced, own = exam.result, {"revision": exam.revision, "model_versions": versions}
-    had_result = exam.revision > 1 and session.first(Result, exam_id=exam.id) is not None
+    earlier = select(Result).filter_by(exam_id=exam.id).order_by(Result.created_at.desc()).limit(1)
+    previous = replaced or (session.scalar(earlier) if exam.revision > 1 else None)
     # Going back to an earlier model goes back to its result.
     result = session.first(Result, exam_id=exam.id, **own) if replaced else None
     session.add(result := result or Result(exam_id=exam.id, **own, **columns))
     session.flush()
     exam.result_id, exam.status = result.id, Status.DONE
+    if not (exam.issued_at and previous and _reported(previous) == _reported(result)):
+        layers.issue(exam)
     _tell_histories(session, exam, result, is_urgent=not (exam.backfill or replaced))
     codes = [finding["code"] for finding in result.quality["findings"]]
     codes += [finding.code for finding in exams.filing_doubts(exam)]
     if replaced is None:
-        ended = EventType.EXAM_AMENDED if had_result else EventType.EXAM_COMPLETED
+        ended = EventType.EXAM_AMENDED if previous else EventType.EXAM_COMPLETED
         events.about_exam(session, ended, exam, codes)
         if codes:
             events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, exam, codes)
@@ -182,6 +186,11 @@ def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> No
     # A model that was rolled back during the analysis must not have the last word.
     if _Task.of(session, exam).model_versions != versions:
         jobs.add(session, JobKind.RESCORE, Queue.SCORING, exam.id, exam.revision)
+
+
+def _reported(result: Result) -> object:
+    field = {k: v for k, v in (result.details.get("visual_field") or {}).items() if k != "model"}
+    return result.category, result.probability, result.quality, result.morphology, field
 
 
 def _tell_histories(session: Session, exam: ExamRow, result: Result, is_urgent: bool) -> None:

@@ -129,6 +129,7 @@ def _store(
 ) -> None:
     if session.scalar(delete(EyeHistory).filter_by(eye_id=eye.id).returning(EyeHistory.eye_id)):
         session.execute(delete(HistoryEntry).filter_by(eye_id=eye.id))
+    eye.published = None
     series, maps = [s.series for s in found.series], [s.change_map for s in found.series]
     session.add(
         EyeHistory(

@@ -128,7 +128,8 @@ def _set_figures(entry: WorklistEntry, rows: Sequence[ExamRow], found: EyeAnalys
     flags = found.noise_flags
     sound = (r for r in rows if not (r.excluded or flags.get(r.id, NoiseFlags()).noisy))
     fields = ((row, row.result.details.get("visual_field") or {}) for row in sound if row.result)
-    staged = [(row, field) for row, field in fields if field.get("stage")][-1:]
+    staged = [(row, field) for row, field in fields if field.get("stage")]
+    staged = sorted(staged, key=lambda each: (each[0].acquired_on, -each[1]["md_db"]))[-1:]
     field = next((field for row, field in staged if not is_overtaken(row.id, rows)), {})
     entry.stage, entry.md_db = field.get("stage"), field.get("md_db")
     latest = {each.series.followed: each.series for each in found.series if each.series.exam_ids}

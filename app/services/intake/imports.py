@@ -9,7 +9,7 @@ from pathlib import Path
 
 from app.domain.access import Caller
 from app.domain.errors import Conflict, InvalidInput, TooLarge
-from app.domain.inputs.filing import Filing, acquisition_time, trimmed
+from app.domain.inputs.filing import Filing, trimmed
 from app.domain.inputs.imports import CellFault, ImportedRow, ImportForm, ImportReport, Outcome
 from app.domain.inputs.limits import MAX_EXAMS, require_within_limit
 from app.domain.inputs.parsing import is_plain, parse_inputs
@@ -167,13 +167,8 @@ class Import:
         number = found.stated.get("patient_id")
         known = trimmed(number)[:128] if isinstance(number, str) and is_plain(number) else None
         refused = ImportedRow(found.row, Outcome.REFUSED, patient_id=known, file=named.file)
-        if isinstance(checked := found.checked(), tuple):
+        if isinstance(checked := found.checked(self._caller.timezone), tuple):
             return Item(replace(refused, faults=checked))
-        try:
-            acquisition_time(checked.acquired_at, self._caller.timezone)
-        except InvalidInput as error:
-            column = found.titles.get("acquired_at", "acquired_at")
-            return Item(replace(refused, faults=(CellFault(column, error.detail),)))
         if self._is_someone_else(checked):
             text = "An earlier exam with this id has another birth date. Give each person an id."
             return Item(replace(refused, faults=(CellFault(None, text),)))

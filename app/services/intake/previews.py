@@ -8,10 +8,12 @@ from pathlib import Path
 from app.analysis.measurements.measurement import Measurement
 from app.domain.access import Caller
 from app.domain.errors import InvalidInput
+from app.domain.inputs.filing import acquisition_time
 from app.domain.inputs.imports import CellFault, Column, ImportForm, ImportInputs
 from app.domain.inputs.parsing import parse_inputs
 from app.formats import archives
 from app.formats.contents import Family, family_of, head_of, is_plain_table
+from app.formats.found import Checked
 from app.formats.tables.outline import outline
 from app.services.access import clinics
 from app.services.intake import imports, reading
@@ -44,17 +46,22 @@ def of_file(
         return Family.BINARY
     with context.db.read(caller.clinic_id) as session:
         system = clinics.identifier_system(session, caller)
-    return context.readers.run(_read, path, options, system, deadline_s=120)
+    return context.readers.run(_read, path, options, system, caller.timezone, deadline_s=120)
 
 
-def _read(path: Path, options: ImportInputs, identifier_system: str) -> Preview | Family:
+def _read(
+    path: Path, options: ImportInputs, identifier_system: str, timezone: str
+) -> Preview | Family:
     if family_of(head_of(path)) is Family.ZIP and archives.is_archive(path):
         return Family.ZIP
     data = reading.local_bytes(path)
     try:
         if (contents := reading.contents_of(path, options, identifier_system)) is None:
             return Family.BINARY
-        found = [(each.row, each.checked()) for each in islice(contents.exams, _TRIED + 1)]
+        found = [
+            (each.row, _on_the_clinics_clock(each.checked(timezone), timezone))
+            for each in islice(contents.exams, _TRIED + 1)
+        ]
     except InvalidInput as error:
         if columns := _columns(data, options):
             return Preview(columns, error.detail)
@@ -63,6 +70,12 @@ def _read(path: Path, options: ImportInputs, identifier_system: str) -> Preview 
     faults = [(row, each) for row, each in found[:_TRIED] if isinstance(each, tuple)]
     counts = len(exams) + len(faults), len(faults), len(found) > _TRIED
     return Preview(_columns(data, options), None, *counts, exams[:_SHOWN], faults[:_SHOWN])
+
+
+def _on_the_clinics_clock(found: Checked, timezone: str) -> Checked:
+    if isinstance(found, tuple):
+        return found
+    return found.model_copy(update={"acquired_at": acquisition_time(found.acquired_at, timezone)})
 
 
 def _columns(data: bytes, options: ImportInputs) -> list[Column]:

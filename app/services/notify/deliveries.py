@@ -1,7 +1,8 @@
 """The job that makes one attempt at a webhook delivery, signed as Standard Webhooks."""
 
 import random
-from datetime import timedelta
+from datetime import UTC, timedelta
+from email.utils import parsedate_to_datetime
 
 import standardwebhooks
 from pydantic import TypeAdapter
@@ -18,8 +19,10 @@ from app.storage.tables import Delivery, Webhook
 
 RETRY_AFTER_S = (5, 30, 300, 1800, *(3600 * hours for hours in (2, 5, 10, 14, 20, 24)))
 
-_PAUSE = timedelta(seconds=30)
-"""A webhook's pause after a timeout, so that one silent receiver does not hold up the others."""
+_PAUSES_S = {"timeout": 120, 429: 30, 502: 30, 504: 30}
+"""A webhook's pause, so that a silent receiver holds up no other, and a busy one can recover."""
+
+_GONE, _LONGEST_WAIT_S = 410, 24 * 3600
 
 _PAYLOAD = TypeAdapter(Payload)
 
@@ -30,17 +33,25 @@ def run(context: Context, held: Claim) -> None:
         if webhook is None or delivery is None:
             jobs.end(session, held)
             return
+        if webhook.disabled_at:
+            if jobs.end(session, held):
+                _note(delivery, None, "disabled")
+                delivery.status = DeliveryStatus.FAILED
+            return
         if webhook.paused_until and webhook.paused_until > now():
             if jobs.end(session, held):
                 _schedule(session, delivery, webhook.paused_until - now())
             return
     body = _PAYLOAD.dump_json(events.listed(delivery.event))
     try:
-        status = context.egress.post(webhook.url, _headers(webhook, delivery, body), body)
+        answer = context.egress.fetch(
+            webhook.url, _headers(webhook, delivery, body), body, read=False
+        )
     except Unreachable as error:
         _log_attempt(context, held, None, str(error))
     else:
-        _log_attempt(context, held, status, None if 200 <= status < 300 else "refused")
+        fault = None if 200 <= answer.status < 300 else "refused"
+        _log_attempt(context, held, answer.status, fault, answer.headers.get("retry-after", ""))
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
@@ -65,22 +76,44 @@ def _headers(webhook: Webhook, delivery: Delivery, body: bytes) -> dict[str, str
     }
 
 
-def _log_attempt(context: Context, held: Claim, status: int | None, error: str | None) -> None:
+def _log_attempt(
+    context: Context, held: Claim, status: int | None, error: str | None, retry_after: str = ""
+) -> None:
     with context.write(held.clinic_id) as session:
         webhook, delivery = _subject(session, held)
         if not jobs.end(session, held) or webhook is None or delivery is None:
             return
-        attempt = {"at": now().isoformat(), "http_status": status, "error": error}
-        delivery.attempts, delivery.next_attempt_at = [*delivery.attempts, attempt], None
-        if error == "timeout":
-            webhook.paused_until = now() + _PAUSE
+        _note(delivery, status, error)
         if error is None:
             delivery.status = DeliveryStatus.DELIVERED
-        elif len(delivery.attempts) > len(RETRY_AFTER_S):
+            return
+        asked_s = _seconds(retry_after)
+        if pause_s := asked_s or _PAUSES_S.get(status or error):
+            webhook.paused_until = now() + timedelta(seconds=pause_s)
+        if status == _GONE:
+            webhook.disabled_at = now()
+        if status == _GONE or len(delivery.attempts) > len(RETRY_AFTER_S):
             delivery.status = DeliveryStatus.FAILED
         else:
             delay_s = RETRY_AFTER_S[len(delivery.attempts) - 1] * random.uniform(1, 1.1)
-            _schedule(session, delivery, timedelta(seconds=delay_s))
+            _schedule(session, delivery, timedelta(seconds=max(delay_s, asked_s)))
+
+
+def _note(delivery: Delivery, status: int | None, error: str | None) -> None:
+    attempt = {"at": now().isoformat(), "http_status": status, "error": error}
+    delivery.attempts, delivery.next_attempt_at = [*delivery.attempts, attempt], None
+
+
+def _seconds(retry_after: str) -> float:
+    """A Retry-After header holds seconds or a date. It is 0 if it holds neither."""
+    try:
+        if retry_after.isdecimal():
+            return min(float(retry_after), _LONGEST_WAIT_S)
+        when = parsedate_to_datetime(retry_after)
+        wait = when.replace(tzinfo=when.tzinfo or UTC) - now()
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(wait.total_seconds(), 0), _LONGEST_WAIT_S)
 
 
 def _schedule(session: Session, delivery: Delivery, delay: timedelta) -> None:

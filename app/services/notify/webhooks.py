@@ -36,6 +36,7 @@ class Subscription(BaseModel):
 class Subscribed(Subscription):
     id: UUID
     created_at: datetime
+    disabled_at: datetime | None = Field(description="When its receiver answered 410.")
 
 
 class WithSecret(Subscribed):
@@ -94,6 +95,13 @@ def rotate_secret(context: Context, caller: Caller, webhook_id: UUID) -> WithSec
         webhook.old_secret, webhook.old_secret_until = webhook.secret, now() + _OVERLAP
         webhook.secret = _new_secret()
         return WithSecret.model_validate(webhook)
+
+
+def enable(context: Context, caller: Caller, webhook_id: UUID) -> Subscribed:
+    with context.write(caller.clinic_id) as session:
+        webhook = _find(session, webhook_id)
+        webhook.disabled_at = webhook.paused_until = None
+        return Subscribed.model_validate(webhook)
 
 
 def send_test(context: Context, caller: Caller, webhook_id: UUID) -> Logged:

@@ -9,7 +9,7 @@ from app.domain.access import Caller
 from app.domain.eye import Eye
 from app.formats.fhir.codes import Json
 from app.formats.fhir.resources import WITHDRAWN, Report, Subject, bundle
-from app.reports.views import ExamView
+from app.reports.views import ExamView, EyeView
 from app.services.access import audit, clinics
 from app.services.exams import lookup
 from app.services.history import histories
@@ -17,7 +17,7 @@ from app.services.outputs import drawing, fhir_reports, views
 from app.services.runtime.context import Context
 from app.storage import exams
 from app.storage.database import Session
-from app.storage.tables import ExamRow, Misfiling, PatientEye
+from app.storage.tables import ExamRow, EyeHistory, Misfiling, PatientEye
 
 
 def of_exam(context: Context, caller: Caller, exam_id: UUID) -> Json:
@@ -27,41 +27,55 @@ def of_exam(context: Context, caller: Caller, exam_id: UUID) -> Json:
             clinics.identifier_system(session, caller),
         )
         misfilings = session.scalars(select(Misfiling).filter_by(exam_id=exam_id)).all()
-        withdrawn = _withdrawn(session, caller, misfilings, system)
+        withdrawn = retractions(session, caller, misfilings, system)
     audit.note_read(context, caller, "fhir.read", {m.eye.patient_id for m in misfilings}, exam_id)
     pdf = drawing.report(context, caller, found) if found.exam.status.ended else None
-    return bundle(fhir_reports.of_exam(_report(row, found, system), found, pdf) + withdrawn)
+    return bundle(fhir_reports.of_exam(exam_report(row, found, system), found, pdf) + withdrawn)
 
 
 def of_eye(context: Context, caller: Caller, patient_id: str, side: Eye) -> Json:
-    """The eye's bundle: its history, each kind's latest exam, and retractions of misfiled ones."""
+    """The eye's bundle: its history, each kind's latest exam, and those that are withdrawn."""
     with histories.reading(context, caller, "fhir.read", patient_id, side) as (session, eye):
         found, system = (
             views.eye_view(session, caller, eye),
             clinics.identifier_system(session, caller),
         )
         misfilings = session.scalars(select(Misfiling).filter_by(eye_id=eye.id)).all()
-        others = _withdrawn(session, caller, misfilings, system)
-        latest = [(_report(exams.require(session, v.exam.id), v, system), v) for v in found.latest]
+        others = retractions(session, caller, misfilings, system)
+        for row in session.scalars(select(ExamRow).filter_by(eye_id=eye.id, excluded=True)):
+            own = views.exam_view(session, caller, row)
+            others += fhir_reports.of_exam(exam_report(row, own, system), own, None)
+        latest = [
+            (exam_report(exams.require(session, v.exam.id), v, system), v) for v in found.latest
+        ]
+        report = history_report(session, eye, found, system)
     histories.retry_if_stale(context, caller, eye.id, found.history)
-    statuses = {fhir_reports.status_of(exam) for exam in found.exams.values() if not exam.excluded}
-    status = "final" if statuses == {"final"} and found.history.up_to_date else "preliminary"
-    status = "amended" if misfilings or "amended" in statuses else status
-    as_of = found.history.progression.as_of
-    report = Report(eye.id, _subject(eye, system), side, status, as_of)
     resources = fhir_reports.of_history(report, found, drawing.report(context, caller, found))
     resources += [resource for each in latest for resource in fhir_reports.of_exam(*each, None)]
     return bundle(resources + others)
 
 
-def _report(row: ExamRow, found: ExamView, system: str) -> Report:
-    subject, status = _subject(row.eye, system), fhir_reports.status_of(found.exam)
-    return Report(
-        _root(row.id, row.filing), subject, found.exam.eye, status, found.exam.acquired_at
-    )
+def history_report(session: Session, eye: PatientEye, found: EyeView, system: str) -> Report:
+    """It is amended once an exam that it rested on has been amended, excluded or moved."""
+    amended = select(ExamRow.id).filter_by(eye_id=eye.id, amended=True).limit(1)
+    own = {
+        fhir_reports.status_of(exam, False) for exam in found.exams.values() if not exam.excluded
+    }
+    status = "final" if own == {"final"} and found.history.up_to_date else "preliminary"
+    if session.scalar(amended) or session.first(Misfiling, eye_id=eye.id):
+        status = "amended"
+    issued = session.scalar(select(EyeHistory.computed_at).filter_by(eye_id=eye.id))
+    as_of = found.history.progression.as_of
+    return Report(eye.id, _subject(eye, system), Eye(eye.side), status, as_of, issued)
 
 
-def _withdrawn(
+def exam_report(row: ExamRow, found: ExamView, system: str) -> Report:
+    exam, root = found.exam, _root(row.id, row.filing)
+    subject, status = _subject(row.eye, system), fhir_reports.status_of(exam, row.amended)
+    return Report(root, subject, exam.eye, status, exam.acquired_at, row.issued_at)
+
+
+def retractions(
     session: Session, caller: Caller, misfilings: Iterable[Misfiling], system: str
 ) -> list[Json]:
     resources = []

@@ -2,8 +2,10 @@
 
 import re
 
+from app.analysis.kinds.oct import mirrored
 from app.domain.exam import Exam, Kind, Status
-from app.domain.history import KindStatus, Series
+from app.domain.eye import Eye
+from app.domain.history import KindStatus, Series, Shortfall
 from app.domain.results import NOTICE, Category
 from app.formats.fhir import codes
 from app.formats.fhir.codes import Json
@@ -13,13 +15,16 @@ from app.reports.measures import described
 from app.reports.views import ExamView, EyeView
 
 _INTERPRETATIONS = {Category.WITHIN_NORMAL_LIMITS: "N", Category.OUTSIDE_NORMAL_LIMITS: "A"}
+_INDICES, _DEVICES = ("md_db", "psd_db", "vfi_percent"), "device_"
 _INTERPRETATION = "http://terminology.hl7.org/CodeSystem/v3-ObservationInterpretation"
 
 
-def status_of(exam: Exam) -> str:
+def status_of(exam: Exam, is_amended: bool | None) -> str:
+    if exam.excluded:
+        return WITHDRAWN
     if exam.status is not Status.DONE:
         return "cancelled" if exam.status.ended else "registered"
-    if exam.revision > 1:
+    if is_amended:
         return "amended"
     return "preliminary" if wording.is_unvalidated(exam) else "final"
 
@@ -33,18 +38,18 @@ def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
     if exam.assessment or is_withdrawn:
         _results(report, exam, " ".join(words))
         for name, value in _values(view).items():
-            label, unit = described(name)
-            amount = None if value is None else codes.quantity(value, unit)
-            report.observe(name, codes.of_value(name, report.eye, label), valueQuantity=amount)
+            _value(report, name, value, is_ours=exam.kind is Kind.VISUAL_FIELD)
     title = f"{wording.KINDS[exam.kind]}, {wording.EYES[report.eye]}"
     loinc = presenters.of(exam.kind).loinc_report
     code = codes.concept(title, (codes.LOINC, loinc), (codes.LOCAL, exam.kind))
     if is_withdrawn:
-        return report.conclude(code, "This exam was filed under this patient in error.", None)
+        is_theirs = exam.excluded and exam.patient_id == report.subject.number
+        why = "was excluded by a reviewer" if is_theirs else "was filed under this patient in error"
+        return report.conclude(code, f"This exam {why}.", None)
     return report.conclude(code, " ".join([*words, NOTICE]), pdf)
 
 
-def of_history(report: Report, view: EyeView, pdf: bytes) -> list[Json]:
+def of_history(report: Report, view: EyeView, pdf: bytes | None) -> list[Json]:
     """An eye's resources. A value that no longer holds is sent as absent, so an EHR drops it."""
     history, found = view.history, course.finding(view)
     words = " ".join([f"{found.headline}.", *found.sentences])
@@ -66,20 +71,23 @@ def of_history(report: Report, view: EyeView, pdf: bytes) -> list[Json]:
 
 def _progression(report: Report, name: str, title: str, found: KindStatus, words: str) -> None:
     stated: Json = {}
-    if found.p_value:
-        p_value = {
-            "code": codes.local("p_value", "p-value"),
-            "valueQuantity": codes.quantity(found.p_value, ""),
-        }
-        status = codes.local(found.status, wording.PROGRESSIONS[found.status])
-        stated = {"valueCodeableConcept": status, "component": [p_value]}
+    if found.p_value is not None or found.status.shows_loss:
+        stated["valueCodeableConcept"] = codes.local(
+            found.status, wording.PROGRESSIONS[found.status]
+        )
+    if found.p_value is not None:
+        code, p_value = codes.local("p_value", "p-value"), codes.quantity(found.p_value, "")
+        stated["component"] = [{"code": code, "valueQuantity": p_value}]
     report.observe(name, codes.local(name, title), found.as_of, note=[{"text": words}], **stated)
 
 
 def _rate(report: Report, measure: str, series: list[Series]) -> None:
-    """Adds the rate of the latest series, which may be too short to have one."""
+    """Adds the rate of the latest series, unless it is too short or is at its floor."""
     (label, unit), stated = described(measure), dict[str, object]()
-    if rate := series[-1].rates.get(measure) if series else None:
+    says = series and (
+        series[-1].shortfall is not Shortfall.AT_FLOOR or series[-1].status.shows_loss
+    )
+    if rate := series[-1].rates.get(measure) if says else None:
         value, low, high = (
             codes.quantity(each, f"{codes.UNITS.get(unit, unit)}/a")
             for each in (rate.per_year, rate.low, rate.high)
@@ -130,10 +138,26 @@ def _results(report: Report, exam: Exam, words: str) -> None:
         report.risk(prediction, "A probability is a percentage, at even prior odds.")
 
 
+def _value(report: Report, name: str, value: float | None, is_ours: bool) -> None:
+    """A field's index may be ours or the device's. They share a standard code, but no method."""
+    plain = name.removeprefix(_DEVICES)
+    (label, unit), is_ours = described(plain), is_ours and plain == name
+    code = codes.of_value(plain, report.eye, label)
+    code["coding"][-1]["code"] = name
+    amount = None if value is None else codes.quantity(value, unit)
+    method = codes.method(is_ours) if plain in _INDICES else None
+    report.observe(name, code, valueQuantity=amount, method=method)
+
+
 def _values(view: ExamView) -> dict[str, float | None]:
     """The values to report. One that a correction removed is sent as absent, so an EHR drops it."""
     exam = view.exam
-    stated = [] if exam.visual_field else [*view.former_values, *(exam.values or {})]
+    sent = dict.fromkeys([*view.former_values, *(exam.values or {})], 0.0)
+    if exam.kind is Kind.VISUAL_FIELD:
+        theirs = {f"{_DEVICES}{name}": (exam.values or {}).get(name) for name in sent}
+        return {**presenters.of(exam.kind).reported(exam, view.values), **theirs}
+    is_turned = exam.eye is Eye.OS and getattr(view.inputs, "orientation", None) == "right_eye"
+    stated = list(mirrored(sent) if is_turned else sent)
     wholes = (re.sub(r"_(ts|ns|ni|ti)_um$", "_g_um", name) for name in stated)
     reported = presenters.of(exam.kind).reported(exam, view.values)
     return {**dict.fromkeys([*wholes, *stated]), **reported}

@@ -16,6 +16,8 @@ from app.storage.database import Session
 from app.storage.tables import (
     ClinicModel,
     ExamRow,
+    FhirResource,
+    Misfiling,
     Patient,
     Result,
     SentExam,
@@ -37,6 +39,7 @@ def erase(context: Context, caller: Caller, number: str) -> None:
         flagged = {eye.id for alias in alike for eye in patients.eyes(session, alias.patient_id)}
         flagged |= set(twins.eyes_to_mark(session, rows))
         jobs.refresh_histories(session, flagged - {row.eye_id for row in rows}, Queue.HISTORY)
+        _unpublish_misfiled(session, rows)
         traces.remove(context, session, own_id)
         sent = select(SentExam.submission_id).where(SentExam.exam_id.in_([row.id for row in rows]))
         submissions = Submission.id.in_(session.scalars(sent).all())
@@ -45,6 +48,15 @@ def erase(context: Context, caller: Caller, number: str) -> None:
         session.execute(delete(Submission).where(submissions, ~is_needed))
         audit.record(session, caller, "patient.erased", [own_id])
     context.db.purge_log()
+
+
+def _unpublish_misfiled(session: Session, rows: Sequence[ExamRow]) -> None:
+    """Those under whom an exam was once filed may still have FHIR resources with its values."""
+    misfilings = select(Misfiling).where(Misfiling.exam_id.in_([row.id for row in rows]))
+    for patient_id in {each.eye.patient_id for each in session.scalars(misfilings)}:
+        session.execute(delete(FhirResource).filter_by(patient_id=patient_id))
+        for eye in patients.eyes(session, patient_id):
+            eye.published = None
 
 
 def _models_that_hold(session: Session, rows: Sequence[ExamRow]) -> list[ClinicModel]:

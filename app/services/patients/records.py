@@ -103,6 +103,8 @@ def _after_surgery(
 def _reviews(session: Session, patient_id: UUID) -> list[Reviewed]:
     query = select(ReviewRow).join(PatientEye).filter_by(patient_id=patient_id)
     return [
-        Reviewed(Eye(r.eye.side), r.created_at, r.actor.name, r.note, r.target_iop_mmhg, r.next_due)
+        Reviewed(
+            Eye(r.eye.side), r.created_at, r.actor.label, r.note, r.target_iop_mmhg, r.next_due
+        )
         for r in session.scalars(query.order_by(ReviewRow.created_at.desc()))
     ]

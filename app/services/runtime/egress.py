@@ -1,7 +1,8 @@
-"""Posting to a subscriber's URL, without opening a way into the operator's network (SSRF)."""
+"""Calling a clinic's URL, without opening a way into the operator's network (SSRF)."""
 
 import socket
 import ssl
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,13 +14,20 @@ from app.domain.errors import InvalidInput
 
 Address = IPv4Address | IPv6Address
 
-_TIMEOUT_S = 5.0
+_TIMEOUT_S, _CONNECT_S, _MOST_BYTES = 20.0, 4.0, 2**20
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _SPECIAL = IPv4Network("192.0.0.0/24")
 
 
 class Unreachable(Exception):
     """A URL could not be reached. The text is a code for the delivery log."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: httpx.Headers
+    body: bytes
 
 
 def _resolve(host: str) -> list[str]:
@@ -53,19 +61,27 @@ class Egress:
                     "network in PAPILLA_WEBHOOK_ALLOWED_NETWORKS.",
                 ) from None
 
-    def post(self, url: str, headers: Mapping[str, str], body: bytes) -> int:
-        """Posts to the very address it checked, following no redirect. Returns the status."""
+    def fetch(
+        self, url: str, headers: Mapping[str, str], body: bytes | None, *, read: bool = True
+    ) -> Answer:
+        """Gets, or posts a body, at the very address that it checked. It follows no redirect."""
         target = _parse(url)
-        headers = {**headers, "Host": target.netloc.decode()}
+        headers = {**headers, "Host": target.netloc.decode(), "Accept-Encoding": "identity"}
+        method, timeout = (
+            "GET" if body is None else "POST",
+            httpx.Timeout(_TIMEOUT_S, connect=_CONNECT_S),
+        )
         name = {"sni_hostname": target.raw_host.decode()}
-        with httpx.Client(verify=_system_trust(), trust_env=False, timeout=_TIMEOUT_S) as client:
+        with httpx.Client(verify=_system_trust(), trust_env=False, timeout=timeout) as client:
             for address in self._addresses(target)[:2]:
                 pinned = target.copy_with(host=str(address))
                 try:
                     with client.stream(
-                        "POST", pinned, content=body, headers=headers, extensions=name
+                        method, pinned, content=body, headers=headers, extensions=name
                     ) as response:
-                        return response.status_code
+                        return Answer(
+                            response.status_code, response.headers, _body(response) if read else b""
+                        )
                 except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                     failure: httpx.HTTPError = error
                 except httpx.HTTPError as error:
@@ -84,6 +100,15 @@ class Egress:
             raise Unreachable("address_not_allowed")
         # Many hosts have no route for IPv6.
         return sorted(found, key=lambda address: address.version)
+
+
+def _body(response: httpx.Response) -> bytes:
+    whole, until = bytearray(), time.monotonic() + _TIMEOUT_S
+    for part in response.iter_raw():
+        whole += part
+        if len(whole) > _MOST_BYTES or time.monotonic() > until:
+            raise Unreachable("endless_answer")
+    return bytes(whole)
 
 
 def _code(failure: httpx.HTTPError) -> str:

@@ -1,15 +1,19 @@
-"""Limits on a key's requests and on a clinic's backlog. Each API process counts for itself."""
+"""Limits on a key's requests and on a clinic's backlog."""
 
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from uuid import UUID
 
+from anyio.to_thread import run_sync
+
 from app.domain.access import Caller
-from app.domain.errors import TooMany
+from app.domain.errors import TooMany, Unavailable
 from app.domain.job import Queue
-from app.storage import jobs
-from app.storage.database import Session
+from app.storage import counters, jobs
+from app.storage.database import Database, Session
 
 WINDOW_S = 10
 
@@ -20,13 +24,25 @@ class Throttle:
     backlog: int = 100_000
     _window: int = 0
     _requests: Counter[UUID] = field(default_factory=Counter)
+    _over: set[UUID] = field(default_factory=set)
     _waiting: dict[tuple[UUID | None, Queue], tuple[float, int]] = field(default_factory=dict)
 
-    def count_request(self, caller: Caller) -> None:
-        if (window := int(time.monotonic() / WINDOW_S)) != self._window:
-            self._window, self._requests = window, Counter()
-        self._requests[caller.actor_id] += 1
-        if self._requests[caller.actor_id] > self.requests_per_s * WINDOW_S:
+    async def count_request(self, db: Database, caller: Caller) -> None:
+        """All API processes share the limit. Each reports a fiftieth of it at a time.
+
+        So a light caller costs no write, and each process can let 2% too many through.
+        """
+        if (window := int(time.time() / WINDOW_S)) != self._window:
+            self._window, self._requests, self._over = window, Counter(), set()
+        limit, actor, over = self.requests_per_s * WINDOW_S, caller.actor_id, self._over
+        self._requests[actor] += 1
+        made, batch = self._requests[actor], max(limit // 50, 1)
+        if made % batch == 0 and actor not in over:
+            ends = datetime.fromtimestamp((window + 1) * WINDOW_S, UTC)
+            with suppress(Unavailable):
+                if await run_sync(counters.add, db, f"requests {actor}", batch, ends) > limit:
+                    over.add(actor)
+        if actor in over or made > limit:
             raise TooMany(
                 "rate_limited", f"The key is over {self.requests_per_s} requests a second."
             )

@@ -8,12 +8,15 @@ from app.storage.tables.clinics import (
     BrowserSession,
     CdsClient,
     Clinic,
+    Counter,
     Device,
+    IdentityProvider,
     UsedToken,
 )
 from app.storage.tables.corrections import Change, Correction, Misfiling
 from app.storage.tables.events import Delivery, Event, Webhook
 from app.storage.tables.exams import ExamRow, Result
+from app.storage.tables.fhir import FhirResource
 from app.storage.tables.history import EyeHistory, HistoryEntry, WorklistEntry
 from app.storage.tables.imports import ImportOutcome, ImportRun
 from app.storage.tables.jobs import Job

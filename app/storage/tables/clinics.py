@@ -18,18 +18,21 @@ class Clinic(Base):
     identifier_system: Mapped[str | None]
     patient_id_issuer: Mapped[str | None]
     horizon_age: Mapped[int] = mapped_column(server_default="90")
+    export_secret: Mapped[str | None]
     catalog_revision: Mapped[int] = mapped_column(default=0)
     last_event: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[CreatedAt]
 
 
 class Actor(ClinicOwned, Base):
-    """Whoever can act for a clinic: a key, or an EHR that signs its own tokens.
+    """Whoever can act for a clinic: a key, a person, or an EHR that signs its own tokens.
 
-    `name` is what the audit trail shows: a key's first characters, or an EHR's issuer.
+    `name` is a key's first characters, a login, or an EHR's issuer. A person is looked up by
+    `identity`. `source_id` is the identity provider or the EHR that vouches for them.
     """
 
     __tablename__ = "actors"
+    __table_args__ = (Index(None, "identity", "clinic_id", unique=True),)
 
     id: Mapped[Id]
     kind: Mapped[str]
@@ -38,14 +41,48 @@ class Actor(ClinicOwned, Base):
     scopes: Mapped[list[str]]
     created_at: Mapped[CreatedAt]
     revoked_at: Mapped[datetime | None]
+    identity: Mapped[str | None]
+    source_id: Mapped[UUID | None]
+    full_name: Mapped[str | None]
+    role: Mapped[str | None]
+    password_hash: Mapped[str | None]
     clinic: Mapped[Clinic] = relationship(lazy="joined", innerjoin=True)
+
+    @property
+    def label(self) -> str:
+        """How the audit trail, changes and reviews name it."""
+        return f"{self.full_name} ({self.name})" if self.full_name else self.name
+
+
+class IdentityProvider(ClinicOwned, Base):
+    __tablename__ = "identity_providers"
+
+    id: Mapped[Id]
+    fhir_base_url: Mapped[str | None]
+    settings: Mapped[Json]
+    client_secret: Mapped[str | None]
+    created_at: Mapped[CreatedAt]
 
 
 class BrowserSession(ClinicOwned, Base):
+    """A sign-in. One from a card's link sees only `patient_id`, and starts as a `ticket`."""
+
     __tablename__ = "browser_sessions"
 
     sha256: Mapped[str] = mapped_column(primary_key=True)
     actor_id: Mapped[UUID] = owner("actors")
+    expires_at: Mapped[datetime]
+    patient_id: Mapped[UUID | None]
+    ticket: Mapped[bool | None]
+
+
+class Counter(Base):
+    """A count that all of the service's processes share. It starts again once it has expired."""
+
+    __tablename__ = "counters"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    count: Mapped[int]
     expires_at: Mapped[datetime]
 
 

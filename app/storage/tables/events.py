@@ -32,6 +32,7 @@ class Webhook(ClinicOwned, Base):
     old_secret: Mapped[str | None]
     old_secret_until: Mapped[datetime | None]
     paused_until: Mapped[datetime | None]
+    disabled_at: Mapped[datetime | None]
     created_at: Mapped[CreatedAt]
 
 

@@ -17,6 +17,7 @@ class ExamRow(ClinicOwned, Base):
     `noisy` is a clinician's word; `told_noisy` is what subscribers last heard.
     `filing` counts its moves from one patient to another.
     `twin_id` is an exam of another eye that has the same `fingerprint`.
+    `issued_at` is when its report last changed, and `amended` says that it had been issued before.
     """
 
     __tablename__ = "exams"
@@ -56,6 +57,8 @@ class ExamRow(ClinicOwned, Base):
     baseline: Mapped[bool] = mapped_column(default=False)
     label: Mapped[str | None]
     failure: Mapped[str | None]
+    issued_at: Mapped[datetime | None]
+    amended: Mapped[bool | None]
     # No foreign key: results refer to exams, and a cycle would hinder erasure and restores.
     result_id: Mapped[UUID | None]
     eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)

@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.storage.base import Base, ClinicOwned, Json, owner
+from app.storage.base import Base, ClinicOwned, Json, now, owner
 from app.storage.tables.patients import PatientEye
 
 
@@ -22,6 +22,7 @@ class EyeHistory(ClinicOwned, Base):
     progression: Mapped[Json]
     series: Mapped[list[Json]]
     prospects: Mapped[Json | None]
+    computed_at: Mapped[datetime | None] = mapped_column(default=now)
     change_maps: Mapped[list[Json]] = mapped_column(deferred=True)
 
 

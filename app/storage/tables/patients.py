@@ -1,12 +1,12 @@
 """Patients and their eyes."""
 
-from datetime import date
+from datetime import date, datetime
 from uuid import UUID
 
 from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.storage.base import Base, ClinicOwned, Id, Json, owner
+from app.storage.base import Base, ClinicOwned, Id, Json, now, owner
 
 
 class Patient(ClinicOwned, Base):
@@ -21,6 +21,7 @@ class Patient(ClinicOwned, Base):
     sex: Mapped[str | None]
     folded_name: Mapped[str | None]
     stated: Mapped[Json | None]
+    updated_at: Mapped[datetime | None] = mapped_column(default=now, onupdate=now)
 
 
 class PatientAlias(ClinicOwned, Base):
@@ -46,6 +47,7 @@ class PatientEye(ClinicOwned, Base):
     """A patient's eye. `revision` rises with every change to its exams.
 
     `alerts` are the losses that subscribers were told of, and that still stand.
+    `published` names the state that its searchable FHIR resources were written from.
     """
 
     __tablename__ = "eyes"
@@ -59,4 +61,5 @@ class PatientEye(ClinicOwned, Base):
     target_iop_mmhg: Mapped[float | None]
     next_due: Mapped[date | None]
     note: Mapped[str | None]
+    published: Mapped[str | None]
     patient: Mapped[Patient] = relationship(lazy="joined", innerjoin=True)

@@ -1,7 +1,8 @@
 """Names come from a fake resolver, and the only receiver is this test's own, on loopback."""
 
 import ssl
-from datetime import datetime
+from datetime import datetime, timedelta
+from email.utils import format_datetime
 from ipaddress import ip_address, ip_network
 
 import pytest
@@ -99,6 +100,37 @@ def test_a_silent_receiver_is_waited_for_once_not_once_an_event(clinic, receiver
     assert len(hook.log(status="delivered")) == 3
 
 
+def test_a_receiver_that_is_gone_is_disabled_until_an_admin_enables_it(clinic, receiver):
+    hook, receiver.status = Hook(clinic, receiver), 410
+    for patient_id in "ab":
+        clinic.measured(patient_id=patient_id)
+    assert (len(receiver.requests), len(hook.log(status="failed"))) == (1, 2)
+    assert clinic.get(hook.path).json()["disabled_at"]
+    receiver.status = 204
+    clinic.post(f"{hook.path}/enable")
+    clinic.post(f"{hook.path}/deliveries/{hook.log()[0]['id']}/replay")
+    clinic.work()
+    assert len(hook.log(status="delivered")) == 1
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [("900", 900), ("date", 900), ("9" * 400, 86_400), ("soon", 5)],
+    ids=["seconds", "date", "endless", "unclear"],
+)
+def test_a_retry_waits_as_long_as_the_receiver_asks(clinic, receiver, header, seconds):
+    hook, receiver.status, start = Hook(clinic, receiver), 503, now()
+    later = format_datetime(start + timedelta(seconds=900), usegmt=True)
+    receiver.retry_after = later if header == "date" else header
+    clinic.measured()
+    due = datetime.fromisoformat(hook.log()[0]["next_attempt_at"])
+    assert (
+        seconds - 1
+        <= (due - start).total_seconds()
+        <= seconds + 1 + (now() - start).total_seconds()
+    )
+
+
 def test_after_rotation_both_secrets_verify_for_a_day(clinic, receiver):
     hook = Hook(clinic, receiver)
     new_secret = clinic.post(f"{hook.path}/rotate-secret").json()["secret"]
@@ -154,10 +186,10 @@ def test_a_name_is_checked_again_when_it_is_used_and_resolved_only_once(receiver
     guarded = Egress(resolve=lambda host: answers.pop(0))
     guarded.check(url)
     with pytest.raises(Unreachable, match="address_not_allowed"):
-        guarded.post(url, {}, b"")
+        guarded.fetch(url, {}, b"")
     assert receiver.requests == []
     answers.append(["127.0.0.1"])
-    assert Egress(LOOPBACK, guarded.resolve).post(url, {}, b"") == 204
+    assert Egress(LOOPBACK, guarded.resolve).fetch(url, {}, b"").status == 204
 
 
 def test_tls_checks_the_name_although_it_connects_to_the_address(monkeypatch):
@@ -168,6 +200,6 @@ def test_tls_checks_the_name_although_it_connects_to_the_address(monkeypatch):
     monkeypatch.setattr(egress, "_system_trust", lambda: trust)
     sender = Egress(LOOPBACK, lambda host: ["127.0.0.1"])
     with Receiver(tls=server) as receiver:
-        assert sender.post(f"https://receiver.test:{receiver.server_port}", {}, b"") == 204
+        assert sender.fetch(f"https://receiver.test:{receiver.server_port}", {}, b"").status == 204
         with pytest.raises(Unreachable, match="bad_certificate"):
-            sender.post(f"https://other.test:{receiver.server_port}", {}, b"")
+            sender.fetch(f"https://other.test:{receiver.server_port}", {}, b"")

@@ -5,11 +5,14 @@ import logging
 from datetime import timedelta
 from types import SimpleNamespace
 
+import anyio
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text, update
 
-from app.services.runtime import logs
+from app.domain.errors import TooMany
+from app.services.access import keys
+from app.services.runtime import logs, throttle
 from app.storage.base import now
 from app.storage.tables import ExamRow
 from tests.dicoms import related, saved, thickness_map
@@ -129,6 +132,18 @@ def test_a_key_over_its_rate_waits_and_others_do_not(clinic, monkeypatch):
     assert (refused.status_code, refused.headers["retry-after"]) == (429, "10")
     assert answers.index(refused) >= 10
     assert clinic.neighbour().get("/v1/events").status_code == 200
+
+
+def test_the_rate_is_counted_across_the_services_processes(clinic, monkeypatch):
+    monkeypatch.setattr(throttle, "WINDOW_S", 10**9)
+    caller = keys.authenticate(clinic.context.db, clinic.key)
+    processes, refused = [throttle.Throttle(requests_per_s=10 / 10**9) for _ in range(3)], 0
+    for each in 6 * processes:
+        try:
+            anyio.run(each.count_request, clinic.context.db, caller)
+        except TooMany:
+            refused += 1
+    assert refused == 18 - 10
 
 
 def test_a_full_archive_backlog_shuts_out_neither_today_nor_another_clinic(clinic, monkeypatch):

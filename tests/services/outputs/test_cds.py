@@ -5,7 +5,9 @@ import jwt
 import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
+from fastapi.testclient import TestClient
 
+from app.services.access import keys
 from tests.samples import npy, scan_file, small_scan
 from tests.services.intake.test_fields import send
 
@@ -52,12 +54,9 @@ def test_an_abnormal_result_of_an_unvalidated_model_is_info_and_says_so(clinic, 
     clinic.scored(patient_id="a/b")
     clinic.scored(scan_file(0.0), patient_id="healthy")
     (card,) = cards("a/b")
-    assert (card["indicator"], card["links"][0]["url"]) == (
+    assert (card["indicator"], card["summary"]) == (
         "info",
-        "http://testserver/ui/patients/a%2Fb",
-    )
-    assert (
-        card["summary"] == "Right eye (OD): outside normal limits, 5 Mar 2024 (unvalidated model)"
+        "Right eye: outside normal limits (unvalidated model).",
     )
     assert cards("healthy") == cards("unknown") == []
     assert cards("other", fhir_id="a/b") == cards("a/b", system="urn:oid:2.999.2") == []
@@ -65,8 +64,14 @@ def test_an_abnormal_result_of_an_unvalidated_model_is_info_and_says_so(clinic, 
 
 def test_progression_that_rests_on_no_model_warns_until_it_is_reviewed(clinic, cards):
     send(clinic, np.linspace(0, 0.6, 6))
-    assert [card["indicator"] for card in cards()] == ["warning", "info"]
-    (entry,) = clinic.get("/v1/worklist").json()["items"]
+    clinic.measured(eye="OS")
+    (card,), (entry, _) = cards(), clinic.get("/v1/worklist").json()["items"]
+    rate = f"MD {entry['md_db_per_year']:.1f} dB a year"
+    assert (card["indicator"], card["summary"]) == (
+        "warning",
+        f"Right eye: likely progression, {rate}. Left eye: within normal limits.",
+    )
+    assert len(card["detail"]) < 500
     clinic.request(
         "PUT", "/v1/patients/A-1042/eyes/OD/review", json={"evidence": entry["evidence"]}
     )
@@ -76,6 +81,48 @@ def test_progression_that_rests_on_no_model_warns_until_it_is_reviewed(clinic, c
 def test_a_disc_that_may_be_swollen_gets_a_card(clinic, cards):
     clinic.scored(npy(-small_scan().heights_um))
     assert "needs a clinician's look" in cards()[0]["summary"]
+
+
+def test_a_chart_with_another_birth_date_gets_a_doubt_and_no_result(clinic, cards):
+    clinic.scored(birth_date="1950-04-12")
+    (sent := call())["prefetch"]["patient"]["birthDate"] = "1980-01-01"
+    (card,) = clinic.post(SERVICE, **sent).json()["cards"]
+    assert ("another patient" in card["summary"], "links" in card) == (True, False)
+
+
+def test_a_cards_link_opens_its_patient_once_and_only_for_reading(clinic, cards):
+    own, other = clinic.scored(), clinic.measured(patient_id="B")
+    link = cards()[0]["links"][0]["url"]
+    browser, thief = (TestClient(clinic.client.app) for _ in range(2))
+
+    def opens(who, address):
+        return who.get(address, headers={"Accept": "text/html"}).url.path != "/ui/sign-in"
+
+    assert "Outside normal limits" in (page := browser.get(link)).text
+    assert (page.url.path, "Mark as reviewed" in page.text) == ("/ui/patients/A-1042", False)
+    allowed = link, f"/ui/exams/{own['id']}", "/v1/patients/A-1042/eyes/OD/report.pdf"
+    closed = (
+        "/ui",
+        "/ui/service",
+        "/ui/patients/B",
+        f"/v1/exams/{other['id']}/report.pdf",
+        "/v1/worklist.csv",
+    )
+    assert [opens(browser, each) for each in (*allowed, *closed)] == [True] * 3 + [False] * 5
+    thief.cookies["papilla_session"] = cards()[0]["links"][0]["url"].rpartition("=")[2]
+    assert [opens(thief, each) for each in (link, "/ui/patients/A-1042")] == [False, False]
+    trail = clinic.get("/v1/audit-events", patient_id="A-1042").json()["items"]
+    assert trail[0]["key"].startswith("Practitioner/1, through papilla_")
+    keys.revoke(clinic.context.db, clinic.key)
+    assert not opens(browser, "/ui/patients/A-1042")
+
+
+def test_a_cards_link_never_opens_another_clinics_patient_of_the_same_id(clinic, cards):
+    clinic.scored()
+    (neighbour := clinic.neighbour()).measured(patient_name="Another Clinics")
+    link, (own, _) = cards()[0]["links"][0]["url"], clinic.browser()
+    assert "Mark as reviewed" in own.get(link, follow_redirects=True).text
+    assert "Another Clinics" not in neighbour.browser()[0].get(link, follow_redirects=True).text
 
 
 def test_a_patient_who_cannot_be_looked_up_is_not_answered_with_silence(clinic):
@@ -95,6 +142,7 @@ def test_feedback_joins_the_audit_trail(clinic, cards):
         assert who.post(f"{SERVICE}/feedback", feedback=[outcome]).status_code == 200
     trail = clinic.get("/v1/audit-events", patient_id="A-1042").json()["items"]
     assert [event["action"] for event in trail[:2]] == ["card.overridden", "card.shown"]
+    assert trail[0]["key"].startswith("Practitioner/1")
 
 
 def test_a_signed_token_works_once_for_its_own_clinic_and_address(clinic, cards):
@@ -107,7 +155,7 @@ def test_a_signed_token_works_once_for_its_own_clinic_and_address(clinic, cards)
         return clinic.client.post(SERVICE, json=call(), headers=headers)
 
     sound = token(issuer)
-    assert ask(sound).json()["cards"][0]["links"][0]["url"] == f"{BASE}/ui/patients/A-1042"
+    assert ask(sound).json()["cards"][0]["links"][0]["url"].startswith(f"{BASE}/ui/open?")
     refused = [
         sound,
         token("https://stranger.test"),

@@ -202,3 +202,46 @@ def test_a_value_or_rate_that_is_withdrawn_is_sent_as_absent(clinic, read):
     clinic.work()
     assert "dataAbsentReason" in coded(read(path), "rnfl_g_um_rate")
     assert all("dataAbsentReason" in coded(read(exams[0]), code) for code in ("86287-0", "86301-9"))
+
+
+def test_amended_and_issued_follow_what_the_report_says(clinic, read):
+    exam = clinic.measured()
+
+    def after(**changes):
+        clinic.patch(exam, **changes)
+        clinic.work()
+        report = read(exam)["DiagnosticReport"][0]
+        return report["status"], report["issued"]
+
+    first = after(label="healthy")
+    assert first[0] == "preliminary"
+    assert after(external_id="x", operator="y") == first
+    older = after(age_years=85)
+    assert (older[0], older[1] > first[1]) == ("amended", True)
+    assert after(baseline=True) == older
+    assert after(excluded=True)[0] == "entered-in-error"
+    for found in (read(exam), read("/v1/patients/A-1042/eyes/OD/fhir")):
+        withdrawn = [each for each in found["Observation"] if each["status"] == "entered-in-error"]
+        assert withdrawn
+        assert all("dataAbsentReason" in each and "valueQuantity" not in each for each in withdrawn)
+
+
+def test_our_md_and_the_perimeters_are_told_apart_by_their_method(clinic, read):
+    field = simulated_field(0.6, np.random.default_rng(0))
+    exam = clinic.measured(age_years=60, **field, values={"md_db": -4.4})
+    both = [o for o in read(exam)["Observation"] if o["code"]["coding"][0]["code"] == "422859007"]
+    assert [(o["method"]["coding"][0]["code"], o["valueQuantity"]["value"]) for o in both] == [
+        ("papilla_norms", exam["visual_field"]["md_db"]),
+        ("device_norms", -4.4),
+    ]
+
+
+@pytest.mark.parametrize(("orientation", "hour"), [("as_tested", 5), ("right_eye", 7)])
+def test_a_left_eyes_clock_hour_is_reported_as_the_eye_is_seen(clinic, read, orientation, hour):
+    """A left eye's temporal-inferior fibres lie at five o'clock, which is LOINC 86297-9."""
+    values = {f"rnfl_clock_{hour}_um": 61, "rnfl_g_um": 90}
+    found = read(clinic.measured(eye="OS", orientation=orientation, values=values))
+    hours = [each for each in found["Observation"] if "clock" in each["code"]["text"]]
+    assert [(o["code"]["coding"][0]["code"], o["valueQuantity"]["value"]) for o in hours] == [
+        ("86297-9", 61)
+    ]

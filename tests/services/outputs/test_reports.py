@@ -83,7 +83,7 @@ def test_a_temporal_inferior_notch_shows_there_in_every_figure(clinic, eye):
             field["points"] = [
                 p | {"x_deg": p["x_deg"] * (1 if eye is Eye.OD else -1)} for p in field["points"]
             ]
-            last = clinic.measured(**filing, **field, age_years=60, acquired_at=f"201{n}-01-01")
+            last = clinic.measured(**filing, **field, age_years=60, acquired_at=f"202{n}-01-01")
         each = [views.of_exam(clinic.context, caller, UUID(e["id"])) for e in (*found, last)]
         each.append(views.of_eye(clinic.context, caller, patient_id, eye))
         exams[patient_id] = {name: one for one in each for name in figures.names(one)}

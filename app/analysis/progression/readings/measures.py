@@ -1,7 +1,7 @@
 """A measure that is followed over time, and the two that the analysis itself knows by name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Measure:
     ageing: float = 0.0
     allowed_ageing: float = 0.0
     floor: float | None = None
+    floor_by_maker: Mapping[str, float] = field(default_factory=dict)
     needed: float = 6.0
     sign: int = 1
 
@@ -36,7 +37,8 @@ class Measure:
         return self.unit in ("mm2", "mm3")
 
 
-# The field's noise is that of weekly retests. The RNFL's whole is from Urata et al. (2020).
+# The field's noise is that of weekly retests. The RNFL's whole is from Urata et al. (2020),
+# and its floors are from Mwanza et al. (IOVS 2015;56:6344).
 FIELD = Measure(
     "sensitivity", "sensitivity_db", "dB", fast=2, large_drop=4.5,
     ageing=0.1, allowed_ageing=0.1, floor=5, needed=2.5, whole_sd=0.7,
@@ -45,4 +47,5 @@ FIELD = Measure(
 RNFL = Measure(
     "rnfl", "rnfl_g_um", "um", fast=4, large_drop=10, large_share=0.12, ageing=0.54,
     allowed_ageing=0.8, floor=50, needed=5, whole_sd=1.95, sd_by_level={50: 3.6, 150: 4.4},
+    floor_by_maker={"zeiss": 57, "optovue": 65},
 )  # fmt: skip

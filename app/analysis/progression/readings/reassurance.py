@@ -27,7 +27,8 @@ def reach_of(
     measure, recent = run.measure, run.timeline.recent
     timeline, values = run.timeline.part(recent), run.on_one_scale[recent]
     whole = measure.sign * values @ run.layout.shares
-    if measure.floor is not None and np.median(whole[-3:]) <= measure.floor:
+    floor = measure.floor_by_maker.get(run.readings[-1].measurement.instrument, measure.floor)
+    if floor is not None and np.median(whole[-3:]) <= floor:
         return None, Shortfall.AT_FLOOR
     typical_sd = whole_noise(measure, noise, run.layout, values)
     detectable, is_long = None, False

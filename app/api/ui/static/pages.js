@@ -111,5 +111,6 @@ refresh(300, document.querySelector("main").outerHTML);
 const key = document.querySelector("#key");
 if (key && location.hash.startsWith("#key=")) {
   key.value = location.hash.slice("#key=".length);
+  key.focus();
   history.replaceState(null, "", location.pathname);
 }

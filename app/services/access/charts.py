@@ -1,0 +1,56 @@
+"""Finding the patient whose chart is open in an EHR."""
+
+import logging
+
+from sqlalchemy import select
+
+from app.domain.access import Caller
+from app.domain.errors import Conflict, NotFound, Unmet
+from app.domain.inputs.parsing import is_plain
+from app.reports.cds_messages import PrefetchedPatient
+from app.storage import patients
+from app.storage.database import Database, Session
+from app.storage.tables import Clinic, Patient
+
+log = logging.getLogger(__name__)
+
+OTHER_BIRTH_DATE = (
+    "Papilla's record under this number has another birth date, so it may be someone else's. "
+    "Look the patient up in Papilla, and correct whichever record is wrong."
+)
+
+
+def find(session: Session, chart: PrefetchedPatient) -> Patient | None:
+    """By the clinic's record numbers alone. The EHR's own id for the patient is never one."""
+    system = session.scalar(select(Clinic.identifier_system).filter_by(id=session.clinic_id))
+    if system is None:
+        raise Unmet("no_identifier_system", "Set the clinic's identifier_system at /v1/clinic.")
+    own = (each.value for each in chart.identifier if each.system == system and each.use != "old")
+    if not (numbers := [number for number in own if number and is_plain(number)]):
+        log.warning("A chart's patient has no identifier of the clinic's identifier_system")
+    found = {
+        alias.patient_id
+        for alias in patients.spellings(session, *numbers)
+        if not alias.exact_only or alias.external_id in numbers
+    }
+    if len(found) > 1:
+        raise patients.several_patients()
+    return session.first(Patient, id=found.pop()) if found else None
+
+
+def is_someone_else(patient: Patient, chart: PrefetchedPatient) -> bool:
+    """A chart's birth date may be only a year, or a year and a month."""
+    return bool(
+        patient.birth_date and not str(patient.birth_date).startswith(chart.birth_date or "")
+    )
+
+
+def number_of(db: Database, caller: Caller, chart: PrefetchedPatient | None) -> str:
+    if chart is None:
+        raise NotFound("no_patient", "The EHR named no patient. Open a chart, and launch again.")
+    with db.read(caller.clinic_id) as session:
+        if (patient := find(session, chart)) is None:
+            raise NotFound("no_such_patient", "Papilla has no record under this chart's number.")
+        if is_someone_else(patient, chart):
+            raise Conflict("different_people", OTHER_BIRTH_DATE)
+        return patient.external_id

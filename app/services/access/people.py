@@ -1,0 +1,140 @@
+"""The people of a clinic, and their roles."""
+
+import unicodedata
+from datetime import datetime
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from sqlalchemy import delete, select
+
+from app.domain.access import ActorKind, Caller, Role
+from app.domain.errors import Conflict, InvalidInput
+from app.domain.exam import Page
+from app.domain.inputs.parsing import Name, folded
+from app.services.access import passwords
+from app.services.access.passwords import Password
+from app.storage.base import now
+from app.storage.database import Database, Session
+from app.storage.tables import Actor, BrowserSession
+
+SpelledRole = Annotated[Role, BeforeValidator(folded)]
+
+
+class NewUser(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    login: Annotated[Name, AfterValidator(str.strip)]
+    role: SpelledRole
+    name: Name | None = None
+    password: Password | None = Field(None, description="If it is not sent, one is made.")
+
+
+class UserPatch(BaseModel):
+    """Only the fields that are sent change. A new password, or disabling, ends their sign-ins."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    role: SpelledRole | None = None
+    name: Name | None = None
+    password: Password | None = None
+    disabled: StrictBool | None = None
+
+
+class User(BaseModel):
+    id: UUID
+    login: str
+    name: str | None
+    role: Role
+    disabled: bool
+    identity_provider: UUID | None = Field(description="Null for a local password.")
+    created_at: datetime
+
+
+class CreatedUser(User):
+    password: str | None = Field(description="The one that was made. It is not shown again.")
+
+
+def identity_of(login: str) -> str:
+    return f"login {unicodedata.normalize('NFKC', login).strip().casefold()}"
+
+
+def create(db: Database, caller: Caller, wanted: NewUser) -> CreatedUser:
+    made, identity = None if wanted.password else passwords.new(), identity_of(wanted.login)
+    password_hash = passwords.hashed(wanted.password or made or "")
+    with db.write(caller.clinic_id, alone=True) as session:
+        if session.first(Actor, identity=identity):
+            raise Conflict("login_in_use", "The clinic has someone with this login.")
+        person = Actor(kind=ActorKind.PERSON, identity=identity, name=wanted.login)
+        person.full_name, person.password_hash = wanted.name, password_hash
+        give_role(person, wanted.role)
+        session.add(person)
+        session.flush()
+        return CreatedUser(**vars(_view(person)), password=made)
+
+
+def list_all(db: Database, caller: Caller) -> Page[User]:
+    everyone = select(Actor).filter_by(kind=ActorKind.PERSON).order_by(Actor.name, Actor.id)
+    with db.read(caller.clinic_id) as session:
+        return Page(items=list(map(_view, session.scalars(everyone))))
+
+
+def get(db: Database, caller: Caller, user_id: UUID) -> User:
+    with db.read(caller.clinic_id) as session:
+        return _view(_find(session, id=user_id))
+
+
+def with_login(db: Database, caller: Caller, login: str) -> User:
+    with db.read(caller.clinic_id) as session:
+        return _view(_find(session, identity=identity_of(login)))
+
+
+def change(db: Database, caller: Caller, user_id: UUID, patch: UserPatch) -> User:
+    password_hash = patch.password and passwords.hashed(patch.password)
+    with db.write(caller.clinic_id, alone=True) as session:
+        person = _find(session, id=user_id)
+        is_new_role = patch.role not in (None, person.role)
+        if user_id == caller.actor_id and (patch.disabled or is_new_role):
+            raise Conflict("own_user", "Another admin must disable you or change your role.")
+        if person.source_id and (patch.password or is_new_role):
+            raise Conflict("single_sign_on", "Their password and role are their provider's.")
+        if patch.role:
+            give_role(person, patch.role)
+        if "name" in patch.model_fields_set:
+            person.full_name = patch.name
+        if patch.disabled is not None:
+            person.revoked_at = (person.revoked_at or now()) if patch.disabled else None
+        person.password_hash = password_hash or person.password_hash
+        if patch.disabled or patch.password:
+            sign_out(session, person)
+    if patch.password and person.identity:
+        passwords.forgive(db, person.identity)
+    return _view(person)
+
+
+def change_own_password(db: Database, caller: Caller, old: str, new: UserPatch) -> None:
+    with db.read(caller.clinic_id) as session:
+        person = _find(session, id=caller.actor_id)
+    if not (person.source_id or passwords.holders(db, person.identity or "", old, [person])):
+        raise InvalidInput("invalid_fields", "The present password is wrong.")
+    change(db, caller, person.id, UserPatch(password=new.password))
+
+
+def give_role(person: Actor, role: Role) -> None:
+    person.role, person.scopes = role, list(role.scopes)
+
+
+def sign_out(session: Session, person: Actor) -> None:
+    session.execute(delete(BrowserSession).filter_by(actor_id=person.id))
+
+
+def _find(session: Session, **columns: object) -> Actor:
+    return session.require(Actor, "user", kind=ActorKind.PERSON, **columns)
+
+
+def _view(person: Actor) -> User:
+    return User(
+        id=person.id, login=person.name, name=person.full_name, role=Role(person.role or ""),
+        disabled=bool(person.revoked_at), identity_provider=person.source_id,
+        created_at=person.created_at,
+    )  # fmt: skip

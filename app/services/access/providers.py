@@ -1,0 +1,167 @@
+"""A clinic's OpenID Connect providers, and the EHRs that launch Papilla by SMART."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from sqlalchemy import select
+
+from app.domain.access import Caller, Role
+from app.domain.errors import Conflict, NotFound
+from app.domain.inputs.parsing import Name, is_plain
+from app.services.access import people
+from app.services.access.people import SpelledRole
+from app.services.runtime.context import Context
+from app.storage.base import now
+from app.storage.database import EVERY_CLINIC, Database, Session
+from app.storage.tables import Actor, Clinic, IdentityProvider
+
+_MOST = 20
+
+
+def _encrypted(url: str) -> str:
+    parts = urlsplit(url)
+    is_here = parts.hostname == "localhost"
+    with suppress(ValueError):
+        is_here = ip_address(parts.hostname or "").is_loopback
+    if not (parts.hostname and (parts.scheme == "https" or (parts.scheme == "http" and is_here))):
+        raise ValueError("must be an https address")
+    return url
+
+
+Address = Annotated[str, Field(pattern=r"^[!-~]{1,1000}$"), AfterValidator(_encrypted)]
+Credential = Annotated[str, Field(pattern=r"^[ -~]{1,1000}$")]
+
+
+class ProviderSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name = Field(description="As the sign-in page shows it.")
+    issuer: Address = Field(description="The `iss` of its ID tokens.")
+    client_id: Credential
+    scope: Credential | None = Field(None, description="In place of the usual scopes.")
+    role_claim: Name = Field("roles", description="A dotted name reaches into an object.")
+    roles: dict[Name, SpelledRole] = Field(
+        {}, max_length=100, description="The role that each value of that claim gives."
+    )
+    default_role: SpelledRole | None = Field(
+        None, description="Of everyone else. If it is null, they are refused."
+    )
+    fhir_base_url: Address | None = Field(None, description="For SMART: the `iss` of a launch.")
+
+    @model_validator(mode="after")
+    def _admits_someone(self) -> Self:
+        if not (self.roles or self.default_role):
+            raise ValueError("roles is missing, so nobody could sign in")
+        return self
+
+    def role_of(self, claims: Mapping[str, Any]) -> Role | None:
+        """The highest role that the claims give."""
+        found: object = claims
+        for part in [self.role_claim] if self.role_claim in claims else self.role_claim.split("."):
+            found = found.get(part) if isinstance(found, dict) else None
+        values = found if isinstance(found, list) else [found]
+        given = [
+            self.roles[each] for each in values if isinstance(each, str) and each in self.roles
+        ]
+        return max(given, key=list(Role).index, default=None)
+
+
+class NewProvider(ProviderSettings):
+    client_secret: Credential | None = Field(
+        None, description="It is never shown. In a replacement, one that is not sent stays."
+    )
+
+
+@dataclass(frozen=True)
+class Provider:
+    id: UUID
+    clinic_id: UUID
+    settings: ProviderSettings
+    client_secret: str | None
+
+
+def save(context: Context, caller: Caller, sent: NewProvider, provider_id: UUID | None) -> Provider:
+    """Adds or replaces a provider. Its people sign in again, under the new rules."""
+    for url in filter(None, (sent.issuer, sent.fhir_base_url)):
+        context.egress.check(url)
+    with context.write(caller.clinic_id, alone=True) as session:
+        if not provider_id and len(session.scalars(select(IdentityProvider.id)).all()) >= _MOST:
+            raise Conflict("too_many_providers", f"A clinic can have {_MOST} providers.")
+        row = _find(session, provider_id) if provider_id else IdentityProvider(settings={})
+        # A secret must not follow a provider to another address.
+        addresses = sent.issuer, sent.fhir_base_url
+        has_moved = addresses != (row.settings.get("issuer"), row.settings.get("fhir_base_url"))
+        if has_moved or "client_secret" in sent.model_fields_set:
+            row.client_secret = sent.client_secret
+        row.settings = sent.model_dump(mode="json", exclude={"client_secret"})
+        row.fhir_base_url = sent.fhir_base_url and sent.fhir_base_url.rstrip("/")
+        session.add(row)
+        session.flush()
+        for person in _people(session, row):
+            people.sign_out(session, person)
+        return _view(row)
+
+
+def list_all(db: Database, caller: Caller) -> list[Provider]:
+    with db.read(caller.clinic_id) as session:
+        rows = session.scalars(select(IdentityProvider).order_by(IdentityProvider.created_at))
+        return list(map(_view, rows))
+
+
+def get(db: Database, provider_id: UUID, caller: Caller | None = None) -> Provider:
+    """With no caller, of any clinic: someone is about to sign in."""
+    with db.read(caller.clinic_id if caller else EVERY_CLINIC) as session:
+        return _view(_find(session, provider_id))
+
+
+def delete(context: Context, caller: Caller, provider_id: UUID) -> None:
+    """Its people stay in the audit trail, disabled."""
+    with context.write(caller.clinic_id, alone=True) as session:
+        for person in _people(session, row := _find(session, provider_id)):
+            person.revoked_at = person.revoked_at or now()
+            people.sign_out(session, person)
+        session.delete(row)
+
+
+def offered(db: Database) -> list[tuple[UUID, str, str]]:
+    """For the sign-in page: each provider's id and name, and its clinic's name."""
+    query = select(IdentityProvider, Clinic.name).filter_by(fhir_base_url=None).join(Clinic)
+    with db.read(EVERY_CLINIC) as session:
+        rows = session.execute(query.order_by(Clinic.name, IdentityProvider.created_at))
+        return [(row.id, row.settings["name"], clinic) for row, clinic in rows]
+
+
+def of_ehr(session: Session, fhir_base_url: str) -> list[Provider]:
+    wanted = fhir_base_url.rstrip("/") if is_plain(fhir_base_url) else ""
+    return list(
+        map(_view, session.scalars(select(IdentityProvider).filter_by(fhir_base_url=wanted)))
+    )
+
+
+def for_launch(db: Database, fhir_base_url: str, provider_id: UUID | None) -> Provider:
+    with db.read(EVERY_CLINIC) as session:
+        found = [p for p in of_ehr(session, fhir_base_url) if provider_id in (None, p.id)]
+    if found[1:]:
+        detail = "Several clinics use this EHR. Its launch address must name the provider."
+        raise Conflict("several_clinics", detail)
+    if not found:
+        raise NotFound("unknown_ehr", "This EHR is not registered with Papilla.")
+    return found[0]
+
+
+def _people(session: Session, provider: IdentityProvider) -> list[Actor]:
+    return list(session.scalars(select(Actor).filter_by(source_id=provider.id)))
+
+
+def _find(session: Session, provider_id: UUID) -> IdentityProvider:
+    return session.require(IdentityProvider, "provider", id=provider_id)
+
+
+def _view(row: IdentityProvider) -> Provider:
+    return Provider(row.id, row.clinic_id, ProviderSettings(**row.settings), row.client_secret)

@@ -1,0 +1,250 @@
+"""Reading and searching FHIR resources."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, and_, false, func, or_, select, true
+from sqlalchemy.orm import InstrumentedAttribute
+
+from app.domain.access import Caller
+from app.domain.errors import InvalidInput, NotFound, no_such
+from app.domain.exam import Paging
+from app.domain.inputs.filing import trimmed
+from app.domain.inputs.parsing import is_plain, parse_inputs
+from app.domain.names import for_search
+from app.formats.fhir import rest, search
+from app.formats.fhir.codes import Json
+from app.services.access import audit, clinics
+from app.services.outputs import fhir_store
+from app.services.runtime.context import Context
+from app.storage import care
+from app.storage.database import Session
+from app.storage.paging import page
+from app.storage.tables import FhirResource, Patient, PatientAlias
+
+Condition = ColumnElement[bool]
+_ANY = {"_id": "token", "_lastUpdated": "date", "identifier": "token"}
+_OF_A_RESULT = _ANY | {
+    "patient": "reference", "subject": "reference", "code": "token", "category": "token",
+    "status": "token", "date": "date",
+}  # fmt: skip
+SEARCHES: Mapping[str, Mapping[str, str]] = {
+    "Patient": _ANY | {"name": "string", "birthdate": "date", "gender": "token"},
+    "Observation": _OF_A_RESULT,
+    "DiagnosticReport": _OF_A_RESULT,
+    "RiskAssessment": {},
+    "Device": {},
+}
+_BY_NUMBER = [
+    f"{who}{how}identifier" for who in ("patient", "subject") for how in (".", ":", ":Patient.")
+]
+_OF_THE_PATIENT = "patient", "subject", "subject:Patient", *_BY_NUMBER
+_CONTROLS = "_count", "_sort", "_cursor", "_summary", "_format", "_total", "_totalMethod", "_pretty"
+_MOST_VALUES = 100
+
+
+@dataclass(frozen=True)
+class Found:
+    """A page. `used` are the parameters that were applied, and `next` is the next's `_cursor`."""
+
+    resources: list[Json]
+    total: int
+    used: list[tuple[str, str]]
+    next: str | None
+
+
+def read(context: Context, caller: Caller, kind: str, own_id: str, root_url: str) -> Json:
+    if kind not in SEARCHES:
+        raise no_such("type of resource")
+    with context.db.read(caller.clinic_id) as session:
+        owner = session.scalar(select(FhirResource.patient_id).where(_is(FhirResource.id, own_id)))
+    if kind != "Patient":
+        fhir_store.bring_up_to_date(context, caller, [owner] if owner else None)
+    if found := _page(
+        context, caller, kind, [_Query(caller, kind, "").any("_id", own_id)], {}, root_url
+    )[0]:
+        return found[0]
+    raise no_such("resource")
+
+
+def find(
+    context: Context,
+    caller: Caller,
+    kind: str,
+    asked: Sequence[tuple[str, str]],
+    root_url: str,
+    *,
+    lenient: bool,
+) -> Found:
+    """An unknown parameter is refused unless `lenient`: a misspelt one would match everyone."""
+    if not SEARCHES.get(kind):
+        raise NotFound("not_searchable", "Search Patient, Observation or DiagnosticReport.")
+    if sum(value.count(",") + 1 for _, value in asked) > _MOST_VALUES:
+        raise InvalidInput("invalid_search", f"A search takes up to {_MOST_VALUES} values.")
+    with context.db.read(caller.clinic_id) as session:
+        query = _Query(caller, kind, clinics.identifier_system(session, caller))
+        used = [(k, v) for k, v in asked if k in (*query.tests, *_CONTROLS) or not lenient]
+        conditions = [query.any(name, value) for name, value in used if name not in _CONTROLS]
+        named = [query.patients(name, value) for name, value in used if name in _OF_THE_PATIENT]
+        who = session.scalars(select(Patient.id).where(*named)).all() if named else None
+    if kind != "Patient":
+        fhir_store.bring_up_to_date(context, caller, who)
+    resources, total, more = _page(context, caller, kind, conditions, dict(used), root_url)
+    return Found(resources, total, used, more)
+
+
+def _page(
+    context: Context,
+    caller: Caller,
+    kind: str,
+    conditions: list[Condition],
+    controls: Mapping[str, str],
+    root_url: str,
+) -> tuple[list[Json], int, str | None]:
+    table: Any = Patient if kind == "Patient" else FhirResource
+    orders = {"_lastUpdated": table.updated_at} | (
+        {} if table is Patient else {"date": table.effective_at}
+    )
+    sort, count = controls.get("_sort", "_lastUpdated"), controls.get("_count", "50")
+    if sort.removeprefix("-") not in orders or not (
+        count.isascii() and count.isdecimal() and len(count) < 9
+    ):
+        detail = (
+            f"_count must be a number, and _sort one of {', '.join(orders)}, with or without -."
+        )
+        raise InvalidInput("invalid_search", detail)
+    conditions = conditions + [FhirResource.type == kind] * (table is FhirResource)
+    with context.db.snapshot(caller.clinic_id) as session:
+        total = session.scalars(select(func.count(table.id)).where(*conditions)).one()
+        if not int(count) or controls.get("_summary") == "count":
+            return [], total, None
+        wanted = parse_inputs(
+            Paging, {"cursor": controls.get("_cursor"), "limit": min(int(count), 200)}
+        )
+        order = orders[sort.removeprefix("-")], table.id
+        rows, more = page(
+            session, select(table).where(*conditions), order, wanted, rising=sort[0] != "-"
+        )
+        if table is Patient:
+            resources = _patients(session, caller, rows)
+        else:
+            resources = [rest.served(r.content, r.version, r.updated_at, root_url) for r in rows]
+    audit.note_read(context, caller, "fhir.read", (getattr(r, "patient_id", r.id) for r in rows))
+    return resources, total, more
+
+
+def _patients(session: Session, caller: Caller, rows: Sequence[Patient]) -> list[Json]:
+    system, numbers = clinics.identifier_system(session, caller), {r.id: list[str]() for r in rows}
+    for alias in session.scalars(select(PatientAlias).where(PatientAlias.patient_id.in_(numbers))):
+        numbers[alias.patient_id].append(alias.external_id)
+    return [
+        rest.patient(
+            str(r.id),
+            care.person(r),
+            system,
+            sorted(numbers[r.id]),
+            r.updated_at or datetime.now(UTC),
+        )
+        for r in rows
+    ]
+
+
+class _Query:
+    """Turns one type's search parameters into conditions."""
+
+    def __init__(self, caller: Caller, kind: str, system: str) -> None:
+        self._zone, self._system = ZoneInfo(caller.timezone), system
+        table: Any = Patient if kind == "Patient" else FhirResource
+        self.tests: dict[str, Callable[[str], Condition]] = {
+            "_id": lambda value: _is(table.id, value),
+            "_lastUpdated": lambda value: self._within(table.updated_at, value),
+        }
+        if table is Patient:
+            self.tests |= {
+                "identifier": self._has_number,
+                "name": _has_name,
+                "birthdate": lambda value: self._within(Patient.birth_date, value, datetime.date),
+                "gender": lambda value: Patient.sex == search.token(value)[1],
+            }
+        else:
+            self.tests |= {
+                "identifier": _has_urn,
+                "code": lambda value: _has_token(FhirResource.codes, value),
+                "category": lambda value: _has_token(FhirResource.categories, value),
+                "status": lambda value: FhirResource.status == search.token(value)[1],
+                "date": lambda value: self._within(FhirResource.effective_at, value),
+                **dict.fromkeys(_OF_THE_PATIENT, lambda _: true()),
+            }
+
+    def any(self, name: str, value: str) -> Condition:
+        if name not in self.tests:
+            raise InvalidInput("invalid_search", f"{name[:40]} is not a parameter of this search.")
+        if name in _OF_THE_PATIENT:
+            return FhirResource.patient_id.in_(select(Patient.id).where(self.patients(name, value)))
+        return self._either(name, value, self.tests[name])
+
+    def patients(self, name: str, value: str) -> Condition:
+        return self._either(name, value, self._has_number if name in _BY_NUMBER else _is_patient)
+
+    def _either(self, name: str, value: str, test: Callable[[str], Condition]) -> Condition:
+        with suppress(ValueError, OverflowError):
+            if is_plain(value) and (each := search.alternatives(value)):
+                return or_(*map(test, each))
+        raise InvalidInput(
+            "invalid_search", f"{name} is empty, or has a value that cannot be read."
+        )
+
+    def _has_number(self, value: str) -> Condition:
+        system, number = search.token(value)
+        if system not in (None, self._system):
+            return false()
+        # With no number, a search for one patient would find them all.
+        if not number:
+            raise ValueError
+        own = PatientAlias.external_id.in_([number, trimmed(number)])
+        return Patient.id.in_(select(PatientAlias.patient_id).where(own))
+
+    def _within(
+        self,
+        column: InstrumentedAttribute[Any],
+        value: str,
+        cut: Callable[[datetime], date] = lambda at: at,
+    ) -> Condition:
+        span = search.span(value, self._zone)
+        has_begun, has_ended = column >= cut(span.start), column >= cut(span.end)
+        inside = and_(has_begun, ~has_ended)
+        return {
+            "eq": inside, "ne": ~inside, "ge": has_begun, "le": ~has_ended,
+            "gt": has_ended, "sa": has_ended, "lt": ~has_begun, "eb": ~has_begun,
+        }[span.prefix]  # fmt: skip
+
+
+def _is(column: InstrumentedAttribute[UUID], value: str) -> Condition:
+    try:
+        return column == UUID(value)
+    except ValueError:
+        return false()
+
+
+def _is_patient(reference: str) -> Condition:
+    return _is(Patient.id, reference.rpartition("Patient/")[2])
+
+
+def _has_urn(value: str) -> Condition:
+    system, urn = search.token(value)
+    return _is(FhirResource.id, urn) if system in (None, "urn:ietf:rfc:3986") else false()
+
+
+def _has_name(value: str) -> Condition:
+    return Patient.folded_name.contains(for_search(search.unescaped(value)), autoescape=True)
+
+
+def _has_token(column: InstrumentedAttribute[str], value: str) -> Condition:
+    system, code = search.token(value)
+    start = "|" if system is None else f" {system}|"
+    return column.contains(start + f"{code} " * bool(code), autoescape=True)

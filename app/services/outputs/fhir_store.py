@@ -1,0 +1,109 @@
+"""A searchable copy of each patient's FHIR resources, written when it is asked for."""
+
+import time
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import ColumnElement, Text, cast, select
+
+from app.domain.access import Caller
+from app.domain.errors import Unavailable
+from app.formats.fhir import rest
+from app.formats.fhir.codes import Json
+from app.services.access import clinics, keys
+from app.services.models import catalog
+from app.services.outputs import fhir, fhir_reports, views
+from app.services.runtime.context import Context
+from app.storage import exams, patients
+from app.storage.base import now
+from app.storage.database import Session
+from app.storage.tables import FhirResource, Misfiling, PatientEye
+
+_FORMAT = 1
+"""Raise this when a resource's content changes, so that stored ones are written again."""
+
+_PATIENCE_S = 20
+
+
+def bring_up_to_date(context: Context, caller: Caller, who: Collection[UUID] | None) -> None:
+    """Writes what has changed of these patients, or of all."""
+    until = time.monotonic() + _PATIENCE_S
+    with context.db.read(caller.clinic_id) as session:
+        system = clinics.identifier_system(session, caller)
+        method = catalog.serving(session, caller).for_histories().method
+        settings = _FORMAT, caller.catalog_revision, caller.timezone, system, method
+        basis = " " + keys.digest(repr(settings))[:16]
+        stale = select(PatientEye.patient_id).where(_is_stale(basis)).distinct()
+        waiting = session.scalars(
+            stale if who is None else stale.where(PatientEye.patient_id.in_(who))
+        ).all()
+    for done, patient_id in enumerate(waiting):
+        if time.monotonic() > until:
+            detail = f"{len(waiting) - done} patients' results are still being indexed. Ask again."
+            raise Unavailable("indexing", detail)
+        with context.write(caller.clinic_id) as session:
+            patients.lock(session, patient_id)
+            eyes = patients.eyes(session, patient_id)
+            _store(
+                session,
+                patient_id,
+                [r for eye in eyes for r in _of_eye(session, caller, eye, system)],
+            )
+            for eye in eyes:
+                eye.published = f"{eye.revision}{basis}"
+
+
+def _is_stale(basis: str) -> ColumnElement[bool]:
+    return PatientEye.published.is_distinct_from(cast(PatientEye.revision, Text) + basis)
+
+
+def _of_eye(session: Session, caller: Caller, eye: PatientEye, system: str) -> Iterator[Json]:
+    for row in (rows := exams.of_eye(session, eye.id)):
+        found = views.exam_view(session, caller, row)
+        pdf = (
+            f"v1/exams/{row.id}/report.pdf"
+            if found.exam.status.ended and not row.excluded
+            else None
+        )
+        yield from rest.standing_alone(
+            fhir_reports.of_exam(fhir.exam_report(row, found, system), found, None), pdf
+        )
+    if rows:
+        whole = views.eye_view(session, caller, eye)
+        report = fhir.history_report(session, eye, whole, system)
+        pdf = rest.eye_pdf(whole.history.patient_id, eye.side)
+        yield from rest.standing_alone(fhir_reports.of_history(report, whole, None), pdf)
+    misfilings = session.scalars(select(Misfiling).filter_by(eye_id=eye.id)).all()
+    yield from rest.standing_alone(fhir.retractions(session, caller, misfilings, system), None)
+
+
+def _store(session: Session, patient_id: UUID, resources: list[Json]) -> None:
+    """A resource that has not changed keeps its time, and one that has gone is withdrawn."""
+    stored = {
+        r.id: r for r in session.scalars(select(FhirResource).filter_by(patient_id=patient_id))
+    }
+    gone = {own_id: rest.withdrawn(row.content) for own_id, row in stored.items()}
+    new, at = [], now()
+    for own_id, content in (gone | {UUID(each["id"]): each for each in resources}).items():
+        issued = datetime.fromisoformat(content["issued"]) if "issued" in content else at
+        if (row := stored.get(own_id)) is None:
+            own = {"id": own_id, "patient_id": patient_id, "updated_at": issued, "version": 1}
+            new.append(own | _columns(content, issued))
+        elif content | {"issued": None} != row.content | {"issued": None}:
+            row.updated_at, row.version = issued if issued > row.updated_at else at, row.version + 1
+            for name, value in _columns(content, issued).items():
+                setattr(row, name, value)
+    session.insert_all(FhirResource, new)
+
+
+def _columns(content: Json, issued: datetime) -> Json:
+    effective = content.get("effectiveDateTime")
+    return {
+        "type": content["resourceType"],
+        "status": content.get("status", ""),
+        "codes": rest.tokens([content.get("code", {})]),
+        "categories": rest.tokens(content.get("category", [])),
+        "effective_at": datetime.fromisoformat(effective) if effective else issued,
+        "content": content,
+    }

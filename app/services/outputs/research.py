@@ -1,0 +1,205 @@
+"""A clinic's data for research, with pseudonyms in place of names and with its dates moved."""
+
+import csv
+import hmac
+import secrets
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+from uuid import UUID
+
+import numpy as np
+from sqlalchemy import select
+
+from app.analysis.kinds.topography import Topography
+from app.analysis.measurements.measurement import Measurement
+from app.domain.access import Caller
+from app.domain.errors import Conflict, InvalidInput
+from app.domain.exam import Exam
+from app.domain.inputs.filing import device_key
+from app.formats.grids.height_maps import read_height_map
+from app.reports import research_tables as tables
+from app.reports.measures import described
+from app.services.access import audit
+from app.services.history import histories
+from app.services.runtime.context import Context
+from app.storage import care, exams, files, patients
+from app.storage.database import Session
+from app.storage.tables import Clinic, ExamRow, Patient
+
+Rows = Iterator[tuple[str, Mapping[str, object]]]
+_OLDEST = 90
+_TEST_SETTINGS = (
+    "signal_quality",
+    "circle_mm",
+    "false_positive_rate",
+    "false_negative_rate",
+    "fixation_loss_rate",
+)
+
+
+@dataclass(frozen=True)
+class _Disguise:
+    """Pseudonyms and shifts, from a secret that never leaves the database."""
+
+    key: bytes
+
+    def name(self, what: str, value: object) -> str:
+        return f"{what}-{self._digest(what, value)[:8].hex()}" if value else ""
+
+    def words(self, what: str, text: str | None, vocabulary: str) -> str:
+        known = " ".join(tables.known_words(text or "", vocabulary))
+        return known or self.name(what, device_key(text))
+
+    def day(self, patient_id: UUID, day: date | None) -> date | None:
+        return day and day - timedelta(31 + int.from_bytes(self._digest("shift", patient_id)) % 300)
+
+    def _digest(self, what: str, value: object) -> bytes:
+        return hmac.digest(self.key, f"{what} {value}".encode(), "sha256")
+
+
+def export(context: Context, caller: Caller, folder: Path, study: str = "") -> int:
+    """Writes a whole new folder, or nothing. Returns the number of patients."""
+    if folder.exists() and any(folder.iterdir()):
+        raise Conflict("not_empty", f"{folder} is not empty. An export never overwrites a file.")
+    with context.write(caller.clinic_id, alone=True) as session:
+        clinic = session.get_one(Clinic, caller.clinic_id)
+        clinic.export_secret = clinic.export_secret or secrets.token_hex(32)
+        disguise = _Disguise(hmac.digest(clinic.export_secret.encode(), study.encode(), "sha256"))
+        everyone = session.scalars(select(Patient.id)).all()
+        if everyone:
+            audit.record(session, caller, "patient.exported", everyone)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".papilla-", dir=folder.parent) as parent:
+        (partial := Path(parent, "export")).mkdir(0o700)
+        (partial / "maps").mkdir()
+        writer = _Writer(context, disguise, partial)
+        # In the pseudonyms' order, since the order of arrival could tell who is who.
+        ordered = sorted(everyone, key=lambda each: disguise.name("patient", each))
+        _write(partial, (row for each in ordered for row in writer.patient(caller, each)))
+        partial.replace(folder.resolve())
+    return len(everyone)
+
+
+def _write(folder: Path, rows: Rows) -> None:
+    columns = {**tables.DICTIONARY, "dictionary": dict.fromkeys(("table", "column", "meaning"), "")}
+    with ExitStack() as stack:
+        writers, names = {}, set[str]()
+        for table, own in columns.items():
+            file = stack.enter_context(
+                (folder / f"{table}.csv").open("w", encoding="utf-8", newline="")
+            )
+            writers[table] = csv.DictWriter(file, list(own), extrasaction="ignore")
+            writers[table].writeheader()
+        for table, row in rows:
+            writers[table].writerow(row)
+            names |= {str(row["name"])} if table == "values" else set()
+        for name in sorted(names):
+            writers["value_names"].writerow(
+                dict(zip(columns["value_names"], (name, *described(name)), strict=True))
+            )
+        for table, own in tables.DICTIONARY.items():
+            for column, meaning in own.items():
+                writers["dictionary"].writerow(
+                    {"table": f"{table}.csv", "column": column, "meaning": meaning}
+                )
+
+
+@dataclass(frozen=True)
+class _Writer:
+    context: Context
+    disguise: _Disguise
+    folder: Path
+
+    def patient(self, caller: Caller, patient_id: UUID) -> Rows:
+        with self.context.db.snapshot(caller.clinic_id) as session:
+            if (patient := session.first(Patient, id=patient_id)) is None:
+                return
+            name = {"patient": self.disguise.name("patient", patient_id)}
+            yield "patients", name | {"sex": patient.sex}
+            for eye in patients.eyes(session, patient_id):
+                history = histories.view(session, eye, rows := exams.of_eye(session, eye.id))
+                own, is_current = name | {"eye": eye.side}, history.up_to_date
+                status = history.progression.status if is_current else None
+                yield "eyes", own | {"progression": status, "target_iop_mmhg": eye.target_iop_mmhg}
+                for found in history.progression.findings if is_current else ():
+                    yield "losses", own | self._moved(patient_id, vars(found))
+                for row, flags in zip(rows, history.exams, strict=True):
+                    yield from self._exam(session, row, own | {"noisy": flags.noisy})
+            for given in care.treatments_of(session, patient_id)[::-1]:
+                what = {"name": self.disguise.words("treatment", given.name, tables.TREATMENTS)}
+                yield "treatments", self._moved(patient_id, vars(given)) | name | what
+
+    def _moved(self, patient_id: UUID, row: Mapping[str, object]) -> dict[str, object]:
+        return {
+            k: self.disguise.day(patient_id, v) if isinstance(v, date) else v
+            for k, v in row.items()
+        }
+
+    def _exam(self, session: Session, row: ExamRow, known: Mapping[str, object]) -> Rows:
+        exam, inputs, hide = exams.view(row), exams.inputs_of(row), self.disguise
+        name, found, field = {"exam": hide.name("exam", row.id)}, exam.assessment, exam.visual_field
+        age = exam.age_years or exams.age_from_the_record(row)
+        stated = {
+            "day": hide.day(row.eye.patient_id, row.acquired_on),
+            "age_years": age and (_OLDEST if age >= _OLDEST else age),
+            "device": hide.name("device", device_key(exam.device)),
+            "operator": hide.name("operator", device_key(exam.operator)),
+            "manufacturer": hide.words("maker", exam.manufacturer, tables.MAKERS),
+            "strategy": hide.words("strategy", exam.strategy, tables.STRATEGIES),
+            "method": hide.words("method", exam.method, tables.METHODS),
+            "grid": field and field.grid,
+            "category": found and found.category,
+            "probability": found and found.probability,
+            "model": found and found.model and found.model.version,
+            "quality": exam.quality and exam.quality.verdict,
+            "quality_findings": exam.quality and " ".join(f.code for f in exam.quality.findings),
+            **exam.model_dump(include={"kind", "stimulus_size", "label", "excluded", "baseline"}),
+        }
+        saved = (
+            self._map(session, row, inputs, name["exam"]) if isinstance(inputs, Topography) else {}
+        )
+        yield "exams", {**name, **known, **stated, **saved}
+        yield from (("values", name | each) for each in _values(exam, inputs))
+        yield from (
+            ("field_points", name | vars(point)) for point in (field.points if field else ())
+        )
+        profile = getattr(inputs, "rnfl_profile_um", None) or ()
+        for n, um in enumerate(profile):
+            yield "rnfl_profiles", {**name, "degrees": round(360 * n / len(profile), 3), "um": um}
+
+    def _map(
+        self, session: Session, row: ExamRow, inputs: Topography, name: str
+    ) -> dict[str, object]:
+        """Saves the bare heights, since the uploaded file's header may name the patient."""
+        data = b"".join(files.parts(self.context.db, files.source_of(session, row.id)))
+        try:
+            scan = read_height_map(data, inputs)
+        except InvalidInput:
+            return {}
+        np.save(self.folder / (path := f"maps/{name}.npy"), scan.heights_um.astype(np.float32))
+        return {"map": path, "pixel_x_um": scan.pixel_x_um, "pixel_y_um": scan.pixel_y_um}
+
+
+def _values(exam: Exam, inputs: object) -> Iterator[dict[str, object]]:
+    sent: Mapping[str, object] = {}
+    if isinstance(inputs, Measurement):
+        sent = {
+            **inputs.standard_values,
+            **{name: getattr(inputs, name) for name in _TEST_SETTINGS},
+        }
+    indices = {
+        name: getattr(exam.visual_field, name, None) for name in ("md_db", "psd_db", "vfi_percent")
+    }
+    ours = {
+        **(exam.morphology or {}),
+        **(exam.stereometry.values if exam.stereometry else {}),
+        **indices,
+    }
+    for source, values in (("device", sent), ("papilla", ours)):
+        yield from (
+            {"source": source, "name": k, "value": v} for k, v in values.items() if v is not None
+        )

@@ -1,0 +1,31 @@
+"""Counts that every process of the service shares."""
+
+from datetime import datetime
+
+from sqlalchemy import case, delete
+from sqlalchemy.dialects import postgresql, sqlite
+
+from app.storage.base import now
+from app.storage.database import EVERY_CLINIC, Database
+from app.storage.tables import Counter
+
+
+def add(db: Database, key: str, amount: int, expires_at: datetime) -> int:
+    """Returns the new count. `expires_at` applies only if the count starts here."""
+    with db.write(EVERY_CLINIC) as session:
+        insert = (sqlite if session.dialect == "sqlite" else postgresql).insert(Counter)
+        is_live = Counter.expires_at > now()
+        changes = {
+            "count": case((is_live, Counter.count), else_=0) + amount,
+            "expires_at": case((is_live, Counter.expires_at), else_=insert.excluded.expires_at),
+        }
+        first = insert.values(key=key, count=amount, expires_at=expires_at)
+        added = first.on_conflict_do_update(index_elements=["key"], set_=changes)
+        return int(session.scalars(added.returning(Counter.count)).one())
+
+
+def clear(db: Database, key: str) -> None:
+    """Also drops every count that has expired."""
+    with db.write(EVERY_CLINIC) as session:
+        session.lock("counters")
+        session.execute(delete(Counter).where((Counter.key == key) | (Counter.expires_at < now())))

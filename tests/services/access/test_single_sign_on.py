@@ -1,0 +1,184 @@
+import time
+from urllib.parse import urlencode
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+
+from tests.provider import OTHER_KEY, SYSTEM, Provider
+from tests.services.outputs.test_cds import SERVICE, call
+
+PROVIDERS = "/v1/identity-providers"
+STAFF = {"sub": "7", "fhirUser": "Practitioner/7"}
+
+
+@pytest.fixture
+def provider():
+    with Provider() as running:
+        yield running
+
+
+@pytest.fixture
+def browser(clinic):
+    return TestClient(clinic.client.app, follow_redirects=False)
+
+
+@pytest.fixture
+def launch(clinic, provider, browser):
+    """Launches from the chart with this FHIR id."""
+    clinic.request("PATCH", "/v1/clinic", json={"identifier_system": SYSTEM})
+    base, provider.claims = f"{provider.url}/fhir", dict(STAFF)
+    clinic.post(PROVIDERS, **provider.settings(fhir_base_url=base, default_role="clinician"))
+    return lambda chart: browser.get(
+        way_back(browser, f"/smart/launch?{urlencode({'iss': base, 'launch': f'of-{chart}'})}")
+    )
+
+
+def way_back(browser, start):
+    away = browser.get(start)
+    assert away.status_code == 303, away.text
+    return httpx.get(away.headers["location"], trust_env=False).headers["location"]
+
+
+def start_of(clinic, provider, **settings):
+    return f"/ui/sign-in/{clinic.post(PROVIDERS, **provider.settings(**settings)).json()['id']}"
+
+
+def is_signed_in(browser):
+    return browser.get("/ui").status_code == 200
+
+
+def test_a_person_arrives_where_they_were_going_with_the_role_of_their_claims(
+    clinic, provider, browser
+):
+    start = start_of(clinic, provider, role_claim="realm.roles")
+    assert start in browser.get("/ui/sign-in").text
+    for groups, role in ((["it", "eye-doctors"], "admin"), ("eye-doctors", "clinician")):
+        provider.claims["realm"] = {"roles": groups}
+        back = way_back(browser, f"{start}?to=/ui/service")
+        assert browser.get(back).headers["location"] == "/ui/service"
+        (user,) = clinic.get("/v1/users").json()["items"]
+        assert (user["name"], user["role"]) == ("Simulated Clinician", role)
+    assert browser.get(back).status_code == 403
+    assert "s:1" not in clinic.get(PROVIDERS).text
+    clinic.request("DELETE", f"/v1/users/{user['id']}")
+    assert browser.get(way_back(browser, start)).status_code == 403
+    assert not is_signed_in(browser)
+
+
+@pytest.mark.parametrize(
+    "spoiled",
+    [
+        {"nonce": "another"},
+        {"nonce": None},
+        {"aud": "another"},
+        {"aud": ["papilla", "another"]},
+        {"azp": "another"},
+        {"iss": "https://elsewhere.test"},
+        {"exp": 1000},
+        {"exp": None},
+        {"iat": 2 * int(time.time())},
+        {"sub": None},
+        {"roles": ["other-clinic"]},
+        {"roles": {"it": 1}},
+    ],
+    ids=lambda spoiled: next(iter(spoiled)),
+)
+def test_a_token_with_a_wrong_claim_is_refused(clinic, provider, browser, spoiled):
+    provider.claims |= spoiled
+    assert browser.get(way_back(browser, start_of(clinic, provider))).status_code == 403
+    assert not is_signed_in(browser)
+
+
+@pytest.mark.parametrize(
+    ("key", "algorithm"),
+    [(OTHER_KEY, "RS256"), (None, "none"), ("s" * 40, "HS256")],
+    ids=["other", "none", "shared"],
+)
+def test_a_token_that_the_provider_did_not_sign_is_refused(
+    clinic, provider, browser, key, algorithm
+):
+    provider.key, provider.algorithm = key, algorithm
+    assert browser.get(way_back(browser, start_of(clinic, provider))).status_code == 403
+
+
+def test_an_answer_counts_only_in_the_browser_and_for_the_provider_that_asked(
+    clinic, provider, browser
+):
+    start, other = start_of(clinic, provider), start_of(clinic.neighbour(), provider)
+    back = way_back(browser, start)
+    assert TestClient(clinic.client.app).get(back).status_code == 403
+    for wrong in (back[:-1], back.replace(start, other), f"{back}&iss=https://elsewhere.test"):
+        assert browser.get(wrong).status_code == 403
+    assert browser.get(back).status_code == 303
+
+
+def test_a_user_of_another_clinic_at_the_same_provider_is_refused(clinic, provider, browser):
+    clinic.measured()
+    theirs = start_of(clinic.neighbour(), provider, client_id="theirs", roles={"south": "admin"})
+    provider.claims["roles"] = ["south"]
+    assert browser.get(way_back(browser, start_of(clinic, provider))).status_code == 403
+    assert browser.get(way_back(browser, theirs)).status_code == 303
+    assert browser.get("/ui/patients/A-1042").status_code == 404
+
+
+def test_deleting_or_changing_a_provider_ends_its_sign_ins(clinic, provider, browser):
+    path = f"{PROVIDERS}/{(start := start_of(clinic, provider)).split('/')[-1]}"
+    keeping_its_secret = {k: v for k, v in provider.settings().items() if k != "client_secret"}
+    for method, body in (("PUT", keeping_its_secret), ("DELETE", None)):
+        browser.get(way_back(browser, start))
+        assert is_signed_in(browser)
+        clinic.request(method, path, json=body)
+        assert not is_signed_in(browser)
+
+
+def test_only_a_registered_and_encrypted_issuer_is_contacted(clinic, provider, browser):
+    page = browser.get("/smart/launch", params={"iss": f"{provider.url}/fhir", "launch": "1"})
+    assert (page.status_code, "not registered" in page.text, provider.paths) == (404, True, [])
+    assert (
+        clinic.post(PROVIDERS, **provider.settings(issuer="http://receiver.test")).status_code
+        == 422
+    )
+    provider.metadata = {"issuer": "https://elsewhere.test"}
+    assert browser.get(start_of(clinic, provider)).status_code == 403
+
+
+def test_a_launch_opens_the_charts_patient_by_number_and_never_by_fhir_id(
+    clinic, provider, launch, browser
+):
+    for number in ("77", "A-1042"):
+        clinic.measured(patient_id=number, birth_date="1950-04-12")
+    provider.add_chart("77", "A-1042", birthDate="1950-04-12")
+    assert launch("77").headers["location"] == "/ui/patients/A-1042"
+    assert "Mark as reviewed" in browser.get("/ui/patients/A-1042").text
+    provider.add_chart("unknown", "B")
+    provider.add_chart("two", "77", "A-1042")
+    provider.add_chart("younger", "A-1042", birthDate="1980")
+    provider.charts["swapped"] = provider.charts["77"]
+    for chart, words in {
+        "unknown": "no record",
+        "two": "several patients",
+        "younger": "another birth date",
+        "swapped": "named no patient",
+        "": "named no patient",
+    }.items():
+        page = launch(chart).text
+        assert (words in page, "No patient has been opened" in page, "A-1042" in page) == (
+            True,
+            True,
+            False,
+        ), chart
+
+
+@pytest.mark.parametrize("user", ["Patient/77", "https://ehr.test/RelatedPerson/1", None])
+def test_a_launch_by_someone_who_is_not_staff_is_refused(provider, launch, browser, user):
+    provider.claims["fhirUser"] = user
+    assert (launch("77").status_code, is_signed_in(browser)) == (403, False)
+
+
+@pytest.mark.usefixtures("launch")
+def test_a_card_of_a_registered_ehr_links_by_smart(clinic, provider):
+    clinic.scored()
+    (card,) = clinic.post(SERVICE, **call(), fhirServer=f"{provider.url}/fhir/").json()["cards"]
+    (registered,) = clinic.get(PROVIDERS).json()["items"]
+    assert [(k["type"], k["url"]) for k in card["links"]] == [("smart", registered["launch_url"])]
