@@ -22,7 +22,7 @@ DICTIONARY: dict[str, dict[str, str]] = {
         "patient": "As in patients.csv.",
         "eye": "OD or OS.",
         "day": "The date, moved back by 31 to 330 days: the same for all of a patient's dates.",
-        "age_years": "At the exam. Any age over 89 is given as 90.",
+        "age_years": "At the exam. Any age over 89 is 90, and that patient's others are blank.",
         "kind": "The kind of exam.",
         "device": "A pseudonym.",
         "operator": "A pseudonym.",

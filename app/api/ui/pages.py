@@ -46,23 +46,24 @@ def worklist_page(request: Request, caller: Reader, context: Services) -> Respon
 def patient_page(request: Request, patient_id: Name, caller: Reader, context: Services) -> Response:
     current_id, eyes = views.of_patient(context, caller, patient_id)
     waiting = not all(eye.history.up_to_date for eye in eyes.values())
-    alike = merging.look_alikes(context, caller, current_id).items
+    alike = [] if caller.only_patient else merging.look_alikes(context, caller, current_id).items
     sides = {side: eyes.get(side) for side in Eye}
     return page(
         request, "patient", caller, patient_id=current_id, eyes=sides, waiting=waiting,
         record=records.get(context, caller, current_id),
-        look_alikes=[] if caller.only_patient else alike,
+        look_alikes=alike,
     )  # fmt: skip
 
 
 @router.get("/ui/exams/{exam_id}")
 def exam_page(request: Request, exam_id: UUID, caller: Reader, context: Services) -> Response:
     found, eye = views.of_exam_in_its_eye(context, caller, exam_id)
+    # The changes of a refiled exam name the patient whom it came from.
+    changes = [] if caller.only_patient else corrections.changes(context, caller, exam_id).items
     return page(
         request, "exam", caller,
         view=found, eye=eye, exam=found.exam, inputs=found.inputs.stored(),
-        changes=corrections.changes(context, caller, exam_id).items,
-        waiting=not eye.history.up_to_date,
+        changes=changes, waiting=not eye.history.up_to_date,
     )  # fmt: skip
 
 

@@ -55,6 +55,8 @@ class Report:
         """Adds an Observation. With no `value`, it is sent as absent."""
         if self.status == WITHDRAWN:
             value = {"dataAbsentReason": WITHDRAWN_VALUE}
+        elif self.status == "registered":
+            value = {"dataAbsentReason": codes.concept("Being scored", (_ABSENT, "temp-unknown"))}
         elif not any(v for k, v in value.items() if k.startswith("value")):
             absent = (_ABSENT, "error"), (codes.LOCAL, "cannot_assess")
             value = {**value, "dataAbsentReason": codes.concept("Cannot be assessed", *absent)}

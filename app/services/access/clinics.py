@@ -5,14 +5,15 @@ from typing import Annotated
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from app.domain.access import ActorKind, Caller, Scope
 from app.domain.errors import NotFound
 from app.domain.inputs.parsing import Name, parse_inputs
 from app.services.access import keys
+from app.storage.base import now
 from app.storage.database import EVERY_CLINIC, Database, Session
-from app.storage.tables import Actor, Clinic
+from app.storage.tables import Actor, Clinic, Patient
 
 known_zones = cache(available_timezones)
 
@@ -47,10 +48,13 @@ def get(db: Database, caller: Caller) -> ClinicSettings:
 
 
 def change(db: Database, caller: Caller, changes: ClinicSettings) -> ClinicSettings:
-    with db.write(caller.clinic_id) as session:
+    with db.write(caller.clinic_id, alone=True) as session:
         clinic = session.get_one(Clinic, caller.clinic_id)
+        system = clinic.identifier_system
         for name, value in changes.model_dump(exclude_unset=True).items():
             setattr(clinic, name, value)
+        if clinic.identifier_system != system:
+            session.execute(update(Patient).values(updated_at=now()))
         return ClinicSettings.model_validate(clinic)
 
 

@@ -39,23 +39,28 @@ def hashed(password: str) -> str:
         return _HASHER.hash(unicodedata.normalize("NFKC", password))
 
 
-def holders(db: Database, identity: str, password: str, people: Sequence[Actor]) -> list[Actor]:
-    """Those of `people` whose password this is. An unknown login takes as long, and counts too."""
+def holders(db: Database, asked_for: str, password: str, people: Sequence[Actor]) -> list[Actor]:
+    """Those of `people` whose password this is. Each counts wrong tries for themselves.
+
+    If there is nobody, the check takes as long, and the tries count under `asked_for`.
+    """
     until = now() + timedelta(minutes=_PAUSE_MINUTES)
-    if counters.add(db, _counter(identity), 1, until) > _TRIES:
+    found, is_paused = [], False
+    for person in list[Actor | None](people) or [None]:
+        counter = _counter(str(person.id) if person else asked_for)
+        if counters.add(db, counter, 1, until) > _TRIES:
+            is_paused = True
+        elif _matches((person and person.password_hash) or _of_nobody(), password) and person:
+            counters.add(db, counter, -1, until)
+            found.append(person)
+    if is_paused and not found:
         detail = f"There were too many wrong passwords. Wait {_PAUSE_MINUTES} minutes."
         raise TooMany("too_many_tries", detail)
-    if not people:
-        _matches(_of_nobody(), password)
-    found = [each for each in people if _matches(each.password_hash or _of_nobody(), password)]
-    if found:
-        # Only this try is taken back, or a namesake in another clinic could clear the others.
-        counters.add(db, _counter(identity), -1, until)
     return found
 
 
-def forgive(db: Database, identity: str) -> None:
-    counters.clear(db, _counter(identity))
+def forgive(db: Database, person: Actor) -> None:
+    counters.clear(db, _counter(str(person.id)))
 
 
 def _matches(stored: str, password: str) -> bool:
@@ -71,5 +76,5 @@ def _of_nobody() -> str:
     return hashed(new())
 
 
-def _counter(identity: str) -> str:
-    return f"passwords {keys.digest(identity)}"
+def _counter(whose: str) -> str:
+    return f"passwords {keys.digest(whose)}"

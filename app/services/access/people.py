@@ -107,15 +107,15 @@ def change(db: Database, caller: Caller, user_id: UUID, patch: UserPatch) -> Use
         person.password_hash = password_hash or person.password_hash
         if patch.disabled or patch.password:
             sign_out(session, person)
-    if patch.password and person.identity:
-        passwords.forgive(db, person.identity)
+    if patch.password:
+        passwords.forgive(db, person)
     return _view(person)
 
 
 def change_own_password(db: Database, caller: Caller, old: str, new: UserPatch) -> None:
     with db.read(caller.clinic_id) as session:
         person = _find(session, id=caller.actor_id)
-    if not (person.source_id or passwords.holders(db, person.identity or "", old, [person])):
+    if not (person.source_id or passwords.holders(db, "", old, [person])):
         raise InvalidInput("invalid_fields", "The present password is wrong.")
     change(db, caller, person.id, UserPatch(password=new.password))
 

@@ -35,8 +35,9 @@ def with_password(db: Database, login: str, password: str, clinic_name: str = ""
     with db.read(EVERY_CLINIC) as session:
         named = select(Actor).filter_by(identity=identity, revoked_at=None)
         every = session.scalars(named.order_by(Actor.created_at)).all()
-    wanted = [p for p in every if clinic_name.strip().casefold() in ("", p.clinic.name.casefold())]
-    found = passwords.holders(db, identity, password, wanted[:_MOST_NAMESAKES])
+    clinic_name = clinic_name.strip().casefold()[:200] if is_plain(clinic_name) else ""
+    wanted = [p for p in every if clinic_name in ("", p.clinic.name.casefold())]
+    found = passwords.holders(db, f"{identity} {clinic_name}", password, wanted[:_MOST_NAMESAKES])
     if found[1:]:
         raise Conflict("several_clinics", "You have this login in several clinics. Name one.")
     if found:

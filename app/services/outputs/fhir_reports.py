@@ -30,12 +30,12 @@ def status_of(exam: Exam, is_amended: bool | None) -> str:
 
 
 def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
-    """An exam's resources. A withdrawn report has the ids of the one it retracts, and no values."""
+    """An exam's resources. While it is withdrawn or scored again, they stay, with no values."""
     exam, is_withdrawn = view.exam, report.status == WITHDRAWN
     words = [f"{wording.headline(exam)}.", *wording.explanation(exam), *wording.cautions(view)]
     if exam.assessment and exam.assessment.model and not is_withdrawn:
         report.made_by(exam.assessment.model, wording.model(exam.assessment.model))
-    if exam.assessment or is_withdrawn:
+    if exam.assessment or is_withdrawn or report.issued:
         _results(report, exam, " ".join(words))
         for name, value in _values(view).items():
             _value(report, name, value, is_ours=exam.kind is Kind.VISUAL_FIELD)

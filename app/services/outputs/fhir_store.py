@@ -88,13 +88,21 @@ def _store(session: Session, patient_id: UUID, resources: list[Json]) -> None:
     for own_id, content in (gone | {UUID(each["id"]): each for each in resources}).items():
         issued = datetime.fromisoformat(content["issued"]) if "issued" in content else at
         if (row := stored.get(own_id)) is None:
-            own = {"id": own_id, "patient_id": patient_id, "updated_at": issued, "version": 1}
+            # Indexing a patient for the first time changes nothing about their results.
+            updated_at = at if stored else issued
+            own = {"id": own_id, "patient_id": patient_id, "updated_at": updated_at, "version": 1}
             new.append(own | _columns(content, issued))
-        elif content | {"issued": None} != row.content | {"issued": None}:
-            row.updated_at, row.version = issued if issued > row.updated_at else at, row.version + 1
+        elif _differs(content, row.content):
+            row.updated_at, row.version = at, row.version + 1
             for name, value in _columns(content, issued).items():
                 setattr(row, name, value)
     session.insert_all(FhirResource, new)
+
+
+def _differs(new: Json, old: Json) -> bool:
+    """A report that is issued again is new, as its PDF is. Its unchanged values are not."""
+    ignored = {} if new["resourceType"] == "DiagnosticReport" else {"issued": None}
+    return new | ignored != old | ignored
 
 
 def _columns(content: Json, issued: datetime) -> Json:

@@ -120,6 +120,7 @@ class _Writer:
                 return
             name = {"patient": self.disguise.name("patient", patient_id)}
             yield "patients", name | {"sex": patient.sex}
+            is_old = _reaches_oldest(exams.of_patient(session, patient_id))
             for eye in patients.eyes(session, patient_id):
                 history = histories.view(session, eye, rows := exams.of_eye(session, eye.id))
                 own, is_current = name | {"eye": eye.side}, history.up_to_date
@@ -128,7 +129,11 @@ class _Writer:
                 for found in history.progression.findings if is_current else ():
                     yield "losses", own | self._moved(patient_id, vars(found))
                 for row, flags in zip(rows, history.exams, strict=True):
-                    yield from self._exam(session, row, own | {"noisy": flags.noisy})
+                    age = _age(row)
+                    # An earlier age and the days between would give the later age away.
+                    shown = (_OLDEST if age and age >= _OLDEST else None) if is_old else age
+                    known = own | {"noisy": flags.noisy, "age_years": shown}
+                    yield from self._exam(session, row, known)
             for given in care.treatments_of(session, patient_id)[::-1]:
                 what = {"name": self.disguise.words("treatment", given.name, tables.TREATMENTS)}
                 yield "treatments", self._moved(patient_id, vars(given)) | name | what
@@ -142,10 +147,8 @@ class _Writer:
     def _exam(self, session: Session, row: ExamRow, known: Mapping[str, object]) -> Rows:
         exam, inputs, hide = exams.view(row), exams.inputs_of(row), self.disguise
         name, found, field = {"exam": hide.name("exam", row.id)}, exam.assessment, exam.visual_field
-        age = exam.age_years or exams.age_from_the_record(row)
         stated = {
             "day": hide.day(row.eye.patient_id, row.acquired_on),
-            "age_years": age and (_OLDEST if age >= _OLDEST else age),
             "device": hide.name("device", device_key(exam.device)),
             "operator": hide.name("operator", device_key(exam.operator)),
             "manufacturer": hide.words("maker", exam.manufacturer, tables.MAKERS),
@@ -182,6 +185,17 @@ class _Writer:
             return {}
         np.save(self.folder / (path := f"maps/{name}.npy"), scan.heights_um.astype(np.float32))
         return {"map": path, "pixel_x_um": scan.pixel_x_um, "pixel_y_um": scan.pixel_y_um}
+
+
+def _age(row: ExamRow) -> float | None:
+    return exams.age_of(row) or exams.age_from_the_record(row)
+
+
+def _reaches_oldest(rows: list[ExamRow]) -> bool:
+    """Whether the patient is over 89 at their last exam."""
+    last = max((row.acquired_on for row in rows), default=date.min)
+    ages = ((_age(row), (last - row.acquired_on).days / 365.25) for row in rows)
+    return any(age + years >= _OLDEST for age, years in ages if age)
 
 
 def _values(exam: Exam, inputs: object) -> Iterator[dict[str, object]]:

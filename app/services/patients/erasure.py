@@ -6,12 +6,15 @@ from sqlalchemy import delete, exists, select
 
 from app.domain.access import Caller
 from app.domain.job import Queue
+from app.formats.fhir import rest
+from app.formats.fhir.resources import WITHDRAWN
 from app.services.access import audit
 from app.services.exams import twins
 from app.services.models import catalog, management
 from app.services.patients import traces
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
+from app.storage.base import now
 from app.storage.database import Session
 from app.storage.tables import (
     ClinicModel,
@@ -51,10 +54,15 @@ def erase(context: Context, caller: Caller, number: str) -> None:
 
 
 def _unpublish_misfiled(session: Session, rows: Sequence[ExamRow]) -> None:
-    """Those under whom an exam was once filed may still have FHIR resources with its values."""
+    """Empties the FHIR resources of those under whom an exam was once filed.
+
+    The next read fills in those that still hold, and so only the exam's own stay withdrawn.
+    """
     misfilings = select(Misfiling).where(Misfiling.exam_id.in_([row.id for row in rows]))
     for patient_id in {each.eye.patient_id for each in session.scalars(misfilings)}:
-        session.execute(delete(FhirResource).filter_by(patient_id=patient_id))
+        for row in session.scalars(select(FhirResource).filter_by(patient_id=patient_id)):
+            row.content, row.status = rest.withdrawn(row.content), WITHDRAWN
+            row.updated_at, row.version = now(), row.version + 1
         for eye in patients.eyes(session, patient_id):
             eye.published = None
 

@@ -18,6 +18,7 @@ from app.services.notify import events
 from app.services.patients import treatments
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
+from app.storage.base import now
 from app.storage.database import Session
 from app.storage.tables import (
     AuditEvent,
@@ -92,7 +93,7 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
             layers.score_again(session, exam, Queue.SCORING)
         elif changed:
             events.about_exam(session, EventType.EXAM_AMENDED, exam, changed)
-    new.stated = (old.stated or {}) | (new.stated or {})
+    new.stated, new.updated_at = (old.stated or {}) | (new.stated or {}), now()
     identity.refresh(session, new)
     if old.birth_date != new.birth_date:
         identity.score_at_new_age(session, moving)

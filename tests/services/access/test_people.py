@@ -115,3 +115,14 @@ def test_a_person_changes_their_password_but_cannot_lock_themselves_out(clinic, 
         form = csrf | {"present": present, "password": new, "again": new}
         assert browser.post("/ui/account", data=form).status_code == status
     assert [sign_in(clinic, login, each)[1] for each in (user["password"], PASSWORD)] == [401, 303]
+
+
+def test_one_clinic_can_neither_lock_nor_unlock_anothers_namesake(clinic, login):
+    add(clinic, login)
+    path = f"/v1/users/{add(other := clinic.neighbour(), login)['id']}"
+    assert [sign_in(other, login, "wrong", clinic=other.name)[1] for _ in range(6)][-1] == 429
+    assert sign_in(clinic, login, clinic=clinic.name)[1] == 303
+    for _ in range(5):
+        sign_in(clinic, login, "wrong", clinic=clinic.name)
+    other.request("PATCH", path, json={"password": "another long password"})
+    assert sign_in(clinic, login, clinic=clinic.name)[1] == 429

@@ -198,3 +198,19 @@ def test_only_the_hooks_answer_another_origin(client):
         for path in (SERVICE, "/v1/exams")
     ]
     assert allowed == ["*", None]
+
+
+def test_a_cards_link_does_not_show_whom_an_exam_was_first_filed_under(clinic, cards):
+    clinic.scored()
+    exam = clinic.measured(patient_id="OTHER-777", patient_name="Simulated Other")
+    clinic.patch(exam, patient_id="A-1042")
+    clinic.work()
+    (browser := TestClient(clinic.client.app)).get(cards()[0]["links"][0]["url"])
+    path = f"/ui/exams/{exam['id']}"
+    assert "OTHER-777" in clinic.browser()[0].get(path).text
+    shown = browser.get(path).text
+    assert [each in shown for each in ("A-1042", "OTHER-777", "Simulated Other")] == [
+        True,
+        False,
+        False,
+    ]

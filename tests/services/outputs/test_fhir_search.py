@@ -164,3 +164,47 @@ def test_erasure_clears_the_copy_under_a_patient_it_was_misfiled_with(clinic, as
     clinic.patch(exam, patient_id="B")
     clinic.request("DELETE", "/v1/patients/B")
     assert "87.654" not in clinic.everything_stored()
+    assert {each["status"] for each in matches(ask, "Observation")} == {"entered-in-error"}
+    assert matches(ask, "Observation", code=GLOBAL_RNFL)[0]["meta"]["versionId"] == "2"
+
+
+def test_values_that_wait_to_be_scored_again_are_not_withdrawn(clinic, ask):
+    exam = clinic.measured()
+    before = {each["id"] for each in matches(ask, "Observation", date="2024-03-05")}
+    clinic.patch(exam, values={"rnfl_n_um": 85})
+    waiting = matches(ask, "Observation", date="2024-03-05")
+    assert before == {each["id"] for each in waiting}
+    assert "entered-in-error" not in {each["status"] for each in waiting}
+    (rnfl_g,) = matches(ask, "Observation", code=GLOBAL_RNFL)
+    assert (rnfl_g["status"], "valueQuantity" in rnfl_g) == ("registered", False)
+
+
+def test_a_copy_kept_by_polling_stays_the_same_as_the_original(clinic, ask):
+    kinds, copy, since = ("Patient", "Observation", "DiagnosticReport"), {}, datetime.now(UTC)
+
+    def everything(**params):
+        return {r["id"]: r for kind in kinds for r in matches(ask, kind, _count=200, **params)}
+
+    exam, *_ = (
+        clinic.measured(acquired_at=f"202{n}-01-01", values=rnfl(1 - n / 50)) for n in range(3)
+    )
+    for other in "BC":
+        clinic.measured(patient_id=other, eye="OS", acquired_at=f"20{ord(other) - 50}-01-01")
+    for change in (
+        lambda: None,
+        *(lambda um=um: clinic.patch(exam, values={"rnfl_n_um": um}) for um in (85, 86, 87)),
+        lambda: clinic.request(
+            "PATCH", "/v1/clinic", json={"identifier_system": "urn:oid:2.999.2"}
+        ),
+        *(
+            lambda n=n: clinic.post(f"/v1/patients/{n}/merge", into="A-1042", reason="r")
+            for n in "BC"
+        ),
+    ):
+        change()
+        clinic.work()
+        copy |= everything(_lastUpdated=f"gt{since.isoformat()}")
+        since = datetime.now(UTC)
+        assert everything().items() <= copy.items()
+        report = clinic.get(f"/v1/exams/{exam['id']}/fhir").json()["entry"][0]["resource"]
+        assert copy[report["id"]]["issued"] == report["issued"]

@@ -100,3 +100,9 @@ def test_values_maps_and_intervals_are_kept_and_pseudonyms_last_within_a_study(
     assert clinic.get("/v1/audit-events").json()["items"][0]["action"] == "patient.exported"
     with pytest.raises(Conflict):
         export("1")
+
+
+def test_an_age_over_89_cannot_be_worked_out_from_an_earlier_one(clinic, export):
+    for day in ("2012-03-05", "2024-03-05"):
+        clinic.measure(acquired_at=day, birth_date="1925-06-17", age_years=None)
+    assert [row["age_years"] for row in export("out")["exams"]] == ["", "90"]
