@@ -24,7 +24,8 @@ from app.analysis.progression.outlook import prospects
 from app.analysis.progression.readings.measures import FIELD, RNFL
 from app.analysis.progression.readings.pointwise import poplr
 from app.domain.history import SEVERE_MD_DB
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.reports.model_cards.evaluation import markdown_table
 from app.services.models import training
 from app.services.offline import series

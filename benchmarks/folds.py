@@ -9,7 +9,7 @@ from app.analysis.topography.scoring import analyse
 from app.domain.height_map import HeightMap
 from app.domain.results import ModelInfo
 from app.formats.tables.manifest import read_manifest
-from app.services.intake.uploads import read_local
+from app.services.intake.reading import read_local
 from app.services.models import bundles
 from app.services.offline.files import read_cases
 from app.training.cohort import Cohort

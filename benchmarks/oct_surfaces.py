@@ -16,7 +16,7 @@ from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
 from app.reports.model_cards.evaluation import markdown_table
 from app.services.intake import reading
-from app.services.intake.uploads import read_local
+from app.services.intake.reading import read_local
 from app.services.offline.samples import dicom_files, vol_files
 from benchmarks.folds import out_of_fold
 from benchmarks.rescans import axes_um, rescan

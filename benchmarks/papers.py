@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 from joblib import parallel_config
 
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.reports.model_cards.evaluation import by_order_table, counted, interval, markdown_table
 from app.services.models import bundles
 from app.services.offline import files

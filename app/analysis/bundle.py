@@ -12,7 +12,8 @@ from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.inputs.parsing import Name
 from app.domain.models.performance import TrainingRecord
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.domain.results import ModelInfo
 
 AnyModel = (

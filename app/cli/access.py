@@ -5,13 +5,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli.database import migrated_database
+from app.cli.opening import migrated_database
 from app.domain.access import Role, Scope
-from app.domain.inputs.parsing import parse_stated
-from app.services.access import clinics as clinic_service
-from app.services.access import keys as service
-from app.services.access import passwords, people
-from app.settings import Settings
 
 keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
 users = typer.Typer(help="Create, list and disable people.", no_args_is_help=True)
@@ -24,14 +19,18 @@ def create(
     scope: Annotated[list[Scope] | None, typer.Option(help="Default: upload and read.")] = None,
 ) -> None:
     """Print a new key. It cannot be shown again."""
-    with migrated_database(Settings()) as db:
+    from app.services.access import keys as service
+
+    with migrated_database() as db:
         typer.echo(service.create(db, clinic, scope or [Scope.UPLOAD, Scope.READ]))
 
 
 @keys.command("list")
 def list_keys() -> None:
     """Print each key's first characters, clinic, scopes, date and state."""
-    with migrated_database(Settings()) as db:
+    from app.services.access import keys as service
+
+    with migrated_database() as db:
         for key in service.list_all(db):
             state = f"revoked {key.revoked_at:%Y-%m-%d}" if key.revoked_at else "active"
             columns = key.prefix, key.clinic, ",".join(key.scopes), f"{key.created_at:%Y-%m-%d}"
@@ -41,7 +40,9 @@ def list_keys() -> None:
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="The key, or its first characters.")]) -> None:
     """Stop a key from working, at once."""
-    with migrated_database(Settings()) as db:
+    from app.services.access import keys as service
+
+    with migrated_database() as db:
         service.revoke(db, key)
     typer.echo("Revoked.")
 
@@ -59,10 +60,14 @@ def create_user(
     password_stdin: FromStdin = False,
 ) -> None:
     """Add a person, and print their password. It cannot be shown again."""
+    from app.domain.inputs.parsing import parse_stated
+    from app.services.access import clinics as clinic_service
+    from app.services.access import people
+
     password = _password(password_stdin)
     stated = {"login": login, "role": role, "name": name, "password": password}
     wanted = parse_stated(people.NewUser, stated)
-    with migrated_database(Settings()) as db:
+    with migrated_database() as db:
         people.create(db, clinic_service.operator(db, clinic, may_be_new=True), wanted)
     typer.echo("Created." if password_stdin else password)
 
@@ -70,7 +75,10 @@ def create_user(
 @users.command("list")
 def list_users(clinic: Clinic) -> None:
     """Print each person's login, name, role and state."""
-    with migrated_database(Settings()) as db:
+    from app.services.access import clinics as clinic_service
+    from app.services.access import people
+
+    with migrated_database() as db:
         for user in people.list_all(db, clinic_service.operator(db, clinic)).items:
             state = "disabled" if user.disabled else "active"
             typer.echo("\t".join([user.login, user.name or "", user.role, state]))
@@ -98,12 +106,18 @@ def reset_password(login: str, clinic: Clinic, password_stdin: FromStdin = False
 
 
 def _password(from_stdin: bool) -> str:
+    from app.services.access import passwords
+
     return sys.stdin.readline().rstrip("\r\n") if from_stdin else passwords.new()
 
 
 def _change(clinic: str, login: str, **changes: object) -> None:
+    from app.domain.inputs.parsing import parse_stated
+    from app.services.access import clinics as clinic_service
+    from app.services.access import people
+
     patch = parse_stated(people.UserPatch, changes)
-    with migrated_database(Settings()) as db:
+    with migrated_database() as db:
         operator = clinic_service.operator(db, clinic)
         people.change(db, operator, people.with_login(db, operator, login).id, patch)
 
@@ -111,7 +125,9 @@ def _change(clinic: str, login: str, **changes: object) -> None:
 @clinics.command("list")
 def list_clinics() -> None:
     """Print each clinic and its time zone."""
-    with migrated_database(Settings()) as db:
+    from app.services.access import clinics as clinic_service
+
+    with migrated_database() as db:
         for name, timezone in clinic_service.timezones(db).items():
             typer.echo(f"{name}\t{timezone}")
 
@@ -119,5 +135,7 @@ def list_clinics() -> None:
 @clinics.command()
 def set_timezone(clinic: str, timezone: str) -> None:
     """Set the zone, such as Europe/Berlin, of later uploads whose time names none."""
-    with migrated_database(Settings()) as db:
+    from app.services.access import clinics as clinic_service
+
+    with migrated_database() as db:
         clinic_service.set_timezone(db, clinic, timezone)

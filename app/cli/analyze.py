@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from app.domain.errors import PapillaError
-from app.domain.exam import Exam
-from app.domain.results import NOTICE
+
+if TYPE_CHECKING:
+    from app.domain.exam import Exam
 
 Text = str | None
 
@@ -42,6 +43,7 @@ def analyze(
     as_json: Annotated[bool, typer.Option("--json", help="Print an exam object a line.")] = False,
 ) -> None:
     """Score height maps with no server. Exits with 1 if any file could not be read."""
+    from app.domain.results import NOTICE
     from app.formats.tables.manifest import read_manifest
     from app.services.models import bundles
     from app.services.offline.files import analyse_file
@@ -77,7 +79,7 @@ def analyze(
     raise typer.Exit(1 if refused else 0)
 
 
-def _in_words(path: Path, exam: Exam) -> str:
+def _in_words(path: Path, exam: "Exam") -> str:
     assert exam.assessment
     assert exam.quality
     line = f"{path} ({exam.eye}): {exam.assessment.category.replace('_', ' ')}"

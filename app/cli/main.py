@@ -3,14 +3,12 @@
 import sys
 
 import typer
-from pydantic import ValidationError
 
 from app.cli import access, analyze, database, models, serving, upload
 from app.domain.errors import PapillaError
-from app.domain.inputs.parsing import describe_fault
 
 cli = typer.Typer(
-    help="Glaucoma decision support from optic-disc topographies.",
+    help="Glaucoma decision support from optic discs, OCT and visual fields.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -38,11 +36,6 @@ cli.add_typer(access.clinics, name="clinics")
 def main() -> None:
     try:
         cli()
-    except ValidationError as error:
-        if error.title != "Settings":
-            raise
-        typer.echo(f"Error: the setting {describe_fault(error.errors()[0])}", err=True)
-        sys.exit(1)
     except (PapillaError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from app.cli.progress import progress_bars
-from app.domain.inputs.parsing import parse_inputs
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
 
 if TYPE_CHECKING:
     from app.analysis.bundle import Provenance
@@ -48,6 +47,8 @@ def train(
     ] = "morphology",
 ) -> None:
     """Train a bundle from labelled data, and evaluate it by nested folds."""
+    from app.domain.inputs.parsing import parse_inputs
+    from app.domain.models.recipes import Options
     from app.reports.model_cards.evaluation import training_report
     from app.services.models import training
 
@@ -78,6 +79,8 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Measure a bundle on patients that it has not seen, and write a report with plots."""
+    from app.domain.inputs.parsing import parse_inputs
+    from app.domain.models.recipes import Options
     from app.services.models import bundles, evaluation
 
     found, count = bundles.find(bundle), parse_inputs(Options, {"folds": folds}).folds

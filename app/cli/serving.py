@@ -9,38 +9,44 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.database import migrated_database
+from app.cli.opening import migrated_database, read_settings
 from app.domain.access import Scope
 from app.domain.errors import InvalidInput, Unavailable
 from app.domain.job import Queue
-from app.services.access import keys
-from app.services.runtime import logs
-from app.services.runtime.context import Context
-from app.settings import Settings
+
+if TYPE_CHECKING:
+    from app.services.runtime.context import Context
+    from app.settings import Settings
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")]
 
 
 def serve(host: str = "127.0.0.1", port: Port = 8000) -> None:
     """Migrate the database, then serve. With no broker, run the jobs too."""
+    from app.services.access import keys
 
-    def announce(context: Context, url: str) -> None:
+    def announce(context: "Context", url: str) -> None:
         if key := keys.create_first(context.db):
             typer.echo(f"First admin key, of the clinic '{keys.FIRST_CLINIC}', shown once: {key}")
         typer.echo(f"Papilla is at {url}, with its pages at /ui and its API described at /docs")
 
-    _serve(Settings(), host, port, announce)
+    _serve(read_settings(), host, port, announce)
 
 
 def demo(port: Port = 8000) -> None:
     """Serve a throwaway database of simulated patients."""
+    from app.services.access import keys
     from app.services.operations import demo as simulated
+    from app.services.runtime import logs
 
-    def announce(context: Context, url: str) -> None:
+    # The log of every request and job would push the link off the screen.
+    os.environ.setdefault(logs.LEVEL, "WARNING")
+
+    def announce(context: "Context", url: str) -> None:
         key = keys.create(context.db, "Simulated clinic", [Scope.ADMIN])
         simulated.populate(context, keys.authenticate(context.db, key), folder)
         sample = folder / "simulated-disc.npy"
@@ -60,7 +66,7 @@ def demo(port: Port = 8000) -> None:
 
     with tempfile.TemporaryDirectory(prefix="papilla-demo-") as name:
         folder = Path(name)
-        settings = Settings(data_dir=folder, database_url=None, broker_url=None)
+        settings = read_settings(data_dir=folder, database_url=None, broker_url=None)
         _serve(settings, "127.0.0.1", port, announce)
 
 
@@ -69,9 +75,10 @@ def worker(
     queue: Annotated[list[Queue] | None, typer.Option(help="Default: every queue.")] = None,
 ) -> None:
     """Run jobs as a Celery worker, and resend those that the broker lost."""
+    from app.services.runtime import logs
     from workers import celery_worker
 
-    settings = Settings()
+    settings = read_settings()
     if settings.broker_url is None:
         raise InvalidInput(
             "invalid_setting",
@@ -84,11 +91,13 @@ def worker(
 
 
 def _serve(
-    settings: Settings, host: str, port: int, announce: Callable[[Context, str], None]
+    settings: "Settings", host: str, port: int, announce: Callable[["Context", str], None]
 ) -> None:
     from app.api.application import create_app
     from app.api.server import Server
     from app.services.operations import jobs
+    from app.services.runtime import logs
+    from app.services.runtime.context import Context
     from workers.broker import Publisher
     from workers.embedded import EmbeddedRunner
 

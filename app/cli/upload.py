@@ -1,13 +1,12 @@
 """`papilla upload` and `papilla samples`."""
 
-import ssl
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from app.cli.opening import read_settings
 from app.cli.progress import progress_bars
-from app.settings import Settings
 
 
 def upload(
@@ -25,6 +24,8 @@ def upload(
     parallel: Annotated[int, typer.Option(min=1, max=32, help="Uploads at a time.")] = 4,
 ) -> None:
     """Send an archive as backfill. Run it again to resume. Exits with 1 if anything was refused."""
+    import ssl
+
     import httpx
 
     from app.services.offline import archive, listing
@@ -34,7 +35,7 @@ def upload(
     if not all("=" in each for each in field or ()):
         raise typer.BadParameter("Write each as NAME=VALUE.", param_hint="--field")
     entries = listing.entries(paths, dict(each.split("=", 1) for each in field or ()))
-    journal = Settings().data_dir.expanduser() / "uploaded.txt"
+    journal = read_settings().data_dir.expanduser() / "uploaded.txt"
     headers = {"Authorization": f"Bearer {key.strip()}"}
     # The system's certificates, since a hospital usually has an authority of its own.
     trusted = ssl.create_default_context()

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from ftfy import guess_bytes
-
 from app.domain.errors import InvalidInput
 
 
 def decoded(data: bytes, encoding: str | None) -> str:
+    from ftfy import guess_bytes
+
     try:
         return (data.decode(encoding) if encoding else guess_bytes(data)[0]).removeprefix("\ufeff")
     except (UnicodeError, LookupError):

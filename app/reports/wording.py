@@ -8,7 +8,7 @@ from datetime import date
 from app.domain.exam import Exam, Kind, Status
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason, Progression
-from app.domain.models.recipes import Recipe
+from app.domain.models.recipe_names import Recipe
 from app.domain.patient import Person
 from app.domain.results import Action, Assessment, Category, ModelInfo, Verdict
 from app.domain.treatment import Treatment

@@ -12,7 +12,7 @@ from app.domain.inputs.imports import ImportInputs
 from app.formats import archives
 from app.formats.contents import read_contents
 from app.services.intake import reading
-from app.services.intake.uploads import read_local
+from app.services.intake.reading import read_local
 from app.services.offline.samples.writing import write_samples
 from tests import dicoms, exports
 from tests.formats.devices.test_oct_scans import surface

@@ -1,28 +1,15 @@
-"""What can be trained, and with which options."""
+"""The options and limits of training."""
 
-from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.domain.exam import Kind
 from app.domain.inputs.measurements import MeasuredKind
+from app.domain.models.recipe_names import Recipe
 
 MIN_PATIENTS_PER_CLASS = 20
 MAX_CASES = 10_000
-
-
-class Recipe(StrEnum):
-    ZERNIKE = "zernike"
-    SUBTYPES = "subtypes"
-    RIM = "rim"
-    HRT = "hrt"
-    OCT = "oct"
-    SEVERITY = "severity"
-    POLARIMETRY = "polarimetry"
-    FIELDS = "fields"
-    PROGRESSION = "progression"
-    NOISE = "noise"
 
 
 _READS = {

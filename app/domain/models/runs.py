@@ -9,7 +9,8 @@ from pydantic import Field
 
 from app.domain.inputs.parsing import Name
 from app.domain.models.performance import Estimate, Evaluation
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.domain.results import Category
 
 LEAST_VALIDATED_PATIENTS = 30

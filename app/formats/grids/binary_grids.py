@@ -1,13 +1,13 @@
-"""Height maps in binary files. Each reader checks the header before it decompresses anything."""
+"""Height maps in binary files. Each reader checks the header before it decompresses anything.
+
+Each imports its library when it is first used, which keeps `papilla analyze` quick to start.
+"""
 
 import io
 import struct
 import zlib
 
 import numpy as np
-import scipy.io
-import tifffile
-from PIL import PngImagePlugin
 
 from app.domain.errors import InvalidInput, TooLarge
 from app.domain.inputs.limits import MAX_FILE_BYTES, MIN_SIDE
@@ -29,6 +29,8 @@ def read_npy(data: bytes) -> Grid:
 
 
 def read_png(data: bytes) -> Grid:
+    from PIL import PngImagePlugin
+
     with PngImagePlugin.PngImageFile(io.BytesIO(data)) as image:
         if image.mode != "I;16":
             raise picture("an 8-bit" if image.mode in ("1", "L", "LA") else "a colour")
@@ -39,6 +41,8 @@ def read_png(data: bytes) -> Grid:
 
 
 def read_tiff(data: bytes) -> Grid:
+    import tifffile
+
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         page = tiff.pages.first
         if page.samplesperpixel > 1:
@@ -70,6 +74,8 @@ def _limit_mat_inflation(data: bytes) -> None:
 
 
 def read_mat(data: bytes) -> Grid:
+    import scipy.io
+
     _limit_mat_inflation(data)
     maps = {
         name: shape

@@ -2,7 +2,7 @@
 
 import hashlib
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,10 +11,13 @@ from app.analysis.topography.quality.anatomy import AnatomyGate
 from app.analysis.topography.quality.fovea import lacks_a_disc
 from app.analysis.topography.scoring import screen
 from app.domain.errors import InvalidInput, TooLarge
+from app.domain.height_map import HeightMap
 from app.domain.inputs.devices import Instance
 from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.limits import MAX_EXAMS, MAX_FILE_BYTES, require_within_limit
-from app.domain.inputs.scans import ScanInputs
+from app.domain.inputs.merge_inputs import Values, checked, described
+from app.domain.inputs.parsing import parse_inputs
+from app.domain.inputs.scans import CheckInputs, ScanInputs
 from app.domain.results import Quality
 from app.formats import archives, dicom
 from app.formats.contents import head_of, read_contents
@@ -50,6 +53,22 @@ def local_bytes(path: Path) -> bytes:
     except OSError as error:
         raise InvalidInput("unreadable_file", f"{error.strerror}.") from None
     return data
+
+
+def read_local(path: Path, sent: Mapping[str, object]) -> tuple[HeightMap, CheckInputs, Values]:
+    """Reads a local map, using no device profile: the map, its inputs, and all known fields."""
+    data = local_bytes(path)
+    own = instances_in(data)[0] if has_header(data) else None
+    values = described(checked(sent), own)
+    return read_height_map(data, inputs := unfiled(values)), inputs, values
+
+
+def unfiled(values: Values) -> CheckInputs:
+    if "kind" in values:
+        detail = "The file holds measurements, not a height map. Send it to /v1/imports."
+        raise InvalidInput("not_a_height_map", detail)
+    filing = "patient_id", "acquired_at"
+    return parse_inputs(CheckInputs, {k: v for k, v in values.items() if k not in filing})
 
 
 def has_header(head: bytes) -> bool:

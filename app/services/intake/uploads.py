@@ -8,16 +8,14 @@ from app.analysis import kinds
 from app.analysis.kinds.topography import Topography
 from app.domain.access import Caller
 from app.domain.errors import InvalidInput
-from app.domain.height_map import HeightMap
 from app.domain.inputs.devices import Instance, identity_of
 from app.domain.inputs.limits import require_within_limit
 from app.domain.inputs.merge_inputs import Values, checked, described
-from app.domain.inputs.parsing import is_plain, parse_inputs
-from app.domain.inputs.scans import CheckInputs
+from app.domain.inputs.parsing import is_plain
 from app.domain.results import Quality
 from app.formats import dicom
 from app.formats.contents import head_of
-from app.formats.grids.height_maps import read_height_map, require_map_format
+from app.formats.grids.height_maps import require_map_format
 from app.services.intake import devices, reading, submissions
 from app.services.intake.submissions import Arrival, Receipt
 from app.services.models import catalog
@@ -58,18 +56,10 @@ def arrivals(context: Context, caller: Caller, sent: Sent, path: Path) -> list[A
 
 
 def check_quality(context: Context, caller: Caller, sent: Sent, path: Path) -> Quality:
-    inputs = _unfiled(_described(context, caller, sent, _headers(context, path)[0]))
+    inputs = reading.unfiled(_described(context, caller, sent, _headers(context, path)[0]))
     with context.db.read(caller.clinic_id) as session:
         gate = catalog.serving(session, caller).topography().model.gate
     return context.readers.run(reading.quality, path, inputs, gate)
-
-
-def read_local(path: Path, sent: Sent) -> tuple[HeightMap, CheckInputs, Values]:
-    """Reads a local map, using no device profile: the map, its inputs, and all known fields."""
-    data = reading.local_bytes(path)
-    header = reading.instances_in(data)[0] if reading.has_header(data) else None
-    values = described(checked(sent), header)
-    return read_height_map(data, inputs := _unfiled(values)), inputs, values
 
 
 def _arrival(
@@ -89,14 +79,6 @@ def _arrival(
 def _headers(context: Context, path: Path) -> Sequence[Instance | None]:
     has_header = reading.has_header(head_of(path))
     return context.readers.run(reading.header, path) if has_header else [None]
-
-
-def _unfiled(values: Values) -> CheckInputs:
-    if "kind" in values:
-        detail = "The file holds measurements, not a height map. Send it to /v1/imports."
-        raise InvalidInput("not_a_height_map", detail)
-    filing = "patient_id", "acquired_at"
-    return parse_inputs(CheckInputs, {k: v for k, v in values.items() if k not in filing})
 
 
 def _described(context: Context, caller: Caller, sent: Sent, instance: Instance | None) -> Values:

@@ -20,7 +20,7 @@ from app.domain.errors import Conflict
 from app.domain.exam import Kind, Page, Status
 from app.domain.job import JobKind, Queue
 from app.domain.models.performance import Estimate, TrainingRecord
-from app.domain.models.recipes import Recipe
+from app.domain.models.recipe_names import Recipe
 from app.domain.models.runs import Validation
 from app.formats.bundles import BundleFiles, read_bundle
 from app.reports.model_cards.card import model_card

@@ -10,7 +10,7 @@ from app.domain.errors import Conflict, InvalidInput
 from app.domain.exam import Kind, Page, Status
 from app.domain.inputs.filing import device_key
 from app.domain.job import Claim, JobKind, Queue
-from app.domain.models.recipes import Recipe
+from app.domain.models.recipe_names import Recipe
 from app.domain.models.runs import Run, RunRequest, RunStatus
 from app.services.models import catalog
 from app.services.runtime.context import Context

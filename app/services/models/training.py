@@ -7,7 +7,8 @@ from app.analysis.bundle import AnyBundle, Bundle, Provenance
 from app.analysis.case import Case
 from app.analysis.topography.frame import FRAME
 from app.domain.errors import Conflict, InvalidInput
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.formats.bundles import ARRAYS, CARD, MANIFEST, BundleFiles, write_bundle
 from app.reports.model_cards.card import model_card
 from app.training.evaluation.nested import Progress

@@ -10,7 +10,8 @@ from app.analysis.bundle import AnyBundle, Provenance
 from app.analysis.case import Case
 from app.domain.errors import InvalidInput, NotFound
 from app.domain.job import Claim
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.domain.models.runs import RunRequest, RunStatus, Validation
 from app.services.models import catalog, clinic_cases, evaluation, management, runs, training
 from app.services.runtime.context import Context

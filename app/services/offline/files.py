@@ -22,8 +22,7 @@ from app.domain.inputs.parsing import parse_inputs
 from app.domain.inputs.scans import CheckInputs, UploadInputs
 from app.formats.tables.manifest import Entry, is_manifest, read_manifest
 from app.formats.tables.measurement_tables import read_measurements
-from app.services.intake.reading import local_bytes
-from app.services.intake.uploads import read_local
+from app.services.intake.reading import local_bytes, read_local
 from app.services.models import bundles
 
 _NO_LABEL = "label must be healthy or glaucoma."

@@ -2,11 +2,15 @@
 
 import json
 import logging
+import os
 import traceback
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from app.domain.job import request_id
+
+LEVEL = "PAPILLA_LOG_LEVEL"
+"""The variable that, set to WARNING, leaves out the lines of requests and jobs that went well."""
 
 _OURS = ("app", "workers")
 
@@ -36,8 +40,9 @@ def configure() -> None:
     logging.captureWarnings(True)
     # With the disk full, a line that cannot be written would be printed raw.
     logging.raiseExceptions = False
+    is_quiet = os.environ.get(LEVEL, "").upper() == "WARNING"
     for name in _OURS:
-        logging.getLogger(name).setLevel(logging.INFO)
+        logging.getLogger(name).setLevel(logging.WARNING if is_quiet else logging.INFO)
     # These write what they read from a file, or are to print, into the message itself.
     for name in ("tifffile", "pydicom", "fontTools", "python_multipart", "py.warnings"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

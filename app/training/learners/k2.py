@@ -15,12 +15,18 @@ States = Mapping[str, Ints]
 """Each variable's state in each row, numbered from 0."""
 
 
-def k2_score(states: States, child: str, parents: Sequence[str]) -> float:
-    """The log marginal likelihood of one family under uniform Dirichlet priors."""
-    columns = [states[name] for name in (*parents, child)]
+def joint_counts(states: States, names: Sequence[str]) -> Ints:
+    """How many rows have each combination of states, with an axis for each name."""
+    columns = [states[name] for name in names]
     shape = [int(column.max()) + 1 for column in columns]
     counts = np.bincount(np.ravel_multi_index(columns, shape), minlength=int(np.prod(shape)))
-    counts, r = counts.reshape(-1, shape[-1]), shape[-1]
+    return counts.reshape(shape)
+
+
+def k2_score(states: States, child: str, parents: Sequence[str]) -> float:
+    """The log marginal likelihood of one family under uniform Dirichlet priors."""
+    counts = joint_counts(states, [*parents, child])
+    counts = counts.reshape(-1, r := counts.shape[-1])
     return float((gammaln(r) - gammaln(counts.sum(axis=1) + r)).sum() + gammaln(counts + 1).sum())
 
 

@@ -1,19 +1,16 @@
 """The Bayesian filter of Abidi et al.: discretise, order, search, keep the Markov blanket."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from pgmpy.models import DiscreteBayesianNetwork
-from pgmpy.parameter_estimator import DiscreteBayesianEstimator
-from scipy.stats.contingency import chi2_contingency, crosstab
+from scipy.stats.contingency import chi2_contingency
 
 from app.analysis.predictors.forms import DiscreteNetwork, Factor
 from app.domain.arrays import Floats
 from app.training.dataset import Dataset
 from app.training.learners.discretise import mdlp_cuts
-from app.training.learners.k2 import States, k2_search
+from app.training.learners.k2 import States, joint_counts, k2_search
 
 CLASS = "glaucoma"
 
@@ -28,9 +25,15 @@ class BayesianNetwork:
     softness: float = 0.0
 
     def __call__(self, data: Dataset) -> DiscreteNetwork:
-        return replace(export(*self.fit(data)), softness=self.softness)
+        """Keeps what the class's posterior depends on: its children's tables."""
+        cuts, states, parents = self.search(data)
+        factors = [_factor(states, child, own) for child, own in parents.items() if CLASS in own]
+        blanket = {name for factor in factors for name in factor.names}
+        kept = {name: own for name, own in cuts.items() if name in blanket}
+        return DiscreteNetwork(kept, tuple(factors), self.softness)
 
-    def fit(self, data: Dataset) -> tuple[DiscreteBayesianNetwork, dict[str, Floats]]:
+    def search(self, data: Dataset) -> tuple[dict[str, Floats], States, dict[str, list[str]]]:
+        """Each variable's cuts, its state in each row, and its parents."""
         columns = dict(zip(self.names, data.table.columns(self.names).T, strict=True))
         cuts = {name: mdlp_cuts(column, data.positive) for name, column in columns.items()}
         kept = [name for name in self.names if cuts[name].size]
@@ -39,25 +42,16 @@ class BayesianNetwork:
         if self.chi_squared_order:
             kept.sort(key=lambda name: -_chi_squared(states, name))
         parents = k2_search(states, [CLASS, *kept], self.max_parents)
-        network = DiscreteBayesianNetwork()
-        network.add_nodes_from(parents)
-        network.add_edges_from((p, child) for child, family in parents.items() for p in family)
-        network.fit(pd.DataFrame(states), estimator=DiscreteBayesianEstimator(prior_type="K2"))
-        return network, {name: cuts[name] for name in kept}
+        return {name: cuts[name] for name in kept}, states, parents
 
 
-def export(network: DiscreteBayesianNetwork, cuts: dict[str, Floats]) -> DiscreteNetwork:
-    """Keep what the class's posterior depends on: its children's tables."""
-    factors = []
-    for child in network.get_children(CLASS):
-        cpd = network.get_cpds(child)
-        healthy, glaucoma = np.moveaxis(np.log(cpd.values), cpd.variables.index(CLASS), 0)
-        names = tuple(name for name in cpd.variables if name != CLASS)
-        factors.append(Factor(names, glaucoma - healthy))
-    blanket = set(network.get_markov_blanket(CLASS))
-    return DiscreteNetwork({k: v for k, v in cuts.items() if k in blanket}, tuple(factors))
+def _factor(states: States, child: str, parents: Sequence[str]) -> Factor:
+    """The child's table under K2's prior, which adds one to every count."""
+    names = (child, *sorted(set(parents) - {CLASS}))
+    counts = joint_counts(states, [CLASS, *names]) + 1
+    healthy, glaucoma = np.log(counts / counts.sum(axis=1, keepdims=True))
+    return Factor(names, glaucoma - healthy)
 
 
 def _chi_squared(states: States, name: str) -> float:
-    counts = crosstab(states[name], states[CLASS]).count
-    return float(chi2_contingency(counts, correction=False).statistic)
+    return float(chi2_contingency(joint_counts(states, [name, CLASS]), correction=False).statistic)

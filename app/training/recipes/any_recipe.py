@@ -16,7 +16,8 @@ from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput
 from app.domain.models.performance import TrainingRecord
-from app.domain.models.recipes import MAX_CASES, Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import MAX_CASES, Options
 from app.domain.results import Quality
 from app.training.cohort import Cohort, without_repeats
 from app.training.evaluation.nested import Progress

@@ -18,7 +18,8 @@ from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
 from app.domain.inputs.measurements import MD
 from app.domain.models.performance import TrainingRecord
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.domain.models.table import Table
 from app.domain.results import Category
 from app.training.cohort import Cohort, held_by_most

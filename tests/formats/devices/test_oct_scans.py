@@ -7,7 +7,7 @@ from app.analysis.topography.frame import R_MM, X_MM, Y_MM
 from app.domain.errors import InvalidInput
 from app.domain.eye import SECTOR_SPANS, Eye
 from app.formats.devices.spectralis import read_instances
-from app.services.intake.uploads import read_local
+from app.services.intake.reading import read_local
 from tests import dicoms, exports
 from tests.exports import PROFILE
 from tests.samples import analysed

@@ -9,7 +9,7 @@ from pydicom import dcmwrite, encaps, uid
 from app.domain.errors import InvalidInput
 from app.formats.dicom import is_dicom
 from app.formats.dicom.instances import read_grid, read_instances
-from app.services.intake.uploads import read_local
+from app.services.intake.reading import read_local
 from tests.dicoms import (
     HEIGHTS,
     code,

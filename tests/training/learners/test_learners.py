@@ -1,8 +1,11 @@
 """Each stored form is held equal to the library model that it came from."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pgmpy.inference import VariableElimination
+from pgmpy.models import DiscreteBayesianNetwork
+from pgmpy.parameter_estimator import DiscreteBayesianEstimator
 from scipy.special import expit, logit
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
@@ -16,7 +19,7 @@ from app.domain.models.table import Table
 from app.training.dataset import Dataset
 from app.training.evaluation.validation import calibrated, out_of_fold
 from app.training.learners.classifiers import Logistic, Mahalanobis, Mlp, Svm
-from app.training.learners.network import CLASS, BayesianNetwork, export
+from app.training.learners.network import CLASS, BayesianNetwork
 from app.training.learners.selection import forward_selection
 
 NAMES = ("signal", "echo", "second", "noise")
@@ -73,10 +76,14 @@ def test_distance():
 
 
 def test_the_network_gives_pgmpys_posterior_less_the_prior_even_beyond_its_bins():
-    network, cuts = BayesianNetwork(NAMES).fit(DATA)
+    cuts, states, parents = BayesianNetwork(NAMES).search(DATA)
+    network = DiscreteBayesianNetwork([(p, child) for child, own in parents.items() for p in own])
+    network.fit(pd.DataFrame(states), estimator=DiscreteBayesianEstimator(prior_type="K2"))
+    ours = BayesianNetwork(NAMES)(DATA)
+    assert set(ours.cuts) == set(network.get_markov_blanket(CLASS))
     table = Table(NAMES, np.vstack([NEW.table.values[:10], np.full(4, 1e9), np.full(4, -1e9)]))
     inference, prior = VariableElimination(network), network.get_cpds(CLASS).values[1]
-    for row, score in zip(table.values, export(network, cuts).score(table), strict=True):
+    for row, score in zip(table.values, ours.score(table), strict=True):
         evidence = {name: int((row[NAMES.index(name)] > cuts[name]).sum()) for name in cuts}
         posterior = inference.query([CLASS], evidence, show_progress=False).values[1]
         assert score == pytest.approx(logit(posterior) - logit(prior))

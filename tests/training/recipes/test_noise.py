@@ -5,7 +5,8 @@ import pytest
 
 from app.analysis.trial import try_out
 from app.domain.errors import InvalidInput
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.services.models import training
 from app.services.offline import series
 

@@ -8,7 +8,7 @@ from app.analysis.case import Case
 from app.analysis.fields import grids
 from app.analysis.progression.learned import FIELD, RNFL
 from app.domain.exam import Kind
-from app.domain.models.recipes import Recipe
+from app.domain.models.recipe_names import Recipe
 from app.training.cohort import Cohort
 from app.training.learners import ranking, weka
 from benchmarks.papers import shuffled

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from app.domain.errors import InvalidInput
-from app.domain.models.recipes import Options, Recipe
+from app.domain.models.recipe_names import Recipe
+from app.domain.models.recipes import Options
 from app.services.offline.files import read_cases
 from app.training.cohort import Cohort
 from app.training.learners import selection

@@ -1,0 +1,16 @@
+"""What can be trained."""
+
+from enum import StrEnum
+
+
+class Recipe(StrEnum):
+    ZERNIKE = "zernike"
+    SUBTYPES = "subtypes"
+    RIM = "rim"
+    HRT = "hrt"
+    OCT = "oct"
+    SEVERITY = "severity"
+    POLARIMETRY = "polarimetry"
+    FIELDS = "fields"
+    PROGRESSION = "progression"
+    NOISE = "noise"
