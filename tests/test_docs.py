@@ -3,12 +3,14 @@ from pathlib import Path
 
 import pytest
 
+from app.reports import wording
 from app.reports.model_cards.card import model_card
 from app.reports.model_cards.evaluation import figure_tables, training_report
 from app.services.models import bundles
 from benchmarks import papers
 
 ROOT = Path(__file__).parents[1]
+CLINICIAN = ROOT / "docs/clinician.md"
 
 
 def test_the_published_figures_are_the_shipped_models():
@@ -19,6 +21,35 @@ def test_the_published_figures_are_the_shipped_models():
         assert table in (ROOT / "docs/fields.md").read_text()
     auroc = bundles.topography().metrics.evaluation.scores["headline"].auroc.value
     assert f"AUROC is {auroc:.3f}" in (ROOT / "README.md").read_text()
+
+
+def test_the_clinicians_page_explains_every_word_that_the_pages_use():
+    first_cells = re.findall(r"^\| (.*?) \|", CLINICIAN.read_text(), re.M)
+    explained = {word for cell in first_cells for word in cell.split("; ")}
+    for words in (wording.CATEGORIES, wording.VERDICTS, wording.PROGRESSIONS, wording.CONCERNS):
+        assert set(words.values()) <= explained
+
+
+@pytest.mark.parametrize(
+    ("row", "name"),
+    [
+        ("Disc surface", "disc-zernike"),
+        ("OCT, RNFL", "oct-rnfl"),
+        ("OCT, RNFL and rim width", "oct-rnfl-mrw"),
+        ("HRT parameters", "hrt-parameters"),
+    ],
+)
+def test_the_clinicians_error_rates_are_the_shipped_models(row, name):
+    cut_offs = bundles.shipped(name).metrics.evaluation.cut_offs
+    limits = cut_offs["outside_normal_limits"], cut_offs["borderline"]
+    shares = [c.sensitivity.value for c in limits] + [1 - c.specificity.value for c in limits]
+    assert " | ".join([row, *(f"{share:.0%}" for share in shares)]) in CLINICIAN.read_text()
+
+
+def test_the_clinicians_rates_of_progression_are_among_the_measured_ones():
+    rate = r"\d+\.\d%"
+    measured = re.findall(rate, (ROOT / "docs/progression-evidence.md").read_text())
+    assert set(re.findall(rate, CLINICIAN.read_text())) <= set(measured)
 
 
 @pytest.mark.parametrize("name", bundles.SHIPPED)
@@ -43,3 +74,5 @@ def test_links_lead_somewhere(page):
         text = (page.parent / file if file else page).read_text()
         headings = {re.sub(r"\W+", "-", h.lower()) for h in re.findall(r"^#+ (.*)", text, re.M)}
         assert not anchor or anchor in headings
+    for picture in re.findall(r'<img src="(.*?)"', page.read_text()):
+        assert (page.parent / picture).exists()

@@ -1,131 +1,208 @@
-"""The integrators' guides, run as they are written."""
+"""The manual's commands, run as they are written against one shared server."""
 
 import re
-import subprocess
+import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sqlalchemy import select
 
+from app.domain.access import Scope
+from app.domain.job import Queue
+from app.services.access import keys
+from app.services.offline.samples.writing import write_samples
+from app.storage.database import Database
+from app.storage.tables import Job
+from tests.cli.manual import NOT_RUN, PAGES, ROOT, Terminal, blocks, fenced
 from tests.conftest import require
-from tests.dicoms import saved, thickness_map
-from tests.samples import npy, scan_file, small_scan
-from tests.servers import PAPILLA, Process, api_client, environment, free_port, papilla, upload
+from tests.samples import npy, scan_file
+from tests.servers import PAPILLA, Process, api_client, environment, eventually, free_port, upload
+from tests.simulated_tables import as_csv, oct_rows
 
-DOCS = Path(__file__).parents[2] / "docs"
+FOLLOWED = set()
 
 
-def blocks(page, language):
-    return "\n".join(re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S))
+def follows(page):
+    """Marks a test that runs a page's commands, and gives it the page."""
+    FOLLOWED.add(page)
+    return pytest.mark.parametrize("page", [page])
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    write_samples(folder := tmp_path_factory.mktemp("examples"))
+    return folder
 
 
 @pytest.fixture
-def shell(site, tmp_path):
-    """Runs a script in a folder that holds the guides' files."""
+def terminal(site, service, tmp_path):
+    """An empty folder and the manual's variables. After each block, it waits for the results."""
     require("curl"), require("jq")
-    np.save(tmp_path / "disc.npy", small_scan().heights_um)
-    (tmp_path / "disc.dcm").write_bytes(saved(thickness_map()))
-    env = environment(data_dir=tmp_path) | {
+    env = environment(data_dir=tmp_path / "data") | {
         "URL": site.url,
         "ADMIN_KEY": site.admin,
         "KEY": site.key("upload", "read"),
     }
     env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    clinic_id = keys.authenticate(service.db, site.admin).clinic_id
 
-    def run(script, **more):
-        strict = (
-            f'set -euo pipefail; curl() {{ command curl -sS --fail-with-body "$@"; }}\n{script}'
-        )
-        done = subprocess.run(
-            ["bash", "-c", strict], cwd=tmp_path, env=env | more, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+    def is_idle():
+        with service.db.read(clinic_id) as session:
+            return not session.scalars(select(Job).where(Job.queue != Queue.WEBHOOKS)).first()
 
-    return run
+    return Terminal(tmp_path, env, lambda: eventually(is_idle))
 
 
-def test_the_device_vendors_guide(site, shell):
-    printed = shell(blocks("devices.md", "sh"), KEY=site.key("upload"))
-    for expected in ('"verdict":"good"', "outside_normal_limits", "00081199"):
-        assert expected in printed
+@pytest.fixture
+def with_examples(terminal, samples):
+    """The terminal, after `papilla samples examples`."""
+    shutil.copytree(samples, terminal.folder / "examples")
+    return terminal
 
 
-def test_the_guide_to_importing(site, shell):
-    again = "PAPILLA_KEY=$KEY papilla upload examples.zip --url $URL"
-    printed = shell("\n".join([blocks("importing.md", "sh"), again]), KEY=site.key("upload"))
+@pytest.fixture
+def on_the_server(terminal, service):
+    """The terminal, with the service's own settings."""
+    terminal.env["PAPILLA_DATA_DIR"] = service.env["PAPILLA_DATA_DIR"]
+    return terminal
+
+
+def listed(site, route, **filters):
+    return site.client.get(route, params=filters).json()["items"]
+
+
+def test_every_command_in_the_manual_is_run_or_excused():
+    found = [block for page in PAGES for block in blocks(page)]
+    assert {block.page for block in found if block.can_run} == FOLLOWED
+    for page, words in NOT_RUN:
+        assert sum(words in block.commands for block in blocks(page)) == 1
+    assert [page for page in PAGES if fenced(page, "(?:bash|shell|console|zsh)")] == []
+
+
+@follows("README.md")
+def test_the_readme_leads_from_an_empty_folder_to_a_progressing_eye(page, site, terminal):
+    (terminal.folder / ".venv").symlink_to(sys.prefix)
+    terminal.follow(page)
+    [eye] = listed(site, "/v1/worklist", concern="likely_progression")
+    assert (eye["patient_id"], eye["eye"]) == ("SIMULATED-worsening", "OD")
+
+
+@follows("technician.md")
+def test_a_technician_sends_an_archive(page, site, terminal):
+    terminal.follow(page, KEY=site.key("upload"))
+    assert len(listed(site, "/v1/exams", status="done")) == 30
+
+
+@follows("importing.md")
+def test_a_file_is_imported_and_then_a_zip_that_repeats_it(page, site, with_examples):
+    with_examples.follow(page, KEY=site.key("upload"))
+    job = site.client.get(f"/v1/imports/{with_examples.env['ID']}").json()
+    assert (job["status"], job["counts"]["created"], job["counts"]["unchanged"]) == ("done", 29, 1)
+
+
+@follows("api.md")
+def test_a_map_is_scored(page, site, with_examples):
+    with_examples.follow(page)
+    assert [exam["patient_id"] for exam in listed(site, "/v1/exams")] == ["SIMULATED-api"]
+
+
+@follows("devices.md")
+def test_a_device_is_registered_and_sends_a_map_and_dicom(page, site, with_examples):
+    assert "00081199" in with_examples.follow(page, KEY=site.key("upload"))
+    assert [exam["device"] for exam in listed(site, "/v1/exams", status="done")] == ["Room 1"] * 2
+
+
+@follows("ehr.md")
+def test_an_ehr_reads_searches_sends_and_gets_a_card(page, with_examples):
+    printed = with_examples.follow(page)
     for expected in (
-        "30 sent, 0 sent before, 0 refused",
-        '"unchanged": 1',
-        "0 sent, 30 sent before",
-    ):
-        assert expected in printed
-
-
-def test_the_ehr_integrators_guide(site, shell):
-    upload(site.client, wait=60)
-    printed = shell(blocks("ehr.md", "sh"))
-    for expected in (
-        "preliminary",
+        '"Outside normal limits"',
         '"rnfl_g_um":94',
-        "(unvalidated model)",
+        "Right eye: likely progression",
         "https://ehr.example.org",
     ):
         assert expected in printed
 
 
-def test_the_qa_receivers_guide(site, shell, tmp_path):
-    port = free_port()
-    subscribe, try_it = re.findall(r"```sh\n(.*?)```", (DOCS / "webhooks.md").read_text(), re.S)
-    made = shell(subscribe + 'echo "$ID $SECRET"', RECEIVER=f"http://127.0.0.1:{port}/")
-    webhook_id, secret = made.split()
-    env = environment() | {"SECRET": secret, "PORT": str(port)}
-    with Process([sys.executable, "-uc", blocks("webhooks.md", "python")], env=env) as receiver:
-        shell(try_it, ID=webhook_id)
+@follows("webhooks.md")
+def test_a_receiver_hears_of_a_bad_scan(page, site, terminal):
+    port, (subscribe, try_it) = free_port(), blocks(page)
+    terminal.env |= {"RECEIVER": f"http://127.0.0.1:{port}/", "PORT": str(port)}
+    terminal.run(subscribe)
+    with Process([sys.executable, "-uc", *fenced(page, "python")], env=terminal.env) as receiver:
+        terminal.run(try_it)
         upload(site.client, npy(np.zeros((64, 64))))
         assert receiver.printed("webhook.test")
         assert "flat" in receiver.printed(r"exam.quality_flagged.*\n")
 
 
-def test_an_archive_is_resumed_and_its_refusals_are_listed(site, tmp_path):
-    manifest, env = tmp_path / "archive.csv", environment(data_dir=tmp_path, key=site.key("upload"))
-    np.save(tmp_path / "a.npy", small_scan().heights_um)
-    rows = ["a.npy;1;OD", "a.npy;2;both", "late.npy;3;OS"]
-    header = "File;Patient ID;Eye;Acquired at;pixel_um;unit;positive"
-    manifest.write_text(
-        "\n".join([header, *(f"{row};25.03.2020;45,0;um;anterior" for row in rows)])
-    )
-
-    def run(**changes):
-        return papilla("upload", manifest, "--url", site.url, env=env | changes, check=False)
-
-    first = run()
-    assert (first.returncode, first.stdout.splitlines()) == (
-        1,
-        [
-            "Refused: row 3 (a.npy): eye must be OD or OS (or R, L, RE, LE, right, left).",
-            "Refused: row 4 (late.npy): There is no such file.",
-            "1 sent, 0 sent before, 2 refused.",
-        ],
-    )
-    np.save(tmp_path / "late.npy", small_scan().heights_um)
-    assert run().stdout.endswith("1 sent, 1 sent before, 1 refused.\n")
-    assert "unknown or has been revoked" in run(PAPILLA_KEY="wrong").stderr
-    assert len(site.client.get("/v1/exams").json()["items"]) == 2
-    assert site.client.get("/v1/events").json()["items"] == []
+@follows("operator.md")
+def test_an_operator_adds_an_admin_and_a_key_and_restores_a_backup(page, service, on_the_server):
+    assert blocks(page)[0].shows(service.server.output)
+    key = re.search(r"^papilla_\w+$", on_the_server.follow(page), re.M)[0]
+    with closing(Database(f"sqlite:///{on_the_server.folder}/restored/papilla.db")) as restored:
+        assert set(keys.authenticate(restored, key).scopes) == {Scope.UPLOAD}
+    with api_client(service.server, service.server.printed(r"papilla_\w+")) as admin:
+        assert admin.get("/v1/clinic").json()["timezone"] == "Europe/Oslo"
+        [user] = admin.get("/v1/users").json()["items"]
+    assert (user["login"], user["role"]) == ("first.admin", "admin")
 
 
-def test_a_running_service_is_backed_up_and_moved_to_postgresql(
-    site, service, new_postgresql_database, tmp_path
-):
-    exam = upload(site.client, wait=60).json()
-    papilla("backup", tmp_path / "backup", env=service.env)
-    env = environment(database_url=new_postgresql_database())
-    assert "Restored" in papilla("restore", tmp_path / "backup", env=env).stdout
+@follows("deployment.md")
+def test_a_service_is_moved_to_postgresql(page, site, on_the_server, new_postgresql_database):
+    exam, database = upload(site.client, wait=60).json(), new_postgresql_database()
+    on_the_server.follow(page, NEW_DATABASE=database)
     with (
-        Process([PAPILLA, "serve", "--port", "0"], env=env) as moved,
+        Process([PAPILLA, "serve", "--port", "0"], env=environment(database_url=database)) as moved,
         api_client(moved, site.admin) as client,
     ):
         assert client.get(f"/v1/exams/{exam['id']}").json() == exam
         assert client.get(f"/v1/exams/{exam['id']}/file").content == scan_file()
+
+
+@follows("people.md")
+def test_a_provider_is_registered(page, site, terminal):
+    printed = terminal.follow(page, ISSUER=f"http://127.0.0.1:{free_port()}")
+    [provider] = listed(site, "/v1/identity-providers")
+    # It would otherwise show on the sign-in page that other tests share.
+    site.client.delete(f"/v1/identity-providers/{provider['id']}").raise_for_status()
+    assert printed.startswith(f"{site.url}/")
+    assert printed.strip() == provider["redirect_uri"]
+
+
+@follows("research.md")
+def test_a_clinic_is_exported_without_its_record_numbers(page, service, on_the_server):
+    with api_client(service.server, service.server.printed(r"papilla_\w+")) as client:
+        upload(client, wait=60, patient_id="SIMULATED-study")
+    on_the_server.follow(page)
+    exams = (on_the_server.folder / "study-data/exams.csv").read_text()
+    assert "outside_normal_limits" in exams
+    assert "SIMULATED" not in exams
+
+
+@follows("training.md")
+def test_a_model_is_trained_and_evaluated_on_files(page, terminal):
+    rows = [row | {"manufacturer": "Zeiss"} for row in oct_rows(80, ["OD"])]
+    (terminal.folder / "eyes.csv").write_bytes(as_csv(rows[:40]))
+    (terminal.folder / "other-patients.csv").write_bytes(as_csv(rows[40:]))
+    assert terminal.follow(page).count("20 healthy and 20 glaucoma exams") == 2
+    assert (terminal.folder / "evaluation-my-model/report.md").exists()
+
+
+@follows("models.md")
+def test_a_model_is_trained_in_the_service(page, site, terminal):
+    rows = [row | {"device": "Room 1"} for row in oct_rows(60, ["OD"])]
+    table, maker = {"file": ("eyes.csv", as_csv(rows))}, {"manufacturer": "Heidelberg"}
+    site.client.post("/v1/imports", files=table, data=maker).raise_for_status()
+    eventually(lambda: len(listed(site, "/v1/exams", status="done", limit=200)) == 60)
+    terminal.follow(page)
+    assert "room-1" in [model["name"] for model in listed(site, "/v1/models")]
+
+
+@follows("evidence.md")
+def test_a_reviewer_reads_the_shipped_auroc(page, terminal):
+    (terminal.folder / "models_store").symlink_to(ROOT / "models_store")
+    assert '"value":0.91' in terminal.follow(page)
