@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 DISCS ?= $(DATA)/discs/manifest.csv
 BIN := .venv/bin
 
-.PHONY: run test lint model disc-models table-models bench lock
+.PHONY: run test lint model disc-models table-models speed bench lock
 
 run: .venv/installed
 	$(BIN)/papilla demo $(ARGS)
@@ -48,11 +48,12 @@ table-models: .venv/installed
 	$(BIN)/python -m benchmarks.public_series $(DATA) .venv/repeat-fields
 	$(call TRAIN,noise,.venv/repeat-fields,visit-noise,noise)
 
-bench: .venv/installed
+speed: .venv/installed
 	$(BIN)/pip install --quiet --require-hashes -r benchmarks/requirements.lock
+	$(BIN)/python -m benchmarks.goals $(ARGS)
+
+bench: speed
 	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.load
-	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.imports
 	$(BIN)/python -m benchmarks.pages
 	$(BIN)/python -m benchmarks.faults

@@ -1,25 +1,23 @@
-"""The long run of faults: 2,000 exams and 50 kills in each mode. It raises if anything is lost.
+"""The long run of faults, with 200 kills. It raises if anything is lost or doubled.
 
-python -m benchmarks.faults [SEED]
+python -m benchmarks.faults [SEED] [embedded] [celery]
 """
 
+import contextlib
 import sys
 
-from app.reports.model_cards.evaluation import markdown_table
-from benchmarks.yardstick import mahotas_seconds
-from tests import faults
+from tests import faults, killed_upgrade, servers
+
+KILLS, KILLS_OF_UPGRADES = 85, 15
 
 
-def main(seed):
-    m, rows = mahotas_seconds(), []
-    for mode in faults.KILLS:
-        found = faults.run(mode, exams=2000, kills=50, seed=seed)
-        rows.append(
-            (mode, found["events"], found["deliveries"], f"M/{m / found['slowest_503_s']:.0f}")
-        )
-        print(*rows[-1], file=sys.stderr)
-    print(markdown_table(("Mode", "Events", "Deliveries heard", "Slowest 503"), rows))
+def main(seed, modes):
+    for mode in modes:
+        with servers.postgresql() if mode == "celery" else contextlib.nullcontext() as server:
+            undone = killed_upgrade.run(KILLS_OF_UPGRADES, server, seed)
+        print(f"{mode}: {undone} of {KILLS_OF_UPGRADES} killed upgrades were undone")
+        print(f"{mode}: {faults.run(mode, exams=1000, kills=KILLS, seed=seed)}", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 0)
+    main(int(sys.argv[1]) if sys.argv[1:] else 0, sys.argv[2:] or faults.KILLS)

@@ -1,8 +1,6 @@
 """How long a table takes to import over HTTP, while the workers score it, and the memory it takes.
 
-python -m benchmarks.imports [CHECKOUT]
-
-CHECKOUT is another version's source, such as a worktree of the last release, to compare with.
+python -m benchmarks.imports
 """
 
 import contextlib
@@ -17,6 +15,7 @@ from app.analysis.fields import grids
 from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
 from app.reports.model_cards.evaluation import markdown_table
 from app.services.offline.samples.text_files import table
+from benchmarks import release
 from tests import servers
 
 SERVE = [sys.executable, "-c", "from app.cli.main import main; main()", "serve", "--port", "0"]
@@ -72,7 +71,7 @@ def timed(client, data, as_a_job=False):
     return time.perf_counter() - started
 
 
-def main(other=None):
+def main(other):
     rows = []
     for kind, count, visits in [
         ("RNFL", 10_000, 1),
@@ -82,7 +81,7 @@ def main(other=None):
         ("24-2", 40_000, 10),
     ]:
         data, before = table(list(rows_of(kind, count, visits))), None
-        if other and count == 10_000:
+        if count == 10_000:
             with serving(other) as (_, client):
                 before = timed(client, data)
         with serving(Path.cwd()) as (server, client):
@@ -94,10 +93,11 @@ def main(other=None):
         rows.append((f"{count:,} {kind}, {visits} a patient", *seconds, str(peak), compared))
     print(
         markdown_table(
-            ("Rows", "Seconds", "Again", "As a job", "Peak MB", "The other version"), rows
+            ("Rows", "Seconds", "Again", "As a job", "Peak MB", "The first release"), rows
         )
     )
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    with release.checkout() as first_release:
+        main(first_release)

@@ -1,4 +1,4 @@
-"""Latency, throughput and memory of the running service, as ratios of M. It needs Linux.
+"""Latency, throughput and memory of the running service. It needs Linux.
 
 python -m benchmarks.load [EXAMS]
 """
@@ -11,6 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -27,6 +28,7 @@ from benchmarks.speed import whole_analysis
 from benchmarks.yardstick import mahotas_seconds, median_seconds
 from tests import servers
 
+EXAMS = 2000
 _NAMES = map("patient {}".format, count())
 
 
@@ -36,9 +38,8 @@ def megabytes(process):
 
 
 def memory(running):
-    """Each process's peak so far."""
-    api, *others = (p for each in (running.api, *running.workers) for p in each.family)
-    return f"{megabytes(api)}, {max(megabytes(p) for p in others)}"
+    """The largest process's peak so far."""
+    return max(megabytes(p) for each in (running.api, *running.workers) for p in each.family)
 
 
 def waiting(running):
@@ -97,10 +98,11 @@ def behind_backfill_s(running):
         )
         jobs.add_for_exams(session, JobKind.SCORE, Queue.BACKFILL, select(ExamRow))
     time.sleep(5)
-    seconds, left = to_result_s(running, 21), waiting(running)
+    seconds = to_result_s(running, 21)
+    assert waiting(running), "The backfill ended too soon. Send more exams."
     with running.db.read(None) as session:
         assert session.scalar(select(func.count(Result.id)).filter_by(revision=2))
-    return seconds, left
+    return seconds
 
 
 def with_largest_maps(running):
@@ -128,26 +130,26 @@ def measure(mode, exams):
         late, per_s = memory(running), 5 / (1 / first + 4 / rest)
         m = np.median([*ms, mahotas_seconds()])
         peak = with_largest_maps(running)
-        behind, left = behind_backfill_s(running)
-    return {
-        "M": f"{m:.2f} s",
-        "Upload to result, idle (median)": f"M/{m / idle:.0f}",
-        "Exams finished per M, with their histories": f"{per_s * m:.0f}",
-        "The same, as a share of the bare loop on two cores": f"{per_s / bare:.0%}",
-        "Reading an exam under that load (p95)": f"M/{m / np.quantile(reads, 0.95):.0f}",
-        "Upload to result during a backfill (median)": f"M/{m / behind:.0f}",
-        "Jobs still waiting after that": left,
-        f"Peak MB of the API and the largest other, after {exams // 5} exams": early,
-        f"The same, after {exams}": late,
-        "The same, after 8 maps of 2048 x 2048 as 60 MB of text, and their PDFs": peak,
+        behind = behind_backfill_s(running)
+    return SimpleNamespace(
+        m=m, idle=idle, per_s=per_s, bare=bare, read=np.quantile(reads, 0.95), behind=behind,
+        early=early, late=late, peak=peak,
+    )  # fmt: skip
+
+
+def details(found):
+    """The figures that have no goal, with a column for each mode."""
+    rows = {
+        "Exams a second, as a share of the analysis alone": lambda f: f"{f.per_s / f.bare:.0%}",
+        "Reading an exam under that load (95th percentile)": lambda f: f"{1000 * f.read:.0f} ms",
+        "Upload to result during a backfill": lambda f: f"{1000 * f.behind:.0f} ms",
+        "Peak MB after a fifth of the exams, and after all": lambda f: f"{f.early}, {f.late}",
     }
-
-
-def main(exams):
-    found = [measure(mode, exams) for mode in service.MODES]
-    rows = ((name, *(each[name] for each in found)) for name in found[0])
-    print(markdown_table(("Measure", *service.MODES), rows))
+    cells = ((name, *map(cell, found)) for name, cell in rows.items())
+    return markdown_table(("Measure", *service.MODES), cells)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 5000)
+    count_sent = int(sys.argv[1]) if sys.argv[1:] else EXAMS
+    measured = [measure(mode, count_sent) for mode in service.MODES]
+    print(*measured, details(measured), sep="\n")

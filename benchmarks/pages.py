@@ -1,12 +1,9 @@
 """What an eye's page, with all its figures, and its PDF cost the server.
 
-python -m benchmarks.pages [CHECKOUT]
-
-CHECKOUT is another version's source, to compare with. Its dependencies must be installed.
+python -m benchmarks.pages
 """
 
 import re
-import sys
 import time
 from html import unescape
 from pathlib import Path
@@ -15,6 +12,7 @@ import numpy as np
 
 from app.analysis.simulation.measurements import simulated_field, simulated_rnfl
 from app.reports.model_cards.evaluation import markdown_table
+from benchmarks import release
 from benchmarks.imports import serving
 from tests import servers
 from tests.samples import npy, visit_maps
@@ -69,21 +67,22 @@ def costs(checkout):
         return [cpu_ms(server, client, paths) for own in eyes for paths in zip(*own, strict=True)]
 
 
-def main(other=None):
-    ours, theirs = costs(Path.cwd()), costs(other) if other else None
+def main(other):
+    ours, theirs = costs(Path.cwd()), costs(other)
     names = [f"{what}, {visits} visits" for visits in VISITS for what in ("Page", "PDF")]
     rows = [
         (
             name,
             f"{ours[n]:.0f}",
-            f"{theirs[n]:.0f}, {theirs[n] / ours[n]:.1f} times" if other else "",
+            f"{theirs[n]:.0f}, {theirs[n] / ours[n]:.1f} times",
         )
         for n, name in enumerate(names)
     ]
     print(
-        markdown_table(("With a disc, OCT and field a visit", "CPU ms", "The other version"), rows)
+        markdown_table(("With a disc, OCT and field a visit", "CPU ms", "The first release"), rows)
     )
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    with release.checkout() as first_release:
+        main(first_release)

@@ -1,11 +1,12 @@
-"""How much longer requests take with 100,000 exams stored than with 10,000.
+"""How much longer requests take with a million exams stored than with 10,000.
 
-python -m benchmarks.scale
+python -m benchmarks.scale [Embedded] [Celery]
 
 One simulated patient's rows are copied under new ids, without the files and large grids.
 """
 
 import random
+import sys
 import time
 from datetime import timedelta
 from itertools import count
@@ -13,7 +14,6 @@ from uuid import UUID, uuid4
 
 from sqlalchemy import insert, select
 
-from app.reports.model_cards.evaluation import markdown_table
 from app.storage.tables import Base
 from benchmarks import service
 from benchmarks.load import waiting
@@ -51,8 +51,10 @@ def copy(running, own, numbers):
         new = {k: fresh.get(v, v) if isinstance(v, UUID) else v for k, v in row.items()}
         changes = {
             "external_id": f"copy {number}",
+            "folded": f"copy {number}-",
             "fingerprint": uuid4().hex[:12],
             "sequence": next(sequence),
+            "request_sha256": uuid4().hex,
             "urgency": 1 << number % 9,
             **dict.fromkeys(_LARGE),
         }
@@ -78,6 +80,12 @@ def times(running, patients):
     client = running.client
     tasks = {
         "The worklist": lambda: client.ask("GET", "/v1/worklist"),
+        "A patient's exams": lambda: client.ask(
+            "GET", f"/v1/exams?patient_id=copy%20{random.randrange(patients)}"
+        ),
+        "A search for part of a name or number": lambda: client.ask(
+            "GET", f"/v1/worklist?search=py%20{random.randrange(patients)}-"
+        ),
         "A history": lambda: client.ask(
             "GET", f"/v1/patients/copy%20{random.randrange(patients)}/eyes/OD/history"
         ),
@@ -87,20 +95,17 @@ def times(running, patients):
     return {name: median_seconds(task, 101) for name, task in tasks.items()}
 
 
-def ratios(mode):
+def measure(mode):
+    """By request, its seconds at 10,000 exams and at a million."""
     with service.running(mode) as running:
-        own, few, many = template(running), 10_000 // _VISITS, 100_000 // _VISITS
+        own, few, many = template(running), 10_000 // _VISITS, 1_000_000 // _VISITS
         copy(running, own, range(few))
         small = times(running, few)
         copy(running, own, range(few, many))
-        return {name: f"{s / small[name]:.2f}" for name, s in times(running, many).items()}
-
-
-def main():
-    found = list(map(ratios, service.MODES))
-    rows = ((name, *(each[name] for each in found)) for name in found[0])
-    print(markdown_table(("Time at 100,000 exams, over that at 10,000", *service.MODES), rows))
+        return {name: (small[name], large) for name, large in times(running, many).items()}
 
 
 if __name__ == "__main__":
-    main()
+    for wanted in sys.argv[1:] or service.MODES:
+        for name, (small, large) in measure(wanted).items():
+            print(f"{wanted}. {name}: {1000 * small:.1f} ms, then {1000 * large:.1f} ms")

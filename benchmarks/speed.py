@@ -1,4 +1,4 @@
-"""Analysing a map and refreshing a history, against mahotas; training a map, against MiniSom.
+"""Refreshing histories of several lengths; and training a map, against MiniSom.
 
 python -m benchmarks.speed
 """
@@ -27,7 +27,7 @@ from app.services.runtime.context import Context
 from app.storage.database import Database
 from app.storage.schema import migrate
 from app.training.learners import som
-from benchmarks.yardstick import SCAN, mahotas_seconds, median_seconds
+from benchmarks.yardstick import SCAN, median_seconds
 from tests.samples import UPLOAD_FIELDS, npy
 
 FIELDS = ScanInputs(eye="OD", pixel_um=11.3, unit="um", positive="anterior")
@@ -65,8 +65,8 @@ def visits_of_each_kind(rng, path):
     return {"discs": scan, "fields and RNFL": field_and_rnfl}
 
 
-def time_refreshes(m):
-    """The whole job, database included, for an eye that worsens."""
+def refresh_seconds(name, lengths):
+    """By the number of visits, the whole job, database included, for an eye that worsens."""
     with tempfile.TemporaryDirectory() as folder:
         db = Database(f"sqlite:///{folder}/papilla.db")
         migrate(db)
@@ -76,39 +76,31 @@ def time_refreshes(m):
         def run_next(queue):
             jobs.execute(context, jobs.claim(db, jobs.due(db, [queue], 1)[0].job_id))
 
-        each_kind = visits_of_each_kind(np.random.default_rng(0), Path(folder, "map.npy"))
-        for name, arrivals in each_kind.items():
-            times = {}
-            for visit in range(1, 402):
-                day = date(1990, 1, 1) + timedelta(30 * visit)
-                filing = {"patient_id": name, "eye": "OD", "acquired_at": str(day)}
-                for arrival in arrivals(visit, filing):
-                    submit(context, caller, [arrival])
-                    run_next(Queue.SCORING)
-                if visit <= 41 or visit >= 399:
-                    times[visit] = median_seconds(lambda: run_next(Queue.HISTORY), 1)
-            seconds = {n: np.median([times[n + k] for k in (-1, 0, 1)]) for n in (10, 20, 40, 400)}
-            for visits, each in seconds.items():
-                print(
-                    f"Refreshing {visits} visits of {name}: {1000 * each:.0f} ms = M/{m / each:.1f}"
-                )
-            status = histories.get(context, caller, name, Eye.OD).progression.status
-            print(f"400 visits cost {seconds[400] / seconds[40]:.1f} times 40, and are {status}")
+        arrivals = visits_of_each_kind(np.random.default_rng(0), Path(folder, "map.npy"))[name]
+        near, times = range(-2, 3), {}
+        for visit in range(1, max(lengths) + 3):
+            day = date(1990, 1, 1) + timedelta(30 * visit)
+            filing = {"patient_id": name, "eye": "OD", "acquired_at": str(day)}
+            for arrival in arrivals(visit, filing):
+                submit(context, caller, [arrival])
+                run_next(Queue.SCORING)
+            if any(visit - length in near for length in lengths):
+                times[visit] = median_seconds(lambda: run_next(Queue.HISTORY), 1)
+        assert histories.get(context, caller, name, Eye.OD).up_to_date
+        return {length: np.median([times[length + k] for k in near]) for length in lengths}
+
+
+def analysis_seconds():
+    """Of a whole map, and of one with 5% of its pixels missing."""
+    missing = np.random.default_rng(0).random(SCAN.heights_um.shape) < 0.05
+    maps = map(npy, (SCAN.heights_um, np.where(missing, np.nan, SCAN.heights_um)))
+    return [median_seconds(lambda data=data: whole_analysis(data), 101) for data in maps]
 
 
 def main():
-    m = mahotas_seconds()
-    print(f"M = {m:.2f} s")
-    missing = np.random.default_rng(0).random(SCAN.heights_um.shape) < 0.05
-    maps = {
-        "A whole map": SCAN.heights_um,
-        "5% missing": np.where(missing, np.nan, SCAN.heights_um),
-    }
-    for name, heights in maps.items():
-        data = npy(heights)
-        seconds = median_seconds(lambda data=data: whole_analysis(data), 51)
-        print(f"{name}: {1000 * seconds:.1f} ms = M/{m / seconds:.0f}")
-    time_refreshes(m)
+    for name in ("discs", "fields and RNFL"):
+        for visits, each in refresh_seconds(name, (10, 20, 40, 400)).items():
+            print(f"Refreshing {visits} visits of {name}: {1000 * each:.0f} ms")
     time_maps()
 
 

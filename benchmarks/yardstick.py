@@ -1,12 +1,14 @@
 """M, the time that every speed is a ratio of, and the map that it is measured on."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 
 from app.analysis.simulation.discs import SimulatedDisc
 from app.domain.eye import Eye
 
+ROOT = Path(__file__).parents[1]
 SCAN = SimulatedDisc(0.6, seed=1).scan(Eye.OD, shape=(384, 384), noise_um=20)
 
 

@@ -1,4 +1,4 @@
-"""A stream of uploads into a service of our own, while its parts are killed and its disk fills.
+"""Uploads, imports, corrections and erasures, while our own service is killed and its disk fills.
 
 A full disk is stood in for by a limit of 0 on the size of files, which fails every write.
 """
@@ -26,6 +26,7 @@ from app.storage.database import Database
 from app.storage.tables import Event, ExamRow, Job, Result
 from benchmarks.series import history, scan_at
 from tests import servers
+from tests.clerk import Clerk
 from tests.receiver import Receiver
 from tests.samples import npy, visit_maps
 from tests.servers import PAPILLA, Process, eventually, upload
@@ -79,6 +80,7 @@ class Supervised:
 class Trial:
     def __init__(self, stack, mode, seed, hurried):
         self.mode, self.rng, self.parts, self.refusal_s = mode, random.Random(seed), {}, []
+        self.interrupted = Counter()
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (folder / "sitecustomize.py").write_text(_POISON.format(hurried=hurried, **POISONS))
         settings = {
@@ -112,13 +114,15 @@ class Trial:
         url = f"http://127.0.0.1:{self.receiver.server_port}/"
         events = ["exam.completed", "exam.failed", "eye.progression_detected"]
         self.client.post("/v1/webhooks", json={"url": url, "events": events}).raise_for_status()
-        self.subscribed = events
+        self.subscribed, self.clerk = events, Clerk(self.client, self.insist)
 
-    def insist(self, request):
+    def insist(self, request, or_status=None):
         """As a device would: again, until it is accepted. Only 503 may come in between."""
 
         def accepted():
             response = request()
+            if response.status_code in (204, or_status):
+                return True
             assert response.is_success or response.status_code == 503, response.text
             return response.is_success and response.json()
 
@@ -136,6 +140,7 @@ class Trial:
     def inflict(self, fault):
         self.insist(lambda: self.client.get("/readyz"))
         time.sleep(self.rng.uniform(0, 0.4))
+        self.interrupted[self.clerk.doing] += fault in KILLS[self.mode]
         if fault == "child":
             family = self.parts.get("worker", self.parts["api"]).process.family
             for child in (each for each in family[1:] if self.rng.random() < 0.7):
@@ -175,8 +180,10 @@ class Trial:
 
     def verify(self, exam_ids, poisoned):
         eventually(lambda: not self.count(Job.id), 900, ignoring=[Unavailable])
+        self.clerk.verify(self.db)
         with self.db.read(None) as session:
-            status = {str(i): s for i, s in session.execute(select(ExamRow.id, ExamRow.status))}
+            maps = select(ExamRow.id, ExamRow.status).filter_by(kind="topography")
+            status = {str(i): s for i, s in session.execute(maps)}
             results = Counter(map(str, session.scalars(select(Result.exam_id))))
             told = select(Event.id).where(Event.type.in_(self.subscribed))
             event_ids = set(map(str, session.scalars(told)))
@@ -201,7 +208,8 @@ class Trial:
                 expected.status,
                 expected.p_value,
             ]
-        return {"events": len(event_ids), "deliveries": len(heard)}
+        counts = {"rounds": self.clerk.rounds, "interrupted": self.interrupted}
+        return counts | {"events": len(event_ids), "deliveries": len(heard)}
 
 
 def _limit_files(process, size):
@@ -214,7 +222,7 @@ def _limit_files(process, size):
 
 def run(mode, exams, kills, seed=0, hurried=False):
     """Raises unless all came right. `hurried` shortens the deadline and the lease."""
-    with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+    with ExitStack() as stack, ThreadPoolExecutor(3) as pool:
         trial = Trial(stack, mode, seed, hurried)
         faults = (KILLS[mode] * kills)[:kills] + ["receiver", "disk"] * (1 + kills // 20)
         trial.rng.shuffle(faults)
@@ -225,7 +233,13 @@ def run(mode, exams, kills, seed=0, hurried=False):
         exam_ids = []
         for fault, numbers in zip(faults, np.array_split(range(exams), len(faults)), strict=True):
             trial.insist(lambda: trial.client.get("/readyz"))
+            is_over = threading.Event()
+            chores = pool.submit(trial.clerk.work_until, is_over)
             batch = pool.map(trial.send, numbers.tolist())
-            trial.inflict(fault)
+            try:
+                trial.inflict(fault)
+            finally:
+                is_over.set()
             exam_ids += batch
+            chores.result()
         return trial.verify(exam_ids, poisoned) | {"slowest_503_s": max(trial.refusal_s)}

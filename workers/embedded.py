@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 
@@ -36,8 +36,10 @@ class EmbeddedRunner:
     def __init__(self, db: Database, settings: Settings, lanes: Lanes = ALL_LANES) -> None:
         self._context = Context.of(settings, db, self.notify)
         self._settings, self._lanes = settings, lanes
+        self.after_scoring: Callable[[], None] = lambda: None
         self._stopping = threading.Event()
         self._wakers = [threading.Event() for _ in lanes]
+        self._idle: set[threading.Event] = set()
         self._threads = [
             threading.Thread(target=self._supervise, args=lane, daemon=True)
             for lane in zip(lanes, self._wakers, strict=True)
@@ -58,38 +60,47 @@ class EmbeddedRunner:
                 thread.join()
 
     def notify(self, ticket: Ticket) -> None:
-        for queues, waker in zip(self._lanes, self._wakers, strict=True):
-            if ticket.queue in queues:
-                waker.set()
+        """Wakes the last lane for the job, which takes any of its queue; if that is busy, all."""
+        lanes = zip(self._lanes, self._wakers, strict=True)
+        wakers = [waker for queues, waker in lanes if ticket.queue in queues]
+        is_idle = wakers and wakers[-1] in self._idle and not wakers[-1].is_set()
+        for waker in wakers[-1:] if is_idle else wakers:
+            waker.set()
 
     def _supervise(self, queues: Sequence[Queue], waker: threading.Event) -> None:
         # Training and imports are rare and take much memory, so each gets a process of its own.
         # The webhooks' process waits for the first delivery, which in many clinics never comes.
         resident = Child(jobs.warm_up) if Queue.SCORING in queues else None
         while not self._stopping.is_set():
+            self._idle.discard(waker)
             waker.clear()
             try:
                 if held := self._claim(queues):
                     if held.kind not in _NICENESS_OF_LONG_JOBS:
                         resident = resident or Child(give_way)
                     with nullcontext(resident) if resident else _own_child(held.kind) as child:
-                        self._run(child, held)
+                        added = self._run(child, held)
+                    self._idle.add(waker)
+                    for ticket in added:
+                        self.notify(ticket)
                     continue
             except Unavailable as error:
                 log.warning("Jobs are waiting: %s", error)
             except Exception:
                 log.exception("A job could not be run")
+            self._idle.add(waker)
             waker.wait(_POLL_S)
         if resident:
             resident.stop()
 
     def _claim(self, queues: Sequence[Queue]) -> Claim | None:
-        db = self._context.db
-        due = jobs.due(db, queues, len(self._lanes), quick=queues == _QUICK_LANE)
+        db, count, is_quick = self._context.db, len(self._lanes), queues == _QUICK_LANE
+        due = jobs.due(db, queues, count, quick=is_quick)
         claims = (jobs.claim(db, ticket.job_id) for ticket in due)
         return next(filter(None, claims), None)
 
-    def _run(self, child: Child, held: Claim) -> None:
+    def _run(self, child: Child, held: Claim) -> list[Ticket]:
+        """Runs the job, and returns those that it added."""
         try:
             added = child.call(
                 _execute, self._settings, held,
@@ -98,9 +109,10 @@ class EmbeddedRunner:
         except ChildFailed as failure:
             log.error("The worker of job %s %s", held.job_id, failure)
             jobs.report_failure(self._context, held, f"its worker {failure}")
-        else:
-            for ticket in added:
-                self.notify(ticket)
+            return []
+        if held.kind is JobKind.SCORE:
+            self.after_scoring()
+        return added
 
     def _still_wanted(self, held: Claim) -> bool:
         """False if a long job is cancelled, or on shutdown, after which it starts again."""

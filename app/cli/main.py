@@ -1,5 +1,6 @@
 """The `papilla` command. Commands import the heavy libraries only when they run."""
 
+import gc
 import sys
 
 import typer
@@ -39,3 +40,6 @@ def main() -> None:
     except (PapillaError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        # Python would otherwise search every object for cycles as it exits.
+        gc.freeze()

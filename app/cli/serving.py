@@ -112,8 +112,11 @@ def _serve(
         db.purge_log()
         jobs.refresh_after_upgrade(context)
         announce(context, url)
+        app = create_app(context, runner.running)
+        if isinstance(runner, EmbeddedRunner):
+            runner.after_scoring = app.state.watcher.nudge
         with contextlib.suppress(KeyboardInterrupt):
-            Server(create_app(context, runner.running)).run([listener])
+            Server(app).run([listener])
 
 
 @contextlib.contextmanager

@@ -39,5 +39,5 @@ class HeightMap:
         # A band at a time, since copies of the largest map would double a worker's memory.
         for start in range(0, len(self.heights_um), 128):
             band = self.heights_um[start : start + 128]
-            digest.update(np.nan_to_num(band).round().astype("<i8").tobytes())
+            digest.update(np.rint(np.where(np.isnan(band), 0, band)).astype("<i8", order="C").data)
         return digest.hexdigest()[:12]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
-from sqlalchemy import Engine, Select, bindparam, event, insert, orm, select
+from sqlalchemy import Engine, Executable, Select, bindparam, event, insert, orm, select
 from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import ORMExecuteState, with_loader_criteria
@@ -37,7 +37,11 @@ class Session(orm.Session):
         self.tickets: list[Ticket] = []
 
     def first(self, table: type[_Row], **columns: object) -> _Row | None:
-        return self.scalar(select(table).filter_by(**columns))
+        shape = tuple((name, value is None) for name, value in columns.items())
+        return cast(_Row | None, self.scalar(_matching(cast(Any, table), shape), columns))
+
+    def every(self, table: type[_Row]) -> Sequence[_Row]:
+        return self.scalars(_matching(cast(Any, table), ()), {"reused": True}).all()
 
     def require(self, table: type[_Row], thing: str, **columns: object) -> _Row:
         if (row := self.first(table, **columns)) is None:
@@ -53,7 +57,12 @@ class Session(orm.Session):
         """Inserts rows of the same columns, several times faster than objects are added."""
         if rows:
             own = [{"clinic_id": self.clinic_id, **row} for row in rows]
-            self.connection().execute(insert(table), own)
+            self.connection().execute(_inserting(cast(Any, table)), own)
+
+    def lock_rows(self, query: Executable, parameters: Mapping[str, object]) -> None:
+        """Runs a SELECT FOR UPDATE, which SQLite has no use for."""
+        if self.dialect == "postgresql":
+            self.execute(query, parameters)
 
     def lock(self, name: str, *, shared: bool = False) -> None:
         """Holds a lock of this name until the commit. On SQLite, writers are alone anyway."""
@@ -160,7 +169,29 @@ def _session(engine: Engine, clinic_id: UUID | None) -> Iterator[Session]:
 def _see_one_clinic(state: ORMExecuteState) -> None:
     clinic_id = cast(Session, state.session).clinic_id
     if clinic_id is not None and not (state.is_insert or "by_ids" in state.execution_options):
-        state.statement = state.statement.options(_only(clinic_id))
+        # One that is given its parameters was built once, and its narrowed form can be kept too.
+        is_reused = state.parameters and not (state.is_relationship_load or state.is_column_load)
+        state.statement = (_narrowed_once if is_reused else _narrowed)(state.statement, clinic_id)
+
+
+def _narrowed(statement: Executable, clinic_id: UUID) -> Executable:
+    return statement.options(_only(clinic_id))
+
+
+_narrowed_once = lru_cache(maxsize=4096)(_narrowed)
+
+
+@lru_cache
+def _matching(table: Any, columns: tuple[tuple[str, bool], ...]) -> Select[Any]:
+    """`columns` are names, each with whether it must be null."""
+    return select(table).filter_by(
+        **{k: None if is_null else bindparam(k) for k, is_null in columns}
+    )
+
+
+@lru_cache
+def _inserting(table: Any) -> Executable:
+    return insert(table.__table__)
 
 
 @lru_cache

@@ -89,8 +89,10 @@ def _sqlite(url: URL) -> Engine:
             driver.execute("PRAGMA foreign_keys=OFF")
         # A reader that turns writer fails at once if another has written; a writer waits its turn.
         writes = options.get("papilla_writes")
-        if not (writes and _begin_soon(driver)):
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+        if not writes:
+            driver.execute("BEGIN")
+        elif not _begin_soon(driver):
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     return engine
 

@@ -63,7 +63,7 @@ def require(session: Session, exam_id: UUID) -> ExamRow:
 
 def lock(session: Session, exam_id: UUID) -> ExamRow | None:
     """Locks the exam's patient, and then reads the exam."""
-    session.execute(_LOCK_PATIENT, {"exam_id": exam_id})
+    session.lock_rows(_LOCK_PATIENT, {"exam_id": exam_id})
     return get(session, exam_id)
 
 

@@ -6,22 +6,25 @@ from pathlib import Path
 from typing import BinaryIO
 from uuid import UUID
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from app.domain.errors import no_such
 from app.storage.database import Database, Session
 from app.storage.tables import FilePart, SentExam, Submission
 
 _PART_BYTES = 2**20
+_PART = select(FilePart.data).filter_by(
+    submission_id=bindparam("of"), position=bindparam("position")
+)
 
 
 def store(session: Session, submission: Submission, file: BinaryIO) -> None:
     for position in count():
         if not (data := file.read(_PART_BYTES)):
             break
-        session.add(part := FilePart(submission_id=submission.id, position=position, data=data))
-        session.flush()
-        session.expunge(part)
+        session.insert_all(
+            FilePart, [{"submission_id": submission.id, "position": position, "data": data}]
+        )
     submission.file_bytes = file.tell()
 
 
@@ -37,9 +40,8 @@ def source_of(session: Session, exam_id: UUID) -> Submission:
 
 def parts(db: Database, submission: Submission) -> Iterator[bytes]:
     """Yields the file in parts. No connection is held between them, as the reader may be slow."""
-    query = select(FilePart.data).filter_by(submission_id=submission.id)
     for position in range(-(-(submission.file_bytes or 0) // _PART_BYTES)):
         with db.read(submission.clinic_id) as session:
-            if (data := session.scalar(query.filter_by(position=position))) is None:
+            if (data := session.scalar(_PART, {"of": submission.id, "position": position})) is None:
                 raise no_such("exam")
         yield data

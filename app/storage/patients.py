@@ -21,12 +21,29 @@ _SPELLINGS: Executable = union_all(
     select(PatientAlias.id).where(PatientAlias.trimmed.in_(bindparam("numbers"))),
 )
 _LOCK = select(Patient).filter_by(id=bindparam("patient_id")).with_for_update(key_share=True)
+_EYE = (
+    select(PatientEye).filter_by(id=bindparam("eye_id")).execution_options(populate_existing=True)
+)
+_EYES = select(PatientEye).filter_by(patient_id=bindparam("patient_id")).order_by(PatientEye.side)
+_LOCK_OWNER = (
+    select(Patient.id)
+    .filter_by(id=select(PatientEye.patient_id).filter_by(id=bindparam("eye_id")).scalar_subquery())
+    .with_for_update(key_share=True)
+)
 _OTHER = aliased(PatientAlias)
-_LOOK_ALIKES = select(PatientAlias, _OTHER).where(
-    PatientAlias.trimmed.is_not(None),
-    (_OTHER.external_id == PatientAlias.trimmed) | (_OTHER.trimmed == PatientAlias.trimmed),
-    _OTHER.trimmed.is_(None) | (_OTHER.id < PatientAlias.id),
-    _OTHER.patient_id != PatientAlias.patient_id,
+_LOOK_ALIKES = (
+    select(PatientAlias, _OTHER)
+    .where(
+        PatientAlias.trimmed.is_not(None),
+        (_OTHER.external_id == PatientAlias.trimmed) | (_OTHER.trimmed == PatientAlias.trimmed),
+        _OTHER.trimmed.is_(None) | (_OTHER.id < PatientAlias.id),
+        _OTHER.patient_id != PatientAlias.patient_id,
+    )
+    .order_by(PatientAlias.trimmed)
+    .limit(200)
+)
+_OWN_LOOK_ALIKES = _LOOK_ALIKES.where(
+    (PatientAlias.patient_id == bindparam("own")) | (_OTHER.patient_id == bindparam("own"))
 )
 
 
@@ -65,9 +82,8 @@ def look_alikes(
     session: Session, patient_id: UUID | None = None
 ) -> list[tuple[PatientAlias, PatientAlias]]:
     """Pairs of record numbers, of two patients, that differ only in their padding."""
-    own = (PatientAlias.patient_id == patient_id) | (_OTHER.patient_id == patient_id)
-    query = _LOOK_ALIKES.where(own) if patient_id else _LOOK_ALIKES
-    return [(a, b) for a, b in session.execute(query.order_by(PatientAlias.trimmed).limit(200))]
+    query = _OWN_LOOK_ALIKES if patient_id else _LOOK_ALIKES
+    return [(a, b) for a, b in session.execute(query, {"own": patient_id})]
 
 
 def lock(session: Session, patient_id: UUID) -> None:
@@ -80,6 +96,8 @@ def lock_number(session: Session, number: str) -> None:
 
     Two inserts would otherwise collide, and PostgreSQL would write the number to its log.
     """
+    if session.dialect == "sqlite":
+        return
     if (alias := find_number(session, number)) is None:
         session.lock(f"patient {trimmed(number)}")
         alias = find_number(session, number)
@@ -139,12 +157,9 @@ def eye_of(session: Session, patient_id: UUID, side: Eye) -> PatientEye:
 
 def lock_eye(session: Session, eye_id: UUID) -> PatientEye | None:
     """Locks the eye's patient, and then reads the eye."""
-    query = select(PatientEye).filter_by(id=eye_id).execution_options(populate_existing=True)
-    owner = select(PatientEye.patient_id).filter_by(id=eye_id).scalar_subquery()
-    session.execute(select(Patient.id).filter_by(id=owner).with_for_update(key_share=True))
-    return session.scalar(query)
+    session.lock_rows(_LOCK_OWNER, {"eye_id": eye_id})
+    return session.scalar(_EYE, {"eye_id": eye_id})
 
 
 def eyes(session: Session, patient_id: UUID) -> list[PatientEye]:
-    query = select(PatientEye).filter_by(patient_id=patient_id).order_by(PatientEye.side)
-    return list(session.scalars(query))
+    return list(session.scalars(_EYES, {"patient_id": patient_id}))

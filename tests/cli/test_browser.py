@@ -182,7 +182,7 @@ def test_a_technician_maps_a_tables_columns_and_types_in_an_oct_by_keyboard(page
     )
     press(page, "Upload")
     expect(page.get_by_role("alert")).to_contain_text("Say what each column holds")
-    for title, name in {"MRN": "Patient", "Side": "Eye", "Day seen": "Date of the exam"}.items():
+    for title, name in {"MRN": "Patient", "Side": "Eye", "Day%20seen": "Date of the exam"}.items():
         page.locator(f'[name="column.{title}"]').select_option(label=name)
     page.locator('[name="column.Mean"]').select_option(label="RNFL, global")
     press(page, "Check again")

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from tests import faults, servers
+from tests import faults, killed_upgrade, servers
 from tests.conftest import require
 from tests.servers import PAPILLA, Process
 
@@ -16,6 +16,12 @@ def test_nothing_accepted_is_lost_and_all_recovers_unattended(mode):
         require(name)
     outcome = faults.run(mode, exams=70, kills=len(faults.KILLS[mode]), hurried=True)
     assert outcome["deliveries"] >= outcome["events"] >= 70 + 2 + 7
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_a_killed_upgrade_leaves_the_old_database_or_the_new(kind, request):
+    server = kind == "postgresql" and request.getfixturevalue("new_postgresql_database")
+    killed_upgrade.run(kills=2, new_postgresql_database=server)
 
 
 @pytest.mark.parametrize("mode", ["embedded", "celery"])

@@ -108,7 +108,13 @@ def test_a_generated_client_uploads_a_map_and_reads_its_result(site, tmp_path):
             {
                 "post_hooks": [],
                 "content_type_overrides": dict.fromkeys(
-                    ("image/png", "application/pdf", "application/zip", "multipart/related"),
+                    (
+                        "image/png",
+                        "image/svg+xml",
+                        "application/pdf",
+                        "application/zip",
+                        "multipart/related",
+                    ),
                     "application/octet-stream",
                 ),
             }

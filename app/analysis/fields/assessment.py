@@ -16,6 +16,7 @@ from app.domain.results import Assessment, Category, ModelInfo
 from app.domain.visual_field import Deviation, FieldAnalysis, Place
 
 ADULT_YEARS = 18
+_OF_24_2 = frozenset(grids.PLACES)
 _POINTS_A_QUADRANT = 10
 _CENTRAL_DEGREES = 10
 _CENTRAL_LOSS_DB, _DEEP_DB = -5, -8
@@ -51,15 +52,19 @@ def assess_field(
 ) -> tuple[FieldAnalysis, Assessment]:
     """Compares a field with the norms. The category follows rules, so it has no probability."""
     points = grids.sensitivities(field)
-    grid, shown = grids.grid_name(list(points)), {p: Deviation(*p, db) for p, db in points.items()}
+    grid = grids.grid_name(list(points))
     if reason := why_no_norms(field, field.age_years):
-        return FieldAnalysis(grid, list(shown.values())), Assessment.refused((reason,), None)
+        return FieldAnalysis(grid, _shown(points, {})), Assessment.refused((reason,), None)
     compared = _Compared(points, norms, field.age_years or 0)
-    analysis = compared.analysis(grid, list((shown | compared.points()).values()))
+    analysis = compared.analysis(grid, _shown(points, compared.points()))
     category, reasons = compared.verdict(analysis)
     if category is Category.WITHIN_NORMAL_LIMITS:
         category, reasons = _second_thoughts(field, analysis)
     return replace(analysis, model=info), Assessment(category, None, None, {}, reasons, info)
+
+
+def _shown(points: Mapping[Place, float], compared: Mapping[Place, Deviation]) -> list[Deviation]:
+    return [compared.get(place) or Deviation(*place, db) for place, db in points.items()]
 
 
 def _second_thoughts(
@@ -89,24 +94,24 @@ class _Compared:
     def __init__(self, points: Mapping[Place, float], norms: FieldNorms, age_years: float) -> None:
         self.places = _with_norms(points)
         self.xy, self.db = np.array(self.places), np.array([points[p] for p in self.places])
-        self.holds_24_2 = set(grids.PLACES) <= points.keys()
+        self.holds_24_2 = points.keys() >= _OF_24_2
         own = norms.on(self.places)
-        self.indexed = np.array([not self.holds_24_2 or p in grids.PLACES for p in self.places])
+        self.indexed = np.array([not self.holds_24_2 or p in _OF_24_2 for p in self.places])
         self.norms = norms if self.holds_24_2 else own
         self.found: Deviations = self.norms.deviations(self.db[self.indexed], age_years)
         self.total = self.db - own.expected_db(age_years)
         self.pattern = self.total - (self.found.total_db - self.found.pattern_db)[0]
         self.total_p = own.levels("total_db", self.total)
         self.pattern_p = own.levels("pattern_db", self.pattern)
-        self.has_cluster = clusters.has_cluster(self.xy, self.pattern_p)
+        self.has_cluster = clusters.has_cluster(self.places, self.pattern_p)
 
     def points(self) -> dict[Place, Deviation]:
         deviations = self.total, self.total_p, self.pattern, self.pattern_p
-        rows = zip(self.places, self.db, *deviations, strict=True)
+        rows = zip(self.places, *(each.tolist() for each in (self.db, *deviations)), strict=True)
         return {
             (x, y): Deviation(
-                x, y, float(db), round(float(total), 1), _p(total_p), round(float(pattern), 1),
-                _p(pattern_p), is_extrapolated((x, y)),
+                x, y, db, round(total, 1), _p(total_p), round(pattern, 1), _p(pattern_p),
+                is_extrapolated((x, y)),
             )
             for (x, y), db, total, total_p, pattern, pattern_p in rows
         }  # fmt: skip
@@ -154,7 +159,7 @@ class _Compared:
             (self.has_cluster and (uneven or lopsided))
             or (analysis.md_p or 1) <= 0.005
             or self._has_central_loss(_DEEP_DB)
-            or clusters.has_cluster(self.xy, np.where(deep <= 0.005, deep, 1))
+            or clusters.has_cluster(self.places, np.where(deep <= 0.005, deep, 1))
         ):
             return Category.OUTSIDE_NORMAL_LIMITS, reasons
         return Category.BORDERLINE if reasons else Category.WITHIN_NORMAL_LIMITS, reasons
@@ -167,7 +172,7 @@ class _Compared:
         is_central = np.hypot(*self.xy.T) <= _CENTRAL_DEGREES
         is_lost = is_central & (self.pattern <= depth_db) & (self.pattern_p <= 0.01)
         is_deep = is_central & (self.total <= 2 * depth_db)
-        return bool(is_deep.any()) or clusters.has_pair(self.xy, is_lost)
+        return bool(is_deep.any()) or clusters.has_pair(self.places, is_lost)
 
 
 def _p(level: Floats) -> float | None:

@@ -58,7 +58,8 @@ def field_findings(field: MeasurementFields) -> Iterator[Finding]:
         if (rate := getattr(field, name) or 0) > limit:
             text = f"The {name.replace('_', ' ')} is {rate:.0%}, over {limit:.0%}."
             yield Finding(UNRELIABLE, Action.RETAKE, Verdict.UNUSABLE, text, rate, limit)
-    if (high := float(np.quantile(list(points.values()), 0.9))) > _TOO_GOOD_DB:
+    high = float(np.quantile(list(points.values()), 0.9)) if best > _TOO_GOOD_DB else best
+    if high > _TOO_GOOD_DB:
         text = (
             f"A tenth of the points are over {high:g} dB, which nobody sees: over {_TOO_GOOD_DB:g}."
         )

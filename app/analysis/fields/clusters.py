@@ -1,29 +1,38 @@
 """Depressed points that lie together, on any grid."""
 
+from functools import lru_cache
+
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from app.domain.arrays import Bools, Floats
+from app.domain.visual_field import Place
 
 
-def has_cluster(xy: Floats, level: Floats) -> bool:
+def has_cluster(places: tuple[Place, ...], level: Floats) -> bool:
     """Whether three adjacent points are at p < 5%, one of them at p < 1%.
 
     Like nerve fibres, a cluster does not cross the horizontal.
     """
-    low, adjacent = level <= 0.05, _neighbours(xy) & (np.outer(xy[:, 1], xy[:, 1]) >= 0)
-    _, group = connected_components(adjacent[np.ix_(low, low)], directed=False)
-    return bool((np.bincount(group)[group[level[low] <= 0.01]] >= 3).any())
+    low = level <= 0.05
+    adjacent = _neighbours(places)[1][low][:, low]
+    within_two_steps = adjacent[level[low] <= 0.01].astype(float) @ adjacent > 0
+    return bool((within_two_steps.sum(axis=1) >= 3).any())
 
 
-def has_pair(xy: Floats, is_lost: Bools) -> bool:
+def has_pair(places: tuple[Place, ...], is_lost: Bools) -> bool:
     """Whether two lost points are neighbours, across the horizontal too."""
-    return bool(np.triu(_neighbours(xy)[np.ix_(is_lost, is_lost)], 1).any())
+    return bool(_neighbours(places)[0][is_lost][:, is_lost].sum() > is_lost.sum())
 
 
-def _neighbours(xy: Floats) -> Bools:
-    """Which points lie within a diagonal step. Added points do not shorten the grid's step."""
+@lru_cache(maxsize=32)
+def _neighbours(places: tuple[Place, ...]) -> tuple[Bools, Bools]:
+    """Which points lie within a diagonal step; and which of those in the same half of the field.
+
+    Added points do not shorten the grid's step.
+    """
+    xy = np.array(places)
     apart = np.linalg.norm(xy[:, None] - xy, axis=2)
     nearest = np.sort(apart, axis=1)[:, 1]
     step = np.maximum(nearest, np.median(nearest))
-    return np.asarray(apart <= 1.45 * np.maximum.outer(step, step))
+    near = apart <= 1.45 * np.maximum.outer(step, step)
+    return near, near & (np.outer(xy[:, 1], xy[:, 1]) >= 0)

@@ -50,11 +50,18 @@ def place_of(x_deg: float, y_deg: float) -> Place:
 
 def all_points(field: MeasurementFields) -> dict[Place, float]:
     """A field's thresholds on the standard scale, by place, in reading order."""
-    sign, shift = -1 if field.is_mirrored else 1, scale_shift_db(field)
-    points = {place_of(sign * p.x_deg, p.y_deg): p.db for p in field.points}
-    if shift:
-        points = {place: round(db + shift, 2) if db >= 0 else db for place, db in points.items()}
-    return {p: points[p] if points[p] >= 0 else NOT_SEEN_DB for p in in_reading_order(points)}
+    order = _order(tuple([(p.x_deg, p.y_deg) for p in field.points]), field.is_mirrored)
+    db = [point.db for point in field.points]
+    if shift := scale_shift_db(field):
+        db = [round(each + shift, 2) if each >= 0 else each for each in db]
+    return {place: db[n] if db[n] >= 0 else NOT_SEEN_DB for place, n in order}
+
+
+@lru_cache(maxsize=64)
+def _order(sent: tuple[Place, ...], is_mirrored: bool) -> list[tuple[Place, int]]:
+    """The places in reading order, each with its position among those that were sent."""
+    positions = {place_of(-x if is_mirrored else x, y): n for n, (x, y) in enumerate(sent)}
+    return [(place, positions[place]) for place in in_reading_order(positions)]
 
 
 def sensitivities(field: MeasurementFields) -> dict[Place, float]:
@@ -80,4 +87,9 @@ def sector_means(db: Floats) -> Floats:
 
 def sectors_of(places: Sequence[Place]) -> Floats:
     """A row for each point, with a 1 for the sector of the disc that serves it."""
+    return _sectors_of(tuple(places)).copy()
+
+
+@lru_cache(maxsize=64)
+def _sectors_of(places: tuple[Place, ...]) -> Floats:
     return np.asarray(_SECTORS[nearest(places)])

@@ -77,11 +77,13 @@ class FieldNorms:
         )
 
 
+@lru_cache(maxsize=1024)
 def is_extrapolated(place: Place) -> bool:
     """Whether it lies inside the 24-2's innermost points, or outside its outermost."""
     return bool(np.hypot(*place) < 4 or _degrees_outside(place) > 0)
 
 
+@lru_cache(maxsize=1024)
 def _degrees_outside(place: Place) -> float:
     """How much further it is from the 24-2's points than any place between them can be."""
     return max(float(np.hypot(*(grids.XY - place).T).min()) - 4.3, 0)

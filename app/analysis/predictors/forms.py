@@ -1,6 +1,7 @@
 """The stored forms of predictor. Each gives one score a row, rising with the positive class."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -121,7 +122,10 @@ class DiscreteNetwork:
         """Each row's share in each bin."""
         beyond = column[:, None] - cuts
         above = ndtr(beyond / self.softness) if self.softness else (beyond > 0).astype(float)
-        return -np.diff(above, prepend=1, append=0)
+        shares = np.ones((len(column), len(cuts) + 1))
+        shares[:, 1:] = above
+        shares[:, :-1] -= above
+        return shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +154,7 @@ class Mix:
         return np.asarray(scores @ self.weights + self.bias)
 
 
+@cache
 def component_names(count: int) -> tuple[str, ...]:
     return tuple(f"component_{number}" for number in range(count))
 

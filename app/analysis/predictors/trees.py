@@ -1,6 +1,7 @@
 """Decision trees as one array."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -34,15 +35,23 @@ class Trees:
         tests = [(self.names[int(node[0])], float(node[1])) for node in passed if node[0] != LEAF]
         return [(name, float(row.columns([name])[0, 0]), limit) for name, limit in tests]
 
+    @cached_property
+    def _tests(self) -> tuple[Ints, Floats, Ints, Ints, int]:
+        """The columns to walk by, in which a leaf leads to itself; and the deepest leaf's level."""
+        feature, threshold, low, high, _ = self.nodes.T
+        own, is_leaf = np.arange(len(feature)), feature == LEAF
+        low, high = (np.where(is_leaf, own, each).astype(int) for each in (low, high))
+        level, depth = np.array(self.roots), 0
+        while depth < MAX_DEPTH and not is_leaf[level].all():
+            level, depth = np.union1d(low[level], high[level]), depth + 1
+        return feature.astype(int), threshold, low, high, depth
+
     def _walk(self, table: Table) -> list[Ints]:
         x, rows = table.columns(self.names), np.arange(len(table))[:, None]
-        levels = [np.tile(self.roots, (len(table), 1))]
-        for _ in range(MAX_DEPTH):
-            feature, threshold, low, high, _value = np.moveaxis(self.nodes[levels[-1]], -1, 0)
-            if (feature == LEAF).all():
-                break
-            onward = np.where(x[rows, feature.astype(int)] <= threshold, low, high)
-            levels.append(np.where(feature == LEAF, levels[-1], onward).astype(int))
+        feature, threshold, low, high, depth = self._tests
+        levels = [at := np.tile(self.roots, (len(table), 1))]
+        for _ in range(depth):
+            levels.append(at := np.where(x[rows, feature[at]] <= threshold[at], low[at], high[at]))
         return levels
 
 

@@ -57,11 +57,12 @@ def in_words(name: str) -> str:
 @cache
 def _basis() -> Floats:
     rho, angle = R_MM[CENTRAL] / RADIUS_MM, np.arctan2(Y_MM, X_MM)[CENTRAL]
+    radii, ring = np.unique(rho, return_inverse=True)
     return np.array(
         [
             np.sqrt((n + 1) * (2 if m else 1))
             * rho ** abs(m)
-            * eval_jacobi(n - abs(m), 0, 2 * abs(m) + 1, 2 * rho - 1)
+            * eval_jacobi(n - abs(m), 0, 2 * abs(m) + 1, 2 * radii - 1)[ring]
             * (np.sin(-m * angle) if m < 0 else np.cos(m * angle))
             for n, m in MODES
         ]

@@ -49,7 +49,12 @@ class Surface:
 
     def sample(self, x_mm: Floats, y_mm: Floats) -> Floats:
         """Blurred heights on the grid of rows `y_mm` and columns `x_mm`, all within the scan."""
-        return _kernel(-self.y_mm, -y_mm) @ self.heights_um @ _kernel(self.x_mm, x_mm).T
+        return self.sample_each(x_mm, y_mm, self.heights_um)[0]
+
+    def sample_each(self, x_mm: Floats, y_mm: Floats, *layers: Floats) -> list[Floats]:
+        """The same for other values on the scan's pixels."""
+        down, across = _kernel(-self.y_mm, -y_mm), _kernel(self.x_mm, x_mm).T
+        return [down @ layer @ across for layer in layers]
 
 
 def measured_pixels(heights_um: Floats) -> Bools:
@@ -98,8 +103,9 @@ def _bridge(heights: Floats, measured: Bools) -> Floats:
         band = slice(start, start + _BAND_ROWS)
         _add_bridges(heights[band], measured[band], total[band], weight[band])
         _add_bridges(heights.T[band], measured.T[band], total.T[band], weight.T[band])
-    unreached = weight == 0
-    np.divide(total, weight, out=total, where=~unreached)
+    if (unreached := weight == 0).any():
+        weight[unreached] = 1
+    total /= weight
     if unreached.any():
         # Corners have no bridge either way, and take the nearest height.
         nearest = ndimage.distance_transform_edt(
@@ -112,14 +118,16 @@ def _bridge(heights: Floats, measured: Bools) -> Floats:
 def _add_bridges(heights: Floats, measured: Bools, total: Floats, weight: Floats) -> None:
     """Add a weighted linear bridge along the row at each gap that is closed at both ends."""
     width = heights.shape[1]
-    place = np.arange(width, dtype=np.int16)
-    left = np.maximum.accumulate(np.where(measured, place, -1), axis=1)
-    right = np.minimum.accumulate(np.where(measured, place, width)[:, ::-1], axis=1)[:, ::-1]
-    rows, columns = gaps = np.nonzero(~measured & (left >= 0) & (right < width))
-    span = (right[gaps] - left[gaps]).astype(float)
-    start, end = heights[rows, left[gaps]], heights[rows, right[gaps]]
-    total[gaps] += (start + (end - start) * (columns - left[gaps]) / span) / span**2
-    weight[gaps] += 1 / span**2
+    rows, columns = np.divmod(np.flatnonzero(~measured), width)
+    # With a spare column between the rows, no run of missing pixels goes on into the next.
+    is_first = np.diff(rows * (width + 1) + columns, prepend=-2) != 1
+    run = is_first.cumsum() - 1
+    left, right = (columns[is_first] - 1)[run], (columns[np.roll(is_first, -1)] + 1)[run]
+    closed = (left >= 0) & (right < width)
+    rows, columns, left, right = rows[closed], columns[closed], left[closed], right[closed]
+    span, start, end = (right - left).astype(float), heights[rows, left], heights[rows, right]
+    total[rows, columns] += (start + (end - start) * (columns - left) / span) / span**2
+    weight[rows, columns] += 1 / span**2
 
 
 def _kernel(pixels_mm: Floats, targets_mm: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The disc with the retina around it, as a series of visits is compared."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,10 +32,13 @@ def wide_field(surface: Surface, disc: StandardDisc) -> WideField:
     wanted_x, wanted_y = disc.centre_mm[0] + AXIS_MM, disc.centre_mm[1] + AXIS_MM[::-1]
     x, y = surface.clamp(wanted_x, wanted_y)
     known = _within(wanted_x, surface.x_mm) & _within(wanted_y, surface.y_mm)[:, None]
-    if not surface.measured.all():
-        share = replace(surface, heights_um=surface.measured.astype(float)).sample(x, y)
+    if surface.measured.all():
+        heights = surface.sample(x, y)
+    else:
+        heights, share = surface.sample_each(
+            x, y, surface.heights_um, surface.measured.astype(float)
+        )
         known &= share > _LEAST_MEASURED
-    heights = surface.sample(x, y)
     plane = np.stack(np.broadcast_arrays(1.0, x, y[:, None]), axis=-1)
     ring = (R_MM > 0.9) & (R_MM < 1.4)
     return WideField(heights - plane @ np.linalg.lstsq(plane[ring], heights[ring])[0], known)

@@ -29,6 +29,15 @@ class Watcher:
         self._waiting: dict[asyncio.Event, UUID] = {}
         self._polling: asyncio.Task[None] | None = None
         self._last_came, self._is_stopping = 0.0, False
+        self._nudged: asyncio.Event | None = None
+        self._least_pause_s = 0.0
+
+    def nudge(self) -> None:
+        """Says, from any thread, that an exam has just been scored. Polls can then be rarer."""
+        self._least_pause_s = 0.1
+        if self._polling and not self._polling.done() and self._nudged:
+            with suppress(RuntimeError):
+                self._polling.get_loop().call_soon_threadsafe(self._nudged.set)
 
     async def until_ended(self, exam_id: UUID, wait_s: float) -> None:
         if self._is_stopping:
@@ -50,9 +59,14 @@ class Watcher:
 
     async def _poll(self) -> None:
         """Polls the awaited exams: often just after a request comes, and then ever more slowly."""
+        self._nudged = nudged = asyncio.Event()
         while self._waiting:
             quiet_s = time.monotonic() - self._last_came
-            await asyncio.sleep(min(0.005 * len(self._waiting), 0.04) + min(quiet_s / 20, 0.2))
+            pause_s = min(0.005 * len(self._waiting), 0.04) + min(quiet_s / 20, 0.2)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(pause_s, self._least_pause_s)):
+                    await nudged.wait()
+            nudged.clear()
             asked = dict(self._waiting)
             try:
                 going = await run_in_threadpool(lookup.unfinished, self._db, set(asked.values()))

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from app.api.http import forms, waiting
 from app.api.http.dependencies import ReaderOrUploader, Services, Uploader
+from app.domain.access import Caller
 from app.domain.errors import Unavailable
 from app.domain.exam import Exam
 from app.domain.inputs.imports import ImportForm, ImportJob, ImportReport, Outcome
@@ -23,6 +24,7 @@ from app.domain.results import Quality
 from app.services.exams import lookup
 from app.services.intake import import_jobs, imports, measurements, uploads
 from app.services.intake.submissions import Receipt
+from app.services.runtime.context import Context
 
 router = APIRouter(tags=["exams"])
 
@@ -42,9 +44,9 @@ class _Answering:
 
     request: Request
     response: Response
-    caller: Uploader
-    context: Services
-    prefer: Annotated[str, Header(description="wait=SECONDS")] = ""
+    caller: Caller
+    context: Context
+    prefer: str
 
     async def with_exam(self, receipt: Receipt) -> Exam:
         exam = receipt.exam
@@ -60,7 +62,18 @@ class _Answering:
         return exam
 
 
-Answering = Annotated[_Answering, Depends()]
+async def _answering(
+    request: Request,
+    response: Response,
+    caller: Uploader,
+    context: Services,
+    prefer: Annotated[str, Header(description="wait=SECONDS")] = "",
+) -> _Answering:
+    """FastAPI would call the class itself in a thread."""
+    return _Answering(request, response, caller, context, prefer)
+
+
+Answering = Annotated[_Answering, Depends(_answering)]
 Key = Annotated[str, Depends(_idempotency_key)]
 
 

@@ -33,7 +33,7 @@ class Table:
         return {name: position for position, name in enumerate(self.names)}
 
     def columns(self, names: Sequence[str]) -> Floats:
-        return self.values[:, [self._positions[name] for name in names]]
+        return self.values.take(list(map(self._positions.__getitem__, names)), axis=1)
 
     def rows(self, which: Ints | Bools) -> "Table":
         return Table(self.names, self.values[which])

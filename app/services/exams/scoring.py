@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic_core import to_jsonable_python
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from app.analysis import kinds
 from app.analysis.assessing import Assessed, Models
@@ -32,6 +32,10 @@ from app.storage.database import Session
 from app.storage.tables import ExamRow, Result
 
 log = logging.getLogger(__name__)
+
+_LAST = (
+    select(Result).filter_by(exam_id=bindparam("exam")).order_by(Result.created_at.desc()).limit(1)
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,8 +168,7 @@ def _if_wanted(exam: ExamRow | None, held: Claim) -> ExamRow | None:
 
 def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> None:
     replaced, own = exam.result, {"revision": exam.revision, "model_versions": versions}
-    earlier = select(Result).filter_by(exam_id=exam.id).order_by(Result.created_at.desc()).limit(1)
-    previous = replaced or (session.scalar(earlier) if exam.revision > 1 else None)
+    previous = replaced or (session.scalar(_LAST, {"exam": exam.id}) if exam.revision > 1 else None)
     # Going back to an earlier model goes back to its result.
     result = session.first(Result, exam_id=exam.id, **own) if replaced else None
     session.add(result := result or Result(exam_id=exam.id, **own, **columns))

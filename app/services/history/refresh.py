@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from app.analysis.measurements.measurement import Measurement
 from app.analysis.progression.discs.scan import Scan
@@ -28,11 +28,21 @@ from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye, Re
 
 log = logging.getLogger(__name__)
 
+_REVISION = select(PatientEye.revision).filter_by(id=bindparam("eye"))
+_BY_ANOTHER_METHOD = (
+    select(EyeHistory.progression)
+    .filter_by(eye_id=bindparam("eye"), revision=bindparam("revision"))
+    .where(EyeHistory.method != bindparam("method"))
+)
+_CLEARING = [
+    delete(table).filter_by(eye_id=bindparam("eye")) for table in (HistoryEntry, EyeHistory)
+]
+
 
 def run(context: Context, held: Claim) -> None:
     """Recomputes and stores a history. If the eye or models changed meanwhile, it runs again."""
     with context.db.snapshot(held.clinic_id) as session:
-        revision = session.scalar(select(PatientEye.revision).filter_by(id=held.subject_id))
+        revision = session.scalar(_REVISION, {"eye": held.subject_id})
         rows = exams.of_eye(session, held.subject_id, with_fields=True)
         models = catalog.serving(session).for_histories()
     # An exam that is being scored again would drop out for a moment, and take an alert with it.
@@ -74,8 +84,8 @@ def _losses_by_an_earlier_method(
     session: Session, eye: PatientEye, method: str
 ) -> set[Kind] | None:
     """The kinds in which another method found a loss in these same exams; None if none ran."""
-    same_exams = select(EyeHistory.progression).filter_by(eye_id=eye.id, revision=eye.revision)
-    if (stored := session.scalar(same_exams.where(EyeHistory.method != method))) is None:
+    asked = {"eye": eye.id, "revision": eye.revision, "method": method}
+    if (stored := session.scalar(_BY_ANOTHER_METHOD, asked)) is None:
         return None
     status = histories.STATUS.validate_python(stored)
     kinds = {kind for kind, own in status.by_kind.items() if own.status.shows_loss}
@@ -127,22 +137,24 @@ def _scan(row: ExamRow, result: Result) -> Scan:
 def _store(
     session: Session, eye: PatientEye, rows: Sequence[ExamRow], found: EyeAnalysis, method: str
 ) -> None:
-    if session.scalar(delete(EyeHistory).filter_by(eye_id=eye.id).returning(EyeHistory.eye_id)):
-        session.execute(delete(HistoryEntry).filter_by(eye_id=eye.id))
+    for clearing in _CLEARING:
+        session.connection().execute(clearing, {"eye": eye.id})
     eye.published = None
     series, maps = [s.series for s in found.series], [s.change_map for s in found.series]
-    session.add(
-        EyeHistory(
-            eye_id=eye.id,
-            revision=eye.revision,
-            method=method,
-            compactness=found.compactness,
-            progression=histories.STATUS.dump_python(found.progression, mode="json"),
-            series=histories.SERIES.dump_python(series, mode="json"),
-            prospects=histories.PROSPECTS.dump_python(found.prospects, mode="json"),
-            change_maps=histories.CHANGE_MAPS.dump_python(maps, mode="json"),
-        )
-    )
-    for position, row in enumerate(rows):
-        flags = asdict(found.noise_flags.get(row.id, NoiseFlags()))
-        session.add(HistoryEntry(eye_id=eye.id, position=position, exam_id=row.id, **flags))
+    history = {
+        "eye_id": eye.id,
+        "revision": eye.revision,
+        "method": method,
+        "compactness": found.compactness,
+        "progression": histories.STATUS.dump_python(found.progression, mode="json"),
+        "series": histories.SERIES.dump_python(series, mode="json"),
+        "prospects": histories.PROSPECTS.dump_python(found.prospects, mode="json"),
+        "change_maps": histories.CHANGE_MAPS.dump_python(maps, mode="json"),
+    }
+    session.insert_all(EyeHistory, [history])
+    entries = [
+        {"eye_id": eye.id, "position": position, "exam_id": row.id}
+        | vars(found.noise_flags.get(row.id, NoiseFlags()))
+        for position, row in enumerate(rows)
+    ]
+    session.insert_all(HistoryEntry, entries)

@@ -179,7 +179,7 @@ def every(context: Context, caller: Caller, wanted: WorklistFilter) -> Iterator[
 
 
 def stored(session: Session, eye_id: UUID) -> WorklistEntry | None:
-    return session.scalar(select(WorklistEntry).filter_by(eye_id=eye_id))
+    return session.first(WorklistEntry, eye_id=eye_id)
 
 
 def view(row: WorklistEntry) -> Entry:

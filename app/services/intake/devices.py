@@ -55,7 +55,7 @@ def match(
     session: Session, caller: Caller, name: str | None, identity: str | None
 ) -> Profile | None:
     """An upload's profile: by name, serial number or key, but never another device's."""
-    known = [(row, _view(row)) for row in session.scalars(select(Device))]
+    known = [(row, _view(row)) for row in session.every(Device)]
     own = next((found for row, found in known if identity and row.identity == identity), None)
     if name is not None:
         alike = (found for _, found in known if device_key(found.name) == device_key(name))

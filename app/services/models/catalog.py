@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from app.analysis.assessing import Models
 from app.analysis.bundle import AnyBundle
@@ -15,6 +15,7 @@ from app.services.models import bundles
 from app.storage.database import Session
 from app.storage.tables import Clinic, ClinicModel, ValidationRow
 
+_REVISION = select(Clinic.catalog_revision).filter_by(id=bindparam("clinic"))
 _MOST_LOADED = 16
 _loaded: dict[UUID, AnyBundle] = {}
 """A cache of bundles by row id, which only the owning clinic's queries can give."""
@@ -25,8 +26,11 @@ _serving: dict[UUID | None, tuple[int, Models]] = {}
 
 def serving(session: Session, caller: Caller | None = None) -> Models:
     """The clinic's models in use, cached. Passing `caller` saves a query for the revision."""
-    clinic = select(Clinic.catalog_revision).filter_by(id=session.clinic_id)
-    revision = caller.catalog_revision if caller else session.scalars(clinic).one()
+    revision = (
+        caller.catalog_revision
+        if caller
+        else session.connection().scalars(_REVISION, {"clinic": session.clinic_id}).one()
+    )
     if (known := _serving.get(session.clinic_id)) is None or known[0] < revision:
         known = _serving[session.clinic_id] = revision, load(session)
     return known[1]

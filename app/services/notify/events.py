@@ -38,7 +38,7 @@ def publish(
     codes: Sequence[str] = (),
 ) -> None:
     event = record(session, kind, exam_id, device, codes)
-    for webhook in session.scalars(select(Webhook)).all():
+    for webhook in session.every(Webhook):
         if kind in webhook.events and device_key(webhook.device or device) == device_key(device):
             queue_delivery(session, webhook.id, event)
 

@@ -40,7 +40,7 @@ def configure() -> None:
     logging.captureWarnings(True)
     # With the disk full, a line that cannot be written would be printed raw.
     logging.raiseExceptions = False
-    is_quiet = os.environ.get(LEVEL, "").upper() == "WARNING"
+    is_quiet = os.environ.get(LEVEL, "").upper() in ("WARNING", "ERROR")
     for name in _OURS:
         logging.getLogger(name).setLevel(logging.WARNING if is_quiet else logging.INFO)
     # These write what they read from a file, or are to print, into the message itself.

@@ -373,6 +373,6 @@ def test_the_page_leads_a_scan_to_its_exam_and_a_table_to_its_outcomes(clinic):
         clinic.work()
         return browser.get(answer.headers["location"]).text
 
-    assert "profile.png" in page_after(exports.circle())
+    assert "RNFL thickness along the circle" in page_after(exports.circle())
     outcomes = page_after(zipped({"<b>.csv": table(1) + "P,OU,2024-03-05,9"}))
     assert all(words in outcomes for words in ("1 new", "1 refused", "&lt;b&gt;.csv", "OD or OS"))

@@ -128,7 +128,10 @@ def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
     rows = np.eye(len(others))[apart[others] <= 2]
     rows = np.column_stack([-np.ones(len(rows)), rows])
     if len(set(rank[others])) >= 3:
-        line = np.linalg.pinv(np.vander(years[others] - years[scan], 2))[1]
+        times = years[others] - years[scan]
+        centred = times - times.mean()
+        # The weights that give the least-squares line's height at the scan's own time.
+        line = 1 / len(times) - times.mean() * centred / (centred @ centred)
         rows = np.vstack([rows, np.append(-1, line) * np.sqrt(2 / (1 + min(line @ line, 2)))])
     return np.append(scan, others), rows
 

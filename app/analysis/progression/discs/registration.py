@@ -4,7 +4,7 @@ Every scan is fitted to the median of all, and the median of the fitted movement
 so no scan is the reference, and a poor first scan misleads no more than any other.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from app.domain.arrays import Bools, Floats
 MAGNIFICATION = 3
 
 _ROUNDS, _FURTHEST_STEPS = 6, 11
+_SLIGHT_MM = STEP_MM / 8
 _OUTLIER_UM = 50.0
 
 # Shift in x and y (mm), rotation (radians), magnification; then datum and tilt, which are free.
@@ -45,15 +46,22 @@ def register(fields: Sequence[WideField]) -> Registered:
     shifts = _rough_shifts(heights, known)
     movements[:, :2] = shifts - np.median(shifts, axis=0)
 
-    def move(scans: Iterable[int]) -> None:
-        for i in scans:
-            heights[i], known[i] = _moved(splines[i], fields[i].known, movements[i])
+    resampled_at = np.zeros_like(movements)
 
-    move(np.flatnonzero(movements.any(axis=1)).tolist())
-    for _ in range(_ROUNDS if len(fields) > 1 else 0):
-        movements += _step(heights, known, movements)
+    def resample(scans: Bools) -> None:
+        for i in np.flatnonzero(scans).tolist():
+            heights[i], known[i] = _moved(splines[i], fields[i].known, movements[i])
+        resampled_at[scans] = movements[scans]
+
+    resample(np.asarray(movements.any(axis=1)))
+    for left in reversed(range(_ROUNDS if len(fields) > 1 else 0)):
+        before, (step, effects) = movements.copy(), _step(heights, known, movements)
+        movements += step
         movements -= np.median(movements, axis=0)
-        move(range(len(fields)))
+        # A slight move follows the gradient, which is far quicker. The last is always exact.
+        heights += np.tensordot(movements - before, effects, axes=1)
+        furthest_mm = np.abs(movements - resampled_at)[:, :4] @ [1, 1, AXIS_MM[-1], AXIS_MM[-1]]
+        resample((furthest_mm > _SLIGHT_MM) | (left == 0))
     return Registered(heights, known, _template(heights, known), movements)
 
 
@@ -104,14 +112,14 @@ def _noise_weights(slope: Floats) -> Floats:
     return np.asarray(1 / (1 + 1.5 * np.minimum(slope, 1)) ** 2)
 
 
-def _step(heights: Floats, known: Bools, movements: Floats) -> Floats:
-    """One robust Gauss-Newton step for every scan."""
+def _step(heights: Floats, known: Bools, movements: Floats) -> tuple[Floats, Floats]:
+    """One robust Gauss-Newton step for every scan, and the effects that it assumes."""
     template = _template(heights, known)
-    effects = effects_of_movement(template)
+    layers = effects_of_movement(template)
     # A cup that widens looks magnified, so only the retina around the disc may vote on that.
-    votes = effects.copy()
+    votes = layers.copy()
     votes[MAGNIFICATION] *= np.clip((R_MM - 0.9) / 0.3, 0, 1)
-    effects, votes = effects.reshape(7, -1), votes.reshape(7, -1)
+    effects, votes = layers.reshape(7, -1), votes.reshape(7, -1)
     noise = _noise_weights(slope_of(template))
     residual = template - heights
     weights = known * noise / (1 + noise * (residual / _OUTLIER_UM) ** 2) / _NOISE_UM**2
@@ -119,7 +127,7 @@ def _step(heights: Floats, known: Bools, movements: Floats) -> Floats:
     products = (votes[:, None] * effects).reshape(49, -1)
     normal = (weights @ products.T).reshape(-1, 7, 7) + np.diag(1 / _PRIOR_SD**2)
     pull = (weights * residual) @ votes.T - movements / _PRIOR_SD**2
-    return np.asarray(np.linalg.solve(normal, pull[..., None])[..., 0])
+    return np.asarray(np.linalg.solve(normal, pull[..., None])[..., 0]), layers
 
 
 def _moved(spline: Floats, known: Bools, movement: Floats) -> tuple[Floats, Bools]:
@@ -128,5 +136,7 @@ def _moved(spline: Floats, known: Bools, movement: Floats) -> tuple[Floats, Bool
     y = dy + (1 + grow) * (np.sin(turn) * X_MM + np.cos(turn) * Y_MM)
     places = np.array([AXIS_MM[-1] - y, x - AXIS_MM[0]]) / STEP_MM
     heights = ndimage.map_coordinates(spline, places, mode="mirror", prefilter=False)
-    still_known = ndimage.map_coordinates(known, places, order=0, mode="constant", cval=False)
+    last = len(known) - 1
+    row, column = (places + 0.5).astype(int).clip(0, last)
+    still_known = known[row, column] & ((places >= 0) & (places <= last)).all(axis=0)
     return heights + datum + tilt_x * X_MM + tilt_y * Y_MM, still_known

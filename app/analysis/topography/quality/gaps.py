@@ -9,6 +9,7 @@ from app.analysis.topography.surface import Surface
 from app.domain.arrays import Bools
 from app.domain.results import Action, Finding
 
+_SUSPECT_GAP_UM = 150
 _SHARE = Rule(
     "missing_data", Action.RETAKE,
     "{value:.0f}% of the pixels on the disc are missing or blank; the limit is {limit:.0f}%.",
@@ -17,7 +18,7 @@ _SHARE = Rule(
 _GAP = Rule(
     "missing_data", Action.RETAKE,
     "A gap {value:.0f} um wide lies on the disc, as after a blink; the limit is {limit:.0f} um.",
-    suspect=150, unusable=300,
+    suspect=_SUSPECT_GAP_UM, unusable=300,
 )  # fmt: skip
 _ROWS = Rule(
     "missing_data", Action.RETAKE,
@@ -67,7 +68,8 @@ def check_missing(surface: Surface, on_disc: Bools, measured: Bools) -> list[Fin
     findings = []
     if missing.any():
         findings += _SHARE.check(100 * float(missing.sum() / on_disc.sum()))
-        findings += _GAP.check(_widest_gap_um(surface, on_disc))
+        if _has_long_run(~surface.measured[on_disc.any(axis=1)], surface.pixel_x_mm):
+            findings += _GAP.check(_widest_gap_um(surface, on_disc))
     # Padding frames a scan on its sides too, whereas a blink takes only rows.
     padded = not measured.any(axis=0).all()
     rows = (surface.measured if padded else measured).any(axis=1)
@@ -106,6 +108,13 @@ def _plane_floor_mm2(disc: StandardDisc) -> float:
     bend = np.sqrt((np.array(np.gradient(slopes, STEP_MM, axis=(1, 2))) ** 2).sum(axis=(0, 1)))
     floor = (R_MM < 0.8) & (z < min(0.6 * z[R_MM < 0.8].min(), -40))
     return float((floor & (bend < _PLANE_UM_PER_MM2)).sum() * STEP_MM**2)
+
+
+def _has_long_run(missing: Bools, pixel_mm: float) -> bool:
+    """Whether a row lacks half as much in one piece as a suspect gap does. That is quick to see."""
+    for _ in range(int(_SUSPECT_GAP_UM / 2000 / pixel_mm) - 1):
+        missing = missing[:, 1:] & missing[:, :-1]
+    return bool(missing.any())
 
 
 def _widest_gap_um(surface: Surface, on_disc: Bools) -> float:

@@ -86,9 +86,9 @@ def _binned(heights: Floats, rows: int) -> Floats:
     groups = heights[: len(heights) // rows * rows].reshape(-1, rows, heights.shape[1])
     if np.isfinite(means := np.full(rows, 1 / rows) @ groups).all():
         return np.asarray(means)
-    known = np.isfinite(groups)
-    count = known.sum(axis=1)
-    means = np.where(known, groups, 0).sum(axis=1) / np.maximum(count, 1)
+    known, ones = np.isfinite(groups), np.ones(rows)
+    count = ones @ known.astype(float)
+    means = ones @ np.where(known, groups, 0) / np.maximum(count, 1)
     return np.where(count >= 0.75 * rows, means, np.nan)
 
 

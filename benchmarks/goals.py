@@ -1,0 +1,84 @@
+"""Every goal for speed and memory, beside what this machine measures. It takes half an hour.
+
+python -m benchmarks.goals [PART ...]
+
+The parts are analysis, service, commands, scale and tests. It needs Linux.
+"""
+
+import subprocess
+import sys
+
+import numpy as np
+
+from app.reports.model_cards.evaluation import markdown_table
+from benchmarks import commands, field_speed, load, scale, service, speed
+from benchmarks.yardstick import ROOT, mahotas_seconds, median_seconds
+
+
+def in_m(name, seconds, m, goal):
+    return name, f"{1000 * seconds:.0f} ms, M/{m / seconds:.0f}", f"M/{goal}", m / seconds >= goal
+
+
+def of_analysis():
+    before = mahotas_seconds()
+    (whole, gapped), refresh = speed.analysis_seconds(), speed.refresh_seconds("discs", [20])[20]
+    m = np.mean([before, mahotas_seconds()])
+    yield "M", f"{m:.2f} s", "", None
+    yield in_m("Analysing a whole map", whole, m, 169)
+    yield in_m("Analysing a map with 5% missing", gapped, m, 150)
+    yield in_m("Refreshing a history of 20 discs", refresh, m, 40)
+    for visits, (ours, theirs) in field_speed.measure().items():
+        found = f"{1000 * ours:.0f} ms, {theirs / ours:.1f} times as fast as PyVisualFields"
+        yield f"Indices and progression of {visits} fields", found, "10 times", theirs >= 10 * ours
+
+
+def of_service():
+    measured = [load.measure(mode, load.EXAMS) for mode in service.MODES]
+    print(load.details(measured), end="\n\n")
+    for mode, found in zip(service.MODES, measured, strict=True):
+        yield in_m(f"Upload to result ({mode})", found.idle, found.m, 60)
+        rate = f"{found.per_s:.0f} a second, {(per_m := found.per_s * found.m):.0f} per M"
+        yield f"Exams with their histories ({mode})", rate, "110 per M", per_m >= 110
+    peak = max(found.peak for found in measured)
+    yield "Peak memory of any process", f"{peak} MB", "400 MB", peak < 400
+
+
+def of_commands():
+    for (name, (ours, theirs)), goal in zip(commands.measure().items(), (5, 3, 2), strict=True):
+        found = f"{ours:.2f} s, {theirs / ours:.1f} times as fast as the first release"
+        yield name, found, f"{goal} times", theirs >= goal * ours
+
+
+def of_scale():
+    for mode in service.MODES:
+        for name, (small, large) in scale.measure(mode).items():
+            found = f"{1000 * large:.0f} ms, {large / small:.2f} times as long as at 10,000"
+            yield f"{name} at a million exams ({mode})", found, "1.2 times", large <= 1.2 * small
+
+
+def of_tests():
+    run = {"cwd": ROOT, "check": True, "stdout": sys.stderr}
+    minutes = median_seconds(lambda: subprocess.run(["make", "test"], **run), 1) / 60
+    yield "`make test`", f"{minutes:.1f} minutes", "4 minutes", minutes < 4
+
+
+PARTS = {
+    "analysis": of_analysis,
+    "service": of_service,
+    "commands": of_commands,
+    "scale": of_scale,
+    "tests": of_tests,
+}
+
+
+def main(parts):
+    rows = [
+        (*cells, "" if is_met is None else "yes" if is_met else "**no**")
+        for part in parts
+        for *cells, is_met in PARTS[part]()
+    ]
+    print(markdown_table(("Measure", "Measured", "Goal", "Met"), rows))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or PARTS)
