@@ -1,5 +1,10 @@
 """Failures that a user can act on. Their text is safe to show: it holds no patient's id."""
 
+import errno
+
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+"""The system's errors for a full disk, which is no fault of the file that is being read."""
+
 
 class PapillaError(Exception):
     def __init__(self, code: str, detail: str) -> None:

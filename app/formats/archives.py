@@ -1,6 +1,5 @@
 """Unpacking a zip, within limits. A member's name is only ever a label, never a place on disk."""
 
-import errno
 import posixpath
 import re
 import shutil
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from app.domain.errors import InvalidInput, PapillaError, TooLarge
+from app.domain.errors import NO_ROOM, InvalidInput, PapillaError, TooLarge
 from app.domain.inputs.imports import ImportInputs
 from app.domain.inputs.limits import MAX_FILE_BYTES, MAX_IMPORT_BYTES, require_within_limit
 from app.formats import dicom
@@ -125,7 +124,7 @@ def _extract(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, path: Path) -> No
         except PapillaError:
             raise
         except Exception as error:
-            if getattr(error, "errno", None) == errno.ENOSPC:
+            if getattr(error, "errno", None) in NO_ROOM:
                 raise
             raise InvalidInput("unreadable_file", "It is damaged. Zip it again.") from None
 

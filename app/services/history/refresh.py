@@ -23,6 +23,7 @@ from app.services.models import catalog
 from app.services.notify import events
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
+from app.storage.base import Json
 from app.storage.database import Session
 from app.storage.tables import ExamRow, EyeHistory, HistoryEntry, PatientEye, Result
 
@@ -152,9 +153,10 @@ def _store(
         "change_maps": histories.CHANGE_MAPS.dump_python(maps, mode="json"),
     }
     session.insert_all(EyeHistory, [history])
-    entries = [
-        {"eye_id": eye.id, "position": position, "exam_id": row.id}
-        | vars(found.noise_flags.get(row.id, NoiseFlags()))
-        for position, row in enumerate(rows)
-    ]
+    entries = []
+    for position, row in enumerate(rows):
+        entry: Json = {"eye_id": eye.id, "position": position, "exam_id": row.id}
+        entry |= vars(found.noise_flags.get(row.id, NoiseFlags()))
+        entry["map_row"], entry["map_column"] = entry.pop("map_unit") or (None, None)
+        entries.append(entry)
     session.insert_all(HistoryEntry, entries)

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
-from app.domain.errors import PapillaError
+from app.domain.errors import NO_ROOM, PapillaError, Unavailable
 from app.domain.job import request_id
 from app.services.runtime import logs
 
@@ -145,7 +145,9 @@ def _attempt(task: Callable[..., object], arguments: tuple[object, ...]) -> obje
         return error
     except MemoryError:
         return ChildFailed("ran out of memory")
-    except Exception:
+    except Exception as error:
+        if getattr(error, "errno", None) in NO_ROOM:
+            return Unavailable("storage_unavailable", "The server's disk is full.")
         log.exception("A task failed")
         return ChildFailed("met an internal error, which the server's log shows")
 

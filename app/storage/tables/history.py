@@ -47,10 +47,6 @@ class HistoryEntry(ClinicOwned, Base):
     def map_unit(self) -> tuple[int | None, int | None] | None:
         return None if self.map_row is None else (self.map_row, self.map_column)
 
-    @map_unit.setter
-    def map_unit(self, unit: tuple[int, int] | None) -> None:
-        self.map_row, self.map_column = unit or (None, None)
-
 
 class WorklistEntry(ClinicOwned, Base):
     """An eye on the worklist. `concerns` is a bit set; `evidence`, the keys a review would settle.

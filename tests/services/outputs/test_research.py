@@ -36,7 +36,7 @@ def test_no_name_id_or_date_of_any_field_or_file_header_is_exported(clinic, expo
     texts = dict.fromkeys(
         ("patient_id", "patient_name", "device", "operator", "external_id"), PLANTED
     )
-    texts |= {"birth_date": "1931-07-19", "acquired_at": "2023-11-27T09:41:17"}
+    texts |= {"birth_date": "1911-07-19", "acquired_at": "2003-11-27T09:41:17"}
     exam = clinic.scored(**texts)
     field = simulated_field(0.5, np.random.default_rng(0)) | {"values": {}}
     clinic.measure(
@@ -48,8 +48,8 @@ def test_no_name_id_or_date_of_any_field_or_file_header_is_exported(clinic, expo
     clinic.patch(exam, label="glaucoma", reason=PLANTED)
     for name in (PLANTED, f"Timolol for {PLANTED}"):
         given = {"patient_id": PLANTED, "eye": "OD", "kind": "medication", "name": name}
-        clinic.post("/v1/treatments", **given, started_on="2023-11-28", ended_on="2023-12-29")
-    plan = {"reviewed": False, "note": PLANTED, "next_due": "2024-05-23"}
+        clinic.post("/v1/treatments", **given, started_on="2003-11-28", ended_on="2003-12-19")
+    plan = {"reviewed": False, "note": PLANTED, "next_due": "2031-05-23"}
     clinic.request("PUT", f"/v1/patients/{PLANTED}/eyes/OD/review", json=plan)
     tables = export("out")
     stored = clinic.get("/v1/exams", limit=200).json()["items"]
@@ -58,10 +58,10 @@ def test_no_name_id_or_date_of_any_field_or_file_header_is_exported(clinic, expo
     secrets = {
         PLANTED,
         "SIMULATED",
-        "2023-11-27",
-        "2023-11-28",
-        "2023-12-29",
-        "2024-05-23",
+        "2003-11-27",
+        "2003-11-28",
+        "2003-12-19",
+        "2031-05-23",
         "09:41",
     }
     secrets |= {e["id"] for e in stored} | {p[k] for p in people for k in ("name", "birth_date")}
