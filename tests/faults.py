@@ -179,7 +179,11 @@ class Trial:
             return session.scalar(select(func.count(column)).where(*conditions))
 
     def verify(self, exam_ids, poisoned):
-        eventually(lambda: not self.count(Job.id), 900, ignoring=[Unavailable])
+        with contextlib.suppress(TimeoutError):
+            eventually(lambda: not self.count(Job.id), 420, ignoring=[Unavailable])
+        with self.db.read(None) as session:
+            left = session.execute(select(Job.kind, Job.attempt, Job.due_at).limit(9)).all()
+        assert not left, (left, self.parts.get("worker", self.parts["api"]).process.output[-4000:])
         self.clerk.verify(self.db)
         with self.db.read(None) as session:
             maps = select(ExamRow.id, ExamRow.status).filter_by(kind="topography")

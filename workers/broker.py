@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from celery import Celery
 
 from app.domain.errors import InvalidInput
-from app.domain.job import DEADLINE_S, Queue, Ticket
+from app.domain.job import Queue, Ticket
 
 log = logging.getLogger(__name__)
 
@@ -75,12 +75,7 @@ def send(app: Celery, ticket: Ticket) -> bool:
     if ticket.queue in (Queue.WEBHOOKS, Queue.TRAINING, Queue.IMPORTS):
         return True
     try:
-        app.send_task(
-            TASK,
-            [str(ticket.job_id)],
-            queue=queue_name(ticket.queue),
-            time_limit=DEADLINE_S[ticket.kind],
-        )
+        app.send_task(TASK, [str(ticket.job_id)], queue=queue_name(ticket.queue))
     except Exception as error:
         log.warning("Job %s waits for the sweep: %s", ticket.job_id, type(error).__name__)
         return False

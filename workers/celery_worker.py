@@ -17,7 +17,7 @@ from uuid import UUID
 from celery import Celery, signals
 
 from app.domain.errors import Unavailable
-from app.domain.job import Queue, Ticket
+from app.domain.job import DEADLINE_S, Queue, Ticket
 from app.services.operations import jobs
 from app.services.runtime import logs, processes
 from app.services.runtime.context import Context
@@ -49,9 +49,14 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
     def run_job(job_id: str) -> None:
         try:
             if held := jobs.claim(context().db, UUID(job_id)):
+                # The alarm kills this process. Celery's own time limit is lost if the broker
+                # goes away just as a job starts, and a hung job would then keep its lease for ever.
+                signal.alarm(DEADLINE_S[held.kind])
                 jobs.execute(context(), held)
         except Unavailable as error:
             log.warning("Job %s is waiting: %s", job_id, error)
+        finally:
+            signal.alarm(0)
 
     def on_ready(sender: Any, **_: object) -> None:
         # Celery forks this process whenever it replaces a child. Had it a thread, the child could
