@@ -32,6 +32,9 @@ def celery_app(broker_url: str) -> Celery:
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_transport_options={
+            # The sweep resends lost jobs. Were acknowledgements sent to Redis, those that failed in
+            # an outage would keep their places, and the worker would never take another job.
+            "ack_emulation": False,
             "queue_order_strategy": "sorted",
             "socket_connect_timeout": 2,
             "socket_timeout": 5,

@@ -1,12 +1,16 @@
 """What Celery would do unless it is told otherwise."""
 
+import sqlite3
 import ssl
+import time
+from contextlib import ExitStack, closing
+from uuid import uuid4
 
 import psutil
 import pytest
 import trustme
 
-from app.domain.job import Queue
+from app.domain.job import JobKind, Queue, Ticket
 from tests.conftest import require
 from tests.servers import PAPILLA, Process, environment, eventually, free_port, redis_server
 from workers import broker
@@ -67,3 +71,27 @@ def test_the_process_that_celery_forks_has_no_thread_that_could_hold_a_lock(tmp_
             first.kill()
             assert eventually(lambda: set(beside()) - {first}, ignoring=[psutil.Error])
             assert parent.num_threads() == 1
+
+
+def test_a_worker_that_was_busy_while_redis_was_away_takes_jobs_again(tmp_path):
+    require("redis-server")
+    port = free_port()
+
+    def takes_a_job(url):
+        app = broker.celery_app(url)
+        assert broker.send(app, Ticket(uuid4(), JobKind.SCORE, Queue.SCORING))
+        return eventually(lambda: broker.length(app, Queue.SCORING) == 0, 30)
+
+    with ExitStack() as stack:
+        with redis_server(port) as url:
+            env = environment(data_dir=tmp_path, broker_url=url)
+            worker = stack.enter_context(Process([PAPILLA, "worker", "--concurrency", 1], env=env))
+            worker.printed("The worker is ready")
+            # While this holds the database, the job cannot end.
+            db = stack.enter_context(closing(sqlite3.connect(tmp_path / "papilla.db")))
+            db.execute("BEGIN IMMEDIATE")
+            assert takes_a_job(url)
+        db.rollback()
+        time.sleep(1)
+        with redis_server(port) as url:
+            assert takes_a_job(url)
