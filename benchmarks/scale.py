@@ -6,15 +6,30 @@ One simulated patient's rows are copied under new ids, without the files and lar
 """
 
 import random
+import string
 import sys
 import time
-from datetime import timedelta
+from datetime import date, timedelta
 from itertools import count
 from uuid import UUID, uuid4
 
-from sqlalchemy import insert, select
+from sqlalchemy import (
+    Column,
+    Date,
+    Double,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    cast,
+    insert,
+    literal,
+    select,
+    text,
+)
 
-from app.storage.tables import Base
+from app.storage import patient_search
+from app.storage.tables import Base, Patient
 from benchmarks import service
 from benchmarks.load import waiting
 from benchmarks.yardstick import median_seconds
@@ -23,8 +38,30 @@ from tests.samples import npy, visit_maps
 from tests.servers import eventually
 
 _VISITS = 5
-_NOT_COPIED = {"clinics", "actors", "file_parts", "jobs"}
+_NOT_COPIED = {"clinics", "actors", "file_parts", "jobs", "search_keys"}
 _LARGE = {"features", "disc", "wide_field"}
+_NUMBERS = Table(
+    "numbers",
+    MetaData(),
+    *(Column(name, Text) for name in ("tag", "external_id", "folded", "name", "folded_name")),
+    *(Column(name, Integer) for name in ("place", "urgency")),
+    *(Column(name, Date) for name in ("last_visit", "next_due")),
+    Column("md_db", Double),
+    prefixes=["TEMPORARY"],
+)
+
+
+def person(place):
+    """What sets one copy apart. Its ids start with `tag`, and its name is random letters."""
+    rng, number = random.Random(place), f"{place * 61_803_399 % 10**8:08}"
+    name = " ".join("".join(rng.choices(string.ascii_lowercase, k=k)) for k in (5, 7))
+    day = date(2020, 1, 1) + timedelta(rng.randrange(2000))
+    return {
+        "place": place, "tag": f"{(place + 1) * 2_654_435_761 % 2**32:08x}",
+        "external_id": number, "folded": number, "name": name, "folded_name": name,
+        "urgency": rng.randrange(10**5), "last_visit": day, "next_due": day + timedelta(180),
+        "md_db": -30 * rng.random(),
+    }  # fmt: skip
 
 
 def template(running):
@@ -44,30 +81,39 @@ def template(running):
 
 
 def copy(running, own, numbers):
+    """Copies the rows once for each number. The database does the work, from a table of numbers."""
     ids = {row["id"] for rows in own.values() for row in rows if "id" in row}
-    sequence = count(10**6 + 100 * numbers[0])
+    sequences, each = count(10**6), _NUMBERS.c
 
-    def copied(row, number, fresh):
-        new = {k: fresh.get(v, v) if isinstance(v, UUID) else v for k, v in row.items()}
-        changes = {
-            "external_id": f"copy {number}",
-            "folded": f"copy {number}-",
-            "fingerprint": uuid4().hex[:12],
-            "sequence": next(sequence),
-            "request_sha256": uuid4().hex,
-            "urgency": 1 << number % 9,
-            **dict.fromkeys(_LARGE),
-        }
-        if "last_visit" in new:
-            new["last_visit"] += timedelta(number % 2000)
-        return new | {name: value for name, value in changes.items() if name in new}
+    def copied(column, value):
+        if isinstance(value, UUID) and value in ids:
+            return cast(each.tag + value.hex[8:], column.type)
+        if value and column.name in ("fingerprint", "request_sha256"):
+            return each.tag + value[8:]
+        if column.name == "sequence":
+            return 100 * each.place + next(sequences)
+        if column.name in each and (value or column.table.name != "exams"):
+            return each[column.name]
+        return literal(None if column.name in _LARGE else value, column.type)
 
-    for start in range(0, len(numbers), 200):
-        batch = {n: {old: uuid4() for old in ids} for n in numbers[start : start + 200]}
-        with running.db.write(None) as session:
-            for table, rows in own.items():
-                if new := [copied(row, n, fresh) for n, fresh in batch.items() for row in rows]:
-                    session.execute(insert(table), new)
+    with running.db.write(None) as session:
+        if running.db.folder:
+            session.execute(text("PRAGMA cache_size = -2000000"))
+        _NUMBERS.create(session.connection())
+        session.execute(insert(_NUMBERS), people := list(map(person, numbers)))
+        for table, rows in own.items():
+            for row in rows:
+                values = select(*(copied(c, row[c.name]) for c in table.columns))
+                session.execute(insert(table).from_select(table.columns, values))
+        _NUMBERS.drop(session.connection())
+    (patient,) = own[Patient.__table__]
+    with running.db.write(patient["clinic_id"]) as session:
+        texts = (
+            (UUID(one["tag"] + patient["id"].hex[8:]), one[name])
+            for one in people
+            for name in ("folded", "folded_name")
+        )
+        patient_search.add_keys(session, texts)
     if not running.db.folder:
         with running.db.engine.connect().execution_options(
             isolation_level="AUTOCOMMIT"
@@ -77,22 +123,23 @@ def copy(running, own, numbers):
 
 
 def times(running, patients):
-    client = running.client
+    def get(path):
+        return lambda: running.client.ask(
+            "GET", path.format(**person(random.randrange(patients))).replace(" ", "%20")
+        )
+
     tasks = {
-        "The worklist": lambda: client.ask("GET", "/v1/worklist"),
-        "A patient's exams": lambda: client.ask(
-            "GET", f"/v1/exams?patient_id=copy%20{random.randrange(patients)}"
-        ),
-        "A search for part of a name or number": lambda: client.ask(
-            "GET", f"/v1/worklist?search=py%20{random.randrange(patients)}-"
-        ),
-        "A history": lambda: client.ask(
-            "GET", f"/v1/patients/copy%20{random.randrange(patients)}/eyes/OD/history"
-        ),
-        "An upload, to its result": lambda: client.upload(uuid4(), wait=60),
+        "The worklist": get("/v1/worklist"),
+        "The worklist, sorted by MD": get("/v1/worklist?sort=md"),
+        "The worklist, sorted by due date": get("/v1/worklist?sort=due"),
+        "A search for part of a number": get("/v1/worklist?state=all&search={external_id:.7}"),
+        "A search for a name": get("/v1/patients?search={name}"),
+        "A patient's exams": get("/v1/exams?patient_id={external_id}"),
+        "A history": get("/v1/patients/{external_id}/eyes/OD/history"),
+        "An upload, to its result": lambda: running.client.upload(uuid4(), wait=60),
     }
     time.sleep(5)
-    return {name: median_seconds(task, 101) for name, task in tasks.items()}
+    return {name: median_seconds(task, 51) for name, task in tasks.items()}
 
 
 def measure(mode):

@@ -69,7 +69,7 @@ def _copy(source: Database, target: Database) -> int:
 
 
 def _copy_table(old: Session, new: Session, table: Table) -> int:
-    has_files = any(isinstance(column.type, LargeBinary) for column in table.columns)
+    has_files = any(isinstance(c.type, LargeBinary) and not c.primary_key for c in table.columns)
     rows = old.connection().execute(
         select(table).execution_options(yield_per=16 if has_files else 500)
     )

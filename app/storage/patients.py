@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from uuid import UUID, uuid4
 
-from sqlalchemy import CompoundSelect, Executable, bindparam, select, union_all
+from sqlalchemy import Executable, bindparam, select, union_all
 from sqlalchemy.orm import aliased
 
 from app.domain.errors import Conflict
 from app.domain.eye import Eye
 from app.domain.inputs.filing import trimmed
 from app.domain.names import for_search
+from app.storage import patient_search
+from app.storage.base import Json
 from app.storage.database import Session
 from app.storage.tables import Patient, PatientAlias, PatientEye
 
@@ -129,22 +131,13 @@ def insert(session: Session, numbers: Sequence[PatientAlias]) -> None:
     named = [{"id": each.patient_id, "external_id": each.external_id} for each in numbers]
     session.insert_all(Patient, named)
     columns = "id", "external_id", "patient_id", "trimmed", "issuer"
-    rows = ({column: getattr(each, column) for column in columns} for each in numbers)
-    session.insert_all(PatientAlias, [r | {"folded": for_search(r["external_id"])} for r in rows])
-
-
-def matching(search: str) -> CompoundSelect[UUID]:
-    """The patients with this text in a record number, or each of its words in their name."""
-    wanted = for_search(search.strip())
-    words = wanted.replace(",", " ").split() or [wanted]
-    return union_all(
-        select(PatientAlias.patient_id).where(
-            PatientAlias.folded.contains(wanted, autoescape=True)
-        ),
-        select(Patient.id).where(
-            *(Patient.folded_name.contains(w, autoescape=True) for w in words)
-        ),
-    )
+    rows: list[Json] = [
+        {column: getattr(each, column) for column in columns}
+        | {"folded": for_search(each.external_id)}
+        for each in numbers
+    ]
+    session.insert_all(PatientAlias, rows)
+    patient_search.add_keys(session, ((row["patient_id"], row["folded"]) for row in rows))
 
 
 def eye_of(session: Session, patient_id: UUID, side: Eye) -> PatientEye:

@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.resources import files
+from itertools import takewhile
 
 from alembic import command
 from alembic.config import Config
@@ -13,6 +14,12 @@ from app.domain.errors import Conflict
 from app.storage.database import EVERY_CLINIC, Database, Session
 
 _MIGRATION_LOCK = 0x70617069
+_SHARED_BY_MOST = {"clinic_id", "is_open", "type", "status"}
+_INDEXES = """
+    SELECT tables.name, own.name, own."unique", (
+        SELECT group_concat(coalesce(name, 'expression'), ' ') FROM pragma_index_info(own.name)
+    ) FROM sqlite_schema AS tables, pragma_index_list(tables.name) AS own WHERE type = 'table'
+"""
 
 
 def migrate(db: Database) -> None:
@@ -29,6 +36,25 @@ def migrate(db: Database) -> None:
                 "newer_database", "A newer Papilla has migrated this database. Upgrade Papilla."
             )
         command.upgrade(_config(connection), "head")
+        if connection.dialect.name == "sqlite":
+            _plan_for_a_large_clinic(connection)
+
+
+def _plan_for_a_large_clinic(connection: Connection) -> None:
+    """Gives SQLite's planner fixed statistics, as its manual describes under ANALYZE.
+
+    With none, it takes a clinic to have ten rows, and reads them all to find one eye's exams.
+    A clinic is said to have a tenth of each table, or joins would first build Bloom filters of all.
+    """
+    reload, rows = "ANALYZE sqlite_schema", []
+    for table, index, is_unique, names in connection.exec_driver_sql(_INDEXES):
+        shared = len(list(takewhile(_SHARED_BY_MOST.__contains__, columns := names.split())))
+        alike = [10**6, *[10**5] * shared, *[5] * (len(columns) - shared)]
+        rows.append((table, index, " ".join(map(str, [*alike[:-1], 1] if is_unique else alike))))
+    connection.exec_driver_sql(reload)
+    connection.exec_driver_sql("DELETE FROM sqlite_stat1")
+    connection.exec_driver_sql("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", rows)
+    connection.exec_driver_sql(reload)
 
 
 def is_current(db: Database) -> bool:

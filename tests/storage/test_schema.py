@@ -12,15 +12,19 @@ from app.domain.errors import Conflict, InvalidInput
 from app.storage.database import Database
 from app.storage.schema import migrate
 from app.storage.tables import Base
+from app.storage.tables.history import WORST_FIRST
 from tests.samples import RELEASED
 from tests.servers import environment, papilla
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_build_the_tables(context):
+    """Alembic cannot compare indexes on expressions. test_plans.py shows that they are used."""
+    on_expressions = {"ix_eyes_due", *(f"ix_worklist_{name}" for name in WORST_FIRST)}
+    options = {"include_object": lambda _, name, *__: name not in on_expressions}
     with context.db.read(None) as session:
-        assert (
-            compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
-        )
+        stored = MigrationContext.configure(session.connection(), opts=options)
+        assert compare_metadata(stored, Base.metadata) == []
 
 
 def test_processes_that_start_together_all_migrate(new_database):

@@ -11,7 +11,7 @@ from app.domain import names
 from app.domain.exam import Status
 from app.domain.job import Queue
 from app.services.exams import layers
-from app.storage import exams, patients
+from app.storage import exams, patient_search, patients
 from app.storage.database import Session
 from app.storage.tables import ExamRow, Patient, PatientEye
 
@@ -48,6 +48,7 @@ def refresh(session: Session, patient: Patient) -> list[UUID]:
     if before == [getattr(patient, name) for name in _IN_AN_EXAM]:
         return []
     patient.folded_name = patient.name and names.for_search(patient.name)
+    patient_search.rewrite_keys(session, patient)
     if patient.birth_date != born:
         score_at_new_age(session, exams.of_patient(session, patient.id))
     return [eye.id for eye in patients.eyes(session, patient.id)]

@@ -2,11 +2,9 @@
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import date
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import Select, select
 
 from app.analysis.progression.history import EyeAnalysis
 from app.domain import worklist
@@ -30,23 +28,21 @@ from app.domain.worklist import (
 from app.services.access import audit
 from app.services.history import held_losses
 from app.services.runtime.context import Context
-from app.storage import exams, patients
+from app.storage import exams, patient_search, patients
 from app.storage.database import Session
-from app.storage.paging import page
+from app.storage.paging import Order, page
 from app.storage.tables import ExamRow, Job, PatientEye, WorklistEntry
+from app.storage.tables.history import WORST_FIRST
+from app.storage.tables.patients import DUE_ON
 
 _STEPS_OF_HARM = 10_000
 _URGENT_FIRST = (
     WorklistEntry.is_open, WorklistEntry.urgency, WorklistEntry.last_visit, WorklistEntry.eye_id,
 )  # fmt: skip
-_RISING: dict[str, ColumnElement[Any]] = {
-    "field_rate": func.coalesce(WorklistEntry.md_db_per_year, 1e9),
-    "rnfl_rate": func.coalesce(WorklistEntry.rnfl_um_per_year, 1e9),
-    "md": func.coalesce(WorklistEntry.md_db, 1e9),
-    "iop": func.coalesce(-WorklistEntry.iop_mmhg, 1e9),
-    "due": func.coalesce(PatientEye.next_due, date.max),
+_RISING: dict[str, Order] = {
+    **{name: (figure, WorklistEntry.eye_id) for name, figure in WORST_FIRST.items()},
+    "due": (DUE_ON, PatientEye.id),
 }
-"""The other orders. Eyes that lack the figure come last."""
 _FIGURES = "stage", "md_db", "md_db_per_year", "rnfl_um_per_year", "iop_mmhg"
 
 
@@ -157,8 +153,8 @@ def is_overtaken(exam_id: UUID, rows: Sequence[ExamRow], after_days: int = 365) 
 def search(context: Context, caller: Caller, wanted: WorklistQuery) -> Page[Entry]:
     with context.db.read(caller.clinic_id) as session:
         rising = wanted.sort in _RISING
-        order = (_RISING[wanted.sort], WorklistEntry.eye_id) if rising else _URGENT_FIRST
-        rows, more = page(session, _matching(wanted), order, wanted, rising=rising)
+        order = _RISING.get(wanted.sort, _URGENT_FIRST)
+        rows, more = page(session, _matching(session, wanted), order, wanted, rising=rising)
     audit.note_read(context, caller, "worklist.read", (row.eye.patient_id for row in rows))
     return Page(items=[view(row) for row in rows], next=more)
 
@@ -196,7 +192,7 @@ def view(row: WorklistEntry) -> Entry:
     )
 
 
-def _matching(wanted: WorklistFilter) -> Select[WorklistEntry]:
+def _matching(session: Session, wanted: WorklistFilter) -> Select[WorklistEntry]:
     query = select(WorklistEntry)
     if wanted.state != "all":
         query = query.filter_by(is_open=wanted.state == "open")
@@ -205,7 +201,9 @@ def _matching(wanted: WorklistFilter) -> Select[WorklistEntry]:
     if wanted.search or wanted.due_before or wanted.sort == "due":
         query = query.join(PatientEye)
     if wanted.search:
-        query = query.where(PatientEye.patient_id.in_(patients.matching(wanted.search)))
+        query = query.where(
+            PatientEye.patient_id.in_(patient_search.matching(session, wanted.search))
+        )
     if wanted.due_before:
-        query = query.where(PatientEye.next_due < wanted.due_before)
+        query = query.where(wanted.due_before > DUE_ON)
     return query

@@ -17,7 +17,7 @@ from app.services.history import held_losses
 from app.services.notify import events
 from app.services.patients import treatments
 from app.services.runtime.context import Context
-from app.storage import exams, jobs, patients
+from app.storage import exams, jobs, patient_search, patients
 from app.storage.base import now
 from app.storage.database import Session
 from app.storage.tables import (
@@ -95,6 +95,7 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
             events.about_exam(session, EventType.EXAM_AMENDED, exam, changed)
     new.stated, new.updated_at = (old.stated or {}) | (new.stated or {}), now()
     identity.refresh(session, new)
+    patient_search.rewrite_keys(session, new)
     if old.birth_date != new.birth_date:
         identity.score_at_new_age(session, moving)
     session.execute(delete(Patient).filter_by(id=old.id))

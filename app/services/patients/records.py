@@ -25,7 +25,7 @@ from app.services.access import audit
 from app.services.exams import identity
 from app.services.history import histories
 from app.services.runtime.context import Context
-from app.storage import care, exams, jobs, patients
+from app.storage import care, exams, jobs, patient_search, patients
 from app.storage.database import Session
 from app.storage.paging import page
 from app.storage.tables import ExamRow, Patient, PatientEye, ReviewRow
@@ -45,7 +45,7 @@ def search(context: Context, caller: Caller, wanted: PatientQuery) -> Page[Perso
     with context.db.read(caller.clinic_id) as session:
         query = select(Patient)
         if wanted.search:
-            query = query.where(Patient.id.in_(patients.matching(wanted.search)))
+            query = query.where(Patient.id.in_(patient_search.matching(session, wanted.search)))
         rows, more = page(session, query, [Patient.id], wanted)
     audit.note_read(context, caller, "patients.listed", (row.id for row in rows))
     return Page(items=list(map(care.person, rows)), next=more)

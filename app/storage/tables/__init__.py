@@ -21,5 +21,5 @@ from app.storage.tables.history import EyeHistory, HistoryEntry, WorklistEntry
 from app.storage.tables.imports import ImportOutcome, ImportRun
 from app.storage.tables.jobs import Job
 from app.storage.tables.models import ClinicModel, TrainingExam, TrainingRun, ValidationRow
-from app.storage.tables.patients import Patient, PatientAlias, PatientEye
+from app.storage.tables.patients import Patient, PatientAlias, PatientEye, SearchKey
 from app.storage.tables.submissions import FilePart, IdempotencyKey, Layer, SentExam, Submission

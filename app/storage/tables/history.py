@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy import Index
+from sqlalchemy import Index, func, literal_column
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, Json, now, owner
@@ -74,3 +74,18 @@ class WorklistEntry(ClinicOwned, Base):
     iop_mmhg: Mapped[float | None]
 
     eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)
+
+
+WORST_FIRST = {
+    name: func.coalesce(figure, literal_column("1e9"))
+    for name, figure in {
+        "field_rate": WorklistEntry.md_db_per_year,
+        "rnfl_rate": WorklistEntry.rnfl_um_per_year,
+        "md": WorklistEntry.md_db,
+        "iop": -WorklistEntry.iop_mmhg,
+    }.items()
+}
+"""What the worklist can be sorted by. Eyes that lack the figure come last."""
+
+for _name, _figure in WORST_FIRST.items():
+    Index(f"ix_worklist_{_name}", WorklistEntry.clinic_id, _figure, WorklistEntry.eye_id)

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy import UniqueConstraint
+from sqlalchemy import Index, UniqueConstraint, func, literal_column
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, Id, Json, now, owner
@@ -43,6 +43,16 @@ class PatientAlias(ClinicOwned, Base):
     patient_id: Mapped[UUID] = owner("patients", index=True)
 
 
+class SearchKey(ClinicOwned, Base):
+    """A stretch of a patient's record number or name, in UTF-8. See `patient_search`."""
+
+    __tablename__ = "search_keys"
+    __table_args__ = (Index(None, "clinic_id", "key"),)
+
+    patient_id: Mapped[UUID] = owner("patients", primary_key=True)
+    key: Mapped[bytes] = mapped_column(primary_key=True)
+
+
 class PatientEye(ClinicOwned, Base):
     """A patient's eye. `revision` rises with every change to its exams.
 
@@ -63,3 +73,9 @@ class PatientEye(ClinicOwned, Base):
     note: Mapped[str | None]
     published: Mapped[str | None]
     patient: Mapped[Patient] = relationship(lazy="joined", innerjoin=True)
+
+
+DUE_ON = func.coalesce(PatientEye.next_due, literal_column("'9999-12-31'"))
+"""An eye's due date, for sorting. Eyes that have none come last."""
+
+Index("ix_eyes_due", PatientEye.clinic_id, DUE_ON, PatientEye.id)

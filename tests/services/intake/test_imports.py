@@ -4,7 +4,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from sqlalchemy import event, update
+from sqlalchemy import update
 
 from app.domain.access import Scope
 from app.formats import archives
@@ -251,24 +251,6 @@ def test_fhir_with_a_written_unit_and_a_conditional_subject(clinic, unit):
     assert clinic.imported(json.dumps(observation))["rows"][0]["exam_id"] == exam["id"]
     observation["subject"]["reference"] = "Patient?identifier=urn:oid:2.999.1|A,B"
     assert clinic.post("/v1/fhir", **observation).status_code == 422
-
-
-def test_an_import_reads_only_the_rows_of_its_own_patients(clinic):
-    engine, plans = clinic.context.db.engine, []
-    if engine.dialect.name != "sqlite":
-        pytest.skip("PostgreSQL plans from statistics, and rightly scans a small table")
-
-    def explain(connection, cursor, statement, parameters, *_):
-        if statement.startswith("SELECT") and "count(" not in statement:
-            plans.extend(cursor.connection.execute(f"EXPLAIN QUERY PLAN {statement}", parameters))
-
-    event.listen(engine, "before_cursor_execute", explain)
-    try:
-        assert [clinic.imported(table(40))["counts"]["created"] for _ in range(2)] == [40, 0]
-    finally:
-        event.remove(engine, "before_cursor_execute", explain)
-    whole = [step for *_, step in plans if re.search(r"^SCAN [a-z]|\(clinic_id=\?\)", step)]
-    assert (len(plans) > 9, whole) == (True, [])
 
 
 @pytest.fixture

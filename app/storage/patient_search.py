@@ -1,0 +1,72 @@
+"""Finding patients by part of a record number or name, without reading every patient.
+
+A search key is a stretch of a number or name, and one starts at every second letter. So wherever a
+word occurs, a key starts with that word, or with the word less its first letter.
+"""
+
+from collections.abc import Iterable
+from uuid import UUID
+
+from sqlalchemy import CompoundSelect, bindparam, delete, select, union_all
+
+from app.domain.names import for_search
+from app.storage.database import Session
+from app.storage.tables import Patient, PatientAlias, SearchKey
+
+_KEY_LETTERS = 12
+_MOST_CANDIDATES = 500
+_STARTING_WITH = (
+    select(SearchKey.patient_id)
+    .where(SearchKey.clinic_id == bindparam("clinic_id"))
+    .where(SearchKey.key.between(bindparam("low"), bindparam("high")))
+    .limit(_MOST_CANDIDATES)
+)
+
+
+def add_keys(session: Session, texts: Iterable[tuple[UUID, str]]) -> None:
+    """Lets patients be found by these texts, which have been through `for_search`."""
+    keys = {
+        (text[start : start + _KEY_LETTERS].encode(), patient_id)
+        for patient_id, text in texts
+        for start in range(0, len(text), 2)
+    }
+    session.insert_all(SearchKey, [{"key": key, "patient_id": own} for key, own in keys])
+
+
+def rewrite_keys(session: Session, patient: Patient) -> None:
+    """Call it when a patient's name changes, or they gain a record number."""
+    session.execute(delete(SearchKey).filter_by(patient_id=patient.id))
+    numbers = session.scalars(select(PatientAlias.folded).filter_by(patient_id=patient.id))
+    add_keys(session, ((patient.id, text) for text in (patient.folded_name, *numbers) if text))
+
+
+def matching(session: Session, search: str) -> CompoundSelect[UUID]:
+    """The patients with this text in a record number, or each of its words in their name."""
+    wanted = for_search(search.strip())
+    words = wanted.replace(",", " ").split() or [wanted]
+    by_number = select(PatientAlias.patient_id).where(
+        PatientAlias.folded.contains(wanted, autoescape=True)
+    )
+    by_name = select(Patient.id).where(
+        *(Patient.folded_name.contains(word, autoescape=True) for word in words)
+    )
+    if (few := _candidates(session, words)) is not None:
+        by_number = by_number.where(PatientAlias.patient_id.in_(few))
+        by_name = by_name.where(Patient.id.in_(few))
+    return union_all(by_number, by_name)
+
+
+def _candidates(session: Session, words: list[str]) -> set[UUID] | None:
+    """Everyone who may have the first uncommon word. None if all the words are common."""
+    for word in words[:4]:
+        end = word[-_KEY_LETTERS:]
+        found = [_starting_with(session, start) for start in (end, end[1:])]
+        if all(len(each) < _MOST_CANDIDATES for each in found):
+            return {patient_id for each in found for patient_id in each}
+    return None
+
+
+def _starting_with(session: Session, start: str) -> list[UUID]:
+    # No byte of UTF-8 is as high as FF.
+    span = {"clinic_id": session.clinic_id, "low": start.encode(), "high": start.encode() + b"\xff"}
+    return list(session.connection().scalars(_STARTING_WITH, span))
