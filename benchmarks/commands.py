@@ -4,7 +4,6 @@ python -m benchmarks.commands
 """
 
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from benchmarks.imports import serving
 from benchmarks.yardstick import ROOT, SCAN, median_seconds
 from tests import servers
 
-_PAPILLA = [sys.executable, "-c", "from app.cli.main import main; main()"]
 _ANALYZE = "analyze map.npy --eye OD --pixel-um 11.3 --unit um --positive anterior"
 
 
@@ -28,7 +26,7 @@ def command_seconds(checkouts, arguments):
         def once(checkout):
             own = {"env": env | {"PYTHONPATH": str(checkout)}, "cwd": folder}
             return median_seconds(
-                lambda: subprocess.check_output([*_PAPILLA, *arguments.split()], **own), 1
+                lambda: subprocess.check_output([*release.PAPILLA, *arguments.split()], **own), 1
             )
 
         return np.median([list(map(once, checkouts)) for _ in range(8)][1:], axis=0)

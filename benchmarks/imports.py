@@ -4,7 +4,6 @@ python -m benchmarks.imports
 """
 
 import contextlib
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,7 +17,7 @@ from app.services.offline.samples.text_files import table
 from benchmarks import release
 from tests import servers
 
-SERVE = [sys.executable, "-c", "from app.cli.main import main; main()", "serve", "--port", "0"]
+SERVE = [*release.PAPILLA, "serve", "--port", "0"]
 
 
 def rows_of(kind, count, visits):

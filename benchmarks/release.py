@@ -2,12 +2,15 @@
 
 import contextlib
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.yardstick import ROOT
 
 COMMIT = "52a8070"
+PAPILLA = [sys.executable, "-c", "from app.cli.main import main; main()"]
+"""The command, from the source in the working directory."""
 
 
 @contextlib.contextmanager

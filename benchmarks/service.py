@@ -12,12 +12,14 @@ import httpx
 import numpy as np
 
 from app.storage.database import Database
-from benchmarks.yardstick import SCAN
+from benchmarks import release
+from benchmarks.yardstick import ROOT, SCAN
 from tests import servers
 from tests.samples import UPLOAD_FIELDS, npy
-from tests.servers import PAPILLA, Process
+from tests.servers import Process
 
 MODES = ("Embedded", "Celery")
+_RNG = np.random.default_rng(0)
 MAP = npy(SCAN.heights_um.astype(np.float32))
 
 
@@ -47,13 +49,16 @@ class Client:
             b"<LATER>", str(backfill).encode()
         )
         headers = {"Content-Type": self._form, "Prefer": f"wait={wait}"}
-        exam = self.ask("POST", "/v1/exams", b"".join([head, MAP, self._tail]), **headers)
+        # Each differs a little in its last pixels, as no clinic files one scan under everyone.
+        last = (SCAN.heights_um[-1, -16:] + _RNG.normal(0, 5, 16)).astype(np.float32).tobytes()
+        body = b"".join([head, memoryview(MAP)[: -len(last)], last, self._tail])
+        exam = self.ask("POST", "/v1/exams", body, **headers)
         assert not wait or exam["assessment"]["probability"]
         return exam
 
 
 @contextlib.contextmanager
-def running(mode):
+def running(mode, source=ROOT):
     """Embedded on SQLite, or Celery on PostgreSQL and Redis. All of it shares this machine."""
     with contextlib.ExitStack() as stack:
         settings = {
@@ -63,11 +68,13 @@ def running(mode):
             settings["database_url"] = stack.enter_context(servers.postgresql())()
             settings["broker_url"] = stack.enter_context(servers.redis_server(servers.free_port()))
         env = servers.environment(**settings)
-        api = stack.enter_context(Process([PAPILLA, "serve", "--port", "0"], env=env))
+
+        def start(*command):
+            return Process([*release.PAPILLA, *command], env=env, cwd=source)
+
+        api = stack.enter_context(start("serve", "--port", "0"))
         key = api.printed(r"papilla_\w+")
-        workers = (
-            [stack.enter_context(Process([PAPILLA, "worker"], env=env))] if mode == "Celery" else []
-        )
+        workers = [stack.enter_context(start("worker"))] if mode == "Celery" else []
         client = Client(httpx.URL(api.url).port, key)
         for n in range(20):
             client.upload(f"warm-up {n}", wait=120)
