@@ -1,5 +1,6 @@
 """Uploaded bytes. An exam's file is that of the submission which made it."""
 
+import io
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -45,3 +46,10 @@ def parts(db: Database, submission: Submission) -> Iterator[bytes]:
             if (data := session.scalar(_PART, {"of": submission.id, "position": position})) is None:
                 raise no_such("exam")
         yield data
+
+
+def whole(db: Database, submission: Submission) -> bytes:
+    # A buffer that grew in steps would leave its earlier copies in the worker's memory.
+    with io.BytesIO(bytes(submission.file_bytes or 0)) as buffer:
+        buffer.writelines(parts(db, submission))
+        return buffer.getvalue()

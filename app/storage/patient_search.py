@@ -57,8 +57,8 @@ def matching(session: Session, search: str) -> CompoundSelect[UUID]:
 
 
 def _candidates(session: Session, words: list[str]) -> set[UUID] | None:
-    """Everyone who may have the first uncommon word. None if all the words are common."""
-    for word in words[:4]:
+    """Everyone who may have the longest uncommon word. None if all the words are common."""
+    for word in sorted(words, key=len, reverse=True)[:4]:
         end = word[-_KEY_LETTERS:]
         found = [_starting_with(session, start) for start in (end, end[1:])]
         if all(len(each) < _MOST_CANDIDATES for each in found):

@@ -13,7 +13,8 @@ BLUR_MM = 0.06
 """Sigma of the anti-aliasing Gaussian. It is fixed in millimetres, so scans of any pitch agree."""
 
 _COARSE_PIXEL_MM = 0.1
-_BAND_ROWS = 128
+_BAND_ROWS, _ROWS_AT_ONCE = 128, 12
+_REACH_SIGMAS = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,15 @@ class Surface:
     def sample_each(self, x_mm: Floats, y_mm: Floats, *layers: Floats) -> list[Floats]:
         """The same for other values on the scan's pixels."""
         down, across = _kernel(-self.y_mm, -y_mm), _kernel(self.x_mm, x_mm).T
-        return [down @ layer @ across for layer in layers]
+        # A few rows of the answer need only a band of the scan.
+        parts = [
+            down[start : start + _ROWS_AT_ONCE] for start in range(0, len(down), _ROWS_AT_ONCE)
+        ]
+        bands = [(part, _span(part != 0, axis=0)) for part in parts]
+        return [
+            np.vstack([part[:, band] @ layer[band] for part, band in bands]) @ across
+            for layer in layers
+        ]
 
 
 def measured_pixels(heights_um: Floats) -> Bools:
@@ -134,11 +143,15 @@ def _kernel(pixels_mm: Floats, targets_mm: Floats) -> Floats:
     """Gaussian local-linear weights: unlike a plain blur, they keep a tilt exact at the edge."""
     pitch = pixels_mm[1] - pixels_mm[0]
     sigma = BLUR_MM * max(1.0, pitch / _COARSE_PIXEL_MM)
-    offset = pixels_mm - targets_mm[:, None]
+    count = min(2 * int(_REACH_SIGMAS * sigma / pitch) + 4, len(pixels_mm))
+    first_pixel = (pixels_mm.searchsorted(targets_mm) - count // 2).clip(0, len(pixels_mm) - count)
+    near = first_pixel[:, None] + np.arange(count)
+    offset = pixels_mm[near] - targets_mm[:, None]
     # The floor keeps the far tails out of the slow subnormal range.
     gauss = np.exp(np.maximum(np.square(offset) * (-0.5 / sigma**2), -60.0))
     moment = gauss * offset
     first, second = moment.sum(axis=1), np.vecdot(moment, offset)
-    weights: Floats = gauss * second[:, None] - moment * first[:, None]
-    weights /= weights.sum(axis=1, keepdims=True)
+    own = gauss * second[:, None] - moment * first[:, None]
+    weights = np.zeros((len(targets_mm), len(pixels_mm)))
+    weights[np.arange(len(near))[:, None], near] = own / own.sum(axis=1, keepdims=True)
     return weights

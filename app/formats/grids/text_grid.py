@@ -43,6 +43,8 @@ def read_text_grid(text: str, shape: tuple[int, int] | None) -> Floats:
         for number, line in enumerate(_lines(text), 1)
         if line.strip(" ")
     ]
+    # The largest text takes twice the memory of its grid.
+    del text
     return _without_axes(_without_empty_lines(_grid(rows), shape))
 
 

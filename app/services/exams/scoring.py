@@ -1,8 +1,7 @@
 """The jobs that score an exam, and that score it again with other models or another contour."""
 
-import io
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,14 +64,12 @@ class _Task:
         versions = self.inputs.model_versions(self.models, self.borrowed is not None)
         return " ".join([*versions, self.contour_source])
 
-    def run(self, file: Iterator[bytes]) -> Json:
+    def run(self, read_file: Callable[[], bytes]) -> Json:
         """Scores the exam, and returns the columns of its result row."""
         if isinstance(inputs := self.inputs, Measurement):
             fingerprint = inputs.content_sha256[:12] if inputs.is_distinctive else None
             return _columns(inputs.assess(self.models)) | {"fingerprint": fingerprint}
-        with io.BytesIO() as whole:
-            whole.writelines(file)
-            scan = read_height_map(whole.getvalue(), inputs)
+        scan = read_height_map(read_file(), inputs)
         found = assess_scan(scan, inputs, self.models, self.borrowed)
         measured = found.details.get("stereometry")
         return _columns(found) | {
@@ -92,7 +89,9 @@ def run(context: Context, held: Claim) -> None:
             task, source = _Task.of(session, exam), files.source_of(session, exam.id)
     is_current = exam and exam.result and task and exam.result.model_versions == task.model_versions
     try:
-        columns = task.run(files.parts(context.db, source)) if task and not is_current else None
+        columns = None
+        if task and not is_current:
+            columns = task.run(lambda: files.whole(context.db, source))
     except NotFound:
         # An erasure has taken the file, or saved it anew. The next attempt sees which.
         with context.write(held.clinic_id) as session:
