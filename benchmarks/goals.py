@@ -1,4 +1,4 @@
-"""Every goal for speed and memory, beside what this machine measures. It takes half an hour.
+"""Every goal for speed and memory, beside what this machine measures. It takes an hour.
 
 python -m benchmarks.goals [PART ...]
 
@@ -25,6 +25,9 @@ def of_analysis():
     m = np.mean([before, mahotas_seconds()])
     yield "M", f"{m:.2f} s", "", None
     yield in_m("Analysing a whole map", whole, m, 169)
+    ratio = speed.against_the_first_release()
+    found = f"{ratio:.2f} times as fast as the first release"
+    yield "The same, side by side", found, "No slower", ratio >= 1
     yield in_m("Analysing a map with 5% missing", gapped, m, 150)
     yield in_m("Refreshing a history of 20 discs", refresh, m, 40)
     for visits, (ours, theirs) in field_speed.measure().items():

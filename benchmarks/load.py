@@ -23,7 +23,7 @@ from app.domain.job import JobKind, Queue
 from app.reports.model_cards.evaluation import markdown_table
 from app.storage import jobs
 from app.storage.tables import Clinic, ExamRow, Job, Result
-from benchmarks import service
+from benchmarks import release, service
 from benchmarks.speed import whole_analysis
 from benchmarks.yardstick import mahotas_seconds, median_seconds
 from tests import servers
@@ -131,15 +131,19 @@ def measure(mode, exams):
         m = np.median([*ms, mahotas_seconds()])
         peak = with_largest_maps(running)
         behind = behind_backfill_s(running)
+    with release.checkout() as source, service.running(mode, source) as running:
+        released = to_result_s(running), sustained(running, exams // 5)[0]
     return SimpleNamespace(
         m=m, idle=idle, per_s=per_s, bare=bare, read=np.quantile(reads, 0.95), behind=behind,
-        early=early, late=late, peak=peak,
+        early=early, late=late, peak=peak, released=released,
     )  # fmt: skip
 
 
 def details(found):
     """The figures that have no goal, with a column for each mode."""
     rows = {
+        "The first release's upload to result": lambda f: f"{1000 * f.released[0]:.0f} ms",
+        "The first release's exams a second": lambda f: f"{f.released[1]:.0f}",
         "Exams a second, as a share of the analysis alone": lambda f: f"{f.per_s / f.bare:.0%}",
         "Reading an exam under that load (95th percentile)": lambda f: f"{1000 * f.read:.0f} ms",
         "Upload to result during a backfill": lambda f: f"{1000 * f.behind:.0f} ms",
