@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from uuid import uuid4
 
-from sqlalchemy import MetaData, func, select
+from sqlalchemy import func, inspect, select, table
 
 from app.storage import schema
 from app.storage.database import Database
@@ -71,8 +71,11 @@ def _upgrade(url, kill_after_s=None):
 def _rows(url):
     """Whether the schema is this version's, and each table's columns and number of rows."""
     with contextlib.closing(Database(url)) as db, db.engine.connect() as connection:
-        (found := MetaData()).reflect(connection)
+        found = inspect(connection)
         return schema.is_current(db), {
-            name: (table.c.keys(), connection.scalar(select(func.count()).select_from(table)))
-            for name, table in found.tables.items()
+            name: (
+                [column["name"] for column in found.get_columns(name)],
+                connection.scalar(select(func.count()).select_from(table(name))),
+            )
+            for name in found.get_table_names()
         }

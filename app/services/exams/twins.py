@@ -28,7 +28,8 @@ def mark(session: Session, rows: Sequence[ExamRow]) -> list[ExamRow]:
     twins = dict(session.connection().execute(_TWINS, {"ids": [row.id for row in rows]}).all())
     new = [row for row in rows if twins[row.id] and not row.twin_id]
     for row in rows:
-        row.twin_id = twins[row.id]
+        if row.twin_id != twins[row.id]:
+            row.twin_id = twins[row.id]
     return new
 
 

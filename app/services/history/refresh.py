@@ -113,7 +113,7 @@ def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
 
 
 def _reading(row: ExamRow) -> Reading | None:
-    inputs = exams.inputs_of(row) if row.result else None
+    inputs = exams.inputs_of(row) if row.result and not row.result.rows else None
     reading = inputs.reading(row.id, row.acquired_on) if isinstance(inputs, Measurement) else None
     return reading and replace(reading, excluded=row.excluded, overruled=row.noisy)
 
