@@ -28,6 +28,7 @@ from workers.embedded import SLOW_LANES, EmbeddedRunner
 
 log = logging.getLogger(__name__)
 
+_CLAIM_S = 60
 _SWEEP_S = 2.0
 _SWEEP_BATCH = 100
 
@@ -47,10 +48,11 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
 
     @app.task(name=broker.TASK)  # type: ignore[untyped-decorator]
     def run_job(job_id: str) -> None:
+        # The alarm kills this process. Celery's own time limit is lost if the broker goes away
+        # just as a job starts, and a hung job would then keep its lease for ever.
+        signal.alarm(_CLAIM_S)
         try:
             if held := jobs.claim(context().db, UUID(job_id)):
-                # The alarm kills this process. Celery's own time limit is lost if the broker
-                # goes away just as a job starts, and a hung job would then keep its lease for ever.
                 signal.alarm(DEADLINE_S[held.kind])
                 jobs.execute(context(), held)
         except Unavailable as error:

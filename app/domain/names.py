@@ -4,12 +4,12 @@ import re
 import unicodedata
 
 _TITLES = {"mr", "mrs", "ms", "miss", "dr", "prof"}
-_WITHOUT_STROKES = str.maketrans("øłđæ", "olda")
+_AS_TYPED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u2019": "'"})
 
 
 def for_search(text: str) -> str:
-    """The text without case or accents."""
-    letters = unicodedata.normalize("NFKD", text).casefold()
+    """The text without case, accents or strokes."""
+    letters = unicodedata.normalize("NFKD", text).casefold().translate(_AS_TYPED)
     return "".join(each for each in letters if not unicodedata.combining(each))
 
 
@@ -39,5 +39,5 @@ def agree(first: str, second: str) -> bool:
 
 def _words(name: str) -> list[str]:
     # Devices that lack umlauts write ae, oe and ue.
-    plain = re.sub("(?<=[aou])e|['\u2019]", "", for_search(name).translate(_WITHOUT_STROKES))
+    plain = re.sub("(?<=[aou])e|'", "", for_search(name))
     return [word for word in re.findall(r"[^\s.,^_-]+", plain) if word not in _TITLES]

@@ -189,7 +189,8 @@ def _asked(eye: EyeView, reason: Reason) -> Iterator[str]:
         yield f"{about} It is unlike the visits before it. Repeat it to see whether that lasts."
     elif reason.concern in (Concern.RETAKE, Concern.NOT_ASSESSED):
         why = exam.assessment.reasons[:1] if exam.assessment else wording.explanation(exam)
-        yield " ".join([about, "It was not judged.", *map(reworded, why)])
+        says_so = any("not scored" in each for each in why)
+        yield " ".join([about, *["It was not judged."] * (not says_so), *map(reworded, why)])
 
 
 def _next_steps(findings: Iterable[Finding]) -> list[str]:

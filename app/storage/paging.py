@@ -37,6 +37,9 @@ def page(
     if wanted.cursor:
         own, last = tuple_(*order), _place(wanted.cursor, order)
         query = query.where(own > last if rising else own < last)
+        if rising:
+            # SQLite seeks in an index on an expression only if that is compared by itself.
+            query = query.where(order[0] >= last[0])
     query = query.order_by(*(column if rising else column.desc() for column in order))
     rows = session.execute(query.add_columns(*order).limit(wanted.limit + 1)).all()
     found = [row[0] for row in rows[: wanted.limit]]

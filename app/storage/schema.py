@@ -51,6 +51,11 @@ def _plan_for_a_large_clinic(connection: Connection) -> None:
         shared = len(list(takewhile(_SHARED_BY_MOST.__contains__, columns := names.split())))
         alike = [10**6, *[10**5] * shared, *[5] * (len(columns) - shared)]
         rows.append((table, index, " ".join(map(str, [*alike[:-1], 1] if is_unique else alike))))
+    # A service must still start, to be read, when its disk is full.
+    if connection.exec_driver_sql("PRAGMA table_info(sqlite_stat1)").first():
+        stored = connection.exec_driver_sql("SELECT * FROM sqlite_stat1")
+        if set(map(tuple, stored)) == set(rows):
+            return
     connection.exec_driver_sql(reload)
     connection.exec_driver_sql("DELETE FROM sqlite_stat1")
     connection.exec_driver_sql("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", rows)

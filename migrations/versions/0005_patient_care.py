@@ -23,6 +23,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
         "rnfl_um_per_year": sa.Double, "iop_mmhg": sa.Double,
     },
 }  # fmt: skip
+_AS_TYPED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u2019": "'"})
 
 
 def upgrade() -> None:
@@ -71,7 +72,7 @@ def _fold_numbers() -> None:
     for row_id, number in connection.execute(
         sa.text("SELECT id, external_id FROM patient_aliases")
     ):
-        letters = unicodedata.normalize("NFKD", number).casefold()
+        letters = unicodedata.normalize("NFKD", number).casefold().translate(_AS_TYPED)
         folded = "".join(each for each in letters if not unicodedata.combining(each))
         rows.append({"id": row_id, "folded": folded})
     if rows:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from uuid import uuid4
 
 import pytest
 from sqlalchemy import event
@@ -58,3 +59,10 @@ def test_a_page_of_the_worklist_is_read_in_order_from_an_index(clinic, sort, sta
         assert clinic.get("/v1/worklist", sort=sort, state=state).status_code == 200
     assert any("worklist" in step for step in steps)
     assert not [step for step in steps if "TEMP B-TREE" in step or "BLOOM" in step]
+
+
+@pytest.mark.parametrize(("sort", "place"), [("md", "-3.5"), ("due", "2024-03-05")])
+def test_a_later_page_starts_at_its_cursor(clinic, sort, place):
+    with planned(clinic) as steps:
+        assert clinic.get("/v1/worklist", sort=sort, cursor=f"{place}_{uuid4()}").is_success
+    assert any(f"_{sort} (clinic_id=? AND <expr>>?)" in step for step in steps), steps

@@ -1,4 +1,5 @@
 import gzip
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -83,3 +84,12 @@ def test_an_sqlite_that_is_too_old_is_refused_before_anything_is_written(tmp_pat
     with pytest.raises(InvalidInput, match=r"SQLite 3\.35 or later"):
         Database(f"sqlite:///{tmp_path}/papilla.db")
     assert not list(tmp_path.iterdir())
+
+
+def test_starting_on_a_current_database_writes_nothing(tmp_path):
+    with closing(Database(f"sqlite:///{tmp_path}/papilla.db")) as db:
+        migrate(db)
+        with closing(sqlite3.connect(tmp_path / "papilla.db")) as other:
+            before = other.execute("PRAGMA data_version").fetchone()
+            migrate(db)
+            assert other.execute("PRAGMA data_version").fetchone() == before

@@ -73,6 +73,8 @@ def execute(context: Context, held: Claim) -> None:
     """Runs a claimed job. If the database is down, it raises; the job reruns after its lease."""
     caused_by, started = request_id.set(held.request_id), time.perf_counter()
     try:
+        if held.tries > 1:
+            log.warning("Job %s (%s) did not end, and runs again", held.job_id, held.kind)
         _attempt(context, held)
         facts = {"job_id": held.job_id, "subject_id": held.subject_id, "attempt": held.attempt}
         facts |= {"ms": round(1000 * (time.perf_counter() - started))}

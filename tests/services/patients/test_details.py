@@ -140,6 +140,8 @@ def test_patients_are_found_by_id_or_name_in_any_case(clinic):
     clinic.measured(patient_id="ÄB_7", patient_name="Élodie Ölçer-Test")
     clinic.measured(patient_id="AB-8", values=rnfl(0.9), patient_name="Тест Пример")
     cases = {"äb_": ["ÄB_7"], "olcer, ELO": ["ÄB_7"], "пРИМ": ["AB-8"], "%": []}
+    clinic.measured(patient_id="C", values=rnfl(0.8), patient_name="Søren Łukasz O\u2019Test")
+    cases |= {"soren lukasz o'test": ["C"], "SØREN": ["C"]}
     for search, expected in cases.items():
         for path in ("/v1/patients", "/v1/worklist"):
             found = clinic.get(path, search=search).json()["items"]
