@@ -10,11 +10,12 @@ from app.analysis.measurements.measurement import Measurement
 from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.history import EyeAnalysis, HistoryModels, analyse_eye
 from app.analysis.progression.readings.reading import Reading
+from app.analysis.topography.quality.anatomy import OF_THE_SHAPE
 from app.domain.events import EventType
 from app.domain.exam import Kind, Status
 from app.domain.history import NoiseFlags
 from app.domain.job import Claim, Queue
-from app.domain.results import FILED_TWICE, Action
+from app.domain.results import FILED_TWICE
 from app.formats.grids.stored_grids import unpack_field
 from app.reports import losses
 from app.services.exams import scoring, twins
@@ -131,7 +132,7 @@ def _scan(row: ExamRow, result: Result) -> Scan:
         excluded=row.excluded,
         overruled=row.noisy,
         looks_abnormal=not (result.wide_field or row.excluded or row.noisy)
-        and any(each["action"] == Action.CLINICIAN_REVIEW for each in result.quality["findings"]),
+        and any(each["code"] in OF_THE_SHAPE for each in result.quality["findings"]),
     )
 
 

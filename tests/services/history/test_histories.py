@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from sqlalchemy import select, update
 
+from app.domain.eye import Eye
 from app.domain.job import Queue
 from app.services.history import refresh
 from app.services.operations import jobs
 from app.storage.tables import HistoryEntry, PatientEye
-from tests.samples import npy, visit_maps
+from tests.samples import npy, small_scan, visit_maps
 
 LOSS = visit_maps(np.linspace(0, 250, 6))
 STABLE = visit_maps([0] * 5)
@@ -183,3 +184,19 @@ def test_two_swapped_exams_can_be_refiled_at_once(clinic):
                 lambda exam, number: clinic.patch(exam, patient_id=number), exams, numbers
             )
             assert "".join(exam["patient_id"] for exam in moved) == numbers
+
+
+@pytest.mark.parametrize("wrong", [{"eye": Eye.OS}, {"sign": -1}])
+def test_a_scan_refused_for_its_shape_keeps_the_eye_from_being_called_stable(clinic, wrong):
+    """A large new notch can make a disc look like the other eye's, or upside down."""
+    clinic.follow(visit_maps([0] * 7))
+    assert clinic.history()["progression"]["status"] == "no_change_detected"
+    heights = wrong.get("sign", 1) * small_scan(0.2, 6, wrong.get("eye", Eye.OD)).heights_um
+    exam = clinic.scored(npy(heights))
+    (series,) = (history := clinic.history())["series"]
+    assert exam["assessment"]["category"] == "cannot_assess"
+    assert series["shortfall"] == "latest_test_doubtful"
+    assert history["progression"]["status"] != "no_change_detected"
+    clinic.patch(exam, excluded=True)
+    clinic.work()
+    assert clinic.history()["progression"]["status"] == "no_change_detected"

@@ -7,6 +7,9 @@ from app.analysis.topography.quality.rule import Rule
 from app.domain.models.table import Table
 from app.domain.results import Action, Finding, Quality
 
+OF_THE_SHAPE = frozenset({"inverted", "swollen_disc", "other_eye", "outside_training"})
+"""The findings that come from a disc's shape. Disease can cause any of them."""
+
 _RAISED_UM = 35
 """A disc can be called swollen only if a tenth of it stands this far above the retina."""
 
@@ -22,7 +25,7 @@ _SWOLLEN = (
 _OTHER_EYE = (
     "The anatomy looks like the other eye's: its mirror score is {value:.2f} and the limit is "
     "{limit:.2f}. Check which eye was scanned, and that the map is not mirrored. Then correct "
-    "the eye, or confirm it."
+    "the eye, or confirm it: a large notch can also give this score."
 )
 _UNFAMILIAR = (
     "The disc's shape lies {value:.2f} standard deviations from the discs that the model was "
