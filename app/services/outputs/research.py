@@ -178,7 +178,7 @@ class _Writer:
         self, session: Session, row: ExamRow, inputs: Topography, name: str
     ) -> dict[str, object]:
         """Saves the bare heights, since the uploaded file's header may name the patient."""
-        data = b"".join(files.parts(self.context.db, files.source_of(session, row.id)))
+        data = files.whole(self.context.db, files.source_of(session, row.id))
         try:
             scan = read_height_map(data, inputs)
         except InvalidInput:
