@@ -247,6 +247,11 @@ class Series:
     point_events: PointEvents | None = None
     left_out: dict[UUID, float] = field(default_factory=dict)
 
+    @property
+    def has_telling_rates(self) -> bool:
+        """False at the floor, where a flat rate would reassure, unless a loss shows even so."""
+        return self.shortfall is not Shortfall.AT_FLOOR or self.status.shows_loss
+
 
 @dataclass(frozen=True)
 class ChangeMap:

@@ -8,7 +8,7 @@ import numpy as np
 from app.analysis.fields import grids
 from app.analysis.progression.readings.measures import FIELD
 from app.domain.eye import SECTOR_SPANS
-from app.domain.history import Progression, Rate, Shortfall
+from app.domain.history import Progression, Rate
 from app.domain.results import Category
 from app.domain.visual_field import FieldAnalysis
 from app.reports.course import STALE
@@ -96,7 +96,7 @@ def _course(
 ) -> tuple[Rate | None, Progression | None]:
     """A sector's rate, and the status of a loss that names it or of a wider one that it shares."""
     own = (each for each in eye.history.series if exam.exam.id in each.exam_ids)
-    telling = (s for s in own if s.shortfall is not Shortfall.AT_FLOOR or s.status.shows_loss)
+    telling = (s for s in own if s.has_telling_rates)
     rate = next((each.rates[name] for each in telling if name in each.rates), None)
     if sector in (whole := eye.history.progression).agreeing_sectors:
         return rate, whole.status

@@ -11,7 +11,7 @@ from app.domain import worklist
 from app.domain.access import Caller
 from app.domain.exam import Kind, Page, Status
 from app.domain.eye import Eye
-from app.domain.history import EyeStatus, NoiseFlags, Series, Shortfall
+from app.domain.history import EyeStatus, NoiseFlags, Series
 from app.domain.inputs.measurements import MD
 from app.domain.job import Queue
 from app.domain.results import Category
@@ -133,9 +133,8 @@ def _set_figures(entry: WorklistEntry, rows: Sequence[ExamRow], found: EyeAnalys
     def rate_of(name: str) -> float | None:
         if not (series := latest.get(name)) or name not in series.rates:
             return None
-        misleads = series.shortfall is Shortfall.AT_FLOOR or is_overtaken(series.exam_ids[-1], rows)
-        stands = series.status.shows_loss or not misleads
-        return series.rates[name].per_year if stands else None
+        stands = series.status.shows_loss or not is_overtaken(series.exam_ids[-1], rows)
+        return series.rates[name].per_year if stands and series.has_telling_rates else None
 
     entry.md_db_per_year, entry.rnfl_um_per_year = rate_of(MD), rate_of("rnfl_g_um")
     measured = [(row.acquired_on, iop) for row in rows if (iop := exams.pressure_of(row))]

@@ -5,7 +5,7 @@ import re
 from app.analysis.kinds.oct import mirrored
 from app.domain.exam import Exam, Kind, Status
 from app.domain.eye import Eye
-from app.domain.history import KindStatus, Series, Shortfall
+from app.domain.history import KindStatus, Series
 from app.domain.results import NOTICE, Category
 from app.formats.fhir import codes
 from app.formats.fhir.codes import Json
@@ -84,9 +84,7 @@ def _progression(report: Report, name: str, title: str, found: KindStatus, words
 def _rate(report: Report, measure: str, series: list[Series]) -> None:
     """Adds the rate of the latest series, unless it is too short or is at its floor."""
     (label, unit), stated = described(measure), dict[str, object]()
-    says = series and (
-        series[-1].shortfall is not Shortfall.AT_FLOOR or series[-1].status.shows_loss
-    )
+    says = series and series[-1].has_telling_rates
     if rate := series[-1].rates.get(measure) if says else None:
         value, low, high = (
             codes.quantity(each, f"{codes.UNITS.get(unit, unit)}/a")
