@@ -22,6 +22,7 @@ class Kind(StrEnum):
     HRT_PARAMETERS = "hrt_parameters"
     POLARIMETRY = "polarimetry"
     TONOMETRY = "tonometry"
+    ACUITY = "acuity"
 
 
 class Status(StrEnum):
@@ -64,6 +65,7 @@ class Exam(BaseModel):
     stimulus_size: str | None = None
     max_luminance_asb: float | None = None
     device_hemifield: str | None = Field(None, description="The perimeter's own hemifield test.")
+    device_category: str | None = Field(None, description="The OCT's own verdict.")
     values: dict[str, float] | None = Field(None, description="A measurement's, as sent.")
     quality: Quality | None = None
     assessment: Assessment | None = None

@@ -151,6 +151,10 @@ class Assessment:
     def refused(cls, reasons: tuple[str, ...], model: ModelInfo | None) -> "Assessment":
         return cls(Category.CANNOT_ASSESS, None, None, {}, reasons, model)
 
+    @classmethod
+    def by_rule(cls, category: Category, reason: str) -> "Assessment":
+        return cls(category, None, None, {}, (reason,), None)
+
     def given(self, pretest_probability: float) -> "Assessment":
         if self.likelihood_ratio is None:
             return self

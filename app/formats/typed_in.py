@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from app.domain import acuity
 from app.domain.errors import InvalidInput
 from app.domain.eye import Eye
-from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.measurements import LOGMAR, MeasurementFields
 from app.domain.inputs.parsing import parse_inputs
 from app.domain.visual_field import BLIND_SPOT, GRIDS, Place
 from app.formats.tables import cells, numbered_points
@@ -21,6 +22,10 @@ def chart(grid: str, eye: Eye) -> list[list[Place | None]]:
 def measurement(form: Mapping[str, str]) -> MeasurementFields:
     """Reads inputs named `values.NAME`, `percent.NAME` and, for a point as printed, `db.X.Y`."""
     stated, values, points = dict[str, object](), dict[str, float | None](), list[object]()
+    form = dict(form)
+    scale = form.pop("acuity_scale", None)
+    if typed := form.pop("acuity", None):
+        values[LOGMAR] = _acuity(typed, scale)
     for name, text in form.items():
         try:
             match name.split("."):
@@ -38,6 +43,13 @@ def measurement(form: Mapping[str, str]) -> MeasurementFields:
         except ValueError:
             raise InvalidInput("invalid_fields", _not_a_number(name)) from None
     return parse_inputs(MeasurementFields, stated | {"values": values, "points": points})
+
+
+def _acuity(text: str, scale: str | None) -> float:
+    try:
+        return acuity.logmar_of(text, scale)
+    except ValueError as error:
+        raise InvalidInput("invalid_fields", f"The acuity {error}") from None
 
 
 def _threshold(text: str) -> float:

@@ -18,6 +18,7 @@ LABELS = {
     "cct_um": "corneal thickness", "signal_quality": "signal quality",
     "horizon_age": "age that the outlook runs to", "identifier_system": "FHIR system",
     "patient_id_issuer": "DICOM issuer", "serial_number": "serial number",
+    "device_category": "device's own verdict", "other_disease": "other disease",
 }  # fmt: skip
 _ONLY_AS_A_NAME = {
     "positive": "values are", "noisy": "flagged as noisy", "db": "threshold of the row's point",

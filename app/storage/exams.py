@@ -215,5 +215,5 @@ _SHOWN = (
 )  # fmt: skip
 _SHOWN_INPUTS = (
     "manufacturer", "values", "signal_quality", "circle_mm", "strategy", "stimulus_size",
-    "max_luminance_asb", "device_hemifield", "method", "eye_confirmed",
+    "max_luminance_asb", "device_hemifield", "device_category", "method", "eye_confirmed",
 )  # fmt: skip

@@ -8,7 +8,13 @@ import numpy as np
 
 from app.analysis.fields import clusters, grids, indices
 from app.analysis.fields.methods import SCREENING, other_methods
-from app.analysis.fields.norms import REACH_DEGREES, Deviations, FieldNorms, is_extrapolated
+from app.analysis.fields.norms import (
+    REACH_DEGREES,
+    Deviations,
+    FieldNorms,
+    is_extrapolated,
+    places_with_norms,
+)
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
 from app.domain.inputs.measurements import MD, MeasurementFields
@@ -33,7 +39,9 @@ _NEAR_DEGREES = 5.2
 def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | None:
     if SCREENING in other_methods(field):
         return "A screening test has no thresholds. It is not judged, and not followed in trends."
-    quadrants = Counter((x > 0, y > 0) for x, y in _with_norms(grids.sensitivities(field)) if x * y)
+    quadrants = Counter(
+        (x > 0, y > 0) for x, y in places_with_norms(grids.sensitivities(field)) if x * y
+    )
     if len(quadrants) < 4 or min(quadrants.values()) < _POINTS_A_QUADRANT:
         need = f"need {_POINTS_A_QUADRANT} points in each quadrant, within {REACH_DEGREES} degrees"
     elif field.stimulus_size not in (None, "III"):
@@ -79,20 +87,11 @@ def _second_thoughts(
     return Category.WITHIN_NORMAL_LIMITS, (_TOO_GOOD,) * (analysis.hemifield == "abnormally_high")
 
 
-def _with_norms(points: Mapping[Place, float]) -> tuple[Place, ...]:
-    """The places that have norms: not too far out, and not in the blind spot."""
-    return tuple(
-        (x, y)
-        for x, y in points
-        if x * x + y * y <= REACH_DEGREES**2 and (x - 15) ** 2 + (y + 1) ** 2 > 12
-    )
-
-
 class _Compared:
     """A field beside its norms. If it holds the 24-2, its indices are of those points alone."""
 
     def __init__(self, points: Mapping[Place, float], norms: FieldNorms, age_years: float) -> None:
-        self.places = _with_norms(points)
+        self.places = places_with_norms(points)
         self.xy, self.db = np.array(self.places), np.array([points[p] for p in self.places])
         self.holds_24_2 = points.keys() >= _OF_24_2
         own = norms.on(self.places)

@@ -1,5 +1,6 @@
 """A field against healthy eyes of the same age."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
@@ -75,6 +76,15 @@ class FieldNorms:
             sd_db=self.sd_db @ spread,
             limits=self.limits | pointwise,
         )
+
+
+def places_with_norms(places: Iterable[Place]) -> tuple[Place, ...]:
+    """The places that have norms: not too far out, and not in the blind spot."""
+    return tuple(
+        (x, y)
+        for x, y in places
+        if x * x + y * y <= REACH_DEGREES**2 and (x - 15) ** 2 + (y + 1) ** 2 > 12
+    )
 
 
 @lru_cache(maxsize=1024)

@@ -5,6 +5,7 @@ from functools import cached_property
 from statistics import mean
 from typing import Any, ClassVar
 
+from app.analysis.measurements import thin_layers
 from app.analysis.measurements.measurement import (
     Measurement,
     Ranges,
@@ -16,7 +17,7 @@ from app.analysis.measurements.scoring import MeasurementModel, is_usual_circle
 from app.analysis.progression.readings.measures import RNFL, Measure
 from app.analysis.progression.readings.reading import Values, ring_of
 from app.domain.eye import SECTOR_DEGREES
-from app.domain.results import Action, Finding, Quality, Verdict
+from app.domain.results import Action, Assessment, Category, Finding, Quality, Verdict
 
 RIM_WIDTH = Measure(
     "mrw", "mrw_g_um", "um", fast=15, large_drop=20, large_share=0.12,
@@ -24,7 +25,7 @@ RIM_WIDTH = Measure(
 )  # fmt: skip
 
 WIDER_CIRCLES_MM = {"rnfl41": 4.1, "rnfl47": 4.7}
-_SWOLLEN_UM = 150.0
+_SWOLLEN_UM, _ABOVE_THE_FLOOR_UM = 150.0, 8
 _THIN_RING_UM = {"rnfl": 70, "rnfl41": 62, "rnfl47": 55, "mrw": 200}
 
 
@@ -61,6 +62,28 @@ class Oct(Measurement):
         if "rnfl" not in _layers(self.values) - _layers(model.inputs):
             return None
         return "Its rim is normal, but its RNFL is not scored: that needs the six usual sectors."
+
+    def with_fixed_limits(self, found: Assessment) -> Assessment:
+        """Gross thinning is abnormal on any device. With no model, the device's verdict stands."""
+        theirs = self.device_category and Category(self.device_category)
+        if found.category is Category.OUTSIDE_NORMAL_LIMITS:
+            return found
+        if thin := self._gross_thinning():
+            return Assessment.by_rule(Category.OUTSIDE_NORMAL_LIMITS, thin)
+        is_unjudged = found.category is Category.CANNOT_ASSESS
+        if theirs and (is_unjudged or theirs is Category.OUTSIDE_NORMAL_LIMITS):
+            return Assessment.by_rule(theirs, "This is the device's own verdict.")
+        return found
+
+    def _gross_thinning(self) -> str | None:
+        floor_um = RNFL.floor_by_maker.get(self.instrument, 0)
+        limit_um = max(thin_layers.THIN_AVERAGE_UM, floor_um + _ABOVE_THE_FLOOR_UM)
+        for stem, circle_mm in {"rnfl": self.circle_mm or 0, **WIDER_CIRCLES_MM}.items():
+            scale = 1 if circle_mm <= 3.8 else 3.5 / circle_mm
+            ring = _with_prefix(self.standard_values, f"{stem}_")
+            if thin := thin_layers.thin_rnfl(ring, scale, limit_um):
+                return thin
+        return thin_layers.thin_rim(self.standard_values.get("mrw_g_um"))
 
     def needs_orientation(self) -> bool:
         return any(name.startswith("rnfl_clock") for name in self.values)

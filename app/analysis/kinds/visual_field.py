@@ -5,19 +5,22 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from app.analysis.assessing import Assessed, Models
-from app.analysis.fields import grids
+from app.analysis.fields import grids, gross_loss
 from app.analysis.fields.assessment import assess_field
 from app.analysis.fields.checks import UNRELIABLE, field_findings
 from app.analysis.fields.methods import SCREENING, other_methods
-from app.analysis.measurements.measurement import Measurement, Ranges
+from app.analysis.fields.norms import FieldNorms
+from app.analysis.measurements.measurement import FIXED_LIMITS, Measurement, Ranges
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.measures import FIELD, Measure
 from app.analysis.progression.readings.reading import Values
-from app.domain.results import Assessment, Finding
+from app.domain.inputs.measurements import MD
+from app.domain.results import Assessment, Category, Finding
 from app.domain.visual_field import Deviation, FieldAnalysis, Reliability
 
 _LEAST_POINTS = 10
 _CENTRAL_REACH_DEGREES = 12
+_GROSS_MD_DB = -6
 
 
 class VisualField(Measurement):
@@ -61,12 +64,14 @@ class VisualField(Measurement):
         return {FIELD: Values(layouts.of_field(tuple(points)), dict(points.items()), test)}
 
     def model_versions(self, models: Models) -> list[str]:
-        return [models.field_norms().version]
+        return [models.field_norms().version, FIXED_LIMITS]
 
     def assess(self, models: Models) -> Assessed:
         """Assesses the field. An unreliable one keeps its points, but gets no indices."""
         quality, norms = self.quality(), models.field_norms()
         analysis, assessment = assess_field(self, norms.model, norms.info)
+        if assessment.category is Category.CANNOT_ASSESS and (loss := self._gross(norms.model)):
+            assessment = Assessment.by_rule(Category.OUTSIDE_NORMAL_LIMITS, loss)
         if not quality.usable:
             points = [Deviation(p.x_deg, p.y_deg, p.db) for p in analysis.points]
             analysis = FieldAnalysis(analysis.grid, points)
@@ -75,3 +80,16 @@ class VisualField(Measurement):
         rates = self.false_positive_rate, self.false_negative_rate, self.fixation_loss_rate
         analysis = replace(analysis, reliability=Reliability(reliable, *rates))
         return Assessed(quality, assessment, {"visual_field": analysis})
+
+    def _gross(self, norms: FieldNorms) -> str | None:
+        """Describes loss that is abnormal even where the norms do not apply."""
+        points, methods = grids.sensitivities(self), other_methods(self)
+        if self.values.get(MD, 0) <= _GROSS_MD_DB:
+            return f"The perimeter's own MD is {_GROSS_MD_DB} dB or worse."
+        if self.device_hemifield == "outside_normal_limits":
+            return "The perimeter's own hemifield test is outside normal limits."
+        if SCREENING in methods:
+            return None
+        if methods or self.stimulus_size in ("I", "II"):
+            return gross_loss.by_unseen_points(points)
+        return gross_loss.by_lenient_norms(points, norms)

@@ -19,6 +19,7 @@ from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import Measure
 from app.analysis.progression.readings.reading import Reading, Values, ring_of
+from app.domain.exam import Kind
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason
 from app.domain.inputs.measurements import MD, MeasurementFields
@@ -27,6 +28,8 @@ from app.domain.results import Action, Assessment, Category, Finding, Quality, V
 Ranges = dict[str, tuple[float, float]]
 
 LEAST_SIGNAL = {"heidelberg": 15.0, "zeiss": 6.0}
+FIXED_LIMITS = "limits-1"
+"""The version of the limits for gross damage. It is stored with a result, as a model's is."""
 
 
 class Measurement(MeasurementFields):
@@ -53,6 +56,8 @@ class Measurement(MeasurementFields):
         self.require_content()
         if self.method and not self.HAS_METHOD:
             raise ValueError("method belongs to tonometry")
+        if self.device_category and self.kind != Kind.OCT:
+            raise ValueError("device_category belongs to an oct")
         if self.rnfl_profile_um and not any(name.startswith("rnfl") for name in self.values):
             raise ValueError("rnfl_profile_um belongs with an OCT's RNFL values")
         if self.eye is Eye.OS and self.orientation is None and self.needs_orientation():
@@ -131,7 +136,7 @@ class Measurement(MeasurementFields):
 
     def model_versions(self, models: Models) -> list[str]:
         chosen = (self._best(models, task) for task in ("diagnosis", "severity"))
-        return [bundle.version if bundle else "none" for bundle in chosen]
+        return [*(bundle.version if bundle else "none" for bundle in chosen), FIXED_LIMITS]
 
     def assess(self, models: Models) -> Assessed:
         quality, values = self.quality(), self.standard_values
@@ -145,7 +150,11 @@ class Measurement(MeasurementFields):
                 found = replace(found, severity=grader.model.severity(values, grader.info))
         else:
             found = Assessment.refused((self._why_unscored(models),), None)
-        return Assessed(quality, found, features={"values": values})
+        return Assessed(quality, self.with_fixed_limits(found), features={"values": values})
+
+    def with_fixed_limits(self, found: Assessment) -> Assessment:
+        """The assessment, corrected by the limits that need no model."""
+        return found
 
     def _with_unread(
         self, found: Assessment, model: MeasurementModel, models: Models

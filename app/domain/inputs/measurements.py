@@ -7,12 +7,19 @@ from pydantic import BeforeValidator, Field, FiniteFloat
 from app.domain.exam import Kind
 from app.domain.eye import Eye
 from app.domain.inputs.filing import Filing
-from app.domain.inputs.parsing import Name, folded
+from app.domain.inputs.parsing import Name, as_code, folded
 from app.domain.visual_field import Hemifield, Point
 
 MD = "md_db"
 """The field's mean deviation. It is the device's own, and never a model's input."""
-IOP, CCT = "iop_mmhg", "cct_um"
+IOP, CCT, LOGMAR = "iop_mmhg", "cct_um", "logmar"
+
+
+_VERDICTS = {
+    **dict.fromkeys(("wnl", "normal", "green"), "within_normal_limits"),
+    **dict.fromkeys(("bl", "yellow"), "borderline"),
+    **dict.fromkeys(("onl", "abnormal", "red"), "outside_normal_limits"),
+}
 
 
 def _named_numbers(values: object) -> object:
@@ -32,6 +39,11 @@ def _roman(size: object) -> object:
     return dict(zip("12345", ("I", "II", "III", "IV", "V"), strict=True)).get(text, text)
 
 
+def _verdict(words: object) -> object:
+    code = as_code(words)
+    return _VERDICTS.get(code, code) if isinstance(code, str) else code
+
+
 MEASURED_KINDS = tuple(kind.value for kind in Kind if kind is not Kind.TOPOGRAPHY)
 if TYPE_CHECKING:
     MeasuredKind = str
@@ -45,6 +57,10 @@ Rate = Annotated[float, Field(ge=0, le=1, description="A fraction, not a percent
 Stimulus = Annotated[Literal["I", "II", "III", "IV", "V"], BeforeValidator(_roman)]
 
 Luminance = Annotated[float, Field(ge=100, le=20_000)]
+DeviceCategory = Annotated[
+    Literal["within_normal_limits", "borderline", "outside_normal_limits"],
+    BeforeValidator(_verdict),
+]
 
 
 class MeasurementFields(Filing):
@@ -69,6 +85,7 @@ class MeasurementFields(Filing):
     stimulus_size: Stimulus | None = None
     max_luminance_asb: Luminance | None = Field(None, description="Of 0 dB. Default: 10,000.")
     device_hemifield: Annotated[Hemifield, BeforeValidator(folded)] | None = None
+    device_category: DeviceCategory | None = Field(None, description="An OCT's own verdict.")
 
     @property
     def is_mirrored(self) -> bool:

@@ -18,6 +18,11 @@ def folded(value: object) -> object:
     return value.strip().casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
 
 
+def as_code(words: object) -> object:
+    """Words as a code: "Ocular hypertension" gives ocular_hypertension."""
+    return re.sub(r"[\s-]+", "_", words.strip().casefold()) if isinstance(words, str) else words
+
+
 def is_plain(text: str) -> bool:
     return bool(text.strip()) and not re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text)
 

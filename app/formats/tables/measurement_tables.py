@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from app.analysis import kinds
 from app.analysis.fields.checks import why_not_thresholds
-from app.domain import names
+from app.domain import acuity, names
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
 from app.domain.eye import parse_eye
 from app.domain.inputs.filing import sex_of
-from app.domain.inputs.imports import ImportInputs
-from app.domain.inputs.measurements import CCT, IOP, MD, MEASURED_KINDS, MeasurementFields
+from app.domain.inputs.imports import CellFault, ImportInputs
+from app.domain.inputs.measurements import CCT, IOP, LOGMAR, MD, MEASURED_KINDS, MeasurementFields
 from app.domain.inputs.parsing import folded
 from app.domain.visual_field import Point
 from app.formats.devices import heyex
@@ -25,6 +26,19 @@ _NUMBERED, _POINT = set(numbered_points.COLUMNS), set(Point.__annotations__)
 _OF_POINTS = _NUMBERED | _POINT
 _COLUMNS_OF = {kind: set(kinds.measured(kind).ranges()) for kind in MEASURED_KINDS}
 _COLUMNS_OF[Kind.VISUAL_FIELD] |= _OF_POINTS
+_ACUITY_SCALES = {LOGMAR: "logmar", "decimal_acuity": "decimal", "acuity": None}
+_COLUMNS_OF[Kind.ACUITY] |= _ACUITY_SCALES.keys()
+_ACUITY_HEADERS = {
+    "_".join(words): name
+    for name, scales in {
+        LOGMAR: ["logmar", "log_mar"], "decimal_acuity": ["decimal"], "acuity": ["snellen"],
+    }.items()
+    for scale in scales
+    for title in ("acuity", "visual_acuity", "va", "bcva")
+    for words in ([title, scale], [scale, title], [scale])
+} | dict.fromkeys(("visual_acuity", "va", "bcva"), "acuity")  # fmt: skip
+_AT_ANY_VISIT = Kind.TONOMETRY, Kind.ACUITY
+"""Kinds that a row may hold beside the kind that it names."""
 VALUES = set[str]().union(*_COLUMNS_OF.values())
 _DAYS_IN = {"day": 1.0, "years": 365.25}
 _RATES = "false_positive_rate", "false_negative_rate", "fixation_loss_rate"
@@ -40,6 +54,7 @@ COLUMN_GROUPS: dict[Kind | None, list[str]] = {
     **{Kind(kind): list(kinds.measured(kind).RANGES) for kind in MEASURED_KINDS},
 }
 COLUMN_GROUPS[Kind.VISUAL_FIELD] += [MD, *sorted(_POINT), *list(numbered_points.COLUMNS)[1:77]]
+COLUMN_GROUPS[Kind.ACUITY] = list(_ACUITY_SCALES)
 """The names that a column can be mapped to: those of any exam, and those of each kind."""
 _Cells = dict[str, Any]
 
@@ -60,7 +75,7 @@ def columns_of(data: bytes, options: ImportInputs) -> tuple[sheets.Columns, bool
         raise InvalidInput("invalid_fields", f"columns: {name} is not a field or a value.")
     known = _FIELDS | _COLUMNS_OF.get(options.kind or "", VALUES)
     where = options.sheet, options.encoding
-    columns = sheets.Columns(known, {**heyex.VALUE_HEADERS, **renamed})
+    columns = sheets.Columns(known, {**heyex.VALUE_HEADERS, **_ACUITY_HEADERS, **renamed})
     header = list(map(sheets.column_name, sheets.read_header(data, columns, *where)))
     if is_heyex := bool(heyex.VALUE_HEADERS.keys() & header):
         columns = sheets.Columns(known, heyex.renaming(header, columns))
@@ -86,6 +101,7 @@ class _Table:
             # Studies code sex as 0, 1 or 2 in either order, which says nothing.
             "sex": sex_of,
             **dict.fromkeys(_OF_PRESSURE, _number_or_text),
+            **dict.fromkeys(_ACUITY_SCALES, cells.text),
             "vfi_percent": lambda cell: cells.number(cell.removesuffix("%")),
         }
 
@@ -146,18 +162,34 @@ class _Table:
         points = self._points(read, values, fields)
         exams = []
         named = str(folded(fields["kind"])) if "kind" in fields else None
-        beside = [Kind.TONOMETRY] * (named != Kind.TONOMETRY and Kind.TONOMETRY in held)
+        verdict = fields.pop("device_category", None)
+        beside = [kind for kind in _AT_ANY_VISIT if kind != named and kind in held]
+        theirs = {name for kind in beside for name in _COLUMNS_OF[kind]} - {MD}
         for kind in [named, *beside] if named else held:
             own = {k: v for k, v in values.items() if kind == named or k in _COLUMNS_OF[kind]}
-            if beside and kind == named:
-                own = {k: v for k, v in own.items() if k not in _OF_PRESSURE}
+            if kind == named:
+                own = {k: v for k, v in own.items() if k not in theirs}
             stated = fields | {"kind": kind, "values": own}
+            if verdict and kind == Kind.OCT:
+                stated["device_category"] = verdict
             if method and kind in _COLUMNS_OF and kinds.measured(kind).HAS_METHOD:
                 stated["method"] = method
             if points and kind in (named, Kind.VISUAL_FIELD):
                 stated["points"] = points
-            exams.append(Found(rows[0].number, stated, titles=self._sheet.titles))
+            found = Found(rows[0].number, stated, titles=self._sheet.titles)
+            exams.append(self._as_logmar(found) if kind == Kind.ACUITY else found)
         return exams
+
+    def _as_logmar(self, found: Found) -> Found:
+        """Reads an acuity on its column's scale. A bad one refuses no other exam of its row."""
+        values = found.stated["values"]
+        if (name := next((each for each in _ACUITY_SCALES if each in values), None)) is None:
+            return found
+        try:
+            logmar = acuity.logmar_of(values[name], _ACUITY_SCALES[name])
+        except ValueError as error:
+            return replace(found, faults=(CellFault(self._sheet.titles[name], f"{name} {error}"),))
+        return replace(found, stated=found.stated | {"values": {LOGMAR: logmar}})
 
     def _points(
         self, rows: Sequence[_Cells], values: _Cells, fields: dict[str, Any]

@@ -13,7 +13,8 @@ from app.storage import exams
 from app.storage.tables import ExamRow, PatientEye, Result
 
 _OFFERED = 25
-_COUNTS = ~ExamRow.excluded, Result.verdict != Verdict.UNUSABLE, ExamRow.kind != Kind.TONOMETRY
+_NEVER_JUDGED = Kind.TONOMETRY, Kind.ACUITY
+_COUNTS = ~ExamRow.excluded, Result.verdict != Verdict.UNUSABLE, ExamRow.kind.not_in(_NEVER_JUDGED)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,14 @@
+"""Visual acuity, as logMAR: 0 is normal sight, and higher is worse."""
+
+from typing import ClassVar
+
+from app.analysis.measurements.measurement import Ranges
+from app.analysis.measurements.unjudged import Unjudged
+from app.domain.inputs.measurements import LOGMAR
+
+
+class Acuity(Unjudged):
+    RANGES: ClassVar[Ranges] = {LOGMAR: (-0.5, 3)}
+    WHY_UNJUDGED = (
+        "Acuity is read against the eye's earlier ones. It does not show or exclude glaucoma."
+    )
