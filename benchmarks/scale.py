@@ -45,7 +45,7 @@ _NUMBERS = Table(
     MetaData(),
     *(Column(name, Text) for name in ("tag", "external_id", "folded", "name", "folded_name")),
     *(Column(name, Integer) for name in ("place", "urgency")),
-    *(Column(name, Date) for name in ("last_visit", "next_due")),
+    *(Column(name, Date) for name in ("last_visit", "due_on")),
     Column("md_db", Double),
     prefixes=["TEMPORARY"],
 )
@@ -59,7 +59,7 @@ def person(place):
     return {
         "place": place, "tag": f"{(place + 1) * 2_654_435_761 % 2**32:08x}",
         "external_id": number, "folded": number, "name": name, "folded_name": name,
-        "urgency": rng.randrange(10**5), "last_visit": day, "next_due": day + timedelta(180),
+        "urgency": rng.randrange(10**5), "last_visit": day, "due_on": day + timedelta(180),
         "md_db": -30 * rng.random(),
     }  # fmt: skip
 

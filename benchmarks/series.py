@@ -32,8 +32,8 @@ def reading_at(years, **stated):
     return measurement.reading(uuid4(), when.date())
 
 
-def history(scans, baselines=(), readings=(), noise=None, age_years=None):
+def history(scans, baselines=(), readings=(), noise=None):
     """`noise` is a bundle to use in place of the shipped one."""
     shipped = map(bundles.shipped, ("disc-subtypes", "field-norms", "progression-forest"))
     models = HistoryModels(*shipped, noise or bundles.shipped("visit-noise"))
-    return analyse_eye(scans, sorted(readings, key=lambda r: r.day), baselines, models, age_years)
+    return analyse_eye(scans, sorted(readings, key=lambda r: r.day), baselines, models)

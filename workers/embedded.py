@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from app.domain.errors import Unavailable
 from app.domain.job import DEADLINE_S, Claim, JobKind, Queue, Ticket
+from app.services.history import triaging
 from app.services.operations import jobs
 from app.services.runtime.context import Context
 from app.services.runtime.processes import Child, ChildFailed, give_way
@@ -28,7 +29,7 @@ ALL_LANES: Lanes = (
 )
 """Every lane. The first takes no backfill or long history, so a slow job delays only its kind."""
 
-_POLL_S = 1.0
+_POLL_S, _RECALL_S = 1.0, 60.0
 _NICENESS_OF_LONG_JOBS = {JobKind.TRAIN: 19, JobKind.IMPORT: 5}
 
 
@@ -44,6 +45,7 @@ class EmbeddedRunner:
             threading.Thread(target=self._supervise, args=lane, daemon=True)
             for lane in zip(lanes, self._wakers, strict=True)
         ]
+        self._threads.append(threading.Thread(target=self._keep_time, daemon=True))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -92,6 +94,17 @@ class EmbeddedRunner:
             waker.wait(_POLL_S)
         if resident:
             resident.stop()
+
+    def _keep_time(self) -> None:
+        """Has eyes triaged again as they become overdue."""
+        while not self._stopping.is_set():
+            try:
+                triaging.sweep(self._context)
+            except Unavailable as error:
+                log.warning("Recall is waiting: %s", error)
+            except Exception:
+                log.exception("Overdue eyes could not be queued")
+            self._stopping.wait(_RECALL_S)
 
     def _claim(self, queues: Sequence[Queue]) -> Claim | None:
         db, count, is_quick = self._context.db, len(self._lanes), queues == _QUICK_LANE

@@ -37,6 +37,10 @@ class Role(StrEnum):
         return [Scope.UPLOAD, Scope.READ, *reviews, *[Scope.ADMIN] * (self is Role.ADMIN)]
 
 
+def today_in(timezone: str) -> date:
+    return datetime.now(ZoneInfo(timezone)).date()
+
+
 @dataclass(frozen=True)
 class Caller:
     """The actor behind a request. One who followed a card's link sees `only_patient`."""
@@ -52,7 +56,7 @@ class Caller:
 
     @property
     def today(self) -> date:
-        return datetime.now(ZoneInfo(self.timezone)).date()
+        return today_in(self.timezone)
 
     def may(self, scope: Scope) -> bool:
         return bool(self.scopes & {scope, Scope.ADMIN})

@@ -16,6 +16,7 @@ class EventType(StrEnum):
     PROGRESSION_DETECTED = "eye.progression_detected"
     PROGRESSION_WITHDRAWN = "eye.progression_withdrawn"
     LARGE_DROP = "eye.large_drop"
+    URGENT = "eye.urgent"
     TEST = "webhook.test"
 
 

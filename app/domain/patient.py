@@ -5,10 +5,11 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Annotated
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool
 
 from app.domain.exam import Paging
 from app.domain.eye import Eye
+from app.domain.eye_facts import EyeFacts
 from app.domain.inputs.filing import Sex
 from app.domain.inputs.parsing import Day, Name
 from app.domain.results import Category
@@ -55,6 +56,10 @@ class Details(BaseModel):
     sex: Sex | None = None
 
 
+class PatientChanges(Details):
+    discharged: StrictBool = Field(False, description="Ends recall, until they are seen again.")
+
+
 class Person(BaseModel):
     patient_id: str = Field(
         description="The current record number, even if an alias was asked for."
@@ -92,6 +97,8 @@ class PatientRecord(Person):
     treatments: list[Treatment] = Field(description="The last started first.")
     reviews: list[Reviewed] = Field(description="The latest first.")
     baseline_offers: list[BaselineOffer]
+    eyes: dict[Eye, EyeFacts]
+    discharged: bool
 
 
 class PatientQuery(Paging):

@@ -48,6 +48,25 @@ class Finding:
     limit: float
 
 
+SWOLLEN, THICKENED, FADED = "swollen", "thickened", "faded"
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why an exam, read beside the eye's earlier ones, may not mean what it seems to."""
+
+    code: str
+    detail: str
+
+    @property
+    def may_hide_loss(self) -> bool:
+        return self.code != FADED
+
+    @property
+    def is_an_artefact(self) -> bool:
+        return self.code not in (SWOLLEN, THICKENED, FADED)
+
+
 @dataclass(frozen=True)
 class Quality:
     verdict: Verdict

@@ -1,7 +1,7 @@
 """What a reader finds in a file of numbers: exams as stated, and rows that give none."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from pydantic import ValidationError
@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from app.analysis import kinds
 from app.analysis.measurements.measurement import Measurement
 from app.domain.errors import InvalidInput
+from app.domain.eye_facts import FactsRow
 from app.domain.inputs.filing import acquisition_time
 from app.domain.inputs.imports import CellFault
 from app.domain.inputs.parsing import describe_fault
@@ -29,6 +30,7 @@ class Found:
     """One exam's inputs, not yet checked, or the `faults` that kept its row from giving any.
 
     `titles` are the headers as written. One that `amends` replaces values of an earlier exam.
+    `facts` are what its row says of the eye. One that `is_only_facts` holds no exam.
     """
 
     row: int
@@ -36,6 +38,8 @@ class Found:
     faults: tuple[CellFault, ...] = ()
     titles: Mapping[str, str] = field(default_factory=dict)
     amends: bool = False
+    facts: FactsRow | None = None
+    is_only_facts: bool = False
 
     def checked(self, timezone: str | None = None) -> Checked:
         """With the clinic's time zone, it also refuses a date that is too early or to come."""
@@ -50,6 +54,13 @@ class Found:
         except InvalidInput as error:
             return (CellFault(self.titles.get("acquired_at", "acquired_at"), error.detail),)
         return exam
+
+    def with_facts(self, stated: Mapping[str, Any]) -> "Found":
+        """The same row with the eye's facts, or with their faults."""
+        try:
+            return replace(self, facts=FactsRow.model_validate(stated))
+        except ValidationError as error:
+            return replace(self, faults=tuple(map(self._fault, error.errors()[:10])))
 
     def _fault(self, fault: Mapping[str, Any]) -> CellFault:
         name = str(fault["loc"][-1]) if fault["loc"] else ""

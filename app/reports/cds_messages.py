@@ -70,7 +70,7 @@ class Card(_Message):
     uuid: UUID
     summary: str = Field(max_length=139)
     detail: str
-    indicator: Literal["info", "warning"]
+    indicator: Literal["info", "warning", "critical"]
     source: Source = Source()
     links: list[Link] | None = None
 

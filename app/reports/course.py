@@ -1,7 +1,6 @@
 """An eye's course over time, in a clinician's words."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 from app.domain.history import (
@@ -9,55 +8,16 @@ from app.domain.history import (
     SEVERE_MD_DB,
     History,
     HistoryExam,
-    Progression,
     Series,
 )
-from app.domain.worklist import OF_LOSS, Reason
 from app.reports import losses, presenters
 from app.reports.measures import SECTOR_NAMES, described
-from app.reports.views import EyeView
-from app.reports.wording import CONCERNS, KINDS, PROGRESSIONS, day, headline, isolated, noise
+from app.reports.wording import KINDS, PROGRESSIONS, day, isolated, noise
 
 STALE = timedelta(2 * 365)
 
 
-@dataclass(frozen=True)
-class EyeFinding:
-    """An eye's finding in words. `code` is the concern, status or category in its headline."""
-
-    code: str
-    headline: str
-    sentences: list[str]
-
-
-def finding(eye: EyeView) -> EyeFinding:
-    """The eye's headline and explanation. They reassure only if there is no concern at all."""
-    status, exam = eye.history.progression.status, eye.gravest
-    now = [reason for reason in eye.reasons if not reason.earlier]
-    code, first = str(status), PROGRESSIONS[status]
-    if now:
-        code, first = now[0].concern, CONCERNS[now[0].concern]
-    elif eye.reasons:
-        code, first = "earlier", "An earlier finding awaits review"
-    elif not eye.history.up_to_date:
-        code, first = "waiting", "Being brought up to date"
-    elif last := last_followed(eye):
-        code, first = "untested", f"Not tested since {last:%b %Y}"
-    elif status is Progression.TOO_FEW_EXAMS and exam and exam.assessment:
-        code, first = exam.assessment.category, headline(exam)
-    said = [f"{PROGRESSIONS[status]}."] * (first != PROGRESSIONS[status])
-    others = {reason.concern: reason for reason in reversed(now) if reason.concern not in OF_LOSS}
-    also = [
-        f"{CONCERNS[concern].lower()} ({KINDS[reason.exam.kind]}, {day(reason.exam.day)})"
-        for concern, reason in reversed(others.items())
-        if concern != code
-    ]
-    before = [earlier(reason) for reason in eye.reasons if reason.earlier]
-    rest = [*before, *[f"Also: {'; '.join(also)}."] * bool(also)]
-    return EyeFinding(code, first, [*said, *_after_the_status(eye.history), *rest])
-
-
-def _after_the_status(history: History) -> Iterator[str]:
+def explanation(history: History) -> Iterator[str]:
     """The sentences that explain the status of progression."""
     yield from losses.sentences(history.progression)
     yield from limits(history)
@@ -81,13 +41,6 @@ def reservations(history: History) -> Iterator[str]:
         yield "The latest exams or changes are not reflected yet."
 
 
-def earlier(reason: Reason) -> str:
-    return (
-        f"{CONCERNS[reason.concern]} was flagged ({KINDS[reason.exam.kind]}, "
-        f"{day(reason.exam.day)}) and has not been reviewed. It does not show now."
-    )
-
-
 def series_name(series: Series) -> str:
     measure = _measure_name(series).removesuffix(other_grid(series))
     parts = *dict.fromkeys([KINDS[series.kind], measure]), series.layout, series.device
@@ -96,7 +49,7 @@ def series_name(series: Series) -> str:
     return f"{name} ({' to '.join(days)})"
 
 
-def series_findings(series: Series) -> Iterator[str]:
+def series_findings(series: Series, today: date) -> Iterator[str]:
     yield losses.status_line(series)
     if loss := series.loss:
         yield (
@@ -110,7 +63,7 @@ def series_findings(series: Series) -> Iterator[str]:
         yield f"{name}: {losses.rate(found, unit)}{beyond}."
     if series.rate_band:
         yield f"Lately the loss is {series.rate_band}."
-    if ahead := series.projection:
+    if (ahead := series.projection) and today - series.last_visit <= STALE:
         value, low, high = (losses.amount(v, unit) for v in (ahead.value, ahead.low, ahead.high))
         year = series.last_visit.year + FORECAST_YEARS
         within = f"95% interval {low} to {high}"
@@ -119,10 +72,10 @@ def series_findings(series: Series) -> Iterator[str]:
         yield losses.point_events(series.point_events)
 
 
-def outlook(history: History) -> Iterator[str]:
+def outlook(history: History, today: date) -> Iterator[str]:
     if (found := history.outlook) is None or not history.up_to_date:
         return
-    if history.exams[-1].acquired_at.date() - found.as_of > STALE:
+    if today - found.as_of > STALE:
         yield f"There is none, since the last field that it could use is of {found.as_of:%b %Y}."
         return
     years = (
@@ -140,8 +93,8 @@ def outlook(history: History) -> Iterator[str]:
         yield "It reads MD alone, so a local, central or structural loss may make it too hopeful."
 
 
-def outlook_method(history: History) -> Iterator[str]:
-    if (found := history.outlook) and history.up_to_date:
+def outlook_method(history: History, today: date) -> Iterator[str]:
+    if (found := history.outlook) and history.up_to_date and today - found.as_of <= STALE:
         yield (
             f"The outlook is a model's estimate from {found.visits} fields over "
             f"{found.years_used:.1f} years, up to {day(found.as_of)}. Brackets are 95% intervals. "
@@ -172,10 +125,3 @@ def other_grid(series: Series) -> str:
 
 def followed_name(series: Series) -> str:
     return described(series.followed or "")[0] + other_grid(series)
-
-
-def last_followed(eye: EyeView) -> date | None:
-    """The last visit that a trend rests on, if the eye has been seen over two years after it."""
-    last = max((each.last_visit for each in eye.history.series if each.by_visit), default=None)
-    seen = max((exam.acquired_at.date() for exam in eye.history.exams), default=None)
-    return last if last and seen and seen - last > STALE else None

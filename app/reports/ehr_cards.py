@@ -2,49 +2,38 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from typing import Literal
 from uuid import UUID, uuid4
 
 from app.domain.results import NOTICE, OTHER_PATIENT
-from app.domain.worklist import OF_LOSS, Concern, Reason
-from app.reports import course, glance, losses, presenters, wording
+from app.domain.triage import OF_LOSS, Concern, Priority, Reason, rank_of
+from app.reports import glance, presenters, wording
 from app.reports.cds_messages import Card, Link
 from app.reports.views import EyeView
 
-_URGENT = (
-    Concern.LIKELY_PROGRESSION,
-    Concern.LARGE_DROP,
-    Concern.CLINICIAN_REVIEW,
-    Concern.OUTSIDE_NORMAL_LIMITS,
-)
+_FROM_A_MODEL = Concern.OUTSIDE_NORMAL_LIMITS, Concern.CLINICIAN_REVIEW, Concern.CHECK_FILING
 
 
-def calls_for_action(reason: Reason) -> bool:
-    """Whether a reason merits a card. Borderline results and doubts about usable scans do not.
-
-    A fifth of healthy eyes are borderline or worse, and a tenth of sound scans are doubted.
-    """
-    if reason.concern in (Concern.RETAKE, Concern.CHECK_FILING):
-        codes = [each.code for each in reason.exam.quality.findings] if reason.exam.quality else []
-        return not reason.exam.is_assessed or OTHER_PATIENT in codes
-    return reason.concern in (*_URGENT, *OF_LOSS, Concern.HIGH_PRESSURE)
+def most_urgent(eyes: Sequence[EyeView]) -> Reason | None:
+    """The first reason for a card, if there is any."""
+    due = (reason for eye in eyes for reason in _due(eye))
+    return max(due, key=lambda reason: rank_of(reason.priority), default=None)
 
 
-def card(uuid: UUID, eyes: Sequence[tuple[EyeView, Sequence[Reason]]], link: Link) -> Card:
-    """One card for both eyes, given with their reasons. No unvalidated model makes it a warning."""
-    seen = [(eye, reasons) for eye, reasons in eyes if eye.history.exams]
-    warns = any(
-        reason.concern in _URGENT and not (reason.earlier or _is_unvalidated(eye, reason))
-        for eye, reasons in seen
-        for reason in reasons
+def card(uuid: UUID, eyes: Sequence[EyeView], link: Link) -> Card:
+    """One card for both eyes, the more urgent first."""
+    seen = [(eye, _due(eye)) for eye in eyes if eye.history.exams]
+    seen.sort(key=lambda each: -rank_of(each[1][0].priority if each[1] else None))
+    summaries = (
+        *(" ".join(_summary(*each, rates) for each in seen) for rates in (True, False)),
+        f"{_summary(*seen[0], False)} See the other eye too.",
     )
-    summaries = (" ".join(_summary(*each, rates) for each in seen) for rates in (True, False))
     points = (f"- {_plain(' '.join(dict.fromkeys(_detail(*each))))}" for each in seen)
     return Card(
         uuid=uuid,
-        summary=next((each for each in summaries if len(each) < 140), "Both eyes need a look."),
+        summary=next((each for each in summaries if len(each) < 140), summaries[-1][:139]),
         detail="\n".join([*points, "", NOTICE]),
-        indicator="warning" if warns else "info",
+        indicator=_indicator([(eye, reason) for eye, reasons in seen for reason in reasons]),
         links=[link],
     )
 
@@ -58,14 +47,42 @@ def doubt(detail: str) -> Card:
     )
 
 
+def _due(eye: EyeView) -> list[Reason]:
+    """The open reasons, less doubts about usable scans, which a tenth of sound ones raise."""
+
+    def is_minor(reason: Reason) -> bool:
+        exam = eye.exams[reason.exam_id]
+        is_noisy = any(each.noisy for each in eye.history.exams if each.id == exam.id)
+        if reason.concern not in (Concern.RETAKE, Concern.CHECK_FILING) or not exam.quality:
+            return False
+        codes = [finding.code for finding in exam.quality.findings]
+        return exam.quality.usable and not is_noisy and OTHER_PATIENT not in codes
+
+    return [reason for reason in eye.reasons if reason.is_open and not is_minor(reason)]
+
+
+def _indicator(due: Sequence[tuple[EyeView, Reason]]) -> Literal["info", "warning", "critical"]:
+    """Short of an emergency, no unvalidated model makes a card a warning."""
+    if any(reason.priority is Priority.URGENT for _, reason in due):
+        return "critical"
+    warns = any(glance.tone_of(r) == "bad" and not _is_unvalidated(eye, r) for eye, r in due)
+    return "warning" if warns else "info"
+
+
 def _summary(eye: EyeView, reasons: Sequence[Reason], with_rate: bool) -> str:
     side = f"{eye.history.eye.word.capitalize()} eye"
     if not reasons:
-        is_reviewed = any(map(calls_for_action, eye.reasons))
-        return f"{side}: {'reviewed' if is_reviewed else course.finding(eye).headline.lower()}."
+        return (
+            f"{side}: {'reviewed' if _was_reviewed(eye) else glance.eye_headline(eye)[1].lower()}."
+        )
     first, rates = reasons[0], _rates(eye)[: with_rate and reasons[0].concern in OF_LOSS]
-    what = ", ".join([wording.CONCERNS[first.concern].lower() + " earlier" * first.earlier, *rates])
+    what = ", ".join([first.title.lower(), *rates])
+    side = f"Urgent, {side.lower()}" if first.priority is Priority.URGENT else side
     return f"{side}: {what}{' (unvalidated model)' * _is_unvalidated(eye, first)}."
+
+
+def _was_reviewed(eye: EyeView) -> bool:
+    return any(reason.reviewed and reason.priority for reason in eye.reasons)
 
 
 def _rates(eye: EyeView) -> list[str]:
@@ -85,10 +102,10 @@ def _rates(eye: EyeView) -> list[str]:
 def _detail(eye: EyeView, reasons: Sequence[Reason]) -> Iterator[str]:
     yield f"{wording.EYES[eye.history.eye]}:"
     if not reasons:
-        is_reviewed = any(map(calls_for_action, eye.reasons))
-        yield f"{glance.eye_headline(eye)[1]}{', already reviewed' * is_reviewed}."
+        yield f"{glance.eye_headline(eye)[1]}{', already reviewed' * _was_reviewed(eye)}."
     for reason in reasons:
-        yield from _words(eye, reason)
+        yield glance.told(reason)
+        yield from ["That rests on an unvalidated model."] * _is_unvalidated(eye, reason)
     if rates := _rates(eye):
         yield f"{'; '.join(rates)}."
 
@@ -96,32 +113,13 @@ def _detail(eye: EyeView, reasons: Sequence[Reason]) -> Iterator[str]:
 def _is_unvalidated(eye: EyeView, reason: Reason) -> bool:
     """Whether the reason rests on an unvalidated model. Of trends, only topography's use one."""
     if reason.concern in OF_LOSS:
-        if not presenters.of(kind := reason.exam.kind).trend_needs_a_model:
+        if not presenters.of(kind := reason.kind).trend_needs_a_model:
             return False
         used = (e for s in eye.history.series if s.kind is kind for e in s.exam_ids)
         return any(wording.is_unvalidated(eye.exams[each]) for each in used if each in eye.exams)
-    exam = eye.exams[reason.exam.id]
+    exam = eye.exams[reason.exam_id]
     has_model = bool(exam.assessment and exam.assessment.model)
-    return has_model and reason.concern is not Concern.RETAKE and wording.is_unvalidated(exam)
-
-
-def _words(eye: EyeView, reason: Reason) -> Iterator[str]:
-    exam, concern = eye.exams[reason.exam.id], wording.CONCERNS[reason.concern]
-    doubts = [", unvalidated model"] * _is_unvalidated(eye, reason)
-    doubts += [", may be misfiled"] * bool(exam.quality and exam.quality.may_be_misfiled)
-    if reason.earlier:
-        yield course.earlier(reason)
-    elif reason.concern in OF_LOSS:
-        own = (each for each in eye.history.progression.findings if each.kind is exam.kind)
-        yield f"{concern}{''.join(doubts)}."
-        yield from map(losses.in_brief, islice(own, 1))
-    else:
-        what = wording.reading(exam) or wording.KINDS[exam.kind]
-        yield f"{concern} ({what}, {wording.day(exam.acquired_at)}{''.join(doubts)})."
-    asked = wording.ASKED.get(reason.concern)
-    yield from (
-        [f.detail for f in exam.quality.findings if f.action is asked][:1] if exam.quality else []
-    )
+    return has_model and reason.concern in _FROM_A_MODEL and wording.is_unvalidated(exam)
 
 
 def _plain(text: str) -> str:

@@ -1,12 +1,13 @@
 """What a page and its PDF say first: is the eye worse, where, how fast, and how sure is that?"""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
 from app.domain.history import Course, History, LossFinding, Progression, Rate, Shortfall
+from app.domain.inputs.measurements import IOP
 from app.domain.results import GRAVEST_FIRST, Action, Category, Finding
-from app.domain.worklist import Concern, Reason
+from app.domain.triage import OF_LOSS, Concern, Priority, Reason
 from app.reports import course, losses, presenters, wording
 from app.reports.input_names import reworded
 from app.reports.measures import described, number, unit_sign
@@ -14,29 +15,28 @@ from app.reports.views import ExamView, EyeView
 
 _MOST_PLACES = 4
 _TONES = {
-    **dict.fromkeys(
-        ("outside_normal_limits", "likely", "likely_progression", "large_drop", "clinician_review"),
-        "bad",
-    ),
-    **dict.fromkeys(
-        ("borderline", "earlier", "possible", "possible_progression", "unconfirmed_change"), "doubt"
-    ),
-    "high_pressure": "doubt",
+    "outside_normal_limits": "bad",
+    "borderline": "doubt",
     **dict.fromkeys(("within_normal_limits", "no_change_detected"), "fine"),
 }
+_KNOWN = Concern.OUTSIDE_NORMAL_LIMITS, Concern.NEUROLOGICAL_PATTERN, *OF_LOSS
+_ABOUT_THE_TEST = Concern.RETAKE, Concern.CHECK_FILING, Concern.NOT_ASSESSED
+_HIDE_LOSS = Concern.THICKENING, Concern.LIKELY_ARTEFACT
+_BEYOND_A_RESULT = (
+    *_HIDE_LOSS, Concern.NEUROLOGICAL_PATTERN, Concern.VERY_HIGH_PRESSURE, Concern.LOW_PRESSURE,
+    Concern.PRESSURE_RISE, Concern.HIGH_PRESSURE, Concern.ACUITY_LOSS,
+)  # fmt: skip
 _NEXT_STEPS = {
     Action.RETAKE: "Take the test again, today if the patient is still here.",
     Action.FIX_METADATA: "Check the patient, eye and scale, and correct them on the exam's page.",
     Action.CLINICIAN_REVIEW: "Examine the eye. Do not rely on this test, or just repeat it.",
 }
-_OF_A_TEST = *wording.ASKED, Concern.UNCONFIRMED_CHANGE, Concern.NOT_ASSESSED
 _SWELLING = "Examine the disc promptly for swelling. Do not just repeat the scan."
-_SIGNS = {"swollen_disc": "The disc may be swollen", "thick_rnfl": "The disc may be swollen"}
 
 
 @dataclass(frozen=True)
 class Glance:
-    """A headline, then questions with their answers. `tone` is fine, doubt, bad or unknown."""
+    """A headline, then questions and answers. `tone` is fine, known, doubt, bad or unknown."""
 
     tone: str
     headline: str
@@ -44,42 +44,87 @@ class Glance:
 
 
 def tone(code: str | None) -> str:
-    """How grave a concern, status or category is."""
+    """How grave a status or a category is."""
     return _TONES.get(code or "", "unknown")
 
 
+def tone_of(reason: Reason) -> str:
+    """How grave a reason is. None is ever fine: what is known and unchanged is only calm."""
+    if reason.priority in (Priority.URGENT, Priority.SOON):
+        return "bad"
+    if reason.priority is None and reason.concern in _KNOWN:
+        return "known"
+    if reason.concern in _ABOUT_THE_TEST:
+        return "unknown"
+    return "bad" if reason.concern is Concern.OUTSIDE_NORMAL_LIMITS else "doubt"
+
+
 def of_eye(eye: EyeView) -> Glance:
-    history, (code, headline) = eye.history, eye_headline(eye)
-    status = wording.PROGRESSIONS[history.progression.status]
-    worse = [f"{status}."] * (status != headline)
-    worse += [course.earlier(reason) for reason in eye.reasons if reason.earlier]
-    current = [reason for reason in eye.reasons if not reason.earlier]
-    # An exam is spoken of once, under its most urgent concern.
-    doubted = {r.exam.id: r for r in current[::-1] if r.concern in _OF_A_TEST}
-    latest = {(r.concern, r.exam.kind): r for r in current if r in doubted.values()}
+    history, (shade, headline) = eye.history, eye_headline(eye)
+    worse = [f"{_status(eye)}."] * (_status(eye) != headline)
     return _glance(
-        code,
+        shade,
         headline,
+        ("To do", (told(reason) for reason in eye.reasons if reason.priority)),
         ("Worse?", [*worse, *course.reservations(history)]),
         ("Where", _places(history)),
         ("How fast", _rates(history)),
         ("How sure", _sureness(history)),
-        ("To do", (text for reason in latest.values() for text in _asked(eye, reason))),
-        ("Latest", _state(eye, current)),
-        ("Outlook", course.outlook(history)),
+        ("Noted", (f"{r.title}. {r.evidence}" for r in eye.reasons if not r.priority)),
+        ("Latest", _state(eye)),
+        ("This eye", _about(eye)),
+        ("Outlook", course.outlook(history, eye.today)),
     )
 
 
 def eye_headline(eye: EyeView) -> tuple[str, str]:
-    """The most urgent concern's headline, with the code of the gravest."""
-    found, current = course.finding(eye), [reason for reason in eye.reasons if not reason.earlier]
-    if found.code == Concern.CLINICIAN_REVIEW and current[0].exam.quality:
-        signs = (_SIGNS[f.code] for f in current[0].exam.quality.findings if f.code in _SIGNS)
-        return found.code, next(signs, found.headline)
-    graver = next((r.concern for r in current if tone(r.concern) == "bad"), None)
-    if graver and tone(found.code) != "bad":
-        return graver, f"{found.headline}; {wording.CONCERNS[graver].lower()}"
-    return found.code, found.headline
+    """The tone and the headline. They reassure only if the eye has no reason to be listed."""
+    status, first = eye.history.progression.status, next(iter(eye.reasons), None)
+    if first and first.priority:
+        return tone_of(first), "Urgent: " * (first.priority is Priority.URGENT) + first.title
+    if not eye.history.up_to_date:
+        return "unknown", "Being brought up to date"
+    if eye.entry and eye.entry.discharged:
+        return "known", "Discharged"
+    if first and first.rule == "known_damage":
+        what = "Known glaucoma" if eye.facts.diagnosis == "glaucoma" else first.title
+        return "known", what + ", unchanged" * (status is Progression.NO_CHANGE_DETECTED)
+    if first:
+        return tone_of(first), first.title
+    if status is Progression.TOO_FEW_EXAMS and (exam := eye.gravest) and exam.assessment:
+        return tone(exam.assessment.category), wording.headline(exam)
+    return tone(status), wording.PROGRESSIONS[status]
+
+
+def told(reason: Reason) -> str:
+    """A reason in full: its priority, title, evidence and next step."""
+    state = ", ".join(filter(None, (reason.priority, "reviewed" * reason.reviewed)))
+    title = f"{reason.title} ({state})" if reason.priority else reason.title
+    return f"{title}. {reason.evidence} {reason.next_step}"
+
+
+def in_one_paragraph(eye: EyeView) -> str:
+    headline = eye_headline(eye)[1]
+    to_do = (told(reason) for reason in eye.reasons if reason.priority)
+    noted = (f"{reason.title}. {reason.evidence}" for reason in eye.reasons if not reason.priority)
+    said = f"{headline}.", *to_do, f"{_status(eye)}.", *course.explanation(eye.history), *noted
+    return " ".join(dict.fromkeys([*said, *_about(eye)]))
+
+
+def beyond_the_result(view: ExamView) -> list[Reason]:
+    """The hazards and doubts that triage finds in an exam, which its own result cannot show."""
+    is_judged = view.exam.quality and view.exam.quality.usable
+    return [r for r in view.reasons if r.concern in _BEYOND_A_RESULT and r.priority and is_judged]
+
+
+def _status(eye: EyeView) -> str:
+    status = eye.history.progression.status
+    if status is Progression.NO_CHANGE_DETECTED:
+        if any(reason.concern in _HIDE_LOSS for reason in eye.reasons):
+            return wording.PROGRESSIONS[Progression.TOO_FEW_EXAMS]
+        if any(reason.concern is Concern.OVERDUE for reason in eye.reasons):
+            return f"None was detected up to {eye.history.progression.as_of:%b %Y}"
+    return wording.PROGRESSIONS[status]
 
 
 def of_exam(view: ExamView) -> Glance:
@@ -89,38 +134,42 @@ def of_exam(view: ExamView) -> Glance:
     return _glance(
         *exam_headline(view),
         ("Why", map(reworded, details)),
-        ("To do", _next_steps(findings)),
+        ("To do", [*map(told, beyond_the_result(view)), *_next_steps(findings)]),
         ("Result", map(reworded, result)),
         ("Caution", wording.cautions(view)),
     )
 
 
 def exam_headline(view: ExamView) -> tuple[str, str]:
-    """A code and a headline that never reassure more than anything else known of the exam."""
+    """A tone and a headline that never reassure more than anything else known of the exam."""
     exam, headline = view.exam, wording.headline(view.exam)
+    for first in beyond_the_result(view)[:1]:
+        own = headline if wording.reading(exam) else headline.lower()
+        return tone_of(first), f"{first.title}; {own}"
     if not (exam.assessment and exam.quality) or wording.reading(exam):
-        return "", headline
+        return "unknown", headline
     category, findings = exam.assessment.category, exam.quality.findings
     if sign := next((f for f in findings if f.action is Action.CLINICIAN_REVIEW), None):
-        what = _SIGNS.get(sign.code, wording.CONCERNS[Concern.CLINICIAN_REVIEW])
+        is_swollen = sign.code in wording.SIGNS_OF_SWELLING
+        what = "The disc may be swollen" if is_swollen else "Needs a clinician's look"
         is_judged = category is not Category.CANNOT_ASSESS
-        return Concern.CLINICIAN_REVIEW, f"{what}; {headline.lower()}" if is_judged else what
+        return "bad", f"{what}; {headline.lower()}" if is_judged else what
     if category is Category.CANNOT_ASSESS and findings:
-        return category, f"{headline}: {wording.ACTIONS[findings[0].action].lower()}"
+        return "unknown", f"{headline}: {wording.ACTIONS[findings[0].action].lower()}"
     if (rim := exam.rim) and _is_graver(rim.category, category):
         return (
-            rim.category,
+            tone(rim.category),
             f"{headline}, but rim area is {wording.CATEGORIES[rim.category].lower()}",
         )
     is_doubted = set(wording.cautions(view)) - {wording.UNVALIDATED}
     if category is Category.WITHIN_NORMAL_LIMITS and is_doubted:
-        return Category.BORDERLINE, f"{headline}, but in doubt"
-    return category, headline
+        return "doubt", f"{headline}, but in doubt"
+    return tone(category), headline
 
 
-def _glance(code: str, headline: str, *answers: tuple[str, Iterable[str]]) -> Glance:
-    told = [(question, list(dict.fromkeys(sentences))) for question, sentences in answers]
-    return Glance(tone(code), headline, [each for each in told if each[1]])
+def _glance(shade: str, headline: str, *answers: tuple[str, Iterable[str]]) -> Glance:
+    said = [(question, list(dict.fromkeys(sentences))) for question, sentences in answers]
+    return Glance(shade, headline, [each for each in said if each[1]])
 
 
 def _is_graver(category: Category, than: Category) -> bool:
@@ -175,45 +224,42 @@ def _sureness(history: History) -> Iterator[str]:
     yield from course.limits(history)
 
 
-def _asked(eye: EyeView, reason: Reason) -> Iterator[str]:
-    """Why a test needs a retake, a check or a look at the eye, and what to do."""
-    exam, action = eye.exams[reason.exam.id], wording.ASKED.get(reason.concern)
-    about = f"{wording.KINDS[exam.kind]}, {wording.day(reason.exam.day)}:"
-    findings = [f for f in exam.quality.findings if f.action is action] if exam.quality else []
-    if findings:
-        yield f"{about} {reworded(findings[0].detail)}"
-        yield from _next_steps(findings)
-    elif reason.concern is Concern.CHECK_FILING:
-        yield f"{about} It may be another eye's or patient's. {_NEXT_STEPS[Action.FIX_METADATA]}"
-    elif reason.concern is Concern.UNCONFIRMED_CHANGE:
-        yield f"{about} It is unlike the visits before it. Repeat it to see whether that lasts."
-    elif reason.concern in (Concern.RETAKE, Concern.NOT_ASSESSED):
-        why = exam.assessment.reasons[:1] if exam.assessment else wording.explanation(exam)
-        says_so = any("not scored" in each for each in why)
-        yield " ".join([about, *["It was not judged."] * (not says_so), *map(reworded, why)])
-
-
 def _next_steps(findings: Iterable[Finding]) -> list[str]:
     """A sign of disease comes first, and is not put down to a bad scan."""
     steps = {f.action: _NEXT_STEPS[f.action] for f in findings}
-    if any(finding.code in _SIGNS for finding in findings):
+    if any(finding.code in wording.SIGNS_OF_SWELLING for finding in findings):
         steps[Action.CLINICIAN_REVIEW] = _SWELLING
     order = Action.CLINICIAN_REVIEW, Action.FIX_METADATA, Action.RETAKE
     return [steps[action] for action in order if action in steps]
 
 
-def _state(eye: EyeView, reasons: Sequence[Reason]) -> Iterator[str]:
-    """The latest field, the results that are not normal, and the pressure, each with its date."""
+def _state(eye: EyeView) -> Iterator[str]:
+    """The latest fields, pressure and acuity, each with its date."""
     for view in (each for each in eye.latest if each.is_usable):
         if (field := view.exam.visual_field) and field.md_db is not None:
             named = "no defect" if field.stage == "none" else field.stage
             stage = f", Hodapp stage: {named}" * bool(field.stage)
             yield f"{field.grid}, {view.day:%b %Y}: MD {field.md_db:z.1f} dB{stage}."
-    for concern in (Concern.OUTSIDE_NORMAL_LIMITS, Concern.BORDERLINE):
-        if kinds := [reason.exam.kind for reason in reasons if reason.concern is concern]:
-            yield f"{wording.CONCERNS[concern]}: {losses.listed(kinds)}."
     if (entry := eye.entry) and entry.iop_mmhg and eye.pressures:
-        is_high = any(reason.concern is Concern.HIGH_PRESSURE for reason in reasons)
-        name, when = "High pressure" if is_high else "Pressure", eye.pressures[0].acquired_at
+        alike = (e for e in eye.pressures if (e.values or {})[IOP] == entry.iop_mmhg)
+        when = next(alike, eye.pressures[0]).acquired_at
         target = f", target {entry.target_iop_mmhg:g}" if entry.target_iop_mmhg else ""
-        yield f"{name}, {when:%b %Y}: {number(entry.iop_mmhg)} mmHg{target}."
+        yield f"Pressure, {when:%b %Y}: {number(entry.iop_mmhg)} mmHg{target}."
+    for exam in eye.acuities[:1]:
+        yield f"Acuity, {exam.acquired_at:%b %Y}: {wording.reading(exam)}."
+
+
+def _about(eye: EyeView) -> Iterator[str]:
+    """What the clinic has stated of the eye, and when it is next due."""
+    facts, entry = eye.facts, eye.entry
+    if eye.why_only_eye:
+        yield f"This is the patient's only eye: the other has {eye.why_only_eye}."
+    stated = wording.DIAGNOSES.get(facts.diagnosis or ""), wording.LENSES.get(facts.lens or "")
+    yield from [" ".join(f"{each}." for each in stated if each)] * any(stated)
+    if facts.other_disease:
+        yield f"Other disease: {wording.shortened(' '.join(facts.other_disease.split()), 200)}"
+    if entry and entry.discharged:
+        yield "The patient is discharged."
+    elif entry and entry.next_due and entry.next_due >= eye.today:
+        suggested = ", as Papilla suggests" * entry.next_due_suggested
+        yield f"Next visit: {wording.day(entry.next_due)}{suggested}."

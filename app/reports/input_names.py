@@ -19,6 +19,7 @@ LABELS = {
     "horizon_age": "age that the outlook runs to", "identifier_system": "FHIR system",
     "patient_id_issuer": "DICOM issuer", "serial_number": "serial number",
     "device_category": "device's own verdict", "other_disease": "other disease",
+    "last_seen_before": "day",
 }  # fmt: skip
 _ONLY_AS_A_NAME = {
     "positive": "values are", "noisy": "flagged as noisy", "db": "threshold of the row's point",

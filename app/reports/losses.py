@@ -23,7 +23,7 @@ _SHORTFALLS = {
     Shortfall.TOO_SHORT: "It takes more visits, or a longer time, to rule out a fast loss.",
     Shortfall.FAST_LOSS_NOT_EXCLUDED: "The values fall, and a fast loss is not ruled out.",
     Shortfall.NEW_DEVICE: "The new device has too few visits so far.",
-    Shortfall.LATEST_TEST_DOUBTFUL: "The latest test may be worse. Check or repeat it to be sure.",
+    Shortfall.LATEST_TEST_DOUBTFUL: "The latest test is in doubt. Check or repeat it to be sure.",
     Shortfall.POINTS_STAY_WORSE: "Three or more points have stayed worse on three fields in a row.",
     Shortfall.AT_FLOOR: "It is at the floor of what can be measured, so loss would not show.",
 }

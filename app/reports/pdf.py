@@ -65,7 +65,7 @@ def of_eye(view: EyeView, today: date) -> Part:
     series = (
         f"{course.series_name(s)}: {_visits(s.visits)}." for s in presenters.main_series(history)
     )
-    if method := " ".join([*series, *course.outlook_method(history)]):
+    if method := " ".join([*series, *course.outlook_method(history, today)]):
         parts.append({"title": "Method", "lines": [method]})
     return _report(view.patient, history.eye, about, glance.of_eye(view), parts, today)
 

@@ -4,6 +4,7 @@
 #let (tone, wash) = (
   fine: ("#006b8f", "#e6f3f8"), doubt: ("#7d5400", "#fff3d1"),
   bad: ("#a63400", "#fde7dc"), unknown: ("#3f4854", "#e9ecf0"),
+  known: ("#4a4570", "#f0eff7"),
 ).at(report.tone).map(rgb)
 
 #set document(title: "Papilla report", date: none)

@@ -17,13 +17,27 @@ _FIGURES = (
     "iop_mmhg",
     "target_iop_mmhg",
     "next_due",
+    "next_due_suggested",
+    "grid",
+    "priority",
 )
 _ALTERED = r"0\d+|\d{12,}|\d+[eE./:,-][\d./:,+-]+"
 
 
 def worklist_csv(pages: Iterable[list[Entry]]) -> Iterator[str]:
     yield "\ufeff" + _lines(
-        [("patient_id", "eye", "concerns", "last_visit", "reviewed_at", "name", *_FIGURES)]
+        [
+            (
+                "patient_id",
+                "eye",
+                "concerns",
+                "last_visit",
+                "reviewed_at",
+                "name",
+                *_FIGURES,
+                "next_step",
+            )
+        ]
     )
     for page in pages:
         yield _lines(
@@ -31,6 +45,7 @@ def worklist_csv(pages: Iterable[list[Entry]]) -> Iterator[str]:
                 as_text(e.patient_id), e.eye, "; ".join(CONCERNS[c] for c in e.concerns),
                 e.last_visit, e.reviewed_at.isoformat(timespec="seconds") if e.reviewed_at else "",
                 as_text(e.name or ""), *(getattr(e, name) for name in _FIGURES),
+                next((reason.next_step for reason in e.reasons if reason.is_open), ""),
             )
             for e in page
         )  # fmt: skip

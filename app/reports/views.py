@@ -9,13 +9,15 @@ from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.topography.frame import StandardDisc
 from app.domain.arrays import Floats
 from app.domain.exam import Exam, Kind
+from app.domain.eye_facts import EyeFacts
 from app.domain.height_map import HeightMap
 from app.domain.history import ChangeMap, History, NoisyReason, Series
-from app.domain.inputs.measurements import CCT, IOP
+from app.domain.inputs.measurements import CCT, IOP, LOGMAR
 from app.domain.patient import Person
 from app.domain.results import GRAVEST_FIRST
 from app.domain.treatment import Treatment
-from app.domain.worklist import Entry, Reason
+from app.domain.triage import Reason
+from app.domain.worklist import Entry
 from app.reports import presenters
 
 Range = tuple[float, float, float]
@@ -47,6 +49,7 @@ class ExamView:
     """What an exam's report is made from. `values` are in right-eye layout.
 
     `scan` is read only to show why it was refused. `former_values` names values before corrections.
+    `reasons` are those of its eye's reasons that rest on this exam.
     """
 
     exam: Exam
@@ -60,6 +63,7 @@ class ExamView:
     scan: HeightMap | None = None
     former_values: tuple[str, ...] = ()
     twin_id: UUID | None = None
+    reasons: tuple[Reason, ...] = ()
 
     @property
     def day(self) -> date | None:
@@ -102,6 +106,9 @@ class EyeView:
     exams: dict[UUID, Exam]
     latest: list[ExamView]
     reasons: list[Reason]
+    facts: EyeFacts
+    why_only_eye: str | None
+    today: date
     entry: Entry | None
 
     @property
@@ -122,11 +129,13 @@ class EyeView:
         stated = (exam.values[CCT] for exam in self._measuring(CCT) if exam.values)
         return next((um for um in stated if low <= um <= high), None)
 
+    @property
+    def acuities(self) -> list[Exam]:
+        return self._measuring(LOGMAR)
+
     def _measuring(self, name: str) -> list[Exam]:
         kept = (e for e in self.exams.values() if not (e.excluded or e.noisy_override))
-        sound = (
-            e for e in kept if e.quality and e.quality.usable and not e.quality.may_be_misfiled
-        )
+        sound = (exam for exam in kept if exam.quality and exam.quality.usable)
         return [exam for exam in sound if name in (exam.values or ())][::-1]
 
     @property

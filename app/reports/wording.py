@@ -12,7 +12,7 @@ from app.domain.models.recipe_names import Recipe
 from app.domain.patient import Person
 from app.domain.results import Action, Assessment, Category, ModelInfo, Verdict
 from app.domain.treatment import Treatment
-from app.domain.worklist import Concern
+from app.domain.triage import Concern
 from app.reports import field_wording, presenters
 from app.reports.measures import SECTOR_NAMES, described
 from app.reports.views import ExamView
@@ -37,29 +37,41 @@ PROGRESSIONS = {
     Progression.LIKELY: "Likely progression",
 }
 CONCERNS = {
+    Concern.VERY_HIGH_PRESSURE: "Very high pressure",
+    Concern.LOW_PRESSURE: "Very low pressure",
+    Concern.NEUROLOGICAL_PATTERN: "Neurological pattern",
+    Concern.THICKENING: "Thickening",
+    Concern.CONVERTING: "May be converting",
     Concern.LIKELY_PROGRESSION: "Likely progression",
     Concern.LARGE_DROP: "Large drop",
+    Concern.PRESSURE_RISE: "Pressure has risen",
+    Concern.ACUITY_LOSS: "Acuity has fallen",
     Concern.CLINICIAN_REVIEW: "Needs a clinician's look",
     Concern.POSSIBLE_PROGRESSION: "Possible progression",
     Concern.HIGH_PRESSURE: "High pressure",
     Concern.OUTSIDE_NORMAL_LIMITS: "Outside normal limits",
+    Concern.LIKELY_ARTEFACT: "Likely artefact",
+    Concern.OVERDUE: "Overdue",
     Concern.RETAKE: "Retake",
     Concern.CHECK_FILING: "Check patient, eye and scale",
     Concern.UNCONFIRMED_CHANGE: "Unconfirmed change",
     Concern.BORDERLINE: "Borderline",
     Concern.NOT_ASSESSED: "Not assessed",
 }
+SIGNS_OF_SWELLING = "swollen_disc", "thick_rnfl"
+"""The codes of the quality findings that may mean a swollen disc."""
+DIAGNOSES = {
+    "glaucoma": "Glaucoma",
+    "suspect": "Glaucoma suspect",
+    "ocular_hypertension": "Ocular hypertension",
+    "none": "No glaucoma",
+}
+LENSES = {"clear": "Clear lens", "cataract": "Cataract", "implant": "Lens implant"}
 ACTIONS = {
     Action.RETAKE: "Retake",
     Action.FIX_METADATA: "Check the details sent",
     Action.CLINICIAN_REVIEW: "Examine the eye",
 }
-ASKED = {
-    Concern.CLINICIAN_REVIEW: Action.CLINICIAN_REVIEW,
-    Concern.RETAKE: Action.RETAKE,
-    Concern.CHECK_FILING: Action.FIX_METADATA,
-}
-"""The action of the quality findings that raise each concern."""
 VERDICTS = {Verdict.GOOD: "Good", Verdict.SUSPECT: "Doubtful", Verdict.UNUSABLE: "Unusable"}
 NOISE = {
     NoisyReason.UNUSABLE: "unusable",

@@ -4,6 +4,7 @@ from uuid import UUID
 
 from sqlalchemy import Select, select
 
+from app.domain.eye_facts import EyeFacts
 from app.domain.patient import Details, Person
 from app.domain.treatment import Treatment
 from app.storage.database import Session
@@ -16,6 +17,10 @@ TREATMENT_ORDER = TreatmentRow.started_on, TreatmentRow.created_at, TreatmentRow
 def person(patient: Patient) -> Person:
     own = {name: getattr(patient, name) for name in Details.model_fields}
     return Person(patient_id=patient.external_id, **own)
+
+
+def facts_of(eye: PatientEye) -> EyeFacts:
+    return EyeFacts.model_construct(**{name: getattr(eye, name) for name in EyeFacts.model_fields})
 
 
 def treatment(row: TreatmentRow) -> Treatment:

@@ -16,7 +16,6 @@ from app.domain.errors import no_such
 from app.domain.exam import Exam, ExamFilter, Status
 from app.domain.inputs.filing import Remarks, age_on
 from app.domain.inputs.layers import without_derived_age
-from app.domain.inputs.measurements import IOP
 from app.domain.results import FILED_TWICE, OTHER_PATIENT, Action, Finding, Quality, Verdict
 from app.storage import patients
 from app.storage.database import Session
@@ -141,14 +140,6 @@ def age_of(row: ExamRow) -> float | None:
 def age_from_the_record(row: ExamRow) -> float | None:
     born = row.eye.patient.birth_date
     return age_on(datetime.combine(row.acquired_on, time()), born) if born else None
-
-
-def pressure_of(row: ExamRow) -> float | None:
-    """The pressure that the exam measured, if it counts."""
-    counts = (
-        row.result and row.result.verdict != Verdict.UNUSABLE and not (row.excluded or row.noisy)
-    )
-    return row.inputs.get("values", {}).get(IOP) if counts and not unlike_the_record(row) else None
 
 
 def unlike_the_record(row: ExamRow) -> list[str]:

@@ -1,11 +1,12 @@
 """Optical coherence tomography: the nerve fibre layer, the rim, the disc and the macula."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from statistics import mean
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from app.analysis.measurements import thin_layers
+from app.analysis.assessing import Models
+from app.analysis.measurements import layer_changes, thin_layers
 from app.analysis.measurements.measurement import (
     Measurement,
     Ranges,
@@ -14,10 +15,22 @@ from app.analysis.measurements.measurement import (
 )
 from app.analysis.measurements.profiles import profile_findings
 from app.analysis.measurements.scoring import MeasurementModel, is_usual_circle
+from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import RNFL, Measure
 from app.analysis.progression.readings.reading import Values, ring_of
 from app.domain.eye import SECTOR_DEGREES
-from app.domain.results import Action, Assessment, Category, Finding, Quality, Verdict
+from app.domain.inputs.filing import device_key
+from app.domain.results import (
+    SWOLLEN,
+    THICKENED,
+    Action,
+    Assessment,
+    Category,
+    Doubt,
+    Finding,
+    Quality,
+    Verdict,
+)
 
 RIM_WIDTH = Measure(
     "mrw", "mrw_g_um", "um", fast=15, large_drop=20, large_share=0.12,
@@ -26,6 +39,9 @@ RIM_WIDTH = Measure(
 
 WIDER_CIRCLES_MM = {"rnfl41": 4.1, "rnfl47": 4.7}
 _SWOLLEN_UM, _ABOVE_THE_FLOOR_UM = 150.0, 8
+_THICK_UM, _MONTHS_IN_DAYS = 135, 550
+_LAYERS = {RNFL: ("nerve fibre layer", 125), RIM_WIDTH: ("rim", 520)}
+"""Each layer's name, and the mean thickness that about 98% of healthy eyes are under."""
 _THIN_RING_UM = {"rnfl": 70, "rnfl41": 62, "rnfl47": 55, "mrw": 200}
 
 
@@ -127,6 +143,33 @@ class Oct(Measurement):
         wider = (self._round_the_disc(*each) for each in WIDER_CIRCLES_MM.items())
         rnfl = self._round_the_disc("rnfl", self.circle_mm) or next(filter(None, wider), None)
         return {RNFL: rnfl, RIM_WIDTH: self._round_the_disc("mrw", None)}
+
+    def doubt(self, earlier: Sequence[Self], models: Models) -> Doubt | None:
+        """A swelling, or else a failed tracing, of either layer."""
+        measures = (each for each, values in self.followed().items() if values)
+        found = [doubt for each in measures for doubt in self._doubts(each, earlier) if doubt]
+        return min(found, key=lambda d: (d.code != SWOLLEN, d.code != THICKENED), default=None)
+
+    def _doubts(self, measure: Measure, earlier: Sequence[Self]) -> Iterator[Doubt | None]:
+        *before, (_, now) = [(e, v) for e in (*earlier, self) if (v := e.followed()[measure])]
+        before = [(exam, values) for exam, values in before if values.test == now.test]
+        own = [(exam, values) for exam, values in before if exam._setup == self._setup]
+        layer, normal_um = _LAYERS[measure]
+        for scans, is_own in ((own, True), (before, False))[: 1 + (before != own)]:
+            series = [*(values for _, values in scans), now]
+            yield layer_changes.swelling(
+                layer, series, above_normal_um=normal_um, on_one_device=is_own
+            )
+        if measure is RNFL:
+            if (um := now.by_column[WHOLE]) >= _THICK_UM:
+                yield Doubt(THICKENED, f"The {layer} averages {um:.0f} um, which is above normal.")
+            last, values = before[-1] if before else (self, None)
+            days = (self.acquired_at.date() - last.acquired_at.date()).days
+            yield layer_changes.failed_tracing(now, values, is_recent=days <= _MONTHS_IN_DAYS)
+
+    @property
+    def _setup(self) -> tuple[str, str]:
+        return self.instrument, device_key(self.device)
 
     def _round_the_disc(self, stem: str, circle_mm: float | None) -> Values | None:
         # Makers' usual circles differ by no more than their devices do.

@@ -1,21 +1,22 @@
 """Static perimetry."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from app.analysis.assessing import Assessed, Models
 from app.analysis.fields import grids, gross_loss
-from app.analysis.fields.assessment import assess_field
+from app.analysis.fields.artefacts import artefact_in
+from app.analysis.fields.assessment import assess_field, why_no_norms
 from app.analysis.fields.checks import UNRELIABLE, field_findings
 from app.analysis.fields.methods import SCREENING, other_methods
-from app.analysis.fields.norms import FieldNorms
+from app.analysis.fields.norms import FieldNorms, places_with_norms
 from app.analysis.measurements.measurement import FIXED_LIMITS, Measurement, Ranges
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.measures import FIELD, Measure
 from app.analysis.progression.readings.reading import Values
 from app.domain.inputs.measurements import MD
-from app.domain.results import Assessment, Category, Finding
+from app.domain.results import Assessment, Category, Doubt, Finding
 from app.domain.visual_field import Deviation, FieldAnalysis, Reliability
 
 _LEAST_POINTS = 10
@@ -62,6 +63,29 @@ class VisualField(Measurement):
             (self.stimulus_size or "III", *other_methods(self)),
         )
         return {FIELD: Values(layouts.of_field(tuple(points)), dict(points.items()), test)}
+
+    def doubt(self, earlier: Sequence[Self], models: Models) -> Doubt | None:
+        """A likely artefact. The same shape on two fields in a row is taken to be real."""
+        method = self.stimulus_size or "III", other_methods(self)
+        alike = [e for e in earlier[-4:] if (e.stimulus_size or "III", other_methods(e)) == method]
+        norms = models.field_norms().model
+        found = self._artefact(alike, norms)
+        before = found and alike and alike[-1]._artefact(alike[:-1], norms)
+        return None if found and before and before.code == found.code else found
+
+    def _artefact(self, earlier: Sequence[Self], norms: FieldNorms) -> Doubt | None:
+        points = grids.sensitivities(self)
+        if earlier:
+            # The worse of the last two at each point, so that no old loss is called an artefact.
+            last, other = (grids.sensitivities(each) for each in (earlier[-1], earlier[-2:][0]))
+            expected = {place: min(db, other.get(place, db)) for place, db in last.items()}
+        elif why_no_norms(self, self.age_years):
+            return None
+        else:
+            places = places_with_norms(points)
+            normal_db = norms.on(places).expected_db(self.age_years or 0)
+            expected = dict(zip(places, normal_db, strict=True))
+        return artefact_in(points, expected, self.false_negative_rate)
 
     def model_versions(self, models: Models) -> list[str]:
         return [models.field_norms().version, FIXED_LIMITS]

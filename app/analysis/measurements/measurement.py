@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from difflib import get_close_matches
@@ -23,7 +23,7 @@ from app.domain.exam import Kind
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason
 from app.domain.inputs.measurements import MD, MeasurementFields
-from app.domain.results import Action, Assessment, Category, Finding, Quality, Verdict
+from app.domain.results import Action, Assessment, Category, Doubt, Finding, Quality, Verdict
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -133,6 +133,10 @@ class Measurement(MeasurementFields):
             self, followed, fault if codes else None,
             exam_id=exam_id, acquired_at=self.acquired_at, day=day, device=self.device,
         )  # fmt: skip
+
+    def doubt(self, earlier: Sequence[Self], models: Models) -> Doubt | None:
+        """An artefact or a swelling, judged beside the `earlier` exams of the same part."""
+        return None
 
     def model_versions(self, models: Models) -> list[str]:
         chosen = (self._best(models, task) for task in ("diagnosis", "severity"))

@@ -16,7 +16,6 @@ from app.analysis.progression.discs.map_path import distances_to_centroid
 from app.analysis.progression.discs.scan import Scan, comparable_groups
 from app.analysis.progression.discs.series import analyse_scans
 from app.analysis.progression.discs.subtypes import Placement, SubtypeModel
-from app.analysis.progression.harm import likely_harm
 from app.analysis.progression.outlook import Prospects
 from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.progression.readings.reading import Reading
@@ -29,7 +28,7 @@ from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReas
 from app.domain.inputs.measurements import MD
 from app.domain.models.table import Table
 
-METHOD = "history-5"
+METHOD = "history-6"
 """The method's name. Change it whenever results could change, to recompute stored histories."""
 
 
@@ -49,7 +48,7 @@ class HistoryModels:
 class EyeAnalysis:
     """The analysis of an eye. `series` is in order of each one's latest usable visit.
 
-    `counted` are the exams that `progression` rests on. `harm` runs from 0 to 1.
+    `counted` are the exams that `progression` rests on.
     """
 
     noise_flags: dict[UUID, NoiseFlags]
@@ -57,7 +56,6 @@ class EyeAnalysis:
     series: list[SeriesAnalysis]
     progression: EyeStatus
     counted: set[UUID]
-    harm: float
     prospects: Prospects | None = None
 
 
@@ -66,7 +64,6 @@ def analyse_eye(
     readings: Sequence[Reading],
     baselines: Sequence[tuple[date, Kind]],
     models: HistoryModels,
-    age_years: float | None = None,
 ) -> EyeAnalysis:
     """Analyses an eye from exams in order of acquisition. A baseline is an exam's day and kind."""
     place = models.subtypes.model.place
@@ -98,14 +95,12 @@ def analyse_eye(
     counted = [each for each in readings if each.exam_id in used]
     fast = {measure.name: measure.fast for each in readings for measure in each.values}
     status = replace(summary.status_of(current, fast), learned=_learn(noise_flags, counted, models))
-    sound = [r for r in readings if r.is_sound and not noise_flags[r.exam_id].noisy]
-    harm = likely_harm(status.findings, fast, sound, age_years)
     # An earlier series would forecast from before whatever the later fields have shown.
     *_, field = None, *(each for each in current if each.series.followed == MD)
     # The filters take a sudden drop for a one-off, and would forecast calm after it.
     is_steady = field and not any(each.large_drop for each in field.findings)
     ahead = field.prospects if field and is_steady else None
-    return EyeAnalysis(noise_flags, compactness, series, status, used, harm, ahead)
+    return EyeAnalysis(noise_flags, compactness, series, status, used, ahead)
 
 
 def _of_kind(

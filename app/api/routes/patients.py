@@ -8,12 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.api.http.dependencies import Admin, Reader, Reviewer, Services
 from app.domain.exam import Page
 from app.domain.eye import SpelledEye
+from app.domain.eye_facts import DescribedEye, EyeFacts
 from app.domain.history import ChangeMap, History
 from app.domain.inputs.corrections import StatedReason
 from app.domain.inputs.parsing import Name
-from app.domain.patient import Details, PatientQuery, PatientRecord, Person
-from app.services.history import histories
-from app.services.patients import erasure, merging, records
+from app.domain.patient import PatientChanges, PatientQuery, PatientRecord, Person
+from app.services.history import eye_facts, histories
+from app.services.patients import discharges, erasure, merging, records
 
 router = APIRouter(tags=["patients"])
 last = APIRouter(tags=["patients"])
@@ -47,6 +48,22 @@ def read_change_map(
     return histories.change_map(context, caller, patient_id, eye, series)
 
 
+@router.put("/v1/patients/{patient_id:path}/eyes/{eye}")
+def describe_eye(
+    patient_id: Name, eye: SpelledEye, facts: EyeFacts, caller: Reviewer, context: Services
+) -> DescribedEye:
+    """Set the eye's diagnosis, lens or other disease. Only the fields that are sent change."""
+    return eye_facts.describe(context, caller, patient_id, eye, facts)
+
+
+@router.post("/v1/discharges")
+def discharge_patients(
+    whom: discharges.Discharges, caller: Reviewer, context: Services
+) -> discharges.Discharged:
+    """Discharge the named patients, or everyone who has not been seen since a day."""
+    return discharges.discharge(context, caller, whom)
+
+
 @router.post("/v1/patients/{patient_id:path}/merge")
 def merge_patient(
     patient_id: Name, merge: Merge, caller: Reviewer, context: Services
@@ -77,9 +94,9 @@ def read_patient(patient_id: Name, caller: Reader, context: Services) -> Patient
 
 @last.put("/v1/patients/{patient_id:path}")
 def describe_patient(
-    patient_id: Name, details: Details, caller: Reviewer, context: Services
+    patient_id: Name, details: PatientChanges, caller: Reviewer, context: Services
 ) -> PatientRecord:
-    """Set the name, birth date or sex. Only the fields that are sent change."""
+    """Set the name, birth date or sex, or discharge. Only the fields that are sent change."""
     return records.describe(context, caller, patient_id, details)
 
 

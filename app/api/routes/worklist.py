@@ -13,7 +13,7 @@ from app.domain.eye import SpelledEye
 from app.domain.inputs.parsing import Name
 from app.domain.worklist import Entry, Mark, Plan, Seen, WorklistFilter, WorklistQuery
 from app.reports.spreadsheet import worklist_csv
-from app.services.history import overview, reviews, worklist
+from app.services.history import retakes, reviews, worklist
 
 router = APIRouter(tags=["worklist"], route_class=DownloadRoute)
 
@@ -66,7 +66,7 @@ def mark_many_reviewed(marks: ManyMarks, caller: Reviewer, context: Services) ->
 
 @router.get("/v1/quality-report")
 def read_quality_report(
-    caller: Reader, context: Services, query: Annotated[overview.QualityQuery, Query()]
-) -> Page[overview.QualityRow]:
+    caller: Reader, context: Services, query: Annotated[retakes.QualityQuery, Query()]
+) -> Page[retakes.QualityRow]:
     """Exams, retakes and unreliable fields of each device or operator, by month."""
-    return overview.quality_report(context, caller, query)
+    return retakes.quality_report(context, caller, query)

@@ -1,4 +1,4 @@
-"""The forms of a patient's record: details, treatments and reviews."""
+"""The forms of a patient's record: details, diagnosis, treatments, reviews and discharge."""
 
 from uuid import UUID
 
@@ -11,12 +11,13 @@ from app.api.ui.rendering import PageRoute, go_to, patient_page
 from app.api.ui.signing_in import Form
 from app.domain.errors import Conflict, InvalidInput
 from app.domain.eye import Eye
+from app.domain.eye_facts import EyeFacts
 from app.domain.inputs.parsing import Name, parse_inputs, parse_stated
-from app.domain.patient import Details
+from app.domain.patient import PatientChanges
 from app.domain.treatment import TreatmentInputs
 from app.domain.worklist import Mark, Plan, Seen
-from app.services.history import reviews
-from app.services.patients import records, treatments
+from app.services.history import eye_facts, reviews
+from app.services.patients import discharges, records, treatments
 
 router = APIRouter(route_class=PageRoute)
 
@@ -27,14 +28,35 @@ class _Patient(BaseModel):
 
 class _Eye(_Patient):
     eye: Eye
+
+
+class _Review(_Eye):
     reviewed: bool
 
 
 @router.post("/ui/details")
 def describe_patient(caller: Reviewer, form: Form, context: Services) -> Response:
     number = parse_inputs(_Patient, form).patient_id
-    details = parse_stated(Details, edits(form, but={"patient_id"}))
+    edited = edits(form, but={"patient_id"})
+    edited |= {"discharged": form["discharged"] == "true"} if "discharged" in form else {}
+    details = parse_stated(PatientChanges, edited)
     return go_to(patient_page(records.describe(context, caller, number, details).patient_id))
+
+
+@router.post("/ui/eye-facts")
+def describe_eye(caller: Reviewer, form: Form, context: Services) -> Response:
+    which = parse_inputs(_Eye, form)
+    if edited := edits(form, but=set(_Eye.model_fields)):
+        eye_facts.describe(
+            context, caller, which.patient_id, which.eye, parse_stated(EyeFacts, edited)
+        )
+    return go_to(patient_page(which.patient_id))
+
+
+@router.post("/ui/discharges")
+def discharge_patients(caller: Reviewer, form: Form, context: Services) -> Response:
+    discharges.discharge(context, caller, parse_inputs(discharges.Discharges, form))
+    return go_to("/ui/service")
 
 
 @router.post("/ui/treatments")
@@ -56,8 +78,8 @@ def change_treatment(
 
 @router.post("/ui/reviews")
 def mark_reviewed(caller: Reviewer, form: Form, context: Services) -> Response:
-    which = parse_inputs(_Eye, form)
-    sent = edits(form, but=set(_Eye.model_fields)) | {"reviewed": which.reviewed}
+    which = parse_inputs(_Review, form)
+    sent = edits(form, but=set(_Review.model_fields)) | {"reviewed": which.reviewed}
     reviews.mark(context, caller, which.patient_id, which.eye, parse_stated(Mark, sent))
     return go_to(patient_page(which.patient_id))
 
@@ -67,9 +89,13 @@ def mark_many_reviewed(caller: Reviewer, form: Form, context: Services) -> Respo
     """Each ticked box holds an eye, its evidence and its patient, with spaces between."""
     to, ticked = form.pop("to", ""), [form.pop(k) for k in list(form) if k.startswith("seen.")]
     if not ticked:
-        raise InvalidInput("invalid_fields", "Tick the eyes that you have reviewed.")
+        raise InvalidInput("invalid_fields", "Tick the eyes first.")
     parts = (zip(("eye", "evidence", "patient_id"), t.split(" ", 2), strict=False) for t in ticked)
     eyes = [parse_inputs(Seen, dict(each)) for each in parts]
+    if form.pop("discharge", None):
+        whom = discharges.Discharges(patient_ids=[each.patient_id for each in eyes])
+        discharges.discharge(context, caller, whom)
+        return go_to(to)
     _, still_open = reviews.mark_many(context, caller, eyes, parse_inputs(Plan, form))
     if still_open:
         raise Conflict(

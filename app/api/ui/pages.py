@@ -12,9 +12,10 @@ from app.api.ui.rendering import PageRoute, page
 from app.domain.access import Caller, Scope
 from app.domain.eye import Eye
 from app.domain.inputs.parsing import Name, parse_inputs
+from app.domain.triage import Concern
 from app.domain.worklist import WorklistQuery
 from app.services.exams import corrections
-from app.services.history import overview, worklist
+from app.services.history import outcomes, retakes, worklist
 from app.services.models import management, runs
 from app.services.outputs import views
 from app.services.patients import merging, records
@@ -71,13 +72,13 @@ def exam_page(request: Request, exam_id: UUID, caller: Reader, context: Services
 def service_page(request: Request, caller: Reader, context: Services) -> Response:
     today = caller.today
     since = date(today.year - 1, today.month, 1)
-    reports = (overview.QualityQuery(by=by, since=since) for by in ("device", "operator"))
-    overdue = WorklistQuery(state="all", sort="due", due_before=today)
+    reports = (retakes.QualityQuery(by=by, since=since) for by in ("device", "operator"))
+    overdue = WorklistQuery(state="all", concern=Concern.OVERDUE, limit=20)
     return page(
         request, "service", caller,
-        rates=overview.spread_of_rates(context, caller),
+        found=outcomes.of_clinic(context, caller), days_to_review=outcomes.DAYS_TO_REVIEW,
         overdue=worklist.search(context, caller, overdue),
-        quality={q.by: overview.quality_report(context, caller, q).items for q in reports},
+        quality={q.by: retakes.quality_report(context, caller, q).items for q in reports},
     )  # fmt: skip
 
 

@@ -1,6 +1,6 @@
 """Templates, and errors as pages."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
@@ -18,6 +18,7 @@ from app.domain.access import Caller
 from app.domain.errors import InvalidInput, NotAuthenticated, NotFound, PapillaError
 from app.domain.results import NOTICE
 from app.reports import by_sector, course, figures, glance, input_names, losses, measures, wording
+from app.reports.figures import fields
 from app.reports.views import ExamView, EyeView
 
 _POLICY = (
@@ -65,6 +66,11 @@ def _drawn(name: str, view: ExamView | EyeView) -> Markup:
     return Markup("".join(panel.svg for panel in figures.draw(name, view)))
 
 
+def _joint_field(eyes: Sequence[EyeView]) -> Markup:
+    return Markup("".join(panel.svg for panel in fields.both_eyes(eyes)))
+
+
+TEMPLATES.globals["joint_field"] = _joint_field
 TEMPLATES.globals |= {"drawn": _drawn, "figure_names": figures.names, "rings": by_sector.rings}
 
 

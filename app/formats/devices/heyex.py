@@ -53,6 +53,9 @@ def exams(rows: Iterable[Found]) -> Iterator[Found]:
     kept: list[Found] = []
     wider: list[tuple[tuple[object, ...], str, Found]] = []
     for found in rows:
+        if found.is_only_facts:
+            kept.append(found)
+            continue
         stated = found.stated
         stated.setdefault("manufacturer", circles.HEIDELBERG)
         filing = tuple(stated.get(name) for name in ("patient_id", "eye", "acquired_at"))

@@ -12,6 +12,7 @@ from app.domain import acuity, names
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
 from app.domain.eye import parse_eye
+from app.domain.eye_facts import EyeFacts
 from app.domain.inputs.filing import sex_of
 from app.domain.inputs.imports import CellFault, ImportInputs
 from app.domain.inputs.measurements import CCT, IOP, LOGMAR, MD, MEASURED_KINDS, MeasurementFields
@@ -48,7 +49,8 @@ _REQUIRED = "patient_id", "eye", "acquired_at"
 _FILING = {*_REQUIRED, "exam_time", "external_id", *_DAYS_IN}
 _OF_PRESSURE = IOP, CCT
 _NAME_PARTS = "given_name", "family_name"
-_FIELDS |= {"grid", "exam_time", *_DAYS_IN, *_NAME_PARTS}
+_FACTS = set(EyeFacts.model_fields)
+_FIELDS |= {*_FACTS, "grid", "exam_time", *_DAYS_IN, *_NAME_PARTS}
 COLUMN_GROUPS: dict[Kind | None, list[str]] = {
     None: [*_REQUIRED, *sorted(_FIELDS - {*_REQUIRED})],
     **{Kind(kind): list(kinds.measured(kind).RANGES) for kind in MEASURED_KINDS},
@@ -100,6 +102,7 @@ class _Table:
             "patient_name": lambda cell: cells.text(names.joined(cell)),
             # Studies code sex as 0, 1 or 2 in either order, which says nothing.
             "sex": sex_of,
+            "diagnosis": lambda cell: cell if cell.lower() == "none" else cells.text(cell),
             **dict.fromkeys(_OF_PRESSURE, _number_or_text),
             **dict.fromkeys(_ACUITY_SCALES, cells.text),
             "vfi_percent": lambda cell: cells.number(cell.removesuffix("%")),
@@ -114,9 +117,10 @@ class _Table:
 
     def _require_columns(self) -> None:
         titles = self._sheet.titles.keys()
-        if not (VALUES - {MD}) & titles:
+        has_exams = (VALUES - {MD}) & titles
+        if not (has_exams or _FACTS & titles):
             raise _invalid("No column is a known value. Send columns to map them.")
-        for name in _REQUIRED:
+        for name in _REQUIRED if has_exams else _REQUIRED[:2]:
             if name not in titles and name not in self._defaults:
                 raise _invalid(f"The table has no {name} column. Send columns to say which it is.")
         if "patient_id" not in titles and len(self._sheet.column("birth_date")) > 1:
@@ -153,9 +157,27 @@ class _Table:
         read = [self._read(row, rows[0]) for row in rows]
         fields = self._defaults | _agreed(read)
         values = {name: fields.pop(name) for name in list(fields) if name in VALUES}
-        if not (held := [k for k, own in _COLUMNS_OF.items() if (own & values.keys()) - {MD}]):
+        facts = {name: fields.pop(name) for name in _FACTS & fields.keys()}
+        held = [kind for kind, own in _COLUMNS_OF.items() if (own & values.keys()) - {MD}]
+        if not (held or facts):
             raise BadRow("The row holds no measurement. Fill it in, or delete it.")
         self._settle_time(fields)
+        exams = self._measured(rows[0].number, held, read, values, fields) if held else []
+        if not facts:
+            return exams
+        filing = {name: fields[name] for name in _REQUIRED if name in fields}
+        own = Found(rows[0].number, filing, titles=self._sheet.titles, is_only_facts=True)
+        own = own.with_facts(filing | facts)
+        # A fact that cannot be read refuses no exam.
+        return (
+            [replace(exams[0], facts=own.facts), *exams[1:]]
+            if exams and own.facts
+            else [*exams, own]
+        )
+
+    def _measured(
+        self, row: int, held: Sequence[str], read: Sequence[_Cells], values: _Cells, fields: _Cells
+    ) -> list[Found]:
         if name := names.joined(*(fields.pop(part, "") for part in _NAME_PARTS)):
             fields.setdefault("patient_name", name)
         method = fields.pop("method", None)
@@ -176,7 +198,7 @@ class _Table:
                 stated["method"] = method
             if points and kind in (named, Kind.VISUAL_FIELD):
                 stated["points"] = points
-            found = Found(rows[0].number, stated, titles=self._sheet.titles)
+            found = Found(row, stated, titles=self._sheet.titles)
             exams.append(self._as_logmar(found) if kind == Kind.ACUITY else found)
         return exams
 

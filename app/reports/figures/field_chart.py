@@ -29,19 +29,22 @@ class _Layout:
 
 
 class FieldChart(Panel):
+    """A chart of one eye; or with no `eye`, of both, where +x is the patient's right."""
+
     def __init__(
         self,
-        eye: Eye,
+        eye: Eye | None,
         title: str,
         places: Iterable[Place],
         height: int = 264,
         title_size: float = 11,
     ) -> None:
-        super().__init__(220, height, f"{title}, {eye.word} eye.")
-        self._places, side = tuple(places), 1 if eye is Eye.OD else -1
+        super().__init__(220, height, f"{title}, {eye.word} eye." if eye else f"{title}.")
+        self._places, side = tuple(places), -1 if eye is Eye.OS else 1
         self._layout = _layout(self._places, side)
-        self.title(f"{title}, {eye}", title_size)
-        for letter, (x, y) in zip("TNIS", CENTRE + _SIDES * (side * 100, 98), strict=True):
+        self.title(f"{title}, {eye}" if eye else title, title_size)
+        letters = "TNIS" if eye else "RLIS"
+        for letter, (x, y) in zip(letters, CENTRE + _SIDES * (side * 100, 98), strict=True):
             self.text(x, y, letter, font_weight="bold")
         if self._layout.is_enlarged:
             for y, word in ((28, "Centre"), (37, "enlarged")):

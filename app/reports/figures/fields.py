@@ -1,10 +1,12 @@
 """Figures of one visual field, and of a series of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
 import numpy as np
 
+from app.analysis.fields.both_eyes import joint_field
+from app.domain.eye import Eye
 from app.domain.history import Series
 from app.domain.visual_field import FieldAnalysis, Place
 from app.reports import presenters, wording
@@ -16,6 +18,7 @@ from app.reports.views import ExamView, EyeView
 
 _SHADES = {0.05: "#d9d9d9", 0.02: "#a6a6a6", 0.01: "#5e5e5e", 0.005: "#000000"}
 _GREYS = Colours(BLACK_TO_WHITE, 0, 36)
+_WIDE_DEGREES = 12
 _FIRST, _BETWEEN, _LAST = 2, 3, 3
 """How many of a long series' fields are drawn."""
 
@@ -23,15 +26,42 @@ _FIRST, _BETWEEN, _LAST = 2, 3, 3
 def plots(view: ExamView) -> list[Panel]:
     field, eye = view.exam.visual_field, view.exam.eye
     assert field
-    grey = FieldChart(eye, f"Thresholds, {field.grid}", places := _places(field))
-    grey.tiles(_GREYS.codes([p.db for p in field.points]))
-    for i, p in enumerate(field.points):
-        grey.number(i, f"{p.db:.0f}" if p.db >= 0 else "<0", on_dark=p.db < 17)
-    _GREYS.key(grey, BELOW)
-    grey.caption(BELOW + 13, f"Sensitivity (dB), to {np.abs(places).max():g}°")
+    grey = _thresholds(eye, f"Thresholds, {field.grid}", _by_place(field))
     if field.md_db is None:
         return [grey]
     return [grey, *(_deviations(view, field, name) for name in ("total", "pattern"))]
+
+
+def both_eyes(eyes: Sequence[EyeView]) -> list[Panel]:
+    """The left eye's field, the joint one and the right eye's, if each has a reliable wide one."""
+    latest = {
+        eye.history.eye: (view.day, field)
+        for eye in eyes
+        for view in eye.latest
+        if view.is_usable and (field := view.exam.visual_field)
+        if np.abs(_places(field)).max() > _WIDE_DEGREES
+    }
+    if len(latest) < 2:
+        return []
+    right, left = (
+        _thresholds(eye, wording.day(latest[eye][0]), _by_place(latest[eye][1])) for eye in Eye
+    )
+    joint = joint_field(latest[Eye.OD][1], latest[Eye.OS][1])
+    return [left, _thresholds(None, "Joint field of both eyes", joint), right]
+
+
+def _by_place(field: FieldAnalysis) -> dict[Place, float]:
+    return {(p.x_deg, p.y_deg): p.db for p in field.points}
+
+
+def _thresholds(eye: Eye | None, title: str, points: Mapping[Place, float]) -> Panel:
+    chart = FieldChart(eye, title, points)
+    chart.tiles(_GREYS.codes([*points.values()]))
+    for i, db in enumerate(points.values()):
+        chart.number(i, f"{db:.0f}" if db >= 0 else "<0", on_dark=db < 17)
+    _GREYS.key(chart, BELOW)
+    chart.caption(BELOW + 13, f"Sensitivity (dB), to {np.abs([*points]).max():g}°")
+    return chart
 
 
 def _deviations(view: ExamView, field: FieldAnalysis, name: str) -> Panel:

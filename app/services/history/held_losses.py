@@ -6,16 +6,21 @@ the eye is reviewed, or until someone changes the exams that showed it.
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from uuid import UUID
 
 from sqlalchemy import select
 
-from app.domain.exam import Status
-from app.domain.worklist import OF_LOSS, Concern, EndedExam, Reason
+from app.domain.triage import OF_LOSS, Concern
 from app.storage.base import Json
 from app.storage.database import Session
 from app.storage.tables import ExamRow, WorklistEntry
+from app.triage.record import EyeRecord
+from app.triage.rules import Rule
+from app.triage.worsening import Loss, losses_of
+
+_KNOWN = Rule.KNOWN_LOSS.code
 
 
 def stamp(rows: Iterable[ExamRow]) -> str:
@@ -24,29 +29,38 @@ def stamp(rows: Iterable[ExamRow]) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def to_hold(entry: WorklistEntry, rows: Sequence[ExamRow], now: Sequence[Reason]) -> list[Json]:
+def with_held(entry: WorklistEntry, rows: Sequence[ExamRow], record: EyeRecord) -> EyeRecord:
+    """The record, with the held losses that nobody has dealt with and no current one covers."""
+    shown = {(loss.concern, loss.exam.kind) for loss in losses_of(record)}
+    shown |= {(Concern.POSSIBLE_PROGRESSION, kind) for _, kind in shown}
+    stamps = {(each["concern"], each["exam_id"]): each for each in entry.held or ()}
+    by_id, held = {str(row.id): row for row in rows}, []
+    for loss in _listed_before(entry, record):
+        if _is_settled(entry, loss) or (loss.concern, loss.exam.kind) in shown:
+            continue
+        # The stamp reads every exam's values, so it is checked last.
+        then = stamps.get((loss.concern, str(loss.exam.id)))
+        if not then or then["stamp"] == stamp(by_id[i] for i in then["exam_ids"] if i in by_id):
+            held.append((loss.concern, loss.exam.id))
+    return replace(record, held=tuple(held))
+
+
+def to_hold(entry: WorklistEntry, rows: Sequence[ExamRow], record: EyeRecord) -> list[Json]:
     """The losses to hold for review. New ones from backfill or mid-scoring rest on too little."""
-    is_whole = all(Status(row.status).ended for row in rows)
-    live = {row.id for row in rows if not row.backfill}
-    before = {f"{each['concern']} {each['exam_id']}": each for each in entry.held or ()}
+    live = {row.id for row in rows if not row.backfill and record.unscored_until is None}
+    before = {(each["concern"], UUID(each["exam_id"])): each for each in entry.held or ()}
+    by_id = {exam.id: exam for exam in record.exams}
 
-    def record(reason: Reason) -> Json:
-        if reason.earlier and reason.key in before:
-            return before[reason.key] | {"earlier": True}
-        own = [r for r in rows if r.kind == reason.exam.kind and r.acquired_on <= reason.exam.day]
-        return {
-            "concern": reason.concern,
-            "exam_id": str(reason.exam.id),
-            "exam_ids": [str(row.id) for row in own],
-            "stamp": stamp(own),
-            "earlier": reason.earlier,
-        }
+    def stamped(concern: Concern, exam_id: UUID) -> Json:
+        exam = by_id[exam_id]
+        own = [row for row in rows if row.kind == exam.kind and row.acquired_on <= exam.day]
+        named = {"concern": concern, "exam_id": str(exam_id)}
+        return named | {"exam_ids": [str(row.id) for row in own], "stamp": stamp(own)}
 
+    shown = ((x.concern, x.exam.id) for x in losses_of(record) if not _is_settled(entry, x))
     return [
-        record(reason)
-        for reason in now
-        if reason.concern in OF_LOSS and reason.key not in entry.settled
-        if reason.earlier or reason.key in before or (is_whole and reason.exam.id in live)
+        *(stamped(*each) for each in shown if each in before or each[1] in live),
+        *(before.get(each) or stamped(*each) for each in record.held),
     ]
 
 
@@ -60,34 +74,19 @@ def carry_over(session: Session, source_id: UUID, target_id: UUID) -> None:
         source.eye_id = target_id
 
 
-def no_longer_shown(
-    entry: WorklistEntry, rows: Sequence[ExamRow], seen: Sequence[EndedExam], now: Sequence[Reason]
-) -> list[Reason]:
-    """The held losses that nobody has dealt with, and that no current finding covers."""
-    shown = {(reason.concern, reason.exam.kind) for reason in now}
-    shown |= {(Concern.POSSIBLE_PROGRESSION, kind) for concern, kind in shown if concern in OF_LOSS}
-
-    def is_due(reason: Reason) -> bool:
-        return reason.key not in entry.settled and (reason.concern, reason.exam.kind) not in shown
-
-    if entry.held is None:
-        return list(filter(is_due, _listed_before_the_upgrade(entry, seen, now)))
-    by_id, by_row = {str(exam.id): exam for exam in seen}, {str(row.id): row for row in rows}
-    # The stamp reads every exam's values, so it is checked last.
-    return [
-        reason
-        for each in entry.held
-        if (exam := by_id.get(each["exam_id"]))
-        if is_due(reason := Reason(Concern(each["concern"]), exam, earlier=True))
-        if each["stamp"] == stamp(by_row[i] for i in each["exam_ids"] if i in by_row)
-    ]
+def _is_settled(entry: WorklistEntry, loss: Loss) -> bool:
+    """Whether a review has covered it, or found it known when it was last listed."""
+    is_known = (r["exam_id"] == str(loss.exam.id) for r in entry.reasons if r["rule"] == _KNOWN)
+    return loss.exam.key(loss.concern) in entry.settled or any(is_known)
 
 
-def _listed_before_the_upgrade(
-    entry: WorklistEntry, seen: Sequence[EndedExam], now: Sequence[Reason]
-) -> list[Reason]:
-    """The loss of an entry older than `held`. It names no kind, so any loss as grave covers it."""
-    gravest = max((reason.concern.rank for reason in now if reason.concern in OF_LOSS), default=0)
-    listed = (each for each in OF_LOSS if each.bit & entry.concerns and each.rank > gravest)
-    reasons = (Reason(concern, exam, earlier=True) for concern in listed for exam in seen)
-    return [reason for reason in reasons if reason.key in entry.evidence][-1:]
+def _listed_before(entry: WorklistEntry, record: EyeRecord) -> Iterator[Loss]:
+    by_id = {str(exam.id): exam for exam in record.exams}
+    for each in entry.held or ():
+        if exam := by_id.get(each["exam_id"]):
+            yield Loss(Concern(each["concern"]), exam)
+    if entry.held is None and record.status.gravity < 2:
+        # An entry older than `held` names no kind, so any loss as grave covers its own.
+        graver = OF_LOSS[:1] if record.status.shows_loss else OF_LOSS
+        listed = (Loss(c, e) for c in graver if c.bit & entry.concerns for e in record.exams)
+        yield from [each for each in listed if each.exam.key(each.concern) in entry.evidence][-1:]

@@ -18,11 +18,13 @@ from app.domain.history import ChangeMap, EyeStatus, History, HistoryExam, Noise
 from app.domain.job import Queue
 from app.domain.results import Category
 from app.services.access import audit
+from app.services.history.eye_records import Readings, record_of
 from app.services.models import catalog
 from app.services.runtime.context import Context
 from app.storage import exams, jobs, patients
 from app.storage.database import Session
 from app.storage.tables import Clinic, ExamRow, EyeHistory, HistoryEntry, PatientEye
+from app.triage.record import EyeRecord
 
 STATUS = TypeAdapter(EyeStatus)
 SERIES = TypeAdapter(list[Series])
@@ -71,6 +73,13 @@ def view(session: Session, eye: PatientEye, rows: Sequence[ExamRow]) -> History:
         series=SERIES.validate_python(stored.series) if stored else [],
         outlook=ahead.until(session.get_one(Clinic, eye.clinic_id).horizon_age) if ahead else None,
     )
+
+
+def record_now(session: Session, rows: Sequence[ExamRow], history: History) -> EyeRecord:
+    """The record of the exams as they stand, with whatever the stored history found."""
+    readings = Readings.of(rows, catalog.serving(session))
+    flags = {exam.id: exam for exam in history.exams}
+    return record_of(session, rows, readings, flags, history.progression, history.series)
 
 
 def latest(rows: Sequence[ExamRow], history: History) -> list[ExamRow]:

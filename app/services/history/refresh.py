@@ -6,10 +6,8 @@ from dataclasses import replace
 
 from sqlalchemy import bindparam, delete, select
 
-from app.analysis.measurements.measurement import Measurement
 from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.history import EyeAnalysis, HistoryModels, analyse_eye
-from app.analysis.progression.readings.reading import Reading
 from app.analysis.topography.quality.anatomy import OF_THE_SHAPE
 from app.domain.events import EventType
 from app.domain.exam import Kind, Status
@@ -19,7 +17,8 @@ from app.domain.results import FILED_TWICE
 from app.formats.grids.stored_grids import unpack_field
 from app.reports import losses
 from app.services.exams import scoring, twins
-from app.services.history import alerts, histories, worklist
+from app.services.history import alerts, histories, key_figures, worklist
+from app.services.history.eye_records import Readings, record_of
 from app.services.models import catalog
 from app.services.notify import events
 from app.services.runtime.context import Context
@@ -46,10 +45,11 @@ def run(context: Context, held: Claim) -> None:
     with context.db.snapshot(held.clinic_id) as session:
         revision = session.scalar(_REVISION, {"eye": held.subject_id})
         rows = exams.of_eye(session, held.subject_id, with_fields=True)
-        models = catalog.serving(session).for_histories()
+        serving = catalog.serving(session)
+    models, readings = serving.for_histories(), Readings.of(rows, serving)
     # An exam that is being scored again would drop out for a moment, and take an alert with it.
     rescoring = any(row.revision > 1 and not Status(row.status).ended for row in rows)
-    analysis = None if rescoring else _analyse(rows, models)
+    analysis = None if rescoring else _analyse(rows, readings, models)
     twinned = []
     with context.write(held.clinic_id) as session:
         eye = patients.lock_eye(session, held.subject_id)
@@ -64,7 +64,9 @@ def run(context: Context, held: Claim) -> None:
                 events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, row, [FILED_TWICE])
             before = _losses_by_an_earlier_method(session, eye, models.method)
             _store(session, eye, rows, analysis, models.method)
-            worklist.update(session, eye.id, rows, analysis, known_kinds=before or ())
+            series, flags = [each.series for each in analysis.series], analysis.noise_flags
+            record = record_of(session, rows, readings, flags, analysis.progression, series)
+            worklist.update(session, eye, rows, record, series, models.norms.model, before or ())
             scoring.carry_contours(session, rows)
             if before is None:
                 alerts.tell_of_noise(session, rows, analysis)
@@ -76,10 +78,25 @@ def run(context: Context, held: Claim) -> None:
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
-    """Ends the job. The history stays marked as out of date, and reading it queues another try."""
+    """Ends the job. The history stays marked as out of date, and reading it queues another try.
+
+    The eye is still triaged, by its last history, so that an emergency reaches the worklist.
+    """
     log.error("The history of eye %s was not refreshed. %s", held.subject_id, reason)
     with context.write(held.clinic_id) as session:
-        jobs.end(session, held)
+        eye = patients.lock_eye(session, held.subject_id)
+        if not (jobs.end(session, held) and eye):
+            return
+        try:
+            with session.begin_nested():
+                rows = exams.of_eye(session, eye.id)
+                history, norms = histories.view(session, eye, rows), catalog.serving(session)
+                record = histories.record_now(session, rows, history)
+                worklist.update(
+                    session, eye, rows, record, history.series, norms.field_norms().model
+                )
+        except Exception:
+            log.exception("Eye %s could not be triaged either", eye.id)
 
 
 def _losses_by_an_earlier_method(
@@ -94,29 +111,17 @@ def _losses_by_an_earlier_method(
     return kinds or set(status.joined if status.status.shows_loss else ())
 
 
-def _analyse(rows: Sequence[ExamRow], models: HistoryModels) -> EyeAnalysis:
+def _analyse(rows: Sequence[ExamRow], readings: Readings, models: HistoryModels) -> EyeAnalysis:
     scans = [_scan(row, row.result) for row in rows if row.result and row.result.rows]
     counted = [row for row in rows if not (row.excluded or row.noisy)]
     baselines = [(row.acquired_on, Kind(row.kind)) for row in counted if row.baseline]
-    readings = [reading for row in rows if (reading := _reading(row))]
-    ages = [
-        age + (rows[-1].acquired_on - row.acquired_on).days / 365.25
-        for row in counted
-        if (age := exams.age_of(row)) is not None
-    ]
-    found = analyse_eye(scans, readings, baselines, models, ages[-1] if ages else None)
+    found = analyse_eye(scans, [*readings.by_exam.values()], baselines, models)
     status = replace(found.progression, summary=losses.summary(found.progression))
     fields = [each.series for each in found.series if each.prospects is found.prospects]
-    if found.prospects and worklist.is_overtaken(fields[-1].exam_ids[-1], rows, after_days=0):
+    if found.prospects and key_figures.is_overtaken(fields[-1].exam_ids[-1], rows, after_days=0):
         # Later fields that the series could not use may be far worse.
         found = replace(found, prospects=None)
     return replace(found, progression=status)
-
-
-def _reading(row: ExamRow) -> Reading | None:
-    inputs = exams.inputs_of(row) if row.result and not row.result.rows else None
-    reading = inputs.reading(row.id, row.acquired_on) if isinstance(inputs, Measurement) else None
-    return reading and replace(reading, excluded=row.excluded, overruled=row.noisy)
 
 
 def _scan(row: ExamRow, result: Result) -> Scan:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from app.domain.access import Caller
 from app.domain.errors import Conflict
 from app.domain.eye import Eye
-from app.domain.job import Queue
 from app.domain.worklist import Entry, Mark, Plan, Seen
 from app.services.access import audit
-from app.services.history import histories, worklist
+from app.services.history import histories, triaging, worklist
 from app.services.runtime.context import Context
-from app.storage import jobs, patients
+from app.storage import patients
 from app.storage.base import now
 from app.storage.tables import ReviewRow
 
@@ -30,18 +29,15 @@ def mark(context: Context, caller: Caller, patient_id: str, side: Eye, sent: Mar
         audit.record(session, caller, action, [eye.patient_id])
         entry.is_open, entry.reviewed_at = not sent.reviewed, now() if sent.reviewed else None
         entry.settled = sorted({*entry.settled, *entry.evidence}) if sent.reviewed else []
-        target, plan = (
-            eye.target_iop_mmhg,
-            sent.model_dump(include=set(Plan.model_fields), exclude_unset=True),
-        )
+        plan = sent.model_dump(include=set(Plan.model_fields), exclude_unset=True)
+        if plan.get("next_due", eye.next_due) != eye.next_due:
+            eye.due_set_at, entry.due_on = now(), sent.next_due
         for name, value in plan.items():
             setattr(eye, name, value)
         if sent.reviewed or plan:
             stands = {"target_iop_mmhg": eye.target_iop_mmhg, "next_due": eye.next_due}
             session.add(ReviewRow(eye=eye, actor_id=caller.actor_id, note=sent.note, **stands))
-        settles_a_loss = sent.reviewed and any(each["earlier"] for each in entry.held or ())
-        if settles_a_loss or eye.target_iop_mmhg != target:
-            jobs.refresh_histories(session, [eye.id], Queue.HISTORY)
+        triaging.update(session, eye.patient_id)
         return worklist.view(entry)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from app.domain.access import Caller
 from app.domain.errors import Conflict, InvalidInput, TooLarge
+from app.domain.eye_facts import FactsRow
 from app.domain.inputs.filing import Filing, trimmed
 from app.domain.inputs.imports import CellFault, ImportedRow, ImportForm, ImportReport, Outcome
 from app.domain.inputs.limits import MAX_EXAMS, require_within_limit
@@ -20,10 +21,12 @@ from app.formats.contents import Family, family_of, head_of
 from app.formats.found import Found
 from app.formats.grids.height_maps import require_map_format
 from app.services.access import clinics
+from app.services.history import eye_facts
 from app.services.intake import reading, submissions, uploads
 from app.services.intake.submissions import Arrival, Receipt, Taken
 from app.services.runtime import spool
 from app.services.runtime.context import Context
+from app.storage.base import now
 from app.storage.database import Session
 
 _EXAMS_AT_ONCE = 250
@@ -34,10 +37,11 @@ _REFUSALS = InvalidInput, TooLarge, Conflict
 
 @dataclass(frozen=True)
 class Item:
-    """One exam of an import. `refused` is its outcome unless its `arrival` is stored."""
+    """One exam. `refused` is its outcome unless its `arrival` or `facts` are stored."""
 
     refused: ImportedRow
     arrival: Arrival | None = None
+    facts: FactsRow | None = None
 
 
 @dataclass(frozen=True)
@@ -167,12 +171,14 @@ class Import:
         number = found.stated.get("patient_id")
         known = trimmed(number)[:128] if isinstance(number, str) and is_plain(number) else None
         refused = ImportedRow(found.row, Outcome.REFUSED, patient_id=known, file=named.file)
+        if found.is_only_facts and found.facts:
+            return Item(refused, facts=found.facts)
         if isinstance(checked := found.checked(self._caller.timezone), tuple):
             return Item(replace(refused, faults=checked))
         if self._is_someone_else(checked):
             text = "An earlier exam with this id has another birth date. Give each person an id."
             return Item(replace(refused, faults=(CellFault(None, text),)))
-        return Item(refused, Arrival(checked, amends=found.amends))
+        return Item(refused, Arrival(checked, amends=found.amends), found.facts)
 
     def _is_someone_else(self, exam: Filing) -> bool:
         """Whether the form's patient id would be given to a second person."""
@@ -201,15 +207,20 @@ class Import:
 
     def _attempt(self, batch: list[Item], place: "_Place", queue: Queue) -> Step:
         arrivals, is_dry = [item.arrival for item in batch if item.arrival], self.options.dry_run
+        facts, sent_at = [item.facts for item in batch if item.facts], now()
 
         def step_of(session: Session, taken: Sequence[Taken]) -> Step:
-            outcomes = iter(taken)
-            rows = [self._row(i, next(outcomes)) if i.arrival else i.refused for i in batch]
+            outcomes, rows = iter(taken), []
+            changes = iter(eye_facts.from_a_table(session, self._caller, facts, sent_at))
+            for item in batch:
+                row = self._row(item, next(outcomes)) if item.arrival else item.refused
+                rows.append(_with_facts(row, item.facts, next(changes)) if item.facts else row)
             if self._record and not is_dry:
                 self._record(session, place.step(rows))
             return place.step(rows)
 
-        step = submissions.store(self._context, self._caller, arrivals, queue, step_of, is_dry)
+        given = self._context, self._caller, arrivals, queue, step_of
+        step = submissions.store(*given, dry_run=is_dry, alone=bool(facts))
         if self._record and is_dry:
             with self._context.write(self._caller.clinic_id) as session:
                 self._record(session, step)
@@ -232,6 +243,15 @@ class Import:
         if earlier is None:
             return Outcome.CREATED
         return Outcome.UNCHANGED if earlier == arrival.request_sha256 else Outcome.REVISED
+
+
+def _with_facts(row: ImportedRow, facts: FactsRow, has_changed: bool) -> ImportedRow:
+    """A row that adds no exam is revised if it changes the eye's facts."""
+    if row.outcome in (Outcome.CREATED, Outcome.REVISED):
+        return row
+    return replace(
+        row, outcome=Outcome.REVISED if has_changed else Outcome.UNCHANGED, eye=facts.eye
+    )
 
 
 @dataclass(frozen=True)

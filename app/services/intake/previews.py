@@ -8,6 +8,7 @@ from pathlib import Path
 from app.analysis.measurements.measurement import Measurement
 from app.domain.access import Caller
 from app.domain.errors import InvalidInput
+from app.domain.eye_facts import FactsRow
 from app.domain.inputs.filing import acquisition_time
 from app.domain.inputs.imports import CellFault, Column, ImportForm, ImportInputs
 from app.domain.inputs.parsing import parse_inputs
@@ -33,6 +34,7 @@ class Preview:
     has_more: bool = False
     exams: list[tuple[int, Measurement]] = field(default_factory=list)
     faults: list[tuple[int, tuple[CellFault, ...]]] = field(default_factory=list)
+    facts: list[tuple[int, FactsRow]] = field(default_factory=list)
 
 
 def of_file(
@@ -58,18 +60,22 @@ def _read(
     try:
         if (contents := reading.contents_of(path, options, identifier_system)) is None:
             return Family.BINARY
-        found = [
-            (each.row, _on_the_clinics_clock(each.checked(timezone), timezone))
-            for each in islice(contents.exams, _TRIED + 1)
-        ]
+        tried = list(islice(contents.exams, _TRIED + 1))
     except InvalidInput as error:
         if columns := _columns(data, options):
             return Preview(columns, error.detail)
         raise
-    exams = [(row, each) for row, each in found[:_TRIED] if not isinstance(each, tuple)]
-    faults = [(row, each) for row, each in found[:_TRIED] if isinstance(each, tuple)]
-    counts = len(exams) + len(faults), len(faults), len(found) > _TRIED
-    return Preview(_columns(data, options), None, *counts, exams[:_SHOWN], faults[:_SHOWN])
+    facts = [(each.row, each.facts) for each in tried[:_TRIED] if each.facts]
+    found = [
+        (each.row, _on_the_clinics_clock(each.checked(timezone), timezone))
+        for each in tried[:_TRIED]
+        if not (each.is_only_facts and each.facts)
+    ]
+    exams = [(row, each) for row, each in found if not isinstance(each, tuple)]
+    faults = [(row, each) for row, each in found if isinstance(each, tuple)]
+    counts = len(tried[:_TRIED]), len(faults), len(tried) > _TRIED
+    shown = exams[:_SHOWN], faults[:_SHOWN], facts[:_SHOWN]
+    return Preview(_columns(data, options), None, *counts, *shown)
 
 
 def _on_the_clinics_clock(found: Checked, timezone: str) -> Checked:

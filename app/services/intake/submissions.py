@@ -125,7 +125,9 @@ def store(
     arrivals: Sequence[Arrival],
     queue: Queue,
     answer: Callable[[Session, Sequence[Taken]], _Answer],
+    *,
     dry_run: bool = False,
+    alone: bool = False,
 ) -> _Answer:
     """Stores the exams in one transaction, of which `answer` is a part."""
 
@@ -140,7 +142,7 @@ def store(
                 session.rollback()
             return answered
 
-    if len({arrival.inputs.patient_id for arrival in arrivals}) <= 1:
+    if not alone and len({arrival.inputs.patient_id for arrival in arrivals}) <= 1:
         with suppress(_NeedsAnotherPatient):
             return attempt(alone=False)
     return attempt(alone=True)

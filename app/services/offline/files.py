@@ -79,6 +79,8 @@ def read_table(
         ImportInputs, defaults | {"manufacturer": manufacturer, "columns": columns}
     )
     for found in read_measurements(local_bytes(path), options).exams:
+        if found.is_only_facts or found.stated.get("kind") == Kind.ACUITY:
+            continue
         if isinstance(checked := found.checked(), tuple):
             detail = " ".join(fault.detail for fault in checked)
             raise InvalidInput("invalid_table", f"Row {found.row} of {path.name}: {detail}")

@@ -87,6 +87,7 @@ def _plan(
         stored = histories.find_eye(session, number, side)
         stored.target_iop_mmhg = eye.target_mmhg
         stored.next_due = days[-1] + _BETWEEN_VISITS if days[1:] else None
+        stored.diagnosis, stored.lens = eye.diagnosis, eye.lens
 
 
 def sample_upload(path: Path) -> dict[str, str]:

@@ -30,6 +30,8 @@ class DemoEye:
     treatments: Sequence[tuple[str, str, int]] = ()
     target_mmhg: float | None = None
     unreliable_visit: int | None = None
+    diagnosis: str | None = None
+    lens: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,10 @@ def _rising(first: float, step: float, visits: int = 8) -> list[float]:
     return [first + step * visit for visit in range(visits)]
 
 
-_TREATED = replace(_quiet(8, 14, 0.35), treatments=[(*_LATANOPROST, 0)], target_mmhg=17)
+_TREATED = replace(
+    _quiet(8, 14, 0.35), treatments=[(*_LATANOPROST, 0)], target_mmhg=17, diagnosis="glaucoma",
+    lens="implant",
+)  # fmt: skip
 PATIENTS = (
     DemoPatient(
         "combined", "fast loss", 68, 9,
@@ -119,7 +124,11 @@ PATIENTS = (
         replace(_quiet(6, 19), loss=[0.1] * 5 + [0.75]), _quiet(6, 17),
     ),
     DemoPatient("overdue", "overdue", 70, 400, _TREATED, replace(_TREATED, sector="ts")),
-    DemoPatient("hypertension", "high pressure", 52, 12, _quiet(5, 26), _quiet(5, 21)),
+    DemoPatient(
+        "hypertension", "high pressure", 52, 12,
+        replace(_quiet(5, 26), diagnosis="ocular_hypertension"), _quiet(5, 21),
+    ),
+    DemoPatient("emergency", "angle closure", 71, 0, DemoEye([0], [58]), DemoEye([0], [17])),
     DemoPatient(
         "unreliable", "an unreliable field", 79, 5,
         replace(_quiet(4), unreliable_visit=3), _quiet(4),

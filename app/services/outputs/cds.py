@@ -7,11 +7,9 @@ from uuid import UUID
 from app.domain.access import Caller
 from app.domain.errors import Unmet
 from app.domain.job import request_id
-from app.domain.worklist import in_order
 from app.reports import ehr_cards
 from app.reports.cds_messages import Cards, Feedback, HookCall, Link, PrefetchedPatient
 from app.services.access import audit, charts, providers, sign_in, single_sign_on
-from app.services.history import worklist
 from app.services.outputs import views
 from app.services.runtime.context import Context
 from app.storage import patients
@@ -35,18 +33,14 @@ def patient_view(context: Context, caller: Caller, call: HookCall, links: Links)
             return Cards(cards=[])
         if charts.is_someone_else(patient, chart):
             return Cards(cards=[ehr_cards.doubt(charts.OTHER_BIRTH_DATE)])
-        eyes = []
-        for eye in patients.eyes(session, patient.id):
-            found, entry = views.eye_view(session, caller, eye), worklist.stored(session, eye.id)
-            unsettled = [g for g in found.reasons if not (entry and g.key in entry.settled)]
-            eyes.append((found, list(filter(ehr_cards.calls_for_action, unsettled))))
+        eyes = [views.eye_view(session, caller, e) for e in patients.eyes(session, patient.id)]
     audit.note_read(context, caller, "cds.read", [patient.id])
-    if not (due := in_order(reason for _, reasons in eyes for reason in reasons)):
+    if not (due := ehr_cards.most_urgent(eyes)):
         return Cards(cards=[])
     with context.write(caller.clinic_id) as session:
         reader = single_sign_on.ehr_user(session, caller, call.context.user_id)
         event = AuditEvent(
-            actor_id=reader.id, action=_SHOWN, patient_id=patient.id, exam_id=due[0].exam.id,
+            actor_id=reader.id, action=_SHOWN, patient_id=patient.id, exam_id=due.exam_id,
             request_id=request_id.get(),
         )  # fmt: skip
         session.add(event)

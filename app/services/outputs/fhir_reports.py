@@ -10,7 +10,7 @@ from app.domain.results import NOTICE, Category
 from app.formats.fhir import codes
 from app.formats.fhir.codes import Json
 from app.formats.fhir.resources import WITHDRAWN, Report
-from app.reports import course, presenters, wording
+from app.reports import course, glance, presenters, wording
 from app.reports.measures import described
 from app.reports.views import ExamView, EyeView
 
@@ -33,6 +33,7 @@ def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
     """An exam's resources. While it is withdrawn or scored again, they stay, with no values."""
     exam, is_withdrawn = view.exam, report.status == WITHDRAWN
     words = [f"{wording.headline(exam)}.", *wording.explanation(exam), *wording.cautions(view)]
+    words = [*map(glance.told, glance.beyond_the_result(view)), *words]
     if exam.assessment and exam.assessment.model and not is_withdrawn:
         report.made_by(exam.assessment.model, wording.model(exam.assessment.model))
     if exam.assessment or is_withdrawn or report.issued:
@@ -51,8 +52,7 @@ def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
 
 def of_history(report: Report, view: EyeView, pdf: bytes | None) -> list[Json]:
     """An eye's resources. A value that no longer holds is sent as absent, so an EHR drops it."""
-    history, found = view.history, course.finding(view)
-    words = " ".join([f"{found.headline}.", *found.sentences])
+    history, words = view.history, glance.in_one_paragraph(view)
     _progression(report, "progression", "Progression", history.progression, words)
     for kind in Kind:
         if presenters.of(kind).followed and any(exam.kind is kind for exam in history.exams):

@@ -20,7 +20,7 @@ from app.storage.base import now
 from app.storage.database import Session
 from app.storage.tables import FhirResource, Misfiling, PatientEye
 
-_FORMAT = 1
+_FORMAT = 2
 """Raise this when a resource's content changes, so that stored ones are written again."""
 
 _PATIENCE_S = 20

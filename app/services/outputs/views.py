@@ -1,5 +1,6 @@
 """Gathering what is known of an exam or an eye, for pages and documents."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from uuid import UUID
 
@@ -12,16 +13,17 @@ from app.domain.errors import NotFound
 from app.domain.exam import Exam
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason
+from app.domain.triage import Reason
 from app.formats.grids.stored_grids import unpack_disc
 from app.reports.views import ExamView, EyeView, Range
 from app.services.access import audit
 from app.services.exams import lookup
-from app.services.history import histories, worklist
+from app.services.history import held_losses, histories, triaging, worklist
 from app.services.models import catalog
 from app.services.runtime.context import Context
 from app.storage import care, exams, patients
 from app.storage.database import Session
-from app.storage.tables import Change, ExamRow, HistoryEntry, PatientEye
+from app.storage.tables import Change, ExamRow, HistoryEntry, PatientEye, WorklistEntry
 
 
 def of_exam(context: Context, caller: Caller, exam_id: UUID) -> ExamView:
@@ -31,7 +33,8 @@ def of_exam(context: Context, caller: Caller, exam_id: UUID) -> ExamView:
 
 def of_exam_in_its_eye(context: Context, caller: Caller, exam_id: UUID) -> tuple[ExamView, EyeView]:
     with lookup.reading(context, caller, "report.read", exam_id) as (session, row):
-        exam, eye = exam_view(session, caller, row), eye_view(session, caller, row.eye)
+        eye = eye_view(session, caller, row.eye)
+        exam = exam_view(session, caller, row, eye.reasons)
     histories.retry_if_stale(context, caller, row.eye_id, eye.history)
     return exam, eye
 
@@ -56,14 +59,19 @@ def of_patient(context: Context, caller: Caller, number: str) -> tuple[str, dict
     return patient.external_id, {v.history.eye: v for v in found.values() if v.history.exams}
 
 
-def exam_view(session: Session, caller: Caller, row: ExamRow) -> ExamView:
+def exam_view(
+    session: Session, caller: Caller, row: ExamRow, of_its_eye: Sequence[Reason] | None = None
+) -> ExamView:
+    if of_its_eye is None:
+        stored = session.scalar(select(WorklistEntry.reasons).filter_by(eye_id=row.eye_id))
+        of_its_eye = triaging.REASONS.validate_python(stored or [])
     result, inputs = row.result, exams.inputs_of(row)
     exam = _local(session, caller, row)
     flags = select(HistoryEntry.noisy_reasons).filter_by(exam_id=row.id, eye_id=row.eye_id)
     reasons = tuple(map(NoisyReason, session.scalar(flags) or ()))
     found = ExamView(
         exam, care.person(row.eye.patient), inputs, {}, _ranges(session, exam), reasons,
-        twin_id=row.twin_id,
+        twin_id=row.twin_id, reasons=tuple(r for r in of_its_eye if r.exam_id == row.id),
     )  # fmt: skip
     if result and result.morphology and result.disc:
         values = {name: v for name, v in result.morphology.items() if v is not None}
@@ -80,8 +88,12 @@ def eye_view(session: Session, caller: Caller, eye: PatientEye) -> EyeView:
     history = histories.view(session, eye, rows)
     pairs = zip(history.exams, rows, strict=True)
     local = [replace(e, acquired_at=exams.local_time(row, caller.timezone)) for e, row in pairs]
-    noise_flags = {exam.id: exam for exam in local}
-    entry = worklist.stored(session, eye.id)
+    entry, fresh = worklist.stored(session, eye.id), {}
+    if not (history.up_to_date and entry and entry.record):
+        record = histories.record_now(session, rows, history)
+        fresh[eye.id] = held_losses.with_held(entry, rows, record) if entry else record
+    found = triaging.PatientTriage(session, eye.patient_id, fresh).of(eye, caller.today)
+    latest = histories.latest(rows, history)
     return EyeView(
         history=replace(history, exams=local),
         patient=care.person(eye.patient),
@@ -89,10 +101,11 @@ def eye_view(session: Session, caller: Caller, eye: PatientEye) -> EyeView:
         change_maps=histories.change_maps(session, eye.id),
         subtypes=catalog.serving(session, caller).subtypes().model,
         exams={row.id: _local(session, caller, row) for row in rows},
-        latest=[exam_view(session, caller, row) for row in histories.latest(rows, history)],
-        reasons=worklist.reasons_of(
-            session, rows, noise_flags, history.progression, history.series, entry
-        )[0],
+        latest=[exam_view(session, caller, row, found.reasons) for row in latest],
+        reasons=found.reasons,
+        facts=care.facts_of(eye),
+        why_only_eye=found.why_only_eye,
+        today=caller.today,
         entry=worklist.view(entry) if entry else None,
     )
 

@@ -1,6 +1,7 @@
 """Joining two record numbers of one person."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from sqlalchemy import delete, select, update
 
@@ -13,7 +14,7 @@ from app.domain.eye import Eye
 from app.domain.job import Queue
 from app.services.access import audit
 from app.services.exams import identity, layers
-from app.services.history import held_losses
+from app.services.history import eye_facts, held_losses
 from app.services.notify import events
 from app.services.patients import treatments
 from app.services.runtime.context import Context
@@ -81,6 +82,7 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
             session.execute(update(of_eye).filter_by(eye_id=source.id).values(eye_id=target.id))
         treatments.move(session, source, target)
         _join_plans(source, target)
+        eye_facts.join(source, target)
         for exam in (exam for exam in moving if exam.eye is source):
             exam.eye = target
     jobs.mark_changed(session, patients.eyes(session, new.id), Queue.HISTORY)
@@ -94,6 +96,8 @@ def _join(session: Session, caller: Caller, old: Patient, new: Patient, reason: 
         elif changed:
             events.about_exam(session, EventType.EXAM_AMENDED, exam, changed)
     new.stated, new.updated_at = (old.stated or {}) | (new.stated or {}), now()
+    if old.discharged_at is None:
+        new.discharged_at = None
     identity.refresh(session, new)
     patient_search.rewrite_keys(session, new)
     if old.birth_date != new.birth_date:
@@ -117,6 +121,8 @@ def _require_one_person(old: Patient, new: Patient) -> None:
 def _join_plans(source: PatientEye, target: PatientEye) -> None:
     """The lower target and the earlier due date stand, since they are the safer."""
     target.note = target.note or source.note
+    if source.next_due and source.next_due < (target.next_due or date.max):
+        target.due_set_at = source.due_set_at
     for name in ("target_iop_mmhg", "next_due"):
         both = (getattr(eye, name) for eye in (source, target))
         setattr(target, name, min(filter(None, both), default=None))

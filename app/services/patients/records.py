@@ -14,7 +14,7 @@ from app.domain.history import History
 from app.domain.job import Queue
 from app.domain.patient import (
     BaselineOffer,
-    Details,
+    PatientChanges,
     PatientQuery,
     PatientRecord,
     Person,
@@ -23,9 +23,10 @@ from app.domain.patient import (
 from app.domain.treatment import Treatment
 from app.services.access import audit
 from app.services.exams import identity
-from app.services.history import histories
+from app.services.history import histories, triaging
 from app.services.runtime.context import Context
 from app.storage import care, exams, jobs, patient_search, patients
+from app.storage.base import now
 from app.storage.database import Session
 from app.storage.paging import page
 from app.storage.tables import ExamRow, Patient, PatientEye, ReviewRow
@@ -51,17 +52,22 @@ def search(context: Context, caller: Caller, wanted: PatientQuery) -> Page[Perso
     return Page(items=list(map(care.person, rows)), next=more)
 
 
-def describe(context: Context, caller: Caller, number: str, sent: Details) -> PatientRecord:
+def describe(context: Context, caller: Caller, number: str, sent: PatientChanges) -> PatientRecord:
     """Sets the details that are sent, and adds the patient if they are new."""
     if not sent.model_fields_set:
-        raise InvalidInput("invalid_fields", "Send a name, a birth date or a sex to change.")
+        raise InvalidInput("invalid_fields", "Send a name, birth date, sex or discharged.")
     with context.write(caller.clinic_id) as session:
         patient = patients.lock_or_add(session, number)
-        stated = (patient.stated or {}) | sent.model_dump(mode="json", exclude_unset=True)
+        stated = (patient.stated or {}) | sent.model_dump(
+            mode="json", exclude={"discharged"}, exclude_unset=True
+        )
         patient.stated = {name: value for name, value in stated.items() if value}
         eye_ids = identity.refresh(session, patient)
         changed = [eye for eye in patients.eyes(session, patient.id) if eye.id in eye_ids]
         jobs.mark_changed(session, changed, Queue.HISTORY)
+        if "discharged" in sent.model_fields_set:
+            patient.discharged_at = (patient.discharged_at or now()) if sent.discharged else None
+            triaging.update(session, patient.id)
         audit.record(session, caller, "patient.changed", [patient.id])
         return _record(session, patient)[0]
 
@@ -69,7 +75,7 @@ def describe(context: Context, caller: Caller, number: str, sent: Details) -> Pa
 def _record(session: Session, patient: Patient) -> tuple[PatientRecord, dict[UUID, History]]:
     treated, seen, by_eye = care.treatments_of(session, patient.id), list[Exam](), {}
     offers = list[BaselineOffer]()
-    for eye in patients.eyes(session, patient.id):
+    for eye in (eyes := patients.eyes(session, patient.id)):
         if rows := exams.of_eye(session, eye.id):
             by_eye[eye.id] = histories.view(session, eye, rows)
             seen += map(exams.view, rows)
@@ -82,6 +88,8 @@ def _record(session: Session, patient: Patient) -> tuple[PatientRecord, dict[UUI
         treatments=treated,
         reviews=_reviews(session, patient.id),
         baseline_offers=offers,
+        eyes={Eye(eye.side): care.facts_of(eye) for eye in eyes},
+        discharged=patient.discharged_at is not None,
     )
     return record, by_eye
 

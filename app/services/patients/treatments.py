@@ -10,6 +10,7 @@ from app.domain.exam import Page
 from app.domain.inputs.parsing import parse_stated
 from app.domain.treatment import Treatment, TreatmentInputs, TreatmentQuery
 from app.services.access import audit
+from app.services.history import triaging
 from app.services.runtime.context import Context
 from app.storage import care, patients
 from app.storage.database import Session
@@ -28,6 +29,7 @@ def add(context: Context, caller: Caller, sent: TreatmentInputs) -> tuple[Treatm
         row.ended_on = sent.ended_on or row.ended_on
         session.flush()
         audit.record(session, caller, "treatment.added", [eye.patient_id])
+        triaging.update(session, eye.patient_id)
         return care.treatment(row), known is None
 
 
@@ -62,6 +64,8 @@ def correct(
         for name in care.TREATMENT_COLUMNS:
             setattr(row, name, getattr(corrected, name))
         audit.record(session, caller, "treatment.changed", [before, row.eye.patient_id])
+        for patient_id in {before, row.eye.patient_id}:
+            triaging.update(session, patient_id)
         return care.treatment(row)
 
 
@@ -69,6 +73,7 @@ def delete(context: Context, caller: Caller, treatment_id: UUID) -> Treatment:
     with context.write(caller.clinic_id, alone=True) as session:
         session.delete(row := session.require(TreatmentRow, "treatment", id=treatment_id))
         audit.record(session, caller, "treatment.deleted", [row.eye.patient_id])
+        triaging.update(session, row.eye.patient_id)
         return care.treatment(row)
 
 

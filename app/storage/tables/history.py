@@ -1,9 +1,10 @@
 """What follows from an eye's exams taken together."""
 
 from datetime import date, datetime
+from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Index, func, literal_column
+from sqlalchemy import ColumnElement, Index, func, literal_column
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, Json, now, owner
@@ -52,11 +53,15 @@ class WorklistEntry(ClinicOwned, Base):
     """An eye on the worklist. `concerns` is a bit set; `evidence`, the keys a review would settle.
 
     `held` are the losses that stay listed until they are reviewed. It is null in an entry that was
-    last written before losses were held.
+    last written before losses were held. `record` is what triage reads, and `reasons` what it said.
+    `changes_on` is the day from which it must be triaged again, even with no new exam.
     """
 
     __tablename__ = "worklist"
-    __table_args__ = (Index(None, "clinic_id", "is_open", "urgency", "last_visit", "eye_id"),)
+    __table_args__ = (
+        Index(None, "clinic_id", "is_open", "urgency", "last_visit", "eye_id"),
+        Index(None, "clinic_id", "changes_on"),
+    )
 
     eye_id: Mapped[UUID] = owner("eyes", primary_key=True)
     is_open: Mapped[bool] = mapped_column(default=True)
@@ -67,6 +72,16 @@ class WorklistEntry(ClinicOwned, Base):
     settled: Mapped[list[str]]
     held: Mapped[list[Json] | None]
     reviewed_at: Mapped[datetime | None]
+    record: Mapped[Json | None] = mapped_column(deferred=True)
+    reasons: Mapped[list[Json]]
+    told_urgent: Mapped[list[str]]
+    opened_at: Mapped[datetime | None]
+    changes_on: Mapped[date | None]
+    due_on: Mapped[date | None]
+    due_is_suggested: Mapped[bool] = mapped_column(default=False)
+    is_only_eye: Mapped[bool] = mapped_column(default=False)
+    grid: Mapped[str | None]
+    first_stage: Mapped[str | None]
     stage: Mapped[str | None]
     md_db: Mapped[float | None]
     md_db_per_year: Mapped[float | None]
@@ -76,7 +91,7 @@ class WorklistEntry(ClinicOwned, Base):
     eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)
 
 
-WORST_FIRST = {
+WORST_FIRST: dict[str, ColumnElement[Any]] = {
     name: func.coalesce(figure, literal_column("1e9"))
     for name, figure in {
         "field_rate": WorklistEntry.md_db_per_year,
@@ -84,7 +99,7 @@ WORST_FIRST = {
         "md": WorklistEntry.md_db,
         "iop": -WorklistEntry.iop_mmhg,
     }.items()
-}
+} | {"due": func.coalesce(WorklistEntry.due_on, literal_column("'9999-12-31'"))}
 """What the worklist can be sorted by. Eyes that lack the figure come last."""
 
 for _name, _figure in WORST_FIRST.items():

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy import Index, UniqueConstraint, func, literal_column
+from sqlalchemy import Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.storage.base import Base, ClinicOwned, Id, Json, now, owner
@@ -21,6 +21,7 @@ class Patient(ClinicOwned, Base):
     sex: Mapped[str | None]
     folded_name: Mapped[str | None]
     stated: Mapped[Json | None]
+    discharged_at: Mapped[datetime | None]
     updated_at: Mapped[datetime | None] = mapped_column(default=now, onupdate=now)
 
 
@@ -58,6 +59,7 @@ class PatientEye(ClinicOwned, Base):
 
     `alerts` are the losses that subscribers were told of, and that still stand.
     `published` names the state that its searchable FHIR resources were written from.
+    `facts_on` gives the day for which each of its diagnosis, lens and other disease was stated.
     """
 
     __tablename__ = "eyes"
@@ -70,12 +72,12 @@ class PatientEye(ClinicOwned, Base):
     alerts: Mapped[list[Json]] = mapped_column(default=list)
     target_iop_mmhg: Mapped[float | None]
     next_due: Mapped[date | None]
+    due_set_at: Mapped[datetime | None]
     note: Mapped[str | None]
+    diagnosis: Mapped[str | None]
+    lens: Mapped[str | None]
+    other_disease: Mapped[str | None]
+    other_disease_at: Mapped[datetime | None]
+    facts_on: Mapped[Json] = mapped_column(default=dict)
     published: Mapped[str | None]
     patient: Mapped[Patient] = relationship(lazy="joined", innerjoin=True)
-
-
-DUE_ON = func.coalesce(PatientEye.next_due, literal_column("'9999-12-31'"))
-"""An eye's due date, for sorting. Eyes that have none come last."""
-
-Index("ix_eyes_due", PatientEye.clinic_id, DUE_ON, PatientEye.id)

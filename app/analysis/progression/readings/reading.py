@@ -32,11 +32,15 @@ class Values:
 
 @dataclass(frozen=True, eq=False)
 class Reading(Dated):
-    """A measurement's values of each measure. A `fault` keeps it out of trends."""
+    """A measurement's values of each measure. A `fault` keeps it out of trends.
+
+    One that `is_doubted` may be an artefact or swollen. It counts, but cannot rule out loss.
+    """
 
     measurement: MeasurementFields
     values: Mapping[Measure, Values]
     fault: NoisyReason | None
+    is_doubted: bool = False
 
     @property
     def kind(self) -> Kind:

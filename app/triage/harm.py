@@ -1,6 +1,6 @@
 """How much sight an eye stands to lose, to put the worklist in order. It is not a prognosis."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,7 +19,6 @@ _YEARS_TO_LOSE_ALL = 15
 
 def likely_harm(
     findings: Sequence[LossFinding],
-    fast: Mapping[str, float],
     readings: Sequence[Reading],
     age_years: float | None,
 ) -> float:
@@ -27,6 +26,7 @@ def likely_harm(
 
     `readings` are those that count, in order.
     """
+    fast = {measure.name: measure.fast for each in readings for measure in each.values}
     years_ahead = max(_HORIZON_AGE - (age_years or _USUAL_AGE), _LEAST_YEARS)
     # One sector of six is a smaller loss than the whole at the same rate.
     speeds = (speed_of(each, fast) * (1 if each.where == "g" else 0.5) for each in findings)

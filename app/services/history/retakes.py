@@ -1,10 +1,8 @@
-"""The service as a whole: how fast its eyes are losing, who is overdue, and what is retaken."""
+"""How many exams each device and operator has had to retake."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
-from math import inf
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,9 +15,7 @@ from app.domain.inputs.filing import device_key
 from app.domain.inputs.parsing import Day
 from app.domain.results import Action, Verdict
 from app.services.runtime.context import Context
-from app.storage.tables import ExamRow, Result, WorklistEntry
-
-_RATE_BANDS = {"md_db_per_year": (-2, -1, -0.5, 0), "rnfl_um_per_year": (-4, -2, -1, 0)}
+from app.storage.tables import ExamRow, Result
 
 
 class QualityQuery(BaseModel):
@@ -39,15 +35,6 @@ class QualityRow:
     exams: int = 0
     retakes: int = 0
     unreliable: int = 0
-
-
-@dataclass(frozen=True)
-class RateBand:
-    """The eyes whose rate is at least `low`, and under `high`."""
-
-    low: float
-    high: float
-    eyes: int
 
 
 def quality_report(context: Context, caller: Caller, wanted: QualityQuery) -> Page[QualityRow]:
@@ -80,16 +67,3 @@ def quality_report(context: Context, caller: Caller, wanted: QualityQuery) -> Pa
             row.unreliable += any(each["code"] == UNRELIABLE for each in findings)
     by_name = (found[key] for key in sorted(found, key=lambda key: key[1]))
     return Page(items=sorted(by_name, key=lambda row: row.month, reverse=True))
-
-
-def spread_of_rates(context: Context, caller: Caller) -> dict[str, list[RateBand]]:
-    spread = {}
-    with context.db.read(caller.clinic_id) as session:
-        for name, edges in _RATE_BANDS.items():
-            rate = getattr(WorklistEntry, name)
-            under = session.execute(
-                select(*(func.count(rate).filter(rate < edge) for edge in edges), func.count(rate))
-            ).one()
-            steps = zip(pairwise((-inf, *edges, inf)), pairwise((0, *under)), strict=True)
-            spread[name] = [RateBand(low, high, b - a) for (low, high), (a, b) in steps]
-    return spread

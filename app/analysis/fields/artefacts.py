@@ -1,0 +1,69 @@
+"""Losses in a field that have the shape of a drooping lid, a lens's rim or a tired patient."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from app.domain.arrays import Bools, Floats
+from app.domain.results import Doubt
+from app.domain.visual_field import Place
+
+_FALLEN_DB, _STEADY_DB, _SOUND_DB = 8, 2, 20
+_TOP_DEGREES, _LID_DEGREES, _RIM_DEGREES = 20, 12, 20.5
+_RIM_POINTS, _RIM_TEMPORAL_POINTS = 6, 3
+_MANY_FALSE_NEGATIVES, _SOME_FALSE_NEGATIVES = 0.33, 0.2
+_SEVERE_DB = 12
+_FIRST_TESTED = 9, 9
+"""Where a Humphrey starts in each quadrant, before the patient has tired."""
+
+_LID = "Only the top of the field is low, as when the upper lid droops."
+_RIM = "Only the outer ring of the field is low, as when the trial lens's rim is in the way."
+_CLOVER = "Only the four spots that are tested first held up, as when the patient tires."
+_TIRED = "The field is low with {:.0%} false negatives, as when the patient tires."
+
+
+def artefact_in(
+    points: Mapping[Place, float],
+    expected: Mapping[Place, float],
+    false_negative_rate: float | None,
+) -> Doubt | None:
+    """Compares a field with what is `expected`: the eye's earlier fields, or else the norms."""
+    if len(places := [place for place in points if place in expected]) < 40:
+        return None
+    before, now = (np.array([each[p] for p in places]).clip(0) for each in (expected, points))
+    (x, y), fall = np.array(places).T, before - now
+    has_fallen = (fall >= _FALLEN_DB) & (before >= _SOUND_DB)
+
+    def is_steady(region: Bools) -> bool:
+        return bool(fall[region].mean() < _STEADY_DB and has_fallen[region].sum() <= 1)
+
+    top, rim = y >= _TOP_DEGREES, np.hypot(x, y) >= _RIM_DEGREES
+    if top.any() and not top.all() and _is_a_lid(fall, y) and is_steady(y < _LID_DEGREES):
+        return Doubt("lid", _LID)
+    lost = has_fallen & rim
+    is_a_ring = lost.sum() >= _RIM_POINTS and (lost & (x > 0)).sum() >= _RIM_TEMPORAL_POINTS
+    if is_a_ring and not rim.all() and is_steady(~rim):
+        return Doubt("lens_rim", _RIM)
+    return _tiring(fall, before, x, y, false_negative_rate or 0)
+
+
+def _is_a_lid(fall: Floats, y: Floats) -> bool:
+    """Whether the whole top row has fallen, and no less than the row beneath it."""
+    top, beneath = fall[y >= _TOP_DEGREES], fall[(y >= _LID_DEGREES) & (y < _TOP_DEGREES)]
+    is_even = np.quantile(top, 0.25) >= _FALLEN_DB / 2 and (y < _LID_DEGREES).any()
+    return bool(is_even and top.mean() >= max(_FALLEN_DB, beneath.sum() / max(len(beneath), 1) - 3))
+
+
+def _tiring(fall: Floats, before: Floats, x: Floats, y: Floats, rate: float) -> Doubt | None:
+    """False negatives also rise with real damage, so alone they explain no severe loss."""
+    first = (np.abs(x) == _FIRST_TESTED[0]) & (np.abs(y) == _FIRST_TESTED[1])
+    if first.sum() == 4 and fall[first].max() <= fall[~first].mean() - _FALLEN_DB / 2:
+        # Real constriction spares the centre more than it does these spots.
+        centre = np.hypot(x, y) < 5
+        stands_out = centre.any() and fall[centre].mean() >= fall[first].mean() + _FALLEN_DB / 2
+        if stands_out or rate >= _SOME_FALSE_NEGATIVES:
+            return Doubt("tiring", _CLOVER)
+    was_sound = before.mean() >= _SOUND_DB
+    if rate >= _MANY_FALSE_NEGATIVES and was_sound and _STEADY_DB <= fall.mean() < _SEVERE_DB:
+        return Doubt("tiring", _TIRED.format(rate))
+    return None

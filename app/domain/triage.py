@@ -1,0 +1,86 @@
+"""What triage says of an eye: its concerns, each with a priority, evidence and a next step."""
+
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from uuid import UUID
+
+from app.domain.exam import Kind
+
+
+class Priority(StrEnum):
+    """Urgent is within days, soon is within weeks, and routine is a decision that is waiting."""
+
+    URGENT = "urgent"
+    SOON = "soon"
+    ROUTINE = "routine"
+
+
+def rank_of(priority: Priority | None) -> int:
+    """From 0 for no priority to 3 for urgent."""
+    return PRIORITIES.index(priority)
+
+
+PRIORITIES = None, Priority.ROUTINE, Priority.SOON, Priority.URGENT
+
+
+class Concern(StrEnum):
+    """What can be found in an eye. Databases hold each one's position, so add only at the end."""
+
+    NOT_ASSESSED = "not_assessed"
+    BORDERLINE = "borderline"
+    UNCONFIRMED_CHANGE = "unconfirmed_change"
+    CHECK_FILING = "check_filing"
+    RETAKE = "retake"
+    POSSIBLE_PROGRESSION = "possible_progression"
+    OUTSIDE_NORMAL_LIMITS = "outside_normal_limits"
+    CLINICIAN_REVIEW = "clinician_review"
+    LIKELY_PROGRESSION = "likely_progression"
+    LARGE_DROP = "large_drop"
+    HIGH_PRESSURE = "high_pressure"
+    VERY_HIGH_PRESSURE = "very_high_pressure"
+    LOW_PRESSURE = "low_pressure"
+    PRESSURE_RISE = "pressure_rise"
+    THICKENING = "thickening"
+    NEUROLOGICAL_PATTERN = "neurological_pattern"
+    OVERDUE = "overdue"
+    LIKELY_ARTEFACT = "likely_artefact"
+    CONVERTING = "converting"
+    ACUITY_LOSS = "acuity_loss"
+
+    @property
+    def bit(self) -> int:
+        return _BITS[self]
+
+
+_BITS = {concern: 1 << position for position, concern in enumerate(Concern)}
+OF_LOSS = Concern.LIKELY_PROGRESSION, Concern.LARGE_DROP, Concern.POSSIBLE_PROGRESSION
+"""The concerns that come from an eye's series, the gravest first."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One rule's answer about one exam. Its first concern is the main one.
+
+    It has no priority if it is known and unchanged, or needs no decision. A hazard keeps its
+    priority once it is `reviewed`.
+    """
+
+    rule: str
+    concerns: tuple[Concern, ...]
+    priority: Priority | None
+    reviewed: bool
+    title: str
+    evidence: str
+    next_step: str
+    exam_id: UUID
+    kind: Kind
+    day: date
+
+    @property
+    def concern(self) -> Concern:
+        return self.concerns[0]
+
+    @property
+    def is_open(self) -> bool:
+        return self.priority is not None and not self.reviewed

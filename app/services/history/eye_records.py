@@ -1,0 +1,171 @@
+"""Reducing an eye's exams and history to the record that triage reads."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from statistics import fmean
+from typing import cast
+from uuid import UUID
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from app.analysis.assessing import Models
+from app.analysis.fields.midline import steps_of
+from app.analysis.measurements.measurement import Measurement
+from app.analysis.progression.readings.measures import FIELD
+from app.analysis.progression.readings.reading import Reading
+from app.domain.exam import Kind, Status
+from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Series
+from app.domain.inputs.measurements import IOP, LOGMAR
+from app.domain.results import Category, Doubt
+from app.domain.visual_field import Place
+from app.storage import exams, patients
+from app.storage.database import Session
+from app.storage.tables import ExamRow, Result
+from app.triage.harm import likely_harm
+from app.triage.record import ExamFacts, EyeRecord, FieldFacts
+
+RECORD = TypeAdapter(EyeRecord)
+_STEPS_IN_A_LARGE_DROP, _LEAST_SHARE = 3, 0.1
+
+
+@dataclass(frozen=True)
+class Readings:
+    """An eye's exams of numbers, by exam, and what casts doubt on the latest of each part."""
+
+    by_exam: dict[UUID, Reading]
+    doubts: dict[UUID, Doubt]
+
+    @classmethod
+    def of(cls, rows: Sequence[ExamRow], models: Models) -> "Readings":
+        found = {row.id: reading for row in rows if (reading := _reading(row))}
+        start = max((row.acquired_on for row in rows if row.baseline and not row.excluded),
+                    default=date.min)  # fmt: skip
+        by_part = defaultdict[tuple[str, frozenset[str]], list[Reading]](list)
+        for row in rows:
+            if (each := found.get(row.id)) and each.is_sound and each.day >= start:
+                by_part[row.kind, exams.parts_seen(row)].append(each)
+        doubts = {
+            exam_id: doubt
+            for own in by_part.values()
+            for exam_id, doubt in _doubts(own, models).items()
+        }
+        for exam_id, doubt in doubts.items():
+            found[exam_id] = replace(found[exam_id], is_doubted=doubt.may_hide_loss)
+        return cls(found, doubts)
+
+
+def record_of(
+    session: Session,
+    rows: Sequence[ExamRow],
+    readings: Readings,
+    flags: Mapping[UUID, NoiseFlags],
+    status: EyeStatus,
+    series: Sequence[Series],
+) -> EyeRecord:
+    used = {exam_id for each in series for exam_id in each.exam_ids}
+    counted = [row for row in rows if Status(row.status).ended and not row.excluded]
+    facts = [_facts(r, readings, flags.get(r.id, NoiseFlags()), r.id in used) for r in counted]
+    sound = [r for e in facts if (r := readings.by_exam.get(e.id)) and r.is_sound and not e.noisy]
+    return EyeRecord(
+        tuple(facts),
+        status.status,
+        status.findings,
+        harm=round(likely_harm(status.findings, sound, _age_at_the_last_exam(counted)), 5),
+        on_record_twice=bool(rows and patients.look_alikes(session, rows[0].eye.patient_id)),
+        unscored_until=max(
+            (row.acquired_on for row in rows if not Status(row.status).ended), default=None
+        ),
+    )
+
+
+def _reading(row: ExamRow) -> Reading | None:
+    inputs = exams.inputs_of(row) if row.result and not row.result.rows else None
+    reading = inputs.reading(row.id, row.acquired_on) if isinstance(inputs, Measurement) else None
+    return reading and replace(reading, excluded=row.excluded, overruled=row.noisy)
+
+
+def _doubts(readings: Sequence[Reading], models: Models) -> dict[UUID, Doubt]:
+    """Doubts of the last visit. An exam is no artefact if a reviewer has vouched for it."""
+    earlier = [cast(Measurement, r.measurement) for r in readings if r.day < readings[-1].day]
+    return {
+        each.exam_id: doubt
+        for each in readings[len(earlier) :]
+        if (doubt := cast(Measurement, each.measurement).doubt(earlier, models))
+        if each.overruled is None or not doubt.is_an_artefact
+    }
+
+
+def _facts(row: ExamRow, readings: Readings, flags: NoiseFlags, in_a_series: bool) -> ExamFacts:
+    quality, reading = exams.quality_of(row), readings.by_exam.get(row.id)
+    is_usable = bool(reading.is_usable if reading else quality and quality.usable)
+    values = row.inputs.get("values", {}) if is_usable and not row.noisy else {}
+    return ExamFacts(
+        row.id,
+        Kind(row.kind),
+        row.acquired_on,
+        row.received_at,
+        row.content_sha256[:8],
+        Category(row.result.category) if row.result else None,
+        tuple(sorted(exams.parts_seen(row))),
+        quality.findings if quality else (),
+        is_usable=is_usable,
+        set_aside=bool(row.noisy),
+        noisy=flags.noisy,
+        unconfirmed=flags.unconfirmed,
+        may_be_anothers=any(exams.filing_doubts(row)),
+        looks_like_another_eye=NoisyReason.ANOTHER_EYE in flags.noisy_reasons,
+        in_a_series=in_a_series,
+        baseline=row.baseline,
+        result=_in_brief(row.result) if row.result else f"{row.failure} Send it again.",
+        iop_mmhg=values.get(IOP),
+        logmar=values.get(LOGMAR),
+        levels=_levels(reading) if reading else {},
+        visual_field=_field(row.result, reading) if row.result and reading else None,
+        doubt=readings.doubts.get(row.id),
+    )
+
+
+def _in_brief(result: Result) -> str:
+    """One sentence on why the exam has its category. A pressure or an acuity needs none."""
+    found, field = result.assessment, result.details.get("visual_field") or {}
+    if field.get("md_db") is not None and result.category != Category.CANNOT_ASSESS:
+        return f"{field['grid']}, MD {field['md_db']:z.1f} dB."
+    if found["probability"] is None:
+        return " ".join(found["reasons"][:1])
+    if found.get("thin_sectors"):
+        return "Part of it is clearly thin for its age."
+    share = 95 if result.category == Category.OUTSIDE_NORMAL_LIMITS else 80
+    return f"It looks more like glaucoma than {share}% of healthy eyes do."
+
+
+def _levels(reading: Reading) -> dict[str, float]:
+    """Each region's mean, in steps. A smaller region is noisier, so its step is larger."""
+    levels = {}
+    for measure, values in reading.values.items():
+        layout, own = values.layout, values.on(values.layout)
+        for region, weights in layout.regions.items():
+            share = max(layout.shares[weights > 0].sum(), _LEAST_SHARE)
+            step = measure.large_drop / _STEPS_IN_A_LARGE_DROP / share**0.5
+            name = " ".join(map(str, (measure.name, *values.test, region)))
+            levels[name] = round(float(measure.sign * weights @ own / step), 2)
+    return levels
+
+
+def _field(result: Result, reading: Reading) -> FieldFacts | None:
+    if FIELD not in reading.values or reading.fault is NoisyReason.UNUSABLE:
+        return None
+    found = result.details["visual_field"]
+    points = cast(Mapping[Place, float], reading.values[FIELD].by_column)
+    db = np.sort([*points.values()]).clip(0)
+    mean_db, height_db = round(fmean(db), 2), float(db[round(0.85 * (len(db) - 1))])
+    return FieldFacts(
+        found["grid"], mean_db, height_db, steps_of(points), found.get("md_db"), found.get("stage")
+    )
+
+
+def _age_at_the_last_exam(rows: Sequence[ExamRow]) -> float | None:
+    ages = ((exams.age_of(row), rows[-1].acquired_on - row.acquired_on) for row in reversed(rows))
+    return next((age + since.days / 365.25 for age, since in ages if age is not None), None)

@@ -1,0 +1,90 @@
+"""The few figures that the worklist shows of an eye, and that the service's page counts."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from app.analysis.fields.norms import FieldNorms
+from app.analysis.progression.readings.measures import FIELD, RNFL
+from app.domain.exam import Kind
+from app.domain.history import Series
+from app.domain.inputs.measurements import MD
+from app.domain.results import Category
+from app.storage import exams
+from app.storage.tables import ExamRow, WorklistEntry
+from app.triage import pressure
+from app.triage.case import SEVERE_MD_DB, WIDE_FIELD, fields_of
+from app.triage.record import ExamFacts, EyeRecord, FieldFacts
+
+_SAME_ROUND = timedelta(183)
+_EARLY_MD_DB = -6
+_Fields = Sequence[tuple[ExamFacts, FieldFacts]]
+
+
+def set_figures(
+    entry: WorklistEntry,
+    rows: Sequence[ExamRow],
+    record: EyeRecord,
+    series: Sequence[Series],
+    norms: FieldNorms,
+) -> None:
+    sound = [(e, found) for e, found in fields_of(record.exams) if e.is_usable and not e.noisy]
+    # Of one day's fields, the worst speaks.
+    sound.sort(key=lambda each: (each[0].day, -each[1].mean_db))
+    followed = _field_series(series)
+    parts = {exam.parts for exam, _ in sound if followed and exam.id in followed.exam_ids}
+    latest = _current([each for each in sound if each[0].parts in parts] or sound, rows)
+    staged = _current([each for each in sound if each[1].stage], rows)
+    entry.stage, entry.first_stage = staged.stage if staged else None, _first_stage(sound)
+    entry.md_db, entry.grid = (latest.md_db, latest.grid) if latest else (None, None)
+    entry.md_db_per_year = rate = _rate(followed, rows)
+    if followed and rate is not None:
+        entry.grid = entry.grid or sound[-1][1].grid
+        if followed.followed != MD:
+            entry.md_db_per_year = round(rate - float(norms.db_per_year.mean()), 2)
+    layer = [each for each in series if each.followed == RNFL.followed and each.exam_ids]
+    entry.rnfl_um_per_year = _rate(layer[-1] if layer else None, rows)
+    entry.iop_mmhg = highest.iop_mmhg if (highest := pressure.latest(record)) else None
+
+
+def is_overtaken(exam_id: UUID, rows: Sequence[ExamRow], after_days: int = 365) -> bool:
+    """Whether the same part was tested again this much later, however that test turned out."""
+    exam = next(row for row in rows if row.id == exam_id)
+    later = (row for row in rows if (row.acquired_on - exam.acquired_on).days > after_days)
+    alike = (row for row in later if row.kind == exam.kind and not (row.excluded or row.noisy))
+    return any(exams.parts_seen(row) & exams.parts_seen(exam) for row in alike)
+
+
+def _field_series(series: Sequence[Series]) -> Series | None:
+    """The latest series of fields. Of grids that take turns, one that shows a loss comes first."""
+    own = [each for each in series if each.kind is Kind.VISUAL_FIELD and each.exam_ids]
+    recent = (each for each in own[::-1] if own[-1].last_visit - each.last_visit <= _SAME_ROUND)
+    return max(
+        recent,
+        key=lambda s: (s.status.shows_loss, s.last_visit, s.followed != FIELD.followed, s.visits),
+        default=None,
+    )
+
+
+def _current(fields: _Fields, rows: Sequence[ExamRow]) -> FieldFacts | None:
+    return next((found for exam, found in fields[-1:] if not is_overtaken(exam.id, rows)), None)
+
+
+def _rate(series: Series | None, rows: Sequence[ExamRow]) -> float | None:
+    if not series or not (rate := series.rates.get(series.followed or "")):
+        return None
+    stands = series.status.shows_loss or not is_overtaken(series.exam_ids[-1], rows)
+    return rate.per_year if stands and series.has_telling_rates else None
+
+
+def _first_stage(fields: _Fields) -> str | None:
+    """Hodapp's stage of the first field. On a grid that has none, his limits for MD give it."""
+    judged = [(exam, found, found.md_db) for exam, found in fields if found.md_db is not None]
+    if not judged:
+        return None
+    exam, found, md_db = min(judged, key=lambda e: (e[0].day, WIDE_FIELD not in e[0].parts))
+    if found.stage:
+        return found.stage
+    if md_db > _EARLY_MD_DB:
+        return "early" if exam.category is Category.OUTSIDE_NORMAL_LIMITS else "none"
+    return "severe" if md_db < SEVERE_MD_DB else "moderate"

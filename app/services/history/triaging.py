@@ -1,0 +1,154 @@
+"""Keeping a patient's worklist entries in step with their exams, their care and the date."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from pydantic import TypeAdapter
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import undefer
+
+from app.domain.access import today_in
+from app.domain.events import EventType
+from app.domain.eye import Eye
+from app.domain.job import Queue
+from app.domain.triage import Priority, Reason
+from app.services.history.eye_records import RECORD
+from app.services.notify import events
+from app.services.runtime.context import Context
+from app.storage import care, exams, jobs, patients
+from app.storage.base import now
+from app.storage.database import EVERY_CLINIC, Session
+from app.storage.tables import Clinic, PatientEye, TreatmentRow, WorklistEntry
+from app.triage.case import Care, Case
+from app.triage.record import EyeRecord
+from app.triage.verdict import Triaged, triage
+
+REASONS = TypeAdapter(list[Reason])
+_ENTRIES = (
+    select(WorklistEntry)
+    .where(WorklistEntry.eye_id.in_(bindparam("eyes")))
+    .options(undefer(WorklistEntry.record))
+)
+_OPERATIONS = select(TreatmentRow.eye_id, TreatmentRow.started_on).where(
+    TreatmentRow.eye_id.in_(bindparam("eyes")), TreatmentRow.kind == "surgery"
+)
+_SWEPT_AT_ONCE = 5000
+
+
+class PatientTriage:
+    """A patient's eyes, entries and records, read once. `fresh` records replace stored ones."""
+
+    def __init__(
+        self, session: Session, patient_id: UUID, fresh: Mapping[UUID, EyeRecord] | None = None
+    ) -> None:
+        self._session, self._eyes = session, patients.eyes(session, patient_id)
+        wanted = {"eyes": [eye.id for eye in self._eyes]}
+        self._entries = {entry.eye_id: entry for entry in session.scalars(_ENTRIES, wanted)}
+        self._operations = session.execute(_OPERATIONS, wanted).all()
+        self._records = {
+            eye_id: RECORD.validate_python(entry.record)
+            for eye_id, entry in self._entries.items()
+            if entry.record is not None and eye_id not in (fresh or ())
+        } | dict(fresh or {})
+
+    def of(self, eye: PatientEye, today: date) -> Triaged:
+        entry = self._entries.get(eye.id)
+        fellow = next((r for i, r in self._records.items() if i != eye.id), EyeRecord())
+        stated = Care(
+            care.facts_of(eye),
+            [
+                (each.other_disease, each.other_disease_at)
+                for each in self._eyes
+                if each.other_disease and each.other_disease_at
+            ],
+            [day for eye_id, day in self._operations if eye_id == eye.id],
+            eye.target_iop_mmhg,
+            eye.next_due,
+            eye.due_set_at,
+            frozenset(entry.settled if entry else ()),
+            entry.reviewed_at if entry else None,
+            eye.patient.discharged_at,
+        )
+        return triage(Case(Eye(eye.side), self._records[eye.id], fellow, stated, today))
+
+    def store(self) -> None:
+        """Rewrites the entries of a locked patient. One from before an upgrade awaits its job."""
+        session = self._session
+        timezone = session.get_one(Clinic, session.clinic_id).timezone
+        for eye in (each for each in self._eyes if each.id in self._records):
+            if self._was_seen_since(eye.patient.discharged_at, timezone):
+                eye.patient.discharged_at = None
+            found = self.of(eye, today_in(timezone))
+            _write(self._entries[eye.id], found)
+            _tell_if_urgent(session, self._entries[eye.id], self._records[eye.id], found.reasons)
+
+    def _was_seen_since(self, moment: datetime | None, timezone: str) -> bool:
+        every = (exam for record in self._records.values() for exam in record.exams)
+        last_day = moment.astimezone(ZoneInfo(timezone)).date() if moment else date.max
+        return any(exam.day > last_day and not exam.may_be_anothers for exam in every)
+
+
+def update(session: Session, patient_id: UUID) -> None:
+    """Triages a locked patient again, after a change that leaves their exams as they are."""
+    PatientTriage(session, patient_id).store()
+
+
+def catch_up(context: Context, clinic_id: UUID, today: date, most: int) -> None:
+    """Triages up to `most` eyes whose day has come. The sweep sees to any others."""
+    with context.db.read(clinic_id) as session:
+        due = select(PatientEye.patient_id).where(PatientEye.id.in_(_due(session, today, most)))
+        patient_ids = set(session.scalars(due))
+    for patient_id in patient_ids:
+        with context.write(clinic_id) as session:
+            patients.lock(session, patient_id)
+            update(session, patient_id)
+
+
+def sweep(context: Context) -> None:
+    """Queues the eyes of every clinic whose answer has changed with the date."""
+    with context.db.read(EVERY_CLINIC) as session:
+        clinics = session.execute(select(Clinic.id, Clinic.timezone)).all()
+    for clinic_id, timezone in clinics:
+        with context.db.read(clinic_id) as session:
+            is_due = _due(session, today_in(timezone), 1)
+        if is_due:
+            with context.write(clinic_id, alone=True) as session:
+                eye_ids = _due(session, today_in(timezone), _SWEPT_AT_ONCE)
+                jobs.refresh_histories(session, eye_ids, Queue.BACKFILL)
+
+
+def _due(session: Session, today: date, most: int) -> Sequence[UUID]:
+    due = select(WorklistEntry.eye_id).where(WorklistEntry.changes_on <= today)
+    return session.scalars(due.limit(most)).all()
+
+
+def _write(entry: WorklistEntry, found: Triaged) -> None:
+    if (reasons := REASONS.dump_python(found.reasons, mode="json")) != entry.reasons:
+        entry.reasons, entry.eye.published = reasons, None
+    entry.is_open = any(reason.is_open for reason in found.reasons)
+    entry.opened_at = (entry.opened_at or now()) if entry.is_open else None
+    entry.concerns = sum({each.bit for reason in found.reasons for each in reason.concerns})
+    entry.urgency, entry.evidence = found.urgency, sorted(found.keys)
+    entry.due_on = found.recall.due if found.recall else None
+    entry.due_is_suggested = bool(found.recall and found.recall.is_suggested)
+    entry.changes_on, entry.is_only_eye = found.changes_on, bool(found.why_only_eye)
+
+
+def _tell_if_urgent(
+    session: Session, entry: WorklistEntry, record: EyeRecord, reasons: Sequence[Reason]
+) -> None:
+    """Announces each urgent concern once while it is open, unless a later exam may yet end it."""
+    urgent = [each for each in reasons if each.is_open and each.priority is Priority.URGENT]
+    told = {each.concern for each in urgent if each.concern in entry.told_urgent}
+    new = (
+        (reason, exams.get(session, reason.exam_id))
+        for reason in urgent
+        if reason.concern not in told and (record.unscored_until or date.min) <= reason.day
+    )
+    if news := [(reason.concern, exam) for reason, exam in new if exam and not exam.backfill]:
+        concerns = list(dict.fromkeys(concern for concern, _ in news))
+        events.about_exam(session, EventType.URGENT, news[0][1], concerns)
+        told |= set(concerns)
+    entry.told_urgent = sorted(told)

@@ -1,0 +1,100 @@
+"""The rules on single tests: abnormal results, swelling, artefacts and faults."""
+
+from collections.abc import Iterator, Sequence
+
+from app.domain.results import SWOLLEN, Action, Category, Verdict
+from app.domain.triage import OF_LOSS, Concern
+from app.reports.input_names import reworded
+from app.reports.wording import KINDS, SIGNS_OF_SWELLING, day
+from app.triage.case import Case, has_worsened, is_severe, since
+from app.triage.record import ExamFacts
+from app.triage.rules import Rule, Sign
+
+_MUCH_WORSE_STEPS, _THICKER_STEPS = 3, 2
+_ANOTHER_EYE = "It is unlike this eye's other tests, and may be another eye's or patient's."
+_TWICE = "This patient seems to be on record twice."
+
+
+def signs(case: Case) -> Iterator[Sign]:
+    for exam in case.latest_results:
+        if exam.category is Category.OUTSIDE_NORMAL_LIMITS:
+            yield _abnormal(case, exam)
+        elif exam.category is Category.BORDERLINE:
+            yield Rule.BORDERLINE.on(exam, about(exam, exam.result))
+    for exam in case.exams:
+        yield from _doubts(case, exam)
+        if exam.may_be_anothers or exam.looks_like_another_eye:
+            faults = [each.detail for each in exam.asking_for(Action.FIX_METADATA)]
+            yield Rule.CHECK_FILING.on(exam, about(exam, [*faults, _ANOTHER_EYE][0]))
+    if case.record.on_record_twice and case.exams:
+        yield Rule.CHECK_FILING.on(case.exams[0], _TWICE)
+    for kind in dict.fromkeys(exam.kind for exam in case.exams):
+        own = [exam for exam in case.exams if exam.kind is kind]
+        yield from _other_disease(own)
+        yield from _faults([exam for exam in own if exam.day == own[-1].day])
+
+
+def about(exam: ExamFacts, detail: str) -> str:
+    return f"{KINDS[exam.kind]}, {day(exam.day)}: {reworded(detail)}"
+
+
+def _abnormal(case: Case, exam: ExamFacts) -> Sign:
+    """Known damage was reviewed, or came in an archive. Ocular hypertension has none by right."""
+    concern, evidence = Concern.OUTSIDE_NORMAL_LIMITS, about(exam, exam.result)
+    alike = [each for each in case.like(exam) if each.is_assessed]
+    known = [each for each in alike if case.is_reviewed(concern, each)]
+    if case.care.facts.diagnosis == "ocular_hypertension":
+        evidence += " With ocular hypertension, this means that the eye may be converting."
+    elif not known:
+        known = [each for each in alike if case.is_from_an_archive(each)]
+        known *= any(each.category is Category.OUTSIDE_NORMAL_LIMITS for each in known)
+    if known and not has_worsened(since(known[-1], alike, exam), _MUCH_WORSE_STEPS):
+        return Rule.KNOWN_DAMAGE.on(exam, evidence)
+    if exam.is_a_likely_artefact:
+        return Rule.ARTEFACT.on(exam, "", concern)
+    if known:
+        evidence += f" It is much worse than on {day(known[-1].day)}, or cannot be compared."
+    return (Rule.SEVERE_AT_FIRST if is_severe(exam) else Rule.FIRST_ABNORMAL).on(exam, evidence)
+
+
+def _doubts(case: Case, exam: ExamFacts) -> Iterator[Sign]:
+    if not (exam.doubt and exam.doubt.may_hide_loss):
+        return
+    evidence = about(exam, exam.doubt.detail)
+    if exam.doubt.is_an_artefact:
+        is_seen = any(case.is_reviewed(c, exam) for c in (Concern.OUTSIDE_NORMAL_LIMITS, *OF_LOSS))
+        for concern in (Concern.LIKELY_ARTEFACT, Concern.RETAKE):
+            yield Rule.ARTEFACT.on(exam, evidence, concern, reviewed=is_seen)
+        return
+    seen = [each for each in case.like(exam) if case.is_reviewed(Concern.THICKENING, each)]
+    between = [each for each in case.like(exam) if seen and each.day >= seen[-1].day]
+    # With the exams in reverse, a worsening is a gain in thickness since then.
+    is_known = bool(seen) and not any(has_worsened([exam, e], _THICKER_STEPS) for e in between)
+    rule = Rule.SWELLING if exam.doubt.code == SWOLLEN else Rule.THICKENING
+    yield rule.on(exam, evidence, reviewed=is_known)
+
+
+def _other_disease(exams: Sequence[ExamFacts]) -> Iterator[Sign]:
+    """Signs of other disease at the last visit that could show them. A bad scan hides none."""
+    telling = [e for e in exams if e.is_usable or e.asking_for(Action.CLINICIAN_REVIEW)]
+    for exam in (each for each in telling if each.day == telling[-1].day):
+        for finding in exam.asking_for(Action.CLINICIAN_REVIEW)[:1]:
+            evidence = about(exam, finding.detail)
+            if finding.code in SIGNS_OF_SWELLING and finding.severity is Verdict.UNUSABLE:
+                yield Rule.SWELLING.on(exam, evidence)
+            yield Rule.ODD_DISC.on(exam, evidence)
+
+
+def _faults(visit: Sequence[ExamFacts]) -> Iterator[Sign]:
+    """A visit's faults. A retake is asked for only if all of its exams need one."""
+    for exam in visit:
+        for finding in exam.asking_for(Action.FIX_METADATA)[:1]:
+            yield Rule.CHECK_FILING.on(exam, about(exam, finding.detail))
+        if exam.unconfirmed:
+            yield Rule.UNCONFIRMED_CHANGE.on(exam, about(exam, "It is unlike the tests before it."))
+    last = visit[-1]
+    if all(exam.asking_for(Action.RETAKE) or not exam.category for exam in visit):
+        faults = [each.detail for each in last.asking_for(Action.RETAKE)]
+        yield Rule.RETAKE.on(last, about(last, [*faults, last.result][0]))
+    elif not any(exam.is_assessed or not exam.parts for exam in visit):
+        yield Rule.NOT_ASSESSED.on(last, about(last, last.result))

@@ -1,0 +1,167 @@
+"""Running every rule on an eye, and putting the answers in order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from uuid import UUID
+
+from app.domain.results import Action, Category
+from app.domain.triage import OF_LOSS, PRIORITIES, Concern, Priority, Reason, rank_of
+from app.reports.wording import CONCERNS, day
+from app.triage import neurological, pressure, recall, results, worsening
+from app.triage.case import Case
+from app.triage.rules import Rule, Sign
+
+PRIORITY_STEP = 10_000_000
+"""An urgency is the priority's rank times this, plus the rule's rank and the likely harm."""
+
+_RULE_STEP = 100_000
+_RANKS = {rule: len(Rule) - place for place, rule in enumerate(Rule)}
+_RANKS[Rule.LARGE_DROP] = _RANKS[Rule.LIKELY_PROGRESSION]
+_ABOUT_THE_TEST = Rule.RETAKE, Rule.CHECK_FILING
+_NOT_RAISED = *_ABOUT_THE_TEST, Rule.HELD_LOSS, Rule.OVERDUE_AT_RISK
+_ONLY_IF_RECENT = Rule.RETAKE, Rule.ARTEFACT
+_NEW_DAMAGE = (
+    Rule.LIKELY_PROGRESSION, Rule.LARGE_DROP, Rule.POSSIBLE_PROGRESSION, Rule.SEVERE_AT_FIRST,
+    Rule.FIRST_ABNORMAL,
+)  # fmt: skip
+_WITHOUT_GLAUCOMA = {
+    "ocular_hypertension": "ocular hypertension", "suspect": "glaucoma suspect",
+    "none": "no glaucoma",
+}  # fmt: skip
+_QUALITY_CONCERNS = {
+    Action.CLINICIAN_REVIEW: Concern.CLINICIAN_REVIEW,
+    Action.FIX_METADATA: Concern.CHECK_FILING,
+    Action.RETAKE: Concern.RETAKE,
+}
+
+
+@dataclass(frozen=True)
+class Triaged:
+    """An eye's reasons, the most urgent first. `keys` are what a review would now cover.
+
+    A higher `urgency` comes first on the worklist. On `changes_on`, time alone changes the answer.
+    """
+
+    reasons: list[Reason]
+    keys: set[str]
+    urgency: int
+    recall: recall.Recall | None
+    changes_on: date | None
+    why_only_eye: str | None
+
+
+def triage(case: Case) -> Triaged:
+    signs = [s for room in (pressure, neurological, worsening, results) for s in room.signs(case)]
+    signs = list(_read_together(case, signs))
+    current = {sign.concern for sign in signs if sign.rule is not Rule.HELD_LOSS}
+    keys = _covered_by_a_review(case, signs)
+    if visit := recall.next_visit(case, current):
+        signs += recall.signs(case, visit, current)
+    reasons = _merged([_reason(case, sign) for sign in signs])
+    changes_on = recall.next_change(case, visit) if visit else None
+    return Triaged(reasons, keys, _urgency(case, reasons), visit, changes_on, case.why_only_eye)
+
+
+def _read_together(case: Case, signs: Sequence[Sign]) -> Iterator[Sign]:
+    """Lets each sign take account of the others, and of the diagnosis."""
+    artefacts = {s.exam.id: s.evidence for s in signs if s.concern is Concern.LIKELY_ARTEFACT}
+    midline = {s.exam.parts for s in signs if s.concern is Concern.NEUROLOGICAL_PATTERN}
+    lost = {s.exam.id for s in signs if s.concern in OF_LOSS}
+    damage = []
+    for sign in signs:
+        is_at_the_midline = bool(sign.exam.visual_field) and sign.exam.parts in midline
+        if sign.rule is Rule.ARTEFACT:
+            yield replace(sign, evidence=artefacts[sign.exam.id])
+        elif is_at_the_midline and sign.concern in OF_LOSS:
+            note = "The field also has a neurological pattern, so this may not be glaucoma."
+            yield replace(sign, evidence=f"{sign.evidence} {note}")
+        elif is_at_the_midline and sign.rule is Rule.SEVERE_AT_FIRST:
+            yield replace(sign, rule=Rule.FIRST_ABNORMAL)
+        elif sign.rule is not Rule.UNCONFIRMED_CHANGE or sign.exam.id not in lost:
+            yield sign
+            damage += [sign] * (sign.rule in _NEW_DAMAGE and not is_at_the_midline)
+    if damage and (diagnosis := _WITHOUT_GLAUCOMA.get(case.care.facts.diagnosis or "")):
+        first = min(damage, key=lambda sign: -_RANKS[sign.rule])
+        what = f"{CONCERNS[first.concern].lower()} on {day(first.exam.day)}"
+        yield Rule.CONVERTING.on(
+            first.exam, f"The diagnosis is {diagnosis}, and Papilla finds: {what}."
+        )
+
+
+def _reason(case: Case, sign: Sign) -> Reason:
+    rule, exam, evidence, priority = sign.rule, sign.exam, sign.evidence, sign.rule.priority
+    title = rule.title.format(CONCERNS[sign.concern])
+    if exam.may_be_anothers and rule not in _ABOUT_THE_TEST and sign.concern is not Concern.OVERDUE:
+        evidence += " This exam may be another patient's, so check whose it is."
+    if priority and case.why_only_eye and rule not in _ABOUT_THE_TEST:
+        title = f"Only eye: {title[0].lower()}{title[1:]}"
+        if rule not in _NOT_RAISED:
+            priority = PRIORITIES[min(rank_of(priority) + 1, rank_of(Priority.URGENT))]
+    if (rule in _ONLY_IF_RECENT and exam.arrived_late) or _is_discharged_with(case, sign):
+        priority = None
+    reviewed = sign.reviewed or case.is_reviewed(sign.concern, exam)
+    step = rule.next_step
+    if priority is Priority.URGENT and rule.priority is not Priority.URGENT:
+        step = step.replace("within weeks", "within days")
+    return Reason(
+        rule.code, (sign.concern,), priority, reviewed, title, evidence, step,
+        exam.id, exam.kind, exam.day,
+    )  # fmt: skip
+
+
+def _is_discharged_with(case: Case, sign: Sign) -> bool:
+    """A discharge closes what was on record by then and any archive, but no recent emergency."""
+    if (discharged_at := case.care.discharged_at) is None:
+        return False
+    is_old = (case.today - sign.exam.day).days > 365
+    is_urgent = sign.rule.priority is Priority.URGENT
+    return is_old or (sign.exam.received_at < discharged_at and not is_urgent)
+
+
+def _merged(reasons: Sequence[Reason]) -> list[Reason]:
+    """The reasons in order. Those with the same evidence are told once, under the gravest."""
+    ordered = sorted(reasons, key=_order, reverse=True)
+    merged: dict[tuple[UUID, str], Reason] = {}
+    for each in ordered:
+        first = merged.setdefault(key := (each.exam_id, each.evidence), each)
+        concerns = tuple(dict.fromkeys([*first.concerns, *each.concerns]))
+        # What is still open must not hide behind something that was reviewed.
+        leading = each if each.is_open and not first.is_open else first
+        merged[key] = replace(leading, concerns=(*dict.fromkeys([leading.concern, *concerns]),))
+    return sorted(merged.values(), key=_order, reverse=True)
+
+
+def _order(reason: Reason) -> tuple[int, bool, int, bool, date]:
+    rule = Rule[reason.rule.upper()]
+    is_main = reason.concern is (rule.concern or OF_LOSS[0])
+    return rank_of(reason.priority), reason.is_open, _RANKS[rule], is_main, reason.day
+
+
+def _urgency(case: Case, reasons: Sequence[Reason]) -> int:
+    """Within a rule, eyes are ordered by likely harm and pressure; an emergency by pressure."""
+    if (first := next((r for r in reasons if r.is_open), next(iter(reasons), None))) is None:
+        return 0
+    highest = pressure.latest(case.record)
+    weight = ((highest and highest.iop_mmhg) or 15) / 100
+    if first.concern is not Concern.VERY_HIGH_PRESSURE:
+        weight = (case.record.harm + 2 * weight) / 3
+    rank = _RANKS[Rule[first.rule.upper()]]
+    return rank_of(first.priority) * PRIORITY_STEP + int((rank + weight) * _RULE_STEP)
+
+
+def _covered_by_a_review(case: Case, signs: Sequence[Sign]) -> set[str]:
+    """The keys of what shows now, and of what could show if an exam were excluded."""
+    keys = {sign.exam.key(sign.concern) for sign in signs}
+    for exam in case.exams:
+        own = [_QUALITY_CONCERNS[finding.action] for finding in exam.findings]
+        own += [Concern.OUTSIDE_NORMAL_LIMITS] * (exam.category is Category.OUTSIDE_NORMAL_LIMITS)
+        # So that a lower target, set at this review, does not open the eye again.
+        own += [Concern.HIGH_PRESSURE] * bool(exam.iop_mmhg)
+        keys |= set(map(exam.key, own))
+    for sign in (s for s in signs if s.concern in OF_LOSS and s.rule is not Rule.HELD_LOSS):
+        for exam in (each for each in case.exams if each.kind is sign.exam.kind):
+            keys.add(exam.key(Concern.POSSIBLE_PROGRESSION))
+            if sign.concern is Concern.LIKELY_PROGRESSION or exam.day >= sign.exam.day:
+                keys.add(exam.key(sign.concern))
+    return keys

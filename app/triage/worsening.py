@@ -1,0 +1,171 @@
+"""The rules on an eye that is getting worse: what its series show, and its acuity."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from statistics import median
+
+from app.domain.acuity import in_words
+from app.domain.history import Course, LossFinding, Progression
+from app.domain.results import FADED
+from app.domain.triage import OF_LOSS, Concern
+from app.reports import losses
+from app.reports.wording import KINDS, day
+from app.triage.case import Case, fields_of, has_worsened, since, standing
+from app.triage.record import ExamFacts, EyeRecord
+from app.triage.rules import Rule, Sign
+
+_CONCERNS = {
+    Progression.LIKELY: Concern.LIKELY_PROGRESSION,
+    Progression.POSSIBLE: Concern.POSSIBLE_PROGRESSION,
+}
+_FALLEN_DB = 4.5
+_EVEN_SHARE, _LEAST_EVEN_DB, _MOST_BY_CATARACT_DB = 0.7, 1, 6
+_ACUITY_LOSS, _MOST_BY_CATARACT = 0.3, 0.6
+_EVEN_FALL = {
+    None: "The whole field fell evenly, so look at the lens.",
+    "cataract": "The whole field fell evenly, as it does with a cataract.",
+    "clear": "The whole field fell evenly, but the lens was clear, so it may be glaucoma.",
+    "implant": "The whole field fell evenly. The lens is an implant, so look at its capsule.",
+}
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A kind's loss, at the last exam that shows it; a large drop, at the first."""
+
+    concern: Concern
+    exam: ExamFacts
+    findings: Sequence[LossFinding] = ()
+
+
+def losses_of(record: EyeRecord) -> Iterator[Loss]:
+    used = [exam for exam in record.exams if exam.in_a_series]
+    for kind in dict.fromkeys(each.kind for each in record.findings):
+        own = [exam for exam in used if exam.kind is kind]
+        findings, told_until = [each for each in record.findings if each.kind is kind], date.min
+        for status, concern in _CONCERNS.items():
+            alike = [each for each in findings if each.status is status]
+            if (until := max((each.until for each in alike), default=date.min)) > told_until:
+                yield from [Loss(concern, exam, alike) for exam in own if exam.day <= until][-1:]
+                told_until = until
+        for first in sorted({each.since for each in findings if each.large_drop}):
+            drops = [each for each in findings if each.large_drop and each.since == first]
+            yield from [Loss(Concern.LARGE_DROP, e, drops) for e in own if e.day == first][:1]
+    if record.status.shows_loss and not record.findings and used:
+        # A history that still waits to be computed again after an upgrade has only its status.
+        yield Loss(_CONCERNS[record.status], used[-1])
+
+
+def signs(case: Case) -> Iterator[Sign]:
+    found = list(losses_of(case.record))
+    yield from (_sign(case, loss) for loss in found)
+    if not any(loss.exam.visual_field for loss in found):
+        yield from _fallen_fields(case)
+    by_id = {exam.id: exam for exam in case.exams}
+    for concern, exam_id in case.record.held:
+        if (exam := by_id.get(exam_id)) and not case.is_reviewed(concern, exam):
+            flagged = f"{KINDS[exam.kind]}, {day(exam.day)}: a loss was flagged."
+            yield Rule.HELD_LOSS.on(exam, f"{flagged} It does not show now.", concern)
+    yield from _acuity(case)
+
+
+def _sign(case: Case, loss: Loss) -> Sign:
+    exam, concern = loss.exam, loss.concern
+    alike = [e for e in case.exams if e.kind is exam.kind and set(e.parts) & set(exam.parts)]
+    last = next(each for each in reversed(alike) if each.in_a_series)
+    fall_db = _even_fall_db(alike)
+    notes = [
+        *map(losses.in_brief, loss.findings[:1]),
+        *([last.doubt.detail] if last.doubt and last.doubt.code == FADED else []),
+        *([_EVEN_FALL[case.care.facts.lens]] if fall_db else []),
+    ]
+    evidence = " ".join(notes) or f"{KINDS[exam.kind]}, {day(exam.day)}."
+    if _is_known(case, loss, alike, last):
+        return Rule.KNOWN_LOSS.on(exam, evidence, concern)
+    # A loss that showed before the doubtful test does not rest on it.
+    showed_before = concern is Concern.LIKELY_PROGRESSION or any(
+        each.course is Course.STEP and each.since < exam.day for each in loss.findings
+    )
+    if exam.is_a_likely_artefact and not showed_before:
+        return Rule.ARTEFACT.on(exam, "", concern)
+    if _is_in_the_past(loss, alike, last):
+        return Rule.EARLIER_DROP.on(exam, evidence, concern)
+    if case.care.facts.lens == "cataract" and 0 < fall_db < _MOST_BY_CATARACT_DB:
+        return Rule.LOSS_WITH_CATARACT.on(exam, evidence, concern)
+    return Rule[concern.name].on(exam, evidence)
+
+
+def _is_known(case: Case, loss: Loss, alike: Sequence[ExamFacts], last: ExamFacts) -> bool:
+    """Whether a reviewer has seen this loss, and the eye is no worse than it was then."""
+    if case.is_reviewed(loss.concern, loss.exam):
+        return True
+    as_sure = Concern.POSSIBLE_PROGRESSION if loss.concern in OF_LOSS[1:] else loss.concern
+    seen = [each for each in alike if case.is_reviewed(as_sure, each) and not each.noisy]
+    if not (seen and last.levels) or any(each.since > seen[-1].day for each in loss.findings):
+        return False
+    return not has_worsened(since(seen[-1], alike, last), steps=1)
+
+
+def _is_in_the_past(loss: Loss, alike: Sequence[ExamFacts], last: ExamFacts) -> bool:
+    """Whether it is a sudden loss from an archive, which later tests show not to have grown."""
+    if not loss.findings or any(each.course is Course.TREND for each in loss.findings):
+        return False
+    began = max(each.since for each in loss.findings)
+    first = next((each for each in alike if each.day == began), last)
+    is_old = first.arrived_late and first.day < last.day and bool(last.levels)
+    return is_old and not has_worsened(since(first, alike, last), steps=1)
+
+
+def _even_fall_db(exams: Sequence[ExamFacts]) -> float:
+    """How far a field has fallen, if its best parts fell about as far as the whole; else 0."""
+    fields = [found for exam, found in fields_of(exams) if exam.in_a_series]
+    if not (fields := [each for each in fields if each.grid == fields[-1].grid]):
+        return 0
+    first = max(fields[:2], key=lambda each: each.mean_db)
+    fall_db, height_db = first.mean_db - fields[-1].mean_db, first.height_db - fields[-1].height_db
+    return fall_db if fall_db >= _LEAST_EVEN_DB and height_db >= _EVEN_SHARE * fall_db else 0
+
+
+def _fallen_fields(case: Case) -> Iterator[Sign]:
+    """A field far under its first, whatever the test for progression made of the noise between."""
+    start = max((exam.day for exam in case.exams if exam.baseline), default=date.min)
+    fields = [(e, f) for e, f in fields_of(case.exams) if e.is_usable and e.day >= start]
+    for grid in dict.fromkeys(found.grid for _, found in fields):
+        own = [(exam, found) for exam, found in fields if found.grid == grid]
+        last, now = own[-1]
+        first, then = next(pair for pair in own if pair[0].levels.keys() == last.levels.keys())
+        if (fall_db := then.mean_db - now.mean_db) < _FALLEN_DB:
+            continue
+        evidence = (
+            f"The field of {day(last.day)} is {fall_db:.1f} dB under that of {day(first.day)}, "
+            "though the tests vary too much to be sure."
+        )
+        loss = Loss(Concern.POSSIBLE_PROGRESSION, last)
+        if _is_known(case, loss, [exam for exam, _ in own], last):
+            yield Rule.KNOWN_LOSS.on(last, evidence, loss.concern)
+        elif last.is_a_likely_artefact:
+            yield Rule.ARTEFACT.on(last, "", loss.concern)
+        else:
+            yield Rule.POSSIBLE_PROGRESSION.on(last, evidence)
+
+
+def _acuity(case: Case) -> Iterator[Sign]:
+    """The usual acuity is the best median of three in a row, since the last that was reviewed."""
+    if not (tests := [each for each in case.exams if each.logmar is not None]):
+        return
+    last = max(standing(tests), key=lambda each: each.logmar or 0)
+    earlier = [each for each in tests if each.day < last.day and not each.may_be_anothers]
+    known = (
+        i
+        for i, each in enumerate(earlier)
+        if case.is_reviewed(Concern.ACUITY_LOSS, each) or each.arrived_late
+    )
+    if not (values := [each.logmar or 0 for each in earlier[max(known, default=0) :]]):
+        return
+    usual = min(median(values[i : i + 3]) for i in range(max(len(values) - 2, 1)))
+    if (loss := round((last.logmar or 0) - usual, 2)) >= _ACUITY_LOSS:
+        is_the_lens = case.care.facts.lens == "cataract" and loss < _MOST_BY_CATARACT
+        rule = Rule.ACUITY_LOSS_WITH_CATARACT if is_the_lens else Rule.ACUITY_LOSS
+        now = in_words(last.logmar or 0)
+        yield rule.on(last, f"Acuity is {now} on {day(last.day)}, from {in_words(usual)}.")
