@@ -1,7 +1,7 @@
 """A clinic that calls the API in this process. Jobs run only when a test says so."""
 
 import re
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from itertools import count
 from urllib.parse import quote
 from uuid import uuid4
@@ -26,6 +26,8 @@ def fake_resolver(host):
 
 
 class Clinic:
+    clock = None
+
     def __init__(self, client, context, name=None, scopes=(Scope.ADMIN,)):
         self.client, self.context, self.name = client, context, name or str(uuid4())
         self.key = keys.create(context.db, self.name, scopes)
@@ -41,10 +43,16 @@ class Clinic:
         headers = {"Authorization": f"Bearer {self.key}", **dict(headers)}
         return self.client.request(method, path, headers=headers, **options)
 
+    def wait_until(self, day):
+        """Moves the `live` fixture's clock on to noon of that day."""
+        if self.clock and (noon := datetime.fromisoformat(f"{str(day)[:10]}T12:00Z")) > now():
+            self.clock.move_to(noon)
+
     def get(self, path, **params):
         return self.request("GET", path, params=params)
 
     def upload(self, file=None, headers=(), **fields):
+        self.wait_until((UPLOAD_FIELDS | fields)["acquired_at"])
         files = {"file": ("map", scan_file() if file is None else file)}
         return self.request("POST", "/v1/exams", headers, data=UPLOAD_FIELDS | fields, files=files)
 
@@ -73,6 +81,7 @@ class Clinic:
     def measure(self, **fields):
         filing = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05"}
         usual = {"kind": "oct", "manufacturer": "Heidelberg Engineering", "values": rnfl()}
+        self.wait_until((filing | fields)["acquired_at"])
         return self.post("/v1/measurements", **filing | usual | fields)
 
     def measured(self, **fields):

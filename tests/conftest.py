@@ -1,8 +1,10 @@
 import os
 from contextlib import closing
+from datetime import UTC, datetime
 from ipaddress import ip_network
 
 import pytest
+import time_machine
 from fastapi.testclient import TestClient
 from hypothesis import settings
 from sqlalchemy import delete
@@ -68,6 +70,13 @@ def clinic(client, context):
     context.reads.store()
     with context.db.write(None) as session:
         session.execute(delete(Job))
+
+
+@pytest.fixture
+def live(clinic):
+    """The clinic's clock follows its exams: each arrives on its own day, unless that is past."""
+    with time_machine.travel(datetime(2005, 1, 1, tzinfo=UTC)) as clinic.clock:
+        yield
 
 
 def pytest_collection_modifyitems(items):

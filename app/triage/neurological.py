@@ -13,7 +13,7 @@ from app.triage.record import ExamFacts
 from app.triage.rules import Rule, Sign
 
 _PAIRED_DAYS, _SAME_VISIT_DAYS = 365, 30
-_ONE_EYE_DB, _GROWN_DB = 12, 8
+_SHARP_DB, _ONE_EYE_DB, _GROWN_DB = 9, 12, 8
 _CAUSES = re.compile(
     r"stroke|\bcva\b|cerebr|occipital|brain|intracranial|hemianop|quadrantanop|chiasm|pituitary|"
     r"prolactinoma|macroadenoma|meningioma|craniopharyngioma|glioma|optic tract|lobectomy|"
@@ -27,29 +27,35 @@ _NOT_ESTABLISHED = re.compile(
 
 @dataclass(frozen=True)
 class _Pattern:
+    """`depth_db` is the step in the eye where it is smaller."""
+
     exam: ExamFacts
     steps: MidlineSteps
+    depth_db: float
     words: str
 
 
 def signs(case: Case) -> Iterator[Sign]:
-    if not (patterns := list(_patterns(case))):
+    fields = fields_of(case.exams)
+    # A slight step that the next field does not show was noise.
+    shown = [p for p in _patterns(case) if p.depth_db >= _SHARP_DB or not _is_gone(p, case)]
+    if not shown:
         return
-    last, fields = patterns[-1], [exam for exam, _ in fields_of(case.exams)]
-    evidence = f"Field of {day(last.exam.day)}: {last.words}, and stops at the vertical midline."
-    if patterns[0].exam.day < last.exam.day:
-        evidence += f" It first showed on {day(patterns[0].exam.day)}."
-    later = (e for e in fields if e.day > last.exam.day and e.parts == last.exam.parts)
-    if is_gone := any(each.is_usable and not each.may_be_anothers for each in later):
-        evidence += " The last field does not show it."
-    known = [each for each in patterns if _is_known(case, each.exam, fields[0])]
-    old = [each for each in patterns if each.exam.arrived_late]
-    if not _has_grown(last, known) or (is_gone and not _has_grown(last, old)):
-        yield Rule.KNOWN_MIDLINE_LOSS.on(last.exam, evidence)
-    elif is_gone or not _has_grown(last, [*known, *old]):
-        yield Rule.OLD_MIDLINE_LOSS.on(last.exam, evidence)
+    last, is_gone = shown[-1], _is_gone(shown[-1], case)
+    evidence = f"Field of {day(last.exam.day)}: loss stops at the vertical midline. {last.words}."
+    if shown[0].exam.day < last.exam.day:
+        evidence += f" It first showed on {day(shown[0].exam.day)}."
+    evidence += " The last field does not show it." * is_gone
+    known = [found.steps for exam, found in fields if _is_known(case, exam, fields[0][0])]
+    old = [found.steps for exam, found in fields if exam.arrived_late]
+    is_new = _has_grown(last.steps, [*known, *old])
+    if is_gone:
+        rule = Rule.OLD_MIDLINE_LOSS if is_new else Rule.FORMER_MIDLINE_LOSS
+    elif _has_grown(last.steps, known):
+        rule = Rule.NEW_MIDLINE_LOSS if is_new else Rule.OLD_MIDLINE_LOSS
     else:
-        yield Rule.NEW_MIDLINE_LOSS.on(last.exam, evidence)
+        rule = Rule.KNOWN_MIDLINE_LOSS
+    yield rule.on(last.exam, evidence)
 
 
 def names_a_cause(other_disease: str) -> bool:
@@ -67,11 +73,18 @@ def _is_known(case: Case, exam: ExamFacts, first_field: ExamFacts) -> bool:
     )
 
 
-def _has_grown(now: _Pattern, earlier: Sequence[_Pattern]) -> bool:
+def _is_gone(pattern: _Pattern, case: Case) -> bool:
+    """Whether a later reliable field of the same part has been taken."""
+    exam = pattern.exam
+    later = (e for e, _ in fields_of(case.exams) if e.day > exam.day and e.parts == exam.parts)
+    return any(each.is_usable and not each.may_be_anothers for each in later)
+
+
+def _has_grown(now: MidlineSteps, earlier: Sequence[MidlineSteps]) -> bool:
     """Whether it is on another side or in another quadrant, or is much deeper than ever before."""
 
-    def depths(each: _Pattern) -> list[float]:
-        upper, lower = each.steps.upper_db, each.steps.lower_db
+    def depths(steps: MidlineSteps) -> list[float]:
+        upper, lower = steps.upper_db, steps.lower_db
         return [max(db, 0) for db in (upper, lower, -upper, -lower)]
 
     deepest = [max(quadrant) for quadrant in zip(*map(depths, earlier), strict=True)]
@@ -94,26 +107,28 @@ def _patterns(case: Case) -> Iterator[_Pattern]:
         paired = (steps for days, steps in apart if days == nearest <= _PAIRED_DAYS)
         is_alone = nearest > _SAME_VISIT_DAYS or bool(blindness(case.fellow))
         both = (_in_both_eyes(case.side, own.steps, other) for other in paired)
-        if words := next(filter(None, both), None) or _in_one_eye(own.steps, is_alone):
-            yield _Pattern(exam, own.steps, words)
+        if found := next(filter(None, both), None) or _in_one_eye(own.steps, is_alone):
+            yield _Pattern(exam, own.steps, *found)
 
 
-def _in_both_eyes(side: Eye, own: MidlineSteps, other: MidlineSteps) -> str | None:
+def _in_both_eyes(side: Eye, own: MidlineSteps, other: MidlineSteps) -> tuple[float, str] | None:
     """Loss that is nasal in both eyes is left out, since glaucoma causes that."""
-    for mine, theirs in ((own.upper_db, other.upper_db), (own.lower_db, other.lower_db)):
-        depth = f"by {abs(mine):.0f} dB in this eye and {abs(theirs):.0f} in the other"
-        if mine > 0 and theirs > 0:
-            return f"loss is temporal in both eyes (bitemporal), {depth}"
-        if mine * theirs < 0:
-            lost = side if mine > 0 else side.fellow
-            return f"loss is on the {lost.word} in both eyes (homonymous), {depth}"
-    return None
+    halves = (own.upper_db, other.upper_db), (own.lower_db, other.lower_db)
+    fitting = [each for each in halves if all(each) and max(each) > 0]
+    if not fitting:
+        return None
+    mine, theirs = max(fitting, key=lambda each: min(map(abs, each)))
+    where = "temporal in both eyes (bitemporal)"
+    if mine * theirs < 0:
+        where = f"on the {(side if mine > 0 else side.fellow).word} in both eyes (homonymous)"
+    steps = f"a step of {abs(mine):.0f} dB in this eye and {abs(theirs):.0f} in the other"
+    return min(abs(mine), abs(theirs)), f"It is {where}, with {steps}"
 
 
-def _in_one_eye(steps: MidlineSteps, is_alone: bool) -> str | None:
-    """A temporal half always counts. A nasal half does unless the fellow's field speaks against."""
-    if min(steps.upper_db, steps.lower_db) >= _ONE_EYE_DB:
-        return "loss covers the temporal half of this eye's field"
-    if is_alone and max(steps.upper_db, steps.lower_db) <= -_ONE_EYE_DB:
-        return "loss covers the nasal half of this eye's field, with no other eye to compare"
+def _in_one_eye(steps: MidlineSteps, is_alone: bool) -> tuple[float, str] | None:
+    """A temporal half always counts. A nasal half counts if there is no fellow to compare."""
+    if (db := min(steps.upper_db, steps.lower_db)) >= _ONE_EYE_DB:
+        return db, "It covers the temporal half of this eye's field"
+    if is_alone and (db := min(-steps.upper_db, -steps.lower_db)) >= _ONE_EYE_DB:
+        return db, "It covers the nasal half of this eye's field, with no other eye to compare"
     return None

@@ -46,7 +46,8 @@ def _abnormal(case: Case, exam: ExamFacts) -> Sign:
     if case.care.facts.diagnosis == "ocular_hypertension":
         evidence += " With ocular hypertension, this means that the eye may be converting."
     elif not known:
-        known = [each for each in alike if case.is_from_an_archive(each)]
+        archived = [each for each in case.like(exam) if case.is_from_an_archive(each)]
+        known = [each for each in archived if each.is_assessed] or archived
         known *= any(each.category is Category.OUTSIDE_NORMAL_LIMITS for each in known)
     if known and not has_worsened(since(known[-1], alike, exam), _MUCH_WORSE_STEPS):
         return Rule.KNOWN_DAMAGE.on(exam, evidence)

@@ -110,6 +110,11 @@ class Rule(Enum):
         "A sudden loss was over a year old on arrival, and has not grown since.",
         "Check that the cause is known, and set a new baseline.",
     )  # fmt: skip
+    CONTRADICTED_LOSS = (
+        _ROUTINE, None, "{}, but the last test is better",
+        "A loss showed, and the last test is back at the eye's first level.",
+        "Repeat the test within four months, to see which is right.",
+    )  # fmt: skip
     LOSS_WITH_CATARACT = (
         _ROUTINE, None, "{}, which may be the cataract",
         "The whole field has fallen evenly by under 6 dB, in an eye with a cataract.",
@@ -165,7 +170,7 @@ class Rule(Enum):
     KNOWN_MIDLINE_LOSS = (
         None, Concern.NEUROLOGICAL_PATTERN, "Known neurological pattern",
         "Loss at the midline was reviewed, or Other disease names its cause, and it has not "
-        "grown; or it is old and no longer shows.",
+        "grown.",
         "Nothing is needed while it does not grow.",
     )  # fmt: skip
     KNOWN_LOSS = (
@@ -178,6 +183,11 @@ class Rule(Enum):
         "An abnormal result was reviewed, or was over a year old on arrival, and the last is not "
         "much worse.",
         "Keep to the plan. The eye returns to the list if it gets worse.",
+    )  # fmt: skip
+    FORMER_MIDLINE_LOSS = (
+        None, Concern.NEUROLOGICAL_PATTERN, "Neurological pattern in the past",
+        "An old or reviewed field had a sharp step at the midline, and the last has none.",
+        "Nothing is needed unless it returns.",
     )  # fmt: skip
     UNCONFIRMED_CHANGE = (
         None, Concern.UNCONFIRMED_CHANGE, "Unconfirmed change",

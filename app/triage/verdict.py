@@ -20,6 +20,7 @@ _RANKS = {rule: len(Rule) - place for place, rule in enumerate(Rule)}
 _RANKS[Rule.LARGE_DROP] = _RANKS[Rule.LIKELY_PROGRESSION]
 _ABOUT_THE_TEST = Rule.RETAKE, Rule.CHECK_FILING
 _NOT_RAISED = *_ABOUT_THE_TEST, Rule.HELD_LOSS, Rule.OVERDUE_AT_RISK
+_AT_THE_MIDLINE = Rule.NEW_MIDLINE_LOSS, Rule.OLD_MIDLINE_LOSS, Rule.KNOWN_MIDLINE_LOSS
 _ONLY_IF_RECENT = Rule.RETAKE, Rule.ARTEFACT
 _NEW_DAMAGE = (
     Rule.LIKELY_PROGRESSION, Rule.LARGE_DROP, Rule.POSSIBLE_PROGRESSION, Rule.SEVERE_AT_FIRST,
@@ -66,7 +67,7 @@ def triage(case: Case) -> Triaged:
 def _read_together(case: Case, signs: Sequence[Sign]) -> Iterator[Sign]:
     """Lets each sign take account of the others, and of the diagnosis."""
     artefacts = {s.exam.id: s.evidence for s in signs if s.concern is Concern.LIKELY_ARTEFACT}
-    midline = {s.exam.parts for s in signs if s.concern is Concern.NEUROLOGICAL_PATTERN}
+    midline = {s.exam.parts for s in signs if s.rule in _AT_THE_MIDLINE}
     lost = {s.exam.id for s in signs if s.concern in OF_LOSS}
     damage = []
     for sign in signs:

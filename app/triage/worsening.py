@@ -19,7 +19,7 @@ _CONCERNS = {
     Progression.LIKELY: Concern.LIKELY_PROGRESSION,
     Progression.POSSIBLE: Concern.POSSIBLE_PROGRESSION,
 }
-_FALLEN_DB = 4.5
+_FALLEN_DB, _SOUND_DB = 4.5, 22
 _EVEN_SHARE, _LEAST_EVEN_DB, _MOST_BY_CATARACT_DB = 0.7, 1, 6
 _ACUITY_LOSS, _MOST_BY_CATARACT = 0.3, 0.6
 _EVEN_FALL = {
@@ -74,7 +74,8 @@ def _sign(case: Case, loss: Loss) -> Sign:
     exam, concern = loss.exam, loss.concern
     alike = [e for e in case.exams if e.kind is exam.kind and set(e.parts) & set(exam.parts)]
     last = next(each for each in reversed(alike) if each.in_a_series)
-    fall_db = _even_fall_db(alike)
+    is_local = any(each.large_drop and each.where != "g" for each in loss.findings)
+    fall_db = 0 if is_local else _even_fall_db(alike)
     notes = [
         *map(losses.in_brief, loss.findings[:1]),
         *([last.doubt.detail] if last.doubt and last.doubt.code == FADED else []),
@@ -89,6 +90,10 @@ def _sign(case: Case, loss: Loss) -> Sign:
     )
     if exam.is_a_likely_artefact and not showed_before:
         return Rule.ARTEFACT.on(exam, "", concern)
+    if later := _later_and_better(alike, last):
+        return Rule.CONTRADICTED_LOSS.on(
+            exam, f"{evidence} It is gone on {day(later.day)}.", concern
+        )
     if _is_in_the_past(loss, alike, last):
         return Rule.EARLIER_DROP.on(exam, evidence, concern)
     if case.care.facts.lens == "cataract" and 0 < fall_db < _MOST_BY_CATARACT_DB:
@@ -107,6 +112,13 @@ def _is_known(case: Case, loss: Loss, alike: Sequence[ExamFacts], last: ExamFact
     return not has_worsened(since(seen[-1], alike, last), steps=1)
 
 
+def _later_and_better(alike: Sequence[ExamFacts], last: ExamFacts) -> ExamFacts | None:
+    """A test that the series leaves out until it is confirmed, if it shows nothing of the loss."""
+    first, later = next(each for each in alike if each.in_a_series), alike[-1]
+    is_left_out = later.unconfirmed and later.day > last.day and not later.may_be_anothers
+    return later if is_left_out and later.levels and not has_worsened([first, later], 2) else None
+
+
 def _is_in_the_past(loss: Loss, alike: Sequence[ExamFacts], last: ExamFacts) -> bool:
     """Whether it is a sudden loss from an archive, which later tests show not to have grown."""
     if not loss.findings or any(each.course is Course.TREND for each in loss.findings):
@@ -123,6 +135,9 @@ def _even_fall_db(exams: Sequence[ExamFacts]) -> float:
     if not (fields := [each for each in fields if each.grid == fields[-1].grid]):
         return 0
     first = max(fields[:2], key=lambda each: each.mean_db)
+    if first.mean_db < _SOUND_DB or fields[-1].mean_db < _SOUND_DB - _MOST_BY_CATARACT_DB:
+        # Once much is lost, glaucoma itself takes from the best parts.
+        return 0
     fall_db, height_db = first.mean_db - fields[-1].mean_db, first.height_db - fields[-1].height_db
     return fall_db if fall_db >= _LEAST_EVEN_DB and height_db >= _EVEN_SHARE * fall_db else 0
 

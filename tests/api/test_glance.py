@@ -13,6 +13,8 @@ from app.domain.job import Queue
 from app.domain.visual_field import GRIDS
 from tests.samples import npy, small_scan
 
+pytestmark = pytest.mark.usefixtures("live")
+
 PATIENT = "/ui/patients/A-1042"
 
 

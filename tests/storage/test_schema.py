@@ -21,7 +21,7 @@ from tests.servers import environment, papilla
 @pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_build_the_tables(context):
     """Alembic cannot compare indexes on expressions. test_plans.py shows that they are used."""
-    on_expressions = {"ix_eyes_due", *(f"ix_worklist_{name}" for name in WORST_FIRST)}
+    on_expressions = {f"ix_worklist_{name}" for name in WORST_FIRST}
     options = {"include_object": lambda _, name, *__: name not in on_expressions}
     with context.db.read(None) as session:
         stored = MigrationContext.configure(session.connection(), opts=options)

@@ -16,8 +16,8 @@ _SEVERE_DB = 12
 _FIRST_TESTED = 9, 9
 """Where a Humphrey starts in each quadrant, before the patient has tired."""
 
-_LID = "Only the top of the field is low, as when the upper lid droops."
-_RIM = "Only the outer ring of the field is low, as when the trial lens's rim is in the way."
+_LID = "Only the top of the field has fallen, as when the upper lid droops."
+_RIM = "Only the outer ring of the field has fallen, as from a trial lens's rim."
 _CLOVER = "Only the four spots that are tested first held up, as when the patient tires."
 _TIRED = "The field is low with {:.0%} false negatives, as when the patient tires."
 
@@ -31,6 +31,9 @@ def artefact_in(
     if len(places := [place for place in points if place in expected]) < 40:
         return None
     before, now = (np.array([each[p] for p in places]).clip(0) for each in (expected, points))
+    if before.mean() < _SOUND_DB:
+        # In a badly damaged field, real loss has these shapes too.
+        return None
     (x, y), fall = np.array(places).T, before - now
     has_fallen = (fall >= _FALLEN_DB) & (before >= _SOUND_DB)
 
@@ -44,7 +47,7 @@ def artefact_in(
     is_a_ring = lost.sum() >= _RIM_POINTS and (lost & (x > 0)).sum() >= _RIM_TEMPORAL_POINTS
     if is_a_ring and not rim.all() and is_steady(~rim):
         return Doubt("lens_rim", _RIM)
-    return _tiring(fall, before, x, y, false_negative_rate or 0)
+    return _tiring(fall, now, x, y, false_negative_rate or 0)
 
 
 def _is_a_lid(fall: Floats, y: Floats) -> bool:
@@ -54,16 +57,16 @@ def _is_a_lid(fall: Floats, y: Floats) -> bool:
     return bool(is_even and top.mean() >= max(_FALLEN_DB, beneath.sum() / max(len(beneath), 1) - 3))
 
 
-def _tiring(fall: Floats, before: Floats, x: Floats, y: Floats, rate: float) -> Doubt | None:
+def _tiring(fall: Floats, now: Floats, x: Floats, y: Floats, rate: float) -> Doubt | None:
     """False negatives also rise with real damage, so alone they explain no severe loss."""
     first = (np.abs(x) == _FIRST_TESTED[0]) & (np.abs(y) == _FIRST_TESTED[1])
-    if first.sum() == 4 and fall[first].max() <= fall[~first].mean() - _FALLEN_DB / 2:
+    has_held = first.sum() == 4 and now[first].min() >= now[~first].mean() + _FALLEN_DB / 2
+    if has_held and fall[first].mean() <= fall[~first].mean() - _FALLEN_DB / 2:
         # Real constriction spares the centre more than it does these spots.
         centre = np.hypot(x, y) < 5
         stands_out = centre.any() and fall[centre].mean() >= fall[first].mean() + _FALLEN_DB / 2
         if stands_out or rate >= _SOME_FALSE_NEGATIVES:
             return Doubt("tiring", _CLOVER)
-    was_sound = before.mean() >= _SOUND_DB
-    if rate >= _MANY_FALSE_NEGATIVES and was_sound and _STEADY_DB <= fall.mean() < _SEVERE_DB:
+    if rate >= _MANY_FALSE_NEGATIVES and _STEADY_DB <= fall.mean() < _SEVERE_DB:
         return Doubt("tiring", _TIRED.format(rate))
     return None

@@ -129,10 +129,10 @@ def _facts(row: ExamRow, readings: Readings, flags: NoiseFlags, in_a_series: boo
 
 
 def _in_brief(result: Result) -> str:
-    """One sentence on why the exam has its category. A pressure or an acuity needs none."""
+    """Why the exam has its category. A pressure or an acuity needs none."""
     found, field = result.assessment, result.details.get("visual_field") or {}
     if field.get("md_db") is not None and result.category != Category.CANNOT_ASSESS:
-        return f"{field['grid']}, MD {field['md_db']:z.1f} dB."
+        return " ".join([f"{field['grid']}, MD {field['md_db']:z.1f} dB.", *found["reasons"][:1]])
     if found["probability"] is None:
         return " ".join(found["reasons"][:1])
     if found.get("thin_sectors"):

@@ -20,6 +20,8 @@ from tests.samples import RELEASED
 from tests.services.history.test_worklist import listed, review
 from tests.simulated_series import CLUSTER, UPPER, field, hrt, rim_width, rnfl
 
+pytestmark = pytest.mark.usefixtures("live")
+
 
 @pytest.fixture
 def rng():

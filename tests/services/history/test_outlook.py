@@ -3,6 +3,8 @@ import pytest
 
 from tests.analysis.fields.test_fields import NORMS, X, Y
 
+pytestmark = pytest.mark.usefixtures("live")
+
 
 def follow(clinic, db_per_year, age_years=60, visits=9):
     """Simulated fields, every six months, that start 4 dB down and lose evenly."""

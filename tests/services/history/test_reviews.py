@@ -6,6 +6,8 @@ import pytest
 from app.analysis.simulation.measurements import simulated_field
 from tests.simulated_tables import rnfl
 
+pytestmark = pytest.mark.usefixtures("live")
+
 REVIEW = "/v1/patients/A-1042/eyes/OD/review"
 
 

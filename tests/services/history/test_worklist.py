@@ -2,11 +2,14 @@ import csv
 import io
 
 import numpy as np
+import pytest
 
 from app.analysis.simulation.measurements import simulated_field
 from tests.samples import npy, scan_file, visit_maps
 from tests.services.intake.test_fields import send
 from tests.simulated_tables import rnfl
+
+pytestmark = pytest.mark.usefixtures("live")
 
 HEALTHY, FLAT = scan_file(0.0), npy(np.zeros((64, 64)))
 
