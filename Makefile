@@ -65,6 +65,7 @@ bench: speed
 	$(BIN)/python -m benchmarks.field_norms $(DATA)
 	$(BIN)/python -m benchmarks.fields $(DATA)
 	$(BIN)/python -m benchmarks.whole_eyes $(DATA)
+	$(BIN)/python -m benchmarks.triage $(DATA)
 
 # Needs uv. Unlike uv.lock, these files hold hashes and no download addresses.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate

@@ -91,3 +91,6 @@ def pytest_collection_modifyitems(items):
         "test_reports.py",
     }
     items[:] = [i for i in items if not (i.path.name in above and "[sqlite" in i.name)]
+    rules = (i for i in items if i.path.parent.name == "triage" and i.path.name != "test_recall.py")
+    repeated = {i for i in rules if "[postgresql" in i.name}
+    items[:] = [i for i in items if i not in repeated]

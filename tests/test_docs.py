@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from app.domain.triage import Concern
 from app.reports import wording
 from app.reports.model_cards.card import model_card
 from app.reports.model_cards.evaluation import figure_tables, training_report
 from app.services.models import bundles
+from app.triage.rules import Rule
 from benchmarks import papers
 
 ROOT = Path(__file__).parents[1]
@@ -26,8 +28,21 @@ def test_the_published_figures_are_the_shipped_models():
 def test_the_clinicians_page_explains_every_word_that_the_pages_use():
     first_cells = re.findall(r"^\| (.*?) \|", CLINICIAN.read_text(), re.M)
     explained = {word for cell in first_cells for word in cell.split("; ")}
-    for words in (wording.CATEGORIES, wording.VERDICTS, wording.PROGRESSIONS, wording.CONCERNS):
+    for words in (wording.CATEGORIES, wording.VERDICTS, wording.PROGRESSIONS):
         assert set(words.values()) <= explained
+
+
+def test_the_clinicians_page_has_the_whole_table_of_rules():
+    rows = (
+        f"| {(rule.priority or 'none').capitalize()} | {rule.title.format('A loss')} | "
+        f"{rule.when} | {rule.next_step} |\n"
+        for rule in Rule
+    )
+    assert f"| --- |\n{''.join(rows)}\n" in CLINICIAN.read_text()
+
+
+def test_every_concerns_code_is_documented():
+    assert all(f"`{concern}`" in (ROOT / "docs/pages.md").read_text() for concern in Concern)
 
 
 @pytest.mark.parametrize(

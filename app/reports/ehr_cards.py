@@ -103,9 +103,10 @@ def _detail(eye: EyeView, reasons: Sequence[Reason]) -> Iterator[str]:
     yield f"{wording.EYES[eye.history.eye]}:"
     if not reasons:
         yield f"{glance.eye_headline(eye)[1]}{', already reviewed' * _was_reviewed(eye)}."
-    for reason in reasons:
-        yield glance.told(reason)
-        yield from ["That rests on an unvalidated model."] * _is_unvalidated(eye, reason)
+    yield from glance.told(reasons)
+    yield from glance.noted(r for r in eye.reasons if reasons and glance.tone_of(r) == "known")
+    if any(_is_unvalidated(eye, reason) for reason in eye.reasons):
+        yield "An unvalidated model was used."
     if rates := _rates(eye):
         yield f"{'; '.join(rates)}."
 

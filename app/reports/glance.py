@@ -1,5 +1,6 @@
 """What a page and its PDF say first: is the eye worse, where, how fast, and how sure is that?"""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -65,12 +66,12 @@ def of_eye(eye: EyeView) -> Glance:
     return _glance(
         shade,
         headline,
-        ("To do", (told(reason) for reason in eye.reasons if reason.priority)),
+        ("To do", told(eye.reasons)),
         ("Worse?", [*worse, *course.reservations(history)]),
         ("Where", _places(history)),
         ("How fast", _rates(history)),
         ("How sure", _sureness(history)),
-        ("Noted", (f"{r.title}. {r.evidence}" for r in eye.reasons if not r.priority)),
+        ("Noted", noted(eye.reasons)),
         ("Latest", _state(eye)),
         ("This eye", _about(eye)),
         ("Outlook", course.outlook(history, eye.today)),
@@ -96,19 +97,29 @@ def eye_headline(eye: EyeView) -> tuple[str, str]:
     return tone(status), wording.PROGRESSIONS[status]
 
 
-def told(reason: Reason) -> str:
-    """A reason in full: its priority, title, evidence and next step."""
-    state = ", ".join(filter(None, (reason.priority, "reviewed" * reason.reviewed)))
-    title = f"{reason.title} ({state})" if reason.priority else reason.title
-    return f"{title}. {reason.evidence} {reason.next_step}"
+def told(reasons: Iterable[Reason]) -> list[str]:
+    """The reasons that have a priority, in full. Those of one title share its next step."""
+    return [f"{title}. {said}" for title, said in _grouped(reasons)]
+
+
+def noted(reasons: Iterable[Reason]) -> list[str]:
+    return [f"{each.title}. {each.evidence}" for each in reasons if not each.priority]
 
 
 def in_one_paragraph(eye: EyeView) -> str:
-    headline = eye_headline(eye)[1]
-    to_do = (told(reason) for reason in eye.reasons if reason.priority)
-    noted = (f"{reason.title}. {reason.evidence}" for reason in eye.reasons if not reason.priority)
-    said = f"{headline}.", *to_do, f"{_status(eye)}.", *course.explanation(eye.history), *noted
-    return " ".join(dict.fromkeys([*said, *_about(eye)]))
+    first = [said for _, said in _grouped(eye.reasons)[:1]]
+    to_do = f"{eye_headline(eye)[1]}.", *first, *told(eye.reasons)[1:]
+    course_so_far = f"{_status(eye)}.", *course.explanation(eye.history)
+    return " ".join(dict.fromkeys([*to_do, *course_so_far, *noted(eye.reasons), *_about(eye)]))
+
+
+def _grouped(reasons: Iterable[Reason]) -> list[tuple[str, str]]:
+    """Each title with its priority, and then its evidence and next step."""
+    evidence = defaultdict[tuple[str, str], list[str]](list)
+    for each in (reason for reason in reasons if reason.priority):
+        title = f"{each.title} ({each.priority}{', reviewed' * each.reviewed})"
+        evidence[title, each.next_step].append(each.evidence)
+    return [(title, " ".join([*said, step])) for (title, step), said in evidence.items()]
 
 
 def beyond_the_result(view: ExamView) -> list[Reason]:
@@ -134,7 +145,7 @@ def of_exam(view: ExamView) -> Glance:
     return _glance(
         *exam_headline(view),
         ("Why", map(reworded, details)),
-        ("To do", [*map(told, beyond_the_result(view)), *_next_steps(findings)]),
+        ("To do", [*told(beyond_the_result(view)), *_next_steps(findings)]),
         ("Result", map(reworded, result)),
         ("Caution", wording.cautions(view)),
     )

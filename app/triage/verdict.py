@@ -133,10 +133,11 @@ def _merged(reasons: Sequence[Reason]) -> list[Reason]:
     return sorted(merged.values(), key=_order, reverse=True)
 
 
-def _order(reason: Reason) -> tuple[int, bool, int, bool, date]:
+def _order(reason: Reason) -> tuple[int, bool, int, int, date]:
     rule = Rule[reason.rule.upper()]
-    is_main = reason.concern is (rule.concern or OF_LOSS[0])
-    return rank_of(reason.priority), reason.is_open, _RANKS[rule], is_main, reason.day
+    gravest_first = [rule.concern, *OF_LOSS, reason.concern]
+    gravity = -gravest_first.index(reason.concern)
+    return rank_of(reason.priority), reason.is_open, _RANKS[rule], gravity, reason.day
 
 
 def _urgency(case: Case, reasons: Sequence[Reason]) -> int:

@@ -60,6 +60,8 @@ API = {
     f"GET {EYE}/report.pdf": READ,
     f"GET {EYE}/fhir": READ,
     f"PUT {EYE}/review": REVIEW,
+    f"PUT {EYE}": REVIEW,
+    "POST /v1/discharges": REVIEW,
     "POST /v1/patients/{patient_id}/merge": REVIEW,
     "GET /v1/patients": READ,
     "GET /v1/patients/{patient_id}": READ,
@@ -119,6 +121,8 @@ PAGES = {
     "POST /ui/reviews": REVIEW,
     "POST /ui/reviews/many": REVIEW,
     "POST /ui/details": REVIEW,
+    "POST /ui/eye-facts": REVIEW,
+    "POST /ui/discharges": REVIEW,
     "GET /ui/typing": UPLOAD,
     "POST /ui/measurements": UPLOAD,
     "POST /ui/treatments": REVIEW,
@@ -143,6 +147,8 @@ SUBSCRIPTION = {"url": "http://receiver.test/", "events": ["exam.noisy"]}
 BODIES = {
     f"PATCH {EXAM}": {"reason": "r", "excluded": True},
     f"PUT {EYE}/review": {"reviewed": False},
+    f"PUT {EYE}": {"lens": "implant"},
+    "POST /v1/discharges": {"last_seen_before": "2020-01-01"},
     "POST /v1/patients/{patient_id}/merge": {"reason": "r", "into": "A-1042"},
     "PUT /v1/patients/{patient_id}": {"sex": "female"},
     "POST /v1/reviews": {"eyes": [RIGHT_EYE | {"evidence": "x"}]},
@@ -156,6 +162,7 @@ BODIES = {
 }
 FORMS = {
     "POST /ui/details": {"patient_id": "A-1042", "sex": "female"},
+    "POST /ui/eye-facts": RIGHT_EYE | {"lens": "implant"},
     "POST /ui/treatments": DROPS,
     "POST /ui/measurements": RIGHT_EYE
     | {"kind": "tonometry", "acquired_at": "2020-01-01", "values.iop_mmhg": "15"},
@@ -165,8 +172,8 @@ FORMS = {
     "POST /ui/reviews": {"patient_id": "A-1042", "eye": "OD", "reviewed": "false", "evidence": "x"},
 }
 ADD_A_PATIENT = {
-    "PUT /v1/patients/{patient_id}", "POST /v1/treatments",
-    "POST /ui/details", "POST /ui/treatments", "POST /ui/measurements",
+    "PUT /v1/patients/{patient_id}", f"PUT {EYE}", "POST /v1/treatments",
+    "POST /ui/details", "POST /ui/eye-facts", "POST /ui/treatments", "POST /ui/measurements",
 }  # fmt: skip
 
 
@@ -249,7 +256,8 @@ def test_a_route_needs_a_live_key_of_the_clinic_with_its_scope(clinic, route):
     allowed = ask(clinic if route == f"GET {EXAM}" else clinic.with_scopes(*API[route]))
     assert allowed.is_success or (not names_ours and allowed.status_code in (415, 422))
     if re.search(
-        "{exam_id}|/patients($|/)|/treatments|GET /v1/(exams|worklist)|glaucoma$|/fhir/", route
+        "{exam_id}|/patients($|/)|/treatments|/disch|GET /v1/(exams|worklist)|glaucoma$|/fhir/",
+        route,
     ):
         latest = clinic.get("/v1/audit-events").json()["items"][0]
         assert (latest["patient"], latest["request_id"]) == (

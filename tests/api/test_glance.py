@@ -84,9 +84,9 @@ def test_a_swollen_disc_and_a_blink_say_why_and_what_to_do(clinic):
     swollen = clinic.measured(values={"rnfl_g_um": 190})
     for path in (PATIENT, f"/ui/exams/{swollen['id']}"):
         tone, headline, said = glance(clinic, path)
-        assert (tone, headline) == ("bad", "The disc may be swollen")
+        assert (tone, headline.removeprefix("Urgent: ")) == ("bad", "The disc may be swollen")
         assert "averages 190 µm" in " ".join(said.values())
-        assert "Examine the disc promptly" in said["To do"]
+        assert re.search("Examine the disc .*swelling", said["To do"])
     for path in ("/ui/patients/blink", f"/ui/exams/{retake['id']}"):
         said = glance(clinic, path)[2]
         assert "missing" in " ".join(said.values())
@@ -112,7 +112,9 @@ def test_a_pressure_neither_replaces_a_result_nor_softens_it(clinic):
     assert glance(clinic)[:2] == ("fine", "Within normal limits")
     clinic.scored(npy(small_scan(0.9, eye=Eye.OD).heights_um))
     clinic.measured(kind="tonometry", values={"iop_mmhg": 30}, acquired_at="2024-04-01")
-    assert glance(clinic)[:2] == ("bad", "High pressure; outside normal limits")
+    tone, headline, said = glance(clinic)
+    assert (tone, headline) == ("bad", "Pressure has risen")
+    assert "Outside normal limits (routine)" in said["To do"]
 
 
 @pytest.mark.parametrize("losing", ["24-2", "10-2"])
@@ -137,11 +139,8 @@ def test_old_tests_do_not_reassure_about_an_eye_that_is_still_seen(clinic):
     follow(clinic, [0] * 6)
     clinic.measured(kind="tonometry", values={"iop_mmhg": 15}, acquired_at="2026-01-01")
     tone, headline, said = glance(clinic)
-    assert (tone, headline, "risk" in said["Outlook"]) == (
-        "unknown",
-        "Not tested since Jan 2020",
-        False,
-    )
+    assert (tone, headline, "risk" in said["Outlook"]) == ("doubt", "Overdue", False)
+    assert "No field or scan since 1 Jan 2020" in said["To do"]
 
 
 def test_of_two_fields_on_one_day_the_worse_speaks_everywhere(clinic):
@@ -161,7 +160,7 @@ def test_a_mistyped_cornea_does_not_hide_a_high_pressure(clinic):
     clinic.measured(kind="tonometry", values={"iop_mmhg": 45, "cct_um": 0.54})
     _, headline, said = glance(clinic)
     assert (headline, "45 mmHg" in said["Latest"], "0.54" in said["To do"]) == (
-        "High pressure",
+        "Urgent: Very high pressure",
         True,
         True,
     )

@@ -131,13 +131,17 @@ def test_a_clinician_records_care_and_reviews_from_the_worklist_on_a_phone(page,
         with page.expect_navigation():
             form.get_by_role("button", name=button).click()
 
-    fill(page, "Name, birth date and sex", "Save", Name="Zoë Simulated", Birth="1950-04-12")
+    fill(page, "Name, birth date, sex", "Save", Name="Zoë Simulated", Birth="1950-04-12")
     expect(page.get_by_role("heading", level=1)).to_contain_text("Zoë Simulated")
     fill(right, "Add a treatment", "Add", Drug="Latanoprost")
-    fill(right, "Review with a note", "Save", Note="Seen.", Target="16", Next="2020-01-01")
+    fill(right, "Review with a note", "Save", Note="Seen.", Target="16", Next="2090-01-01")
     fill(right, "Add a pressure", "Add", Pressure="19")
+    fill(right, "Add an acuity", "Add", Acuity="6/12")
+    fill(right, "Diagnosis, lens", "Save", Other="Uveitis")
     expect(right.locator(".headline")).to_have_text("High pressure")
-    for text in ("Target: 16 mmHg", "Latanoprost", "Seen.", "1 Jan 2020, overdue"):
+    for text in ("0.30 logMAR", "Other disease: Uveitis"):
+        expect(right.locator(".finding")).to_contain_text(text)
+    for text in ("Target: 16 mmHg", "Latanoprost", "Seen.", "1 Jan 2090"):
         expect(right.locator(".care")).to_contain_text(text)
 
     page.goto(f"{site.url}/ui?search=zoe")

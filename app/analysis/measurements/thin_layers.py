@@ -12,7 +12,7 @@ from app.domain.eye import SECTOR_DEGREES
 THIN_AVERAGE_UM = 65
 _THIN_POLE_UM = {"superior": 70, "inferior": 74}
 _THIN_RIM_UM = 160
-"""No healthy eye of 1,213 on a Spectralis had a rim this thin."""
+"""One healthy eye of 1,211 on a Spectralis had a rim this thin."""
 
 _POLES = {
     "superior": (["quadrant_s"], ["ts", "ns"], ["clock_11", "clock_12", "clock_1"]),

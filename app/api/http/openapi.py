@@ -24,7 +24,7 @@ _CAUSES = {
     500: "Papilla met an error.",
     503: "The database or the disk is not available. Send it again.",
 }
-_NAME_A_PATIENT = ("/v1/reviews", "/v1/treatments")
+_NAME_A_PATIENT = ("/v1/reviews", "/v1/discharges", "/v1/treatments")
 _FILING = {"patient_id": "A-1042", "eye": "OD", "acquired_at": "2024-03-05"}
 _RNFL = {"t": 83, "ts": 137, "ns": 95, "n": 76, "ni": 87, "ti": 128}
 _EXAMPLES: dict[str, object] = {

@@ -33,7 +33,7 @@ def of_exam(report: Report, view: ExamView, pdf: bytes | None) -> list[Json]:
     """An exam's resources. While it is withdrawn or scored again, they stay, with no values."""
     exam, is_withdrawn = view.exam, report.status == WITHDRAWN
     words = [f"{wording.headline(exam)}.", *wording.explanation(exam), *wording.cautions(view)]
-    words = [*map(glance.told, glance.beyond_the_result(view)), *words]
+    words = [*glance.told(glance.beyond_the_result(view)), *words]
     if exam.assessment and exam.assessment.model and not is_withdrawn:
         report.made_by(exam.assessment.model, wording.model(exam.assessment.model))
     if exam.assessment or is_withdrawn or report.issued:

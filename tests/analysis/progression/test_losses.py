@@ -5,6 +5,7 @@ import pytest
 
 from app.analysis.fields import grids
 from app.analysis.progression.readings.pointwise import poplr
+from app.triage.harm import likely_harm
 from benchmarks.series import history, scan_at
 from tests.samples import visit_maps
 from tests.simulated_series import (
@@ -216,7 +217,8 @@ def test_harm_rises_with_rate_stage_central_loss_and_youth():
     def harm(rate=1.0, stage=4.0, central=0, age=70):
         rng, centre = np.random.default_rng(0), np.abs(grids.XY).max(axis=1) == 3
         exams = [field(rng, stage + rate * n * CLUSTER + central * centre) for n in range(8)]
-        return history([], readings=spaced(exams), age_years=age).harm
+        readings = spaced(exams)
+        return likely_harm(history([], readings=readings).progression.findings, readings, age)
 
     assert 0 < harm() < min(harm(rate=2), harm(stage=8), harm(central=25), harm(age=50)) < 1
 

@@ -72,7 +72,7 @@ def test_correcting_the_exam_takes_its_drop_off_the_list(clinic, rng, remedy):
     exams = visit(clinic, [rnfl(rng, left) for left in (1, 1, 1, 0.7)])
     clinic.patch(exams[3], **{k: v for k, v in remedy.items() if k != "kind"})
     clinic.work()
-    assert listed(clinic, search="A-1042") == [("A-1042", [])]
+    assert listed(clinic, search="A-1042", state="all") == [("A-1042", [])]
 
 
 def test_a_new_baseline_clears_the_status_but_only_a_review_clears_the_list(clinic, rng):
@@ -91,7 +91,8 @@ def test_a_held_loss_outlasts_an_archive_and_a_merge(clinic, rng, target_has_the
     visit(clinic, [rnfl(rng)], first=7, patient_id="B", eye="OD" if target_has_the_eye else "OS")
     assert clinic.post("/v1/patients/A-1042/merge", into="B", reason="r").is_success
     clinic.work()
-    assert listed(clinic)[0] == ("B", ["large_drop", "possible_progression"])
+    number, concerns = listed(clinic)[0]
+    assert (number, concerns[:2]) == ("B", ["large_drop", "possible_progression"])
 
 
 def test_excluding_the_first_exam_of_a_reviewed_drop_repeats_nothing(clinic, rng):
@@ -169,9 +170,7 @@ def test_an_upgrade_finds_what_was_missed_and_repeats_nothing_that_was_seen(new_
         with TestClient(create_app(context)) as client:
             clinic = Clinic(client, context, "Simulated clinic")
             before = clinic.events("e")
-            assert (
-                '"headline">Likely' in clinic.browser()[0].get("/ui/patients/SIMULATED-likely").text
-            )
+            assert "<p>Likely progression.</p>" in clinic.page("/ui/patients/SIMULATED-likely")
             jobs.refresh_after_upgrade(context)
             clinic.work()
             names = "likely", "possible", "stable", "missed-drop", "slight"

@@ -52,10 +52,12 @@ def test_a_high_pressure_opens_the_eye_but_setting_its_target_does_not(clinic):
     pressure(clinic, 17, "2024-09-01")
     assert state() == (["high_pressure"], False)
     kept = review(clinic, target_iop_mmhg=None).json()
-    assert (kept["note"], kept["next_due"], state()) == ("Add drops.", "2024-09-01", ([], True))
+    assert (kept["note"], kept["next_due_suggested"], state()) == ("Add drops.", True, ([], True))
     pressure(clinic, 24, "2024-10-01")
     assert state() == (["high_pressure"], False)
-    assert "1 Sep 2024, overdue" in clinic.page("/ui/service")
+    review(clinic, next_due="2024-11-01")
+    clinic.wait_until("2024-11-02")
+    assert "1 Nov 2024, overdue" in clinic.page("/ui/service")
 
 
 def test_a_pressure_that_is_corrected_upward_opens_the_eye_again(clinic):
@@ -67,6 +69,7 @@ def test_a_pressure_that_is_corrected_upward_opens_the_eye_again(clinic):
 
 @pytest.mark.parametrize("kind", ["oct", ""])
 def test_a_tables_pressure_is_its_own_exam_and_spoils_no_other(clinic, kind):
+    clinic.wait_until("2021-01-01")
     rows = (
         f"{kind},A,OD,{y}-01-01,{um},{iop}" for y, um, iop in ((2020, 90, 18), (2021, 89, "18/19"))
     )
@@ -96,7 +99,7 @@ def test_many_eyes_are_reviewed_at_once_but_not_one_with_new_evidence(clinic):
 
 @pytest.mark.parametrize(
     ("sort", "order"),
-    [("field_rate", "ABC"), ("md", "ABC"), ("rnfl_rate", "BAC"), ("iop", "CBA"), ("due", "BCA")],
+    [("field_rate", "ABC"), ("md", "ABC"), ("rnfl_rate", "BAC"), ("iop", "CBA"), ("due", "ABC")],
 )
 def test_the_worklist_pages_through_each_order_with_unknowns_last(clinic, sort, order):
     rng = np.random.default_rng(0)
@@ -111,7 +114,7 @@ def test_the_worklist_pages_through_each_order_with_unknowns_last(clinic, sort, 
         clinic.request("PUT", path, json={"reviewed": False, "next_due": due})
     found, cursor = [], {}
     while cursor is not None:
-        page = clinic.get("/v1/worklist", sort=sort, limit=1, **cursor).json()
+        page = clinic.get("/v1/worklist", state="all", sort=sort, limit=1, **cursor).json()
         found, cursor = found + page["items"], page["next"] and {"cursor": page["next"]}
     assert "".join(entry["patient_id"] for entry in found) == order
     first = found[order.index("A")]

@@ -34,11 +34,12 @@ def test_the_urgent_come_first_on_every_page_and_filter(clinic):
     clinic.follow(visit_maps(np.linspace(0, 250, 6)), patient_id="worse")
     order, cursor = [], {}
     while cursor.get("cursor", True):
-        page = clinic.get("/v1/worklist", limit=1, **cursor).json()
+        page = clinic.get("/v1/worklist", state="all", limit=1, **cursor).json()
         order, cursor = [*order, page["items"][0]["patient_id"]], {"cursor": page["next"]}
     assert order == ["worse", "abnormal", "flat", "fine 100%"]
     assert [name for name, _ in listed(clinic, concern="likely_progression")] == ["worse"]
-    assert listed(clinic, search="%") == listed(clinic, search="FINE") == [("fine 100%", [])]
+    for words in ("%", "FINE"):
+        assert listed(clinic, search=words, state="all") == [("fine 100%", [])]
 
 
 def test_a_later_unusable_scan_hides_no_finding_and_a_sound_one_spares_the_retake(clinic):
@@ -59,6 +60,8 @@ def test_a_reviewed_entry_reopens_only_on_new_evidence(clinic):
     clinic.scored(scan_file(noise_seed=5), acquired_at="2015-01-01", backfill="true")
     assert (listed(clinic), len(listed(clinic, state="reviewed"))) == ([], 1)
     clinic.scored(scan_file(noise_seed=3), acquired_at="2023-01-01")
+    assert listed(clinic) == []
+    clinic.measured(values=rnfl(0.6), acquired_at="2023-01-01")
     assert len(listed(clinic)) == 1
     assert review(clinic, seen).json()["code"] == "new_evidence"
 
@@ -98,6 +101,4 @@ def test_a_new_strategy_beside_a_stable_kind_hides_no_progression(clinic):
 def test_an_old_normal_result_is_not_the_headline_over_a_swollen_layer(clinic):
     clinic.measured(acquired_at="2018-03-05")
     clinic.measured(values=rnfl(1.7))
-    assert (
-        '"headline">The disc may be swollen' in clinic.browser()[0].get("/ui/patients/A-1042").text
-    )
+    assert '"headline">Urgent: The disc may be swollen' in clinic.page("/ui/patients/A-1042")

@@ -179,7 +179,8 @@ THIN_FIVE = dict(list(rnfl(0.45).items())[:5])
     [
         (HEALTHY_RIM | THIN_FIVE, "outside_normal_limits"),
         (HEALTHY_RIM | {"rnfl_g_um": 45}, "outside_normal_limits"),
-        (HEALTHY_RIM | {f"rnfl_quadrant_{q}_um": 40 for q in "tsni"}, "cannot_assess"),
+        (HEALTHY_RIM | {f"rnfl_quadrant_{q}_um": 40 for q in "tsni"}, "outside_normal_limits"),
+        (HEALTHY_RIM | {f"rnfl_quadrant_{q}_um": 80 for q in "tsni"}, "cannot_assess"),
         (rnfl() | {"mrw_ti_um": 80}, "outside_normal_limits"),
         (rnfl(0.7) | {"rnfl_ni_um": 3}, "outside_normal_limits"),
     ],

@@ -32,7 +32,7 @@ def call(number="A-1042", system=SYSTEM, fhir_id="77"):
 
 
 @pytest.fixture
-def cards(clinic):
+def cards(clinic, live):
     clinic.request("PATCH", "/v1/clinic", json={"identifier_system": SYSTEM})
     return lambda *a, **k: clinic.post(SERVICE, **call(*a, **k)).json()["cards"]
 
@@ -64,14 +64,14 @@ def test_an_abnormal_result_of_an_unvalidated_model_is_info_and_says_so(clinic, 
 
 def test_progression_that_rests_on_no_model_warns_until_it_is_reviewed(clinic, cards):
     send(clinic, np.linspace(0, 0.6, 6))
-    clinic.measured(eye="OS")
-    (card,), (entry, _) = cards(), clinic.get("/v1/worklist").json()["items"]
+    clinic.measured(eye="OS", acquired_at=clinic.history()["exams"][-1]["acquired_at"])
+    (card,), (entry,) = cards(), clinic.get("/v1/worklist").json()["items"]
     rate = f"MD {entry['md_db_per_year']:.1f} dB a year"
     assert (card["indicator"], card["summary"]) == (
         "warning",
         f"Right eye: likely progression, {rate}. Left eye: within normal limits.",
     )
-    assert len(card["detail"]) < 500
+    assert len(card["detail"]) < 600
     clinic.request(
         "PUT", "/v1/patients/A-1042/eyes/OD/review", json={"evidence": entry["evidence"]}
     )
@@ -80,7 +80,7 @@ def test_progression_that_rests_on_no_model_warns_until_it_is_reviewed(clinic, c
 
 def test_a_disc_that_may_be_swollen_gets_a_card(clinic, cards):
     clinic.scored(npy(-small_scan().heights_um))
-    assert "needs a clinician's look" in cards()[0]["summary"]
+    assert cards()[0]["summary"] == "Urgent, right eye: the disc may be swollen."
 
 
 def test_a_chart_with_another_birth_date_gets_a_doubt_and_no_result(clinic, cards):

@@ -139,7 +139,7 @@ def test_every_point_of_any_grid_has_its_own_tile_and_a_number_that_can_be_read(
     assert min(map(float, re.findall(r'font-size="([\d.]+)"', chart.svg))) >= 5
 
 
-def test_the_printout_names_the_patient_and_answers_before_it_draws(clinic):
+def test_the_printout_names_the_patient_and_answers_before_it_draws(clinic, live):
     rng = np.random.default_rng(0)
     for n in range(12):
         filing = {"acquired_at": f"{2010 + n}-01-01", "birth_date": "1950-04-12"}
@@ -152,10 +152,10 @@ def test_the_printout_names_the_patient_and_answers_before_it_draws(clinic):
     clinic.work()
     text = text_of(clinic.get("/v1/patients/A-1042/eyes/OD/report.pdf"))
     parts = [
-        "Zoë Simulated", "A-1042", "Born 12 Apr 1950", "Right eye", "Likely progression", "Where",
-        "Upper arcuate field: down", "How fast", "dB a year", "How sure", "Confirmed", "Outlook",
-        "Pressure (mmHg)", "29 <#WWW", "22 earlier treatments", "1 of 12, baseline", "12 of 12",
-        "Method",
+        "Zoë Simulated", "A-1042", "Born 12 Apr 1950", "Right eye", "Likely progression", "To do",
+        "Upper arcuate field: down", "Where", "How fast", "dB a year", "How sure", "Confirmed",
+        "Outlook", "Pressure (mmHg)", "29 <#WWW", "22 earlier treatments", "1 of 12, baseline",
+        "12 of 12", "Method",
     ]  # fmt: skip
     assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)
 

@@ -96,7 +96,7 @@ def test_a_misfiled_first_exam_does_not_name_the_patient_for_good(clinic):
 
 def test_the_records_birth_date_gives_a_field_its_age(clinic):
     exam = clinic.measured(**simulated_field(1, np.random.default_rng(0)), values={})
-    assert exam["assessment"]["category"] == "cannot_assess"
+    assert exam["visual_field"]["md_db"] is None
     put(clinic, **ANNA)
     assert "outside_normal_limits" in concerns(clinic)
     assert clinic.exam(exam)["age_years"] == 73.9
@@ -165,7 +165,7 @@ def test_care_is_merged_and_erased_with_the_patient(clinic):
     record = clinic.get(PATH).json()
     assert details(clinic) == ANNA | {"name": "Anna Planted"}
     assert (len(record["treatments"]), len(record["reviews"])) == (1, 2)
-    (entry,) = clinic.get("/v1/worklist").json()["items"]
+    (entry,) = clinic.get("/v1/worklist", state="all").json()["items"]
     assert (entry["target_iop_mmhg"], entry["next_due"]) == (14, "2031-01-01")
     assert {exam["age_years"] for exam in clinic.get("/v1/exams").json()["items"]} == {73.9}
     actions = {e["action"] for e in clinic.get("/v1/audit-events", limit=200).json()["items"]}
