@@ -48,7 +48,7 @@ class Finding:
     limit: float
 
 
-SWOLLEN, THICKENED, FADED = "swollen", "thickened", "faded"
+SWOLLEN, THICKENED, FADED, MISSED_LIGHTS = "swollen", "thickened", "faded", "missed_lights"
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,11 @@ class Doubt:
 
     @property
     def may_hide_loss(self) -> bool:
-        return self.code != FADED
+        return self.code not in (FADED, MISSED_LIGHTS)
 
     @property
     def is_an_artefact(self) -> bool:
-        return self.code not in (SWOLLEN, THICKENED, FADED)
+        return self.code not in (SWOLLEN, THICKENED, FADED, MISSED_LIGHTS)
 
 
 @dataclass(frozen=True)

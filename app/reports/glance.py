@@ -251,7 +251,7 @@ def _state(eye: EyeView) -> Iterator[str]:
             named = "no defect" if field.stage == "none" else field.stage
             stage = f", Hodapp stage: {named}" * bool(field.stage)
             yield f"{field.grid}, {view.day:%b %Y}: MD {field.md_db:z.1f} dB{stage}."
-    if (entry := eye.entry) and entry.iop_mmhg and eye.pressures:
+    if (entry := eye.entry) and entry.iop_mmhg is not None and eye.pressures:
         alike = (e for e in eye.pressures if (e.values or {})[IOP] == entry.iop_mmhg)
         when = next(alike, eye.pressures[0]).acquired_at
         target = f", target {entry.target_iop_mmhg:g}" if entry.target_iop_mmhg else ""

@@ -83,9 +83,8 @@ class Case:
 
     @cached_property
     def why_only_eye(self) -> str | None:
-        """Why the fellow eye counts as blind. Of two blind eyes, the better is the only eye."""
-        own, other = (_md_db(each) for each in (self.record, self.fellow))
-        if blindness(self.record) and not (own and other and own > other):
+        """Why the fellow eye counts as blind. Of two blind eyes, it is the one that saw last."""
+        if blindness(self.record) and _sight(self.record) <= _sight(self.fellow):
             return None
         return blindness(self.fellow)
 
@@ -108,6 +107,13 @@ def blindness(record: EyeRecord) -> str | None:
         return f"an acuity of {logmar:.1f} logMAR"
     md_db = _md_db(record) or 0
     return f"an MD of {md_db:.0f} dB" if md_db < BLIND_MD_DB else None
+
+
+def _sight(record: EyeRecord) -> tuple[date, float]:
+    """The last day on which a test showed the eye not to be blind, and its MD now."""
+    tests = [each for each in record.exams if each.logmar is not None or each.visual_field]
+    sighted = (n for n in range(len(tests), 0, -1) if not blindness(EyeRecord(tuple(tests[:n]))))
+    return next((tests[n - 1].day for n in sighted), date.min), _md_db(record) or 2 * BLIND_MD_DB
 
 
 def has_worsened(exams: Sequence[ExamFacts], steps: float) -> bool:

@@ -1,6 +1,5 @@
 """The rules on loss that stops at the vertical midline. A field is read with its fellow's."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,20 +8,14 @@ from app.domain.eye import Eye
 from app.domain.triage import Concern
 from app.reports.wording import day
 from app.triage.case import Case, blindness, fields_of
+from app.triage.causes import causes_in
 from app.triage.record import ExamFacts
 from app.triage.rules import Rule, Sign
 
 _PAIRED_DAYS, _SAME_VISIT_DAYS = 365, 30
 _SHARP_DB, _ONE_EYE_DB, _GROWN_DB = 9, 12, 8
-_CAUSES = re.compile(
-    r"stroke|\bcva\b|cerebr|occipital|brain|intracranial|hemianop|quadrantanop|chiasm|pituitary|"
-    r"prolactinoma|macroadenoma|meningioma|craniopharyngioma|glioma|optic tract|lobectomy|"
-    r"head (injury|trauma)|\btbi\b|neurosurg"
-)
-_NOT_ESTABLISHED = re.compile(
-    r"\?|\b(no|not|never|without|family|fhx?|mother|father|possible|suspected|query|risk|normal|"
-    r"rule[ds]? out|r/o|exclude[ds]?|negative|retinal|eye stroke)\b"
-)
+_Found = tuple[float, str, bool]
+"""The fields of a `_Pattern`, from its depth on."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +26,7 @@ class _Pattern:
     steps: MidlineSteps
     depth_db: float
     words: str
+    is_bitemporal: bool = False
 
 
 def signs(case: Case) -> Iterator[Sign]:
@@ -46,7 +40,7 @@ def signs(case: Case) -> Iterator[Sign]:
     if shown[0].exam.day < last.exam.day:
         evidence += f" It first showed on {day(shown[0].exam.day)}."
     evidence += " The last field does not show it." * is_gone
-    known = [found.steps for exam, found in fields if _is_known(case, exam, fields[0][0])]
+    known = [found.steps for exam, found in fields if _is_known(case, exam, shown)]
     old = [found.steps for exam, found in fields if exam.arrived_late]
     is_new = _has_grown(last.steps, [*known, *old])
     if is_gone:
@@ -58,18 +52,22 @@ def signs(case: Case) -> Iterator[Sign]:
     yield rule.on(last.exam, evidence)
 
 
-def names_a_cause(other_disease: str) -> bool:
-    """Whether the text states a disease of the brain, and does not just ask about or deny one."""
-    clauses = re.split(r"[.,;\n]", other_disease.casefold())
-    return any(_CAUSES.search(each) and not _NOT_ESTABLISHED.search(each) for each in clauses)
+def _is_known(case: Case, exam: ExamFacts, shown: Sequence[_Pattern]) -> bool:
+    """A named cause covers the eye's first field, and those that had arrived when it was entered.
 
-
-def _is_known(case: Case, exam: ExamFacts, first_field: ExamFacts) -> bool:
-    """A named cause covers the fields that had arrived by then, and the eye's first field."""
-    return case.is_reviewed(Concern.NEUROLOGICAL_PATTERN, exam) or any(
-        exam.received_at < entered_at or exam.day == first_field.day
+    It explains no loss that began in a later year than its own.
+    """
+    if case.is_reviewed(Concern.NEUROLOGICAL_PATTERN, exam):
+        return True
+    fields = [each for each, _ in fields_of(case.exams)]
+    without = (each.day.year for each in fields if each.day < shown[0].exam.day and each.is_usable)
+    absent_in = max(without, default=0)
+    return any(
+        (exam.received_at < entered_at or exam.day == fields[0].day)
+        and (cause.year or absent_in) >= absent_in
+        and (cause.may_be_at_the_chiasm or not shown[-1].is_bitemporal)
         for text, entered_at in case.care.other_diseases
-        if names_a_cause(text)
+        for cause in causes_in(text)
     )
 
 
@@ -105,13 +103,14 @@ def _patterns(case: Case) -> Iterator[_Pattern]:
         ]
         nearest = min((days for days, _ in apart), default=_PAIRED_DAYS + 1)
         paired = (steps for days, steps in apart if days == nearest <= _PAIRED_DAYS)
-        is_alone = nearest > _SAME_VISIT_DAYS or bool(blindness(case.fellow))
+        is_only_eye = bool(blindness(case.fellow))
+        is_alone = nearest > _SAME_VISIT_DAYS or is_only_eye
         both = (_in_both_eyes(case.side, own.steps, other) for other in paired)
-        if found := next(filter(None, both), None) or _in_one_eye(own.steps, is_alone):
+        if found := next(filter(None, both), None) or _in_one_eye(own.steps, is_alone, is_only_eye):
             yield _Pattern(exam, own.steps, *found)
 
 
-def _in_both_eyes(side: Eye, own: MidlineSteps, other: MidlineSteps) -> tuple[float, str] | None:
+def _in_both_eyes(side: Eye, own: MidlineSteps, other: MidlineSteps) -> _Found | None:
     """Loss that is nasal in both eyes is left out, since glaucoma causes that."""
     halves = (own.upper_db, other.upper_db), (own.lower_db, other.lower_db)
     fitting = [each for each in halves if all(each) and max(each) > 0]
@@ -122,13 +121,19 @@ def _in_both_eyes(side: Eye, own: MidlineSteps, other: MidlineSteps) -> tuple[fl
     if mine * theirs < 0:
         where = f"on the {(side if mine > 0 else side.fellow).word} in both eyes (homonymous)"
     steps = f"a step of {abs(mine):.0f} dB in this eye and {abs(theirs):.0f} in the other"
-    return min(abs(mine), abs(theirs)), f"It is {where}, with {steps}"
+    return min(abs(mine), abs(theirs)), f"It is {where}, with {steps}", mine * theirs > 0
 
 
-def _in_one_eye(steps: MidlineSteps, is_alone: bool) -> tuple[float, str] | None:
-    """A temporal half always counts. A nasal half counts if there is no fellow to compare."""
+def _in_one_eye(steps: MidlineSteps, is_alone: bool, is_only_eye: bool) -> _Found | None:
+    """A temporal half always counts. Less counts if the fellow cannot show its part."""
     if (db := min(steps.upper_db, steps.lower_db)) >= _ONE_EYE_DB:
-        return db, "It covers the temporal half of this eye's field"
+        return db, "It covers the temporal half of this eye's field", False
     if is_alone and (db := min(-steps.upper_db, -steps.lower_db)) >= _ONE_EYE_DB:
-        return db, "It covers the nasal half of this eye's field, with no other eye to compare"
+        return db, "It covers the nasal half of this field, with no other eye to compare", False
+    if is_only_eye and (db := max(steps.upper_db, steps.lower_db)) >= _ONE_EYE_DB:
+        return (
+            db,
+            "It is temporal, and the other eye is blind, which points to the chiasm",
+            True,
+        )
     return None

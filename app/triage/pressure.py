@@ -35,10 +35,14 @@ def signs(case: Case) -> Iterator[Sign]:
         yield Rule.LOW_PRESSURE.on(lowest, f"{_reading(lowest)}.{after}", reviewed=is_known)
 
 
+def is_a_hazard(exam: ExamFacts) -> bool:
+    return exam.iop_mmhg is not None and not _LOW_MMHG < exam.iop_mmhg < _VERY_HIGH_MMHG
+
+
 def _high(case: Case, exam: ExamFacts) -> Iterator[Sign]:
     mmhg, target, usual = _mmhg(exam), case.care.target_iop_mmhg, _usual(case, exam)
     has_risen = usual is not None and mmhg >= max(usual + _RISE_MMHG, _LEAST_RISEN_MMHG)
-    evidence = _reading(exam) + (f", up from its usual {usual:g}" if has_risen else "")
+    evidence = _reading(exam) + (f", up from {usual:g}" if has_risen else "")
     evidence += f"; the target is {target:g}." if target else "."
     evidence += " The field has severe loss." * case.has_severe_loss
     if mmhg >= _VERY_HIGH_MMHG:
@@ -80,7 +84,7 @@ def _was_reviewed_alike(case: Case, concern: Concern, exam: ExamFacts, within: f
 
 
 def _measured(record: EyeRecord) -> Sequence[ExamFacts]:
-    return [exam for exam in record.exams if exam.iop_mmhg]
+    return [exam for exam in record.exams if exam.iop_mmhg is not None]
 
 
 def _mmhg(exam: ExamFacts) -> float:

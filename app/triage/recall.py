@@ -16,6 +16,7 @@ from app.triage.rules import Rule, Sign
 
 _HAZARDS = {Concern.VERY_HIGH_PRESSURE, Concern.LOW_PRESSURE, Concern.THICKENING}
 _UNCONTROLLED = {Concern.HIGH_PRESSURE, Concern.PRESSURE_RISE}
+_UNSETTLED = {Concern.LIKELY_ARTEFACT, Concern.ACUITY_LOSS, Concern.CLINICIAN_REVIEW}
 _MONTHS = {
     "severe": (6, 6),
     "glaucoma": (12, 6),
@@ -99,7 +100,7 @@ def _months(case: Case, concerns: set[Concern]) -> int:
     is_losing, is_uncontrolled = bool(concerns & {*OF_LOSS}), bool(concerns & _UNCONTROLLED)
     if concerns & _HAZARDS or (is_losing and is_uncontrolled):
         return 1
-    if is_uncontrolled or Concern.LIKELY_ARTEFACT in concerns:
+    if is_uncontrolled or concerns & _UNSETTLED:
         return 3
     if is_losing:
         return 4

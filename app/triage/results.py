@@ -6,11 +6,14 @@ from app.domain.results import SWOLLEN, Action, Category, Verdict
 from app.domain.triage import OF_LOSS, Concern
 from app.reports.input_names import reworded
 from app.reports.wording import KINDS, SIGNS_OF_SWELLING, day
+from app.triage import pressure
 from app.triage.case import Case, has_worsened, is_severe, since
 from app.triage.record import ExamFacts
 from app.triage.rules import Rule, Sign
 
-_MUCH_WORSE_STEPS, _THICKER_STEPS = 3, 2
+_MUCH_WORSE_STEPS, _THICKER_STEPS = 2, 2
+_RECENT_DAYS = 92
+_HAZARDS = Concern.VERY_HIGH_PRESSURE, Concern.LOW_PRESSURE, Concern.THICKENING
 _ANOTHER_EYE = "It is unlike this eye's other tests, and may be another eye's or patient's."
 _TWICE = "This patient seems to be on record twice."
 
@@ -31,6 +34,7 @@ def signs(case: Case) -> Iterator[Sign]:
     for kind in dict.fromkeys(exam.kind for exam in case.exams):
         own = [exam for exam in case.exams if exam.kind is kind]
         yield from _other_disease(own)
+        yield from _earlier_hazard(case, own)
         yield from _faults([exam for exam in own if exam.day == own[-1].day])
 
 
@@ -54,7 +58,9 @@ def _abnormal(case: Case, exam: ExamFacts) -> Sign:
     if exam.is_a_likely_artefact:
         return Rule.ARTEFACT.on(exam, "", concern)
     if known:
-        evidence += f" It is much worse than on {day(known[-1].day)}, or cannot be compared."
+        is_alike = known[-1].levels.keys() & exam.levels.keys()
+        how = "is much worse than" if is_alike else "cannot be compared with"
+        evidence += f" It {how} that of {day(known[-1].day)}."
     return (Rule.SEVERE_AT_FIRST if is_severe(exam) else Rule.FIRST_ABNORMAL).on(exam, evidence)
 
 
@@ -81,9 +87,25 @@ def _other_disease(exams: Sequence[ExamFacts]) -> Iterator[Sign]:
     for exam in (each for each in telling if each.day == telling[-1].day):
         for finding in exam.asking_for(Action.CLINICIAN_REVIEW)[:1]:
             evidence = about(exam, finding.detail)
-            if finding.code in SIGNS_OF_SWELLING and finding.severity is Verdict.UNUSABLE:
+            if _swelling(exam):
                 yield Rule.SWELLING.on(exam, evidence)
             yield Rule.ODD_DISC.on(exam, evidence)
+
+
+def _earlier_hazard(case: Case, exams: Sequence[ExamFacts]) -> Iterator[Sign]:
+    """The last emergency of one kind of exam, if it is recent and the last visit shows none."""
+    hazards = [each for each in exams if pressure.is_a_hazard(each) or _swelling(each)]
+    sound = [each for each in exams if each.is_usable and not each.may_be_anothers]
+    for exam in (each for each in hazards[-1:] if sound and not each.arrived_late):
+        if 0 < (sound[-1].day - exam.day).days <= _RECENT_DAYS:
+            what = _swelling(exam) or f"{exam.iop_mmhg:g} mmHg."
+            is_seen = any(case.is_reviewed(concern, exam) for concern in _HAZARDS)
+            yield Rule.EARLIER_HAZARD.on(exam, about(exam, what), reviewed=is_seen)
+
+
+def _swelling(exam: ExamFacts) -> str | None:
+    gross = (each for each in exam.findings if each.severity is Verdict.UNUSABLE)
+    return next((each.detail for each in gross if each.code in SIGNS_OF_SWELLING), None)
 
 
 def _faults(visit: Sequence[ExamFacts]) -> Iterator[Sign]:

@@ -37,7 +37,7 @@ class Rule(Enum):
     NEW_MIDLINE_LOSS = (
         _URGENT, Concern.NEUROLOGICAL_PATTERN, "Neurological pattern: possible stroke or tumour",
         "Loss stops at the vertical midline, and is new or has grown: on the same side in both "
-        "eyes, temporal in both, or a whole half of one eye's field.",
+        "eyes, temporal in both, a whole half of one eye's field, or temporal in an only eye.",
         "Arrange brain imaging within days, or today if it came suddenly.",
     )  # fmt: skip
     SWELLING = (
@@ -45,6 +45,11 @@ class Rule(Enum):
         "The RNFL averages over 150 µm, or has thickened to 125 µm or more; or the disc is too "
         "raised to be scored.",
         "Examine the disc for swelling within days. Repeating the scan is not enough.",
+    )  # fmt: skip
+    SIGHT_LOST = (
+        _URGENT, Concern.ACUITY_LOSS, "Sudden loss of sight",
+        "Acuity has fallen by ten lines (1.0 logMAR) since a test within a year.",
+        "Examine the eye within days, or today if it has just happened.",
     )  # fmt: skip
     CONVERTING = (
         _SOON, Concern.CONVERTING, "May be converting to glaucoma",
@@ -99,6 +104,12 @@ class Rule(Enum):
         "uncontrolled pressure, or in an only eye.",
         "Contact the patient now, and book a visit within weeks.",
     )  # fmt: skip
+    EARLIER_HAZARD = (
+        _ROUTINE, Concern.CLINICIAN_REVIEW, "An emergency that has passed",
+        "The eye had a very high or low pressure, or a swollen disc, in the three months before "
+        "its last test.",
+        "Check that the cause was found, and see the patient again within three months.",
+    )  # fmt: skip
     OLD_MIDLINE_LOSS = (
         _ROUTINE, Concern.NEUROLOGICAL_PATTERN, "Neurological pattern, with no cause on record",
         "Loss at the midline was over a year old on arrival and has not grown; or it is recent, "
@@ -106,7 +117,7 @@ class Rule(Enum):
         "Check that the brain was imaged, and enter the cause under Other disease.",
     )  # fmt: skip
     EARLIER_DROP = (
-        _ROUTINE, None, "{} in the past",
+        _ROUTINE, None, "{}, over a year ago",
         "A sudden loss was over a year old on arrival, and has not grown since.",
         "Check that the cause is known, and set a new baseline.",
     )  # fmt: skip
@@ -183,6 +194,11 @@ class Rule(Enum):
         "An abnormal result was reviewed, or was over a year old on arrival, and the last is not "
         "much worse.",
         "Keep to the plan. The eye returns to the list if it gets worse.",
+    )  # fmt: skip
+    POOR_ACUITY = (
+        None, Concern.ACUITY_LOSS, "Poor acuity",
+        "Acuity is 0.6 logMAR (6/24) or worse, and has not fallen lately.",
+        "Check that the cause is known.",
     )  # fmt: skip
     FORMER_MIDLINE_LOSS = (
         None, Concern.NEUROLOGICAL_PATTERN, "Neurological pattern in the past",

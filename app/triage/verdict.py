@@ -21,6 +21,7 @@ _RANKS[Rule.LARGE_DROP] = _RANKS[Rule.LIKELY_PROGRESSION]
 _ABOUT_THE_TEST = Rule.RETAKE, Rule.CHECK_FILING
 _NOT_RAISED = *_ABOUT_THE_TEST, Rule.HELD_LOSS, Rule.OVERDUE_AT_RISK
 _AT_THE_MIDLINE = Rule.NEW_MIDLINE_LOSS, Rule.OLD_MIDLINE_LOSS, Rule.KNOWN_MIDLINE_LOSS
+_NO_SOONER_VISIT = Rule.HELD_LOSS, Rule.POOR_ACUITY
 _ONLY_IF_RECENT = Rule.RETAKE, Rule.ARTEFACT
 _NEW_DAMAGE = (
     Rule.LIKELY_PROGRESSION, Rule.LARGE_DROP, Rule.POSSIBLE_PROGRESSION, Rule.SEVERE_AT_FIRST,
@@ -55,7 +56,7 @@ class Triaged:
 def triage(case: Case) -> Triaged:
     signs = [s for room in (pressure, neurological, worsening, results) for s in room.signs(case)]
     signs = list(_read_together(case, signs))
-    current = {sign.concern for sign in signs if sign.rule is not Rule.HELD_LOSS}
+    current = {sign.concern for sign in signs if sign.rule not in _NO_SOONER_VISIT}
     keys = _covered_by_a_review(case, signs)
     if visit := recall.next_visit(case, current):
         signs += recall.signs(case, visit, current)
@@ -65,10 +66,11 @@ def triage(case: Case) -> Triaged:
 
 
 def _read_together(case: Case, signs: Sequence[Sign]) -> Iterator[Sign]:
-    """Lets each sign take account of the others, and of the diagnosis."""
+    """Lets each sign take account of the others. One that takes another's evidence joins it."""
     artefacts = {s.exam.id: s.evidence for s in signs if s.concern is Concern.LIKELY_ARTEFACT}
     midline = {s.exam.parts for s in signs if s.rule in _AT_THE_MIDLINE}
-    lost = {s.exam.id for s in signs if s.concern in OF_LOSS}
+    lost = {s.exam.id: s.evidence for s in signs[::-1] if s.concern in OF_LOSS}
+    explained = {s.exam.id: s.evidence for s in signs if s.rule in _AT_THE_MIDLINE[:2]}
     damage = []
     for sign in signs:
         is_at_the_midline = bool(sign.exam.visual_field) and sign.exam.parts in midline
@@ -77,8 +79,11 @@ def _read_together(case: Case, signs: Sequence[Sign]) -> Iterator[Sign]:
         elif is_at_the_midline and sign.concern in OF_LOSS:
             note = "The field also has a neurological pattern, so this may not be glaucoma."
             yield replace(sign, evidence=f"{sign.evidence} {note}")
-        elif is_at_the_midline and sign.rule is Rule.SEVERE_AT_FIRST:
-            yield replace(sign, rule=Rule.FIRST_ABNORMAL)
+        elif is_at_the_midline and sign.rule in (Rule.SEVERE_AT_FIRST, Rule.FIRST_ABNORMAL):
+            evidence = explained.get(sign.exam.id, sign.evidence)
+            yield replace(sign, rule=Rule.FIRST_ABNORMAL, evidence=evidence)
+        elif sign.rule is Rule.KNOWN_DAMAGE and lost.get(sign.exam.id):
+            yield replace(sign, evidence=lost[sign.exam.id])
         elif sign.rule is not Rule.UNCONFIRMED_CHANGE or sign.exam.id not in lost:
             yield sign
             damage += [sign] * (sign.rule in _NEW_DAMAGE and not is_at_the_midline)

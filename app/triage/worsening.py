@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from math import inf
 from statistics import median
 
 from app.domain.acuity import in_words
 from app.domain.history import Course, LossFinding, Progression
-from app.domain.results import FADED
-from app.domain.triage import OF_LOSS, Concern
+from app.domain.triage import Concern
 from app.reports import losses
 from app.reports.wording import KINDS, day
 from app.triage.case import Case, fields_of, has_worsened, since, standing
@@ -21,7 +21,7 @@ _CONCERNS = {
 }
 _FALLEN_DB, _SOUND_DB = 4.5, 22
 _EVEN_SHARE, _LEAST_EVEN_DB, _MOST_BY_CATARACT_DB = 0.7, 1, 6
-_ACUITY_LOSS, _MOST_BY_CATARACT = 0.3, 0.6
+_ACUITY_LOSS, _MOST_BY_CATARACT, _SIGHT_LOST, _POOR_ACUITY = 0.3, 0.6, 1.0, 0.6
 _EVEN_FALL = {
     None: "The whole field fell evenly, so look at the lens.",
     "cataract": "The whole field fell evenly, as it does with a cataract.",
@@ -78,7 +78,7 @@ def _sign(case: Case, loss: Loss) -> Sign:
     fall_db = 0 if is_local else _even_fall_db(alike)
     notes = [
         *map(losses.in_brief, loss.findings[:1]),
-        *([last.doubt.detail] if last.doubt and last.doubt.code == FADED else []),
+        *([last.doubt.detail] if last.doubt and not last.doubt.may_hide_loss else []),
         *([_EVEN_FALL[case.care.facts.lens]] if fall_db else []),
     ]
     evidence = " ".join(notes) or f"{KINDS[exam.kind]}, {day(exam.day)}."
@@ -105,7 +105,10 @@ def _is_known(case: Case, loss: Loss, alike: Sequence[ExamFacts], last: ExamFact
     """Whether a reviewer has seen this loss, and the eye is no worse than it was then."""
     if case.is_reviewed(loss.concern, loss.exam):
         return True
-    as_sure = Concern.POSSIBLE_PROGRESSION if loss.concern in OF_LOSS[1:] else loss.concern
+    # That a loss is confirmed is news, unless it was already put down to the brain.
+    is_explained = any(case.is_reviewed(Concern.NEUROLOGICAL_PATTERN, each) for each in alike)
+    is_news = loss.concern is Concern.LIKELY_PROGRESSION and not is_explained
+    as_sure = loss.concern if is_news else Concern.POSSIBLE_PROGRESSION
     seen = [each for each in alike if case.is_reviewed(as_sure, each) and not each.noisy]
     if not (seen and last.levels) or any(each.since > seen[-1].day for each in loss.findings):
         return False
@@ -166,21 +169,33 @@ def _fallen_fields(case: Case) -> Iterator[Sign]:
 
 
 def _acuity(case: Case) -> Iterator[Sign]:
-    """The usual acuity is the best median of three in a row, since the last that was reviewed."""
     if not (tests := [each for each in case.exams if each.logmar is not None]):
         return
-    last = max(standing(tests), key=lambda each: each.logmar or 0)
+    last = max(standing(tests), key=_logmar)
     earlier = [each for each in tests if each.day < last.day and not each.may_be_anothers]
-    known = (
-        i
-        for i, each in enumerate(earlier)
-        if case.is_reviewed(Concern.ACUITY_LOSS, each) or each.arrived_late
-    )
-    if not (values := [each.logmar or 0 for each in earlier[max(known, default=0) :]]):
+    now, usual = _logmar(last), _usual_acuity(case, earlier)
+    evidence = f"Acuity is {in_words(now)} on {day(last.day)}"
+    if usual is None or (loss := round(now - usual, 2)) < _ACUITY_LOSS:
+        yield from [Rule.POOR_ACUITY.on(last, f"{evidence}.")] * (now >= _POOR_ACUITY)
         return
-    usual = min(median(values[i : i + 3]) for i in range(max(len(values) - 2, 1)))
-    if (loss := round((last.logmar or 0) - usual, 2)) >= _ACUITY_LOSS:
-        is_the_lens = case.care.facts.lens == "cataract" and loss < _MOST_BY_CATARACT
-        rule = Rule.ACUITY_LOSS_WITH_CATARACT if is_the_lens else Rule.ACUITY_LOSS
-        now = in_words(last.logmar or 0)
-        yield rule.on(last, f"Acuity is {now} on {day(last.day)}, from {in_words(usual)}.")
+    rule, before = Rule.ACUITY_LOSS, earlier[-1]
+    if round(now - _logmar(before), 2) >= _SIGHT_LOST and (last.day - before.day).days <= 365:
+        rule = Rule.SIGHT_LOST
+    elif case.care.facts.lens == "cataract" and loss < _MOST_BY_CATARACT:
+        rule = Rule.ACUITY_LOSS_WITH_CATARACT
+    yield rule.on(last, f"{evidence}, from {in_words(usual)}.")
+
+
+def _usual_acuity(case: Case, tests: Sequence[ExamFacts]) -> float | None:
+    """The best median of three in a row, since the last loss that was reviewed or archived."""
+    values = list[float]()
+    for test in tests:
+        has_fallen = round(_logmar(test) - min(values, default=inf), 2) >= _ACUITY_LOSS
+        is_known = case.is_reviewed(Concern.ACUITY_LOSS, test) or test.arrived_late
+        values = [*([] if has_fallen and is_known else values), _logmar(test)]
+    medians = (median(values[i : i + 3]) for i in range(max(len(values) - 2, 1)))
+    return min(medians) if values else None
+
+
+def _logmar(exam: ExamFacts) -> float:
+    return exam.logmar or 0

@@ -21,6 +21,21 @@ def test_an_only_eye_rises_in_priority_and_is_named_so(patient, by):
     assert not patient.entry("OS")["only_eye"]
 
 
+def test_an_only_eye_that_goes_blind_is_still_the_only_eye(patient):
+    patient.acuity(3, eye="OS")
+    patient.series(patient.acuity, [0.7, 1.3])
+    assert (patient.first(), patient.entry()["only_eye"]) == (("urgent", "acuity_loss"), True)
+
+
+def test_a_slow_fall_of_acuity_from_an_archive_is_listed_and_poor_sight_is_not_green(patient):
+    patient.clinic.wait_until("2017-08-01")
+    patient.series(patient.acuity, [0, 0, 0.18, 0.3, 0.4])
+    assert patient.first() == ("soon", "acuity_loss")
+    (other := patient.another("B")).rnfl(100)
+    other.acuity(1.6)
+    assert (other.glance()[:2], other.is_open()) == (("doubt", "Poor acuity"), False)
+
+
 def test_a_fellow_that_still_reads_the_top_letter_leaves_no_only_eye(patient):
     patient.pressure(26)
     patient.acuity(1.0, eye="OS")
@@ -65,7 +80,13 @@ def test_a_cataract_does_not_excuse_a_local_loss(patient):
 
 @pytest.mark.parametrize(
     ("logmar", "lens", "priority"),
-    [(0.3, None, None), (0.5, None, "soon"), (0.5, "cataract", "routine"), (1, "cataract", "soon")],
+    [
+        (0.3, None, None),
+        (0.5, None, "soon"),
+        (0.5, "cataract", "routine"),
+        (1, "cataract", "soon"),
+        (2.7, None, "urgent"),
+    ],
 )
 def test_a_loss_of_three_lines_is_listed(patient, logmar, lens, priority):
     patient.state(lens=lens)

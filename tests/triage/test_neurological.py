@@ -1,6 +1,6 @@
 import pytest
 
-from app.triage.neurological import names_a_cause
+from app.triage.causes import causes_in
 from tests.triage.patients import NASAL, TEMPORAL, UPPER, arcuate
 
 NEUROLOGICAL = "urgent", "neurological_pattern"
@@ -73,6 +73,38 @@ def test_an_old_stroke_on_record_does_not_explain_a_loss_that_comes_after_normal
     assert patient.first() == NEUROLOGICAL
 
 
+@pytest.mark.parametrize(
+    ("text", "left_db", "is_explained"),
+    [
+        ("Stroke, June 2015", 22 * NASAL, True),
+        ("Stroke in 2009, full recovery", 22 * NASAL, False),
+        ("Stroke, June 2015", 22 * TEMPORAL, False),
+        ("Pituitary adenoma", 22 * TEMPORAL, True),
+    ],
+)
+def test_a_cause_must_fit_the_losss_date_and_place(patient, text, left_db, is_explained):
+    patient.fields(0, 0)
+    patient.later().fields(22 * TEMPORAL, left_db)
+    patient.later(1).state(other_disease=text)
+    assert (patient.first() != NEUROLOGICAL) is is_explained
+
+
+def test_a_temporal_quadrant_beside_a_blind_eye_points_to_the_chiasm(patient):
+    patient.acuity(2.7, eye="OS")
+    patient.field(21 * (TEMPORAL & UPPER))
+    assert patient.first() == NEUROLOGICAL
+    assert "set a diagnosis" not in patient.glance()[2]["To do"]
+
+
+def test_the_repeat_of_a_reviewed_stroke_is_no_progression_of_glaucoma(patient):
+    for loss_db in (0, 0, 0, 26):
+        patient.later().fields(loss_db * TEMPORAL, loss_db * NASAL)
+    patient.review()
+    for _ in range(2):
+        patient.later(20).fields(26 * TEMPORAL, 26 * NASAL)
+        assert not patient.is_open()
+
+
 def test_a_reviewed_pattern_stays_closed_while_it_is_unchanged(patient):
     patient.fields(27 * TEMPORAL, 27 * TEMPORAL)
     patient.review()
@@ -93,6 +125,12 @@ def test_a_pattern_from_an_archive_asks_for_its_cause_and_is_not_urgent(patient,
     [
         ("Diabetes. CVA 2011", True),
         ("Pituitary adenoma, resected", True),
+        ("Left PCA infarct 2015", True),
+        ("Old stroke with no weakness", True),
+        ("Awaiting MRI brain", False),
+        ("Denies stroke", False),
+        ("Heat stroke", False),
+        ("Stroke prevention with warfarin", False),
         ("No history of stroke", False),
         ("?pituitary", False),
         ("Mother had a stroke", False),
@@ -100,4 +138,4 @@ def test_a_pattern_from_an_archive_asks_for_its_cause_and_is_not_urgent(patient,
     ],
 )
 def test_only_an_established_disease_of_the_brain_explains_a_pattern(text, is_a_cause):
-    assert names_a_cause(text) is is_a_cause
+    assert bool(causes_in(text)) is is_a_cause

@@ -17,7 +17,7 @@ from tests.triage.patients import UPPER
         (23, (None, None)),
         (6, (None, None)),
         (5, ("urgent", "low_pressure")),
-        (1, ("urgent", "low_pressure")),
+        (0, ("urgent", "low_pressure")),
     ],
 )
 def test_a_first_pressure_has_the_priority_of_its_level(patient, mmhg, expected):
@@ -50,7 +50,7 @@ def test_an_eye_is_announced_when_it_becomes_urgent_and_not_while_it_stays_so(pa
     first = patient.pressure(44)
     patient.later(2).pressure(41)
     patient.later(5).pressure(15)
-    assert patient.first() == (None, None)
+    assert patient.first()[0] == "routine"
     again = patient.later(30).pressure(47)
     patient.another("archived").pressure(50, backfill=True)
     assert clinic.events("eye") == [("eye.urgent", first["id"]), ("eye.urgent", again["id"])]
@@ -62,6 +62,16 @@ def test_a_reviewed_emergency_that_persists_opens_again(patient):
     assert not patient.is_open()
     patient.later(3).pressure(42)
     assert (patient.first(), patient.is_open()) == (("urgent", "very_high_pressure"), True)
+
+
+@pytest.mark.parametrize(("exam", "values"), [("pressure", (56, 19)), ("rnfl", (164, 100))])
+def test_an_emergency_that_has_passed_is_listed_until_it_is_reviewed(patient, exam, values):
+    for value in values:
+        getattr(patient.later(20), exam)(value)
+    assert (patient.glance()[1], patient.is_open()) == ("An emergency that has passed", True)
+    assert patient.entry()["next_due"] == "2015-05-23"
+    patient.review()
+    assert not patient.is_open()
 
 
 def test_a_soft_eye_after_surgery_is_urgent_and_names_the_operation(patient, clinic):

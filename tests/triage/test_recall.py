@@ -104,6 +104,21 @@ def test_an_archive_is_discharged_at_once_and_a_new_exam_brings_a_patient_back(p
     assert [clinic.get(f"/v1/patients/{n}").json()["discharged"] for n in "BC"] == [False, True]
 
 
+@pytest.mark.parametrize("news", ["a booked visit", "a late upload", "a refiled exam"])
+def test_news_that_the_discharge_did_not_know_ends_it(patient, clinic, news):
+    patient.pressure(15)
+    misfiled = patient.another("B").pressure(33)
+    clinic.wait_until(patient.day + timedelta(3))
+    clinic.request("PUT", "/v1/patients/A-1042", json={"discharged": True})
+    if news == "a booked visit":
+        patient.review(next_due="2015-02-01")
+    elif news == "a late upload":
+        patient.rnfl(100)
+    else:
+        clinic.patch(misfiled, patient_id="A-1042")
+    assert (patient.entry()["discharged"], bool(patient.entry()["next_due"])) == (False, True)
+
+
 def test_a_discharge_hides_no_recent_emergency_and_can_be_undone(patient, clinic):
     patient.pressure(46)
     patient.pressure(25, eye="OS")

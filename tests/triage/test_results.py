@@ -70,6 +70,21 @@ def test_a_sudden_loss_of_glaucomas_shape_is_no_artefact(patient, loss_db):
     assert patient.first() == ("soon", "large_drop")
 
 
+def test_a_severe_drop_with_many_false_negatives_names_them_and_stays_a_drop(patient):
+    patient.series(patient.field, [0] * 3)
+    patient.later().field(19, false_negative_rate=0.5)
+    assert patient.first() == ("soon", "large_drop")
+    assert "50% false negatives" in patient.glance()[2]["To do"]
+
+
+def test_a_new_defect_in_the_other_half_is_not_known_damage(patient):
+    patient.field(arcuate(12))
+    patient.review()
+    below = ((Y == -15) & (np.abs(X) < 18)) | ((Y == -9) & (X < -12))
+    patient.later().field(arcuate(12) + 16 * below)
+    assert patient.is_open()
+
+
 def test_one_collapsed_sector_is_put_down_to_the_segmentation(patient):
     patient.series(patient.rnfl, [97] * 4)
     patient.later().rnfl(97, {"ti": 24})

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from app.domain.arrays import Bools, Floats
-from app.domain.results import Doubt
+from app.domain.results import MISSED_LIGHTS, Doubt
 from app.domain.visual_field import Place
 
 _FALLEN_DB, _STEADY_DB, _SOUND_DB = 8, 2, 20
@@ -67,6 +67,8 @@ def _tiring(fall: Floats, now: Floats, x: Floats, y: Floats, rate: float) -> Dou
         stands_out = centre.any() and fall[centre].mean() >= fall[first].mean() + _FALLEN_DB / 2
         if stands_out or rate >= _SOME_FALSE_NEGATIVES:
             return Doubt("tiring", _CLOVER)
-    if rate >= _MANY_FALSE_NEGATIVES and _STEADY_DB <= fall.mean() < _SEVERE_DB:
+    if rate < _MANY_FALSE_NEGATIVES or fall.mean() < _STEADY_DB:
+        return None
+    if fall.mean() < _SEVERE_DB:
         return Doubt("tiring", _TIRED.format(rate))
-    return None
+    return Doubt(MISSED_LIGHTS, f"With {rate:.0%} false negatives, it may be an artefact.")

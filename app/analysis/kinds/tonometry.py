@@ -10,7 +10,7 @@ from app.domain.results import Quality, Verdict
 
 
 class Tonometry(Unjudged):
-    RANGES: ClassVar[Ranges] = {IOP: (1, 90), CCT: (300, 900)}
+    RANGES: ClassVar[Ranges] = {IOP: (0, 90), CCT: (300, 900)}
     HAS_METHOD = True
     WHY_UNJUDGED = (
         "Pressure is read against the eye's target. It does not show or exclude glaucoma."
@@ -19,6 +19,6 @@ class Tonometry(Unjudged):
     def quality(self) -> Quality:
         """A mistyped thickness must not hide the pressure that came with it."""
         found, (low, high) = super().quality(), self.RANGES[IOP]
-        if found.usable or not low <= self.values.get(IOP, 0) <= high:
+        if found.usable or not low <= self.values.get(IOP, -1) <= high:
             return found
         return Quality.of([replace(each, severity=Verdict.SUSPECT) for each in found.findings])

@@ -144,6 +144,9 @@ def _refile(session: Session, caller: Caller, exam: ExamRow, to: Filing) -> Pati
         # Under its new patient, it is a new report.
         exam.filing, exam.issued_at, exam.amended = exam.filing + 1, None, False
     if (eye := patients.eye_of(session, number.patient_id, to.eye)) is not exam.eye:
+        if (caller.today - exam.acquired_on).days <= 365:
+            # Whoever discharged this patient had not seen the exam.
+            eye.patient.discharged_at = None
         # They were judgements about its place in another eye's history.
         exam.eye, exam.noisy, exam.baseline = eye, None, False
     return number

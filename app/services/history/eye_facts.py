@@ -14,7 +14,7 @@ from app.storage import care, patients
 from app.storage.base import now
 from app.storage.database import Session
 from app.storage.tables import PatientEye
-from app.triage.neurological import names_a_cause
+from app.triage.causes import causes_in
 
 
 def describe(
@@ -69,7 +69,7 @@ def _state(
     changed = {name: value for name, value in current.items() if getattr(eye, name) != value}
     if "other_disease" in changed:
         # Adding to a text that already names a cause must not explain away a later loss.
-        had_a_cause = names_a_cause(eye.other_disease or "")
+        had_a_cause = causes_in(eye.other_disease or "")
         eye.other_disease_at = eye.other_disease_at if had_a_cause else at
     for name, value in changed.items():
         setattr(eye, name, value)

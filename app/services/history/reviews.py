@@ -32,6 +32,8 @@ def mark(context: Context, caller: Caller, patient_id: str, side: Eye, sent: Mar
         plan = sent.model_dump(include=set(Plan.model_fields), exclude_unset=True)
         if plan.get("next_due", eye.next_due) != eye.next_due:
             eye.due_set_at, entry.due_on = now(), sent.next_due
+        if sent.next_due and sent.next_due >= caller.today:
+            eye.patient.discharged_at = None
         for name, value in plan.items():
             setattr(eye, name, value)
         if sent.reviewed or plan:

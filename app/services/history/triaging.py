@@ -1,7 +1,7 @@
 """Keeping a patient's worklist entries in step with their exams, their care and the date."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -35,6 +35,8 @@ _OPERATIONS = select(TreatmentRow.eye_id, TreatmentRow.started_on).where(
     TreatmentRow.eye_id.in_(bindparam("eyes")), TreatmentRow.kind == "surgery"
 )
 _SWEPT_AT_ONCE = 5000
+_LATE_UPLOAD = timedelta(30)
+"""An exam from this shortly before a discharge ends it, if it arrives afterwards."""
 
 
 class PatientTriage:
@@ -86,8 +88,14 @@ class PatientTriage:
 
     def _was_seen_since(self, moment: datetime | None, timezone: str) -> bool:
         every = (exam for record in self._records.values() for exam in record.exams)
-        last_day = moment.astimezone(ZoneInfo(timezone)).date() if moment else date.max
-        return any(exam.day > last_day and not exam.may_be_anothers for exam in every)
+        if moment is None:
+            return False
+        last_day = moment.astimezone(ZoneInfo(timezone)).date()
+        return any(
+            exam.day > last_day - _LATE_UPLOAD * (exam.received_at > moment)
+            for exam in every
+            if not exam.may_be_anothers
+        )
 
 
 def update(session: Session, patient_id: UUID) -> None:
