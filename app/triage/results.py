@@ -61,7 +61,8 @@ def _abnormal(case: Case, exam: ExamFacts) -> Sign:
         is_alike = known[-1].levels.keys() & exam.levels.keys()
         how = "is much worse than" if is_alike else "cannot be compared with"
         evidence += f" It {how} that of {day(known[-1].day)}."
-    return (Rule.SEVERE_AT_FIRST if is_severe(exam) else Rule.FIRST_ABNORMAL).on(exam, evidence)
+    is_grave = is_severe(exam) and not any(map(is_severe, known))
+    return (Rule.SEVERE_AT_FIRST if is_grave else Rule.FIRST_ABNORMAL).on(exam, evidence)
 
 
 def _doubts(case: Case, exam: ExamFacts) -> Iterator[Sign]:
