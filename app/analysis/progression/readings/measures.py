@@ -1,4 +1,4 @@
-"""A measure that is followed over time, and the two that the analysis itself knows by name."""
+"""A measure that is followed over time, and those that the analysis itself knows by name."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -43,6 +43,10 @@ FIELD = Measure(
     "sensitivity", "sensitivity_db", "dB", fast=2, large_drop=4.5,
     ageing=0.1, allowed_ageing=0.1, floor=5, needed=2.5, whole_sd=0.7,
     sd_by_level={2.5: 3.4, 7.5: 6, 12.5: 5.5, 17.5: 4.2, 22.5: 2.7, 27.5: 1.7, 32: 1.4},
+)  # fmt: skip
+MEAN_DEVIATION = Measure(
+    "md", "md_db", "dB", fast=2, large_drop=4.5, floor=-27, whole_sd=1,
+    sd_by_level={-30: 1.2, -20: 2, -10: 1.7, -4: 1.2, 0: 0.8},
 )  # fmt: skip
 RNFL = Measure(
     "rnfl", "rnfl_g_um", "um", fast=4, large_drop=10, large_share=0.12, ageing=0.54,
