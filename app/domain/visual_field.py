@@ -16,6 +16,10 @@ def in_reading_order(places: Iterable[Place]) -> tuple[Place, ...]:
     return tuple(sorted(places, key=lambda place: (-place[1], place[0])))
 
 
+def grid_in_words(grid: str) -> str:
+    return "Indices alone" if grid == INDICES_ALONE else grid
+
+
 def _both_halves(rows: Mapping[int, Iterable[int]]) -> set[Place]:
     return {(x, sign * y) for y, row in rows.items() for x in row for sign in (1, -1)}
 
@@ -40,6 +44,9 @@ GRIDS = {
     "G": in_reading_order(_both_halves(_G_ROWS) | {(-2, 8), (2, 8), (-3, -9), (3, -9)}),
 }
 """The standard grids' points, in a right eye."""
+
+INDICES_ALONE = "indices"
+"""The `grid` of a field that has no points."""
 
 BLIND_SPOT = ((15, 3), (15, -3))
 STANDARD_LUMINANCE_ASB = 10_000
@@ -92,6 +99,7 @@ class FieldAnalysis:
     """A visual field's deviations and Papilla's indices. The device's are in the exam's `values`.
 
     `sectors_db` is the mean total deviation, named by the sector of the disc that serves it.
+    A field of indices alone has the grid `indices` and no points, and repeats the device's.
     """
 
     grid: str

@@ -22,7 +22,7 @@ def chart(grid: str, eye: Eye) -> list[list[Place | None]]:
 def measurement(form: Mapping[str, str]) -> MeasurementFields:
     """Reads inputs named `values.NAME`, `percent.NAME` and, for a point as printed, `db.X.Y`."""
     stated, values, points = dict[str, object](), dict[str, float | None](), list[object]()
-    form = dict(form)
+    form = _without_an_empty_chart(form)
     scale = form.pop("acuity_scale", None)
     if typed := form.pop("acuity", None):
         values[LOGMAR] = _acuity(typed, scale)
@@ -43,6 +43,13 @@ def measurement(form: Mapping[str, str]) -> MeasurementFields:
         except ValueError:
             raise InvalidInput("invalid_fields", _not_a_number(name)) from None
     return parse_inputs(MeasurementFields, stated | {"values": values, "points": points})
+
+
+def _without_an_empty_chart(form: Mapping[str, str]) -> dict[str, str]:
+    """An empty chart means indices alone. A 10-2's cannot be compared with other fields'."""
+    typed = {name: text.strip() for name, text in form.items() if name.startswith("db.")}
+    is_kept = any(typed.values()) or len(typed) == len(GRIDS["10-2"])
+    return {name: text for name, text in form.items() if is_kept or name not in typed}
 
 
 def _acuity(text: str, scale: str | None) -> float:

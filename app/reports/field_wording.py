@@ -12,11 +12,11 @@ def facts(exam: Exam) -> Iterator[str]:
     """Nothing, if the exam is not a field."""
     if (field := exam.visual_field) is None:
         return
-    if ours := _indices(vars(field), field.hemifield):
+    if field.points and (ours := _indices(vars(field), field.hemifield)):
         of_24_2 = ", by its 24-2 points" * (field.stage is not None and field.grid != "24-2")
         yield f"{field.grid}{of_24_2}: {ours}{', central loss' * bool(field.central_loss)}."
     if theirs := _indices(exam.values or {}, exam.device_hemifield):
-        yield f"The perimeter's own: {theirs}."
+        yield f"The perimeter's own{'' if field.points else ' indices alone'}: {theirs}."
     if field.reliability:
         yield _reliability(field.reliability)
 
@@ -25,7 +25,8 @@ def notes(exam: Exam) -> Iterator[str]:
     if (field := exam.visual_field) is None:
         return
     if field.stage not in (None, "none"):
-        yield f"The Hodapp stage is {field.stage}."
+        is_sure = field.points or field.stage == "severe"
+        yield f"The Hodapp stage is {field.stage}{'' if is_sure else ' or worse, by MD alone'}."
     if count := sum(point.extrapolated for point in field.points):
         yield f"The norms of {count} points are extrapolated from the 24-2 grid."
 

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from app.analysis import kinds
 from app.analysis.progression.discs.subtypes import SubtypeModel
+from app.analysis.progression.readings.measures import MEAN_DEVIATION
 from app.analysis.topography.frame import StandardDisc
 from app.domain.arrays import Floats
 from app.domain.exam import Exam, Kind
@@ -150,7 +151,7 @@ class EyeView:
             n: field.grid
             for n, series in enumerate(self.history.series)
             if len(series.by_visit) > 1 and (last := self.exams.get(series.exam_ids[-1]))
-            if (field := last.visual_field)
+            if (field := last.visual_field) and series.measure != MEAN_DEVIATION.name
         }
         latest = {grid: n for n, grid in grids.items()}.values()
         chosen = [

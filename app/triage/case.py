@@ -143,5 +143,7 @@ def fields_of(exams: Iterable[ExamFacts]) -> list[tuple[ExamFacts, FieldFacts]]:
 
 
 def _md_db(record: EyeRecord) -> float | None:
-    wide = (f for e, f in fields_of(record.exams[::-1]) if WIDE_FIELD in e.parts and e.is_usable)
+    """The latest wide field's MD. Of one day's, a whole field's comes before indices alone."""
+    fields = sorted(fields_of(record.exams), key=lambda each: (each[0].day, each[1].has_points))
+    wide = (f for e, f in fields[::-1] if WIDE_FIELD in e.parts and e.is_usable)
     return next((each.md_db for each in wide if each.md_db is not None), None)

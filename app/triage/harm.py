@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.analysis.progression.readings.measures import FIELD, RNFL
+from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, RNFL
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.summary import speed_of
 from app.domain.history import LossFinding
@@ -38,10 +38,11 @@ def likely_harm(
 
 def _damage(readings: Sequence[Reading]) -> float:
     """The damage so far, from 0 to 1, by the latest field, or else the latest RNFL."""
-    for measure, healthy, lost in ((FIELD, 30, 0), (RNFL, 100, 30)):
-        if values := next((r.values[measure] for r in readings[::-1] if measure in r.values), None):
-            whole = values.on(values.layout) @ values.layout.shares
-            return float(np.interp(whole, (lost, healthy), (1, 0)))
+    for lost_to_healthy in ({FIELD: (0, 30), MEAN_DEVIATION: (-30, 0)}, {RNFL: (30, 100)}):
+        for measure, values in (pair for r in readings[::-1] for pair in r.values.items()):
+            if measure in lost_to_healthy:
+                whole = values.on(values.layout) @ values.layout.shares
+                return float(np.interp(whole, lost_to_healthy[measure], (1, 0)))
     return 0.0
 
 

@@ -9,7 +9,7 @@ from app.domain.triage import Concern
 from app.reports.wording import day
 from app.triage.case import Case, blindness, fields_of
 from app.triage.causes import causes_in
-from app.triage.record import ExamFacts
+from app.triage.record import ExamFacts, FieldFacts
 from app.triage.rules import Rule, Sign
 
 _PAIRED_DAYS, _SAME_VISIT_DAYS = 365, 30
@@ -30,7 +30,7 @@ class _Pattern:
 
 
 def signs(case: Case) -> Iterator[Sign]:
-    fields = fields_of(case.exams)
+    fields = _whole_fields(case.exams)
     # A slight step that the next field does not show was noise.
     shown = [p for p in _patterns(case) if p.depth_db >= _SHARP_DB or not _is_gone(p, case)]
     if not shown:
@@ -52,6 +52,11 @@ def signs(case: Case) -> Iterator[Sign]:
     yield rule.on(last.exam, evidence)
 
 
+def _whole_fields(exams: Sequence[ExamFacts]) -> list[tuple[ExamFacts, FieldFacts]]:
+    """Indices alone can show neither a pattern nor its absence."""
+    return [(exam, found) for exam, found in fields_of(exams) if found.has_points]
+
+
 def _is_known(case: Case, exam: ExamFacts, shown: Sequence[_Pattern]) -> bool:
     """A named cause covers the eye's first field, and those that had arrived when it was entered.
 
@@ -59,7 +64,7 @@ def _is_known(case: Case, exam: ExamFacts, shown: Sequence[_Pattern]) -> bool:
     """
     if case.is_reviewed(Concern.NEUROLOGICAL_PATTERN, exam):
         return True
-    fields = [each for each, _ in fields_of(case.exams)]
+    fields = [each for each, _ in _whole_fields(case.exams)]
     without = (each.day.year for each in fields if each.day < shown[0].exam.day and each.is_usable)
     absent_in = max(without, default=0)
     return any(
@@ -74,7 +79,7 @@ def _is_known(case: Case, exam: ExamFacts, shown: Sequence[_Pattern]) -> bool:
 def _is_gone(pattern: _Pattern, case: Case) -> bool:
     """Whether a later reliable field of the same part has been taken."""
     exam = pattern.exam
-    later = (e for e, _ in fields_of(case.exams) if e.day > exam.day and e.parts == exam.parts)
+    later = (e for e, _ in _whole_fields(case.exams) if e.day > exam.day and e.parts == exam.parts)
     return any(each.is_usable and not each.may_be_anothers for each in later)
 
 
@@ -94,13 +99,12 @@ def _has_grown(now: MidlineSteps, earlier: Sequence[MidlineSteps]) -> bool:
 
 
 def _patterns(case: Case) -> Iterator[_Pattern]:
-    fellows = fields_of(case.fellow.exams)
-    for exam, own in fields_of(case.exams):
+    fellows = _whole_fields(case.fellow.exams)
+    for exam, own in _whole_fields(case.exams):
         if own.steps == MidlineSteps():
             continue
-        apart = [
-            (abs((e.day - exam.day).days), f.steps) for e, f in fellows if e.parts == exam.parts
-        ]
+        alike = ((e, f) for e, f in fellows if set(e.parts) & set(exam.parts))
+        apart = [(abs((e.day - exam.day).days), f.steps) for e, f in alike]
         nearest = min((days for days, _ in apart), default=_PAIRED_DAYS + 1)
         paired = (steps for days, steps in apart if days == nearest <= _PAIRED_DAYS)
         is_only_eye = bool(blindness(case.fellow))

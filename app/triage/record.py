@@ -9,13 +9,17 @@ from app.domain.exam import Kind
 from app.domain.history import LossFinding, Progression
 from app.domain.results import Action, Category, Doubt, Finding
 from app.domain.triage import Concern
+from app.domain.visual_field import INDICES_ALONE
 
 OLD_AFTER_DAYS = 365
 
 
 @dataclass(frozen=True)
 class FieldFacts:
-    """`mean_db` is the mean threshold, and `height_db` that of the field's best parts."""
+    """`mean_db` is the mean threshold, and `height_db` that of the field's best parts.
+
+    Of indices alone, `mean_db` is the MD, and the height and steps are 0 because they are unknown.
+    """
 
     grid: str
     mean_db: float
@@ -23,6 +27,10 @@ class FieldFacts:
     steps: MidlineSteps
     md_db: float | None = None
     stage: str | None = None
+
+    @property
+    def has_points(self) -> bool:
+        return self.grid != INDICES_ALONE
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from app.analysis.fields.grids import all_points
-from app.domain.inputs.measurements import MeasurementFields
+from app.domain.inputs.measurements import MD, MeasurementFields
 from app.domain.results import Action, Finding, Verdict
 from app.domain.visual_field import BLIND_SPOT
 
 UNRELIABLE = "unreliable"
+HIGHEST_MD_DB = 3.0
+"""Of a field with no points to check its MD by. The best of 262 healthy fields has +2.4 dB."""
+MEAN_DEFECT = "A mean defect, as an Octopus prints it, is positive for loss: change its sign."
 
 # False negatives rise with the damage itself, so they do not count.
 _RATES = {"false_positive_rate": 0.15, "fixation_loss_rate": 0.33}
@@ -29,6 +32,26 @@ def why_not_thresholds(db: Sequence[float]) -> str | None:
             "that was not tested, and give -2 for one that was not seen."
         )
     return None
+
+
+def index_findings(field: MeasurementFields) -> Iterator[Finding]:
+    """The faults of a field of indices alone."""
+    if (md_db := field.values[MD]) > HIGHEST_MD_DB:
+        text = (
+            f"The MD is {md_db:+g} dB, over {HIGHEST_MD_DB:+g}, which is too good to be true. "
+            f"{MEAN_DEFECT} If the sign is right, repeat the test."
+        )
+        yield Finding(
+            "implausible_value", Action.FIX_METADATA, Verdict.UNUSABLE, text, md_db, HIGHEST_MD_DB
+        )
+    yield from _high_rates(field)
+
+
+def _high_rates(field: MeasurementFields) -> Iterator[Finding]:
+    for name, limit in _RATES.items():
+        if (rate := getattr(field, name) or 0) > limit:
+            text = f"The {name.replace('_', ' ')} is {rate:.0%}, over {limit:.0%}."
+            yield Finding(UNRELIABLE, Action.RETAKE, Verdict.UNUSABLE, text, rate, limit)
 
 
 def field_findings(field: MeasurementFields) -> Iterator[Finding]:
@@ -54,10 +77,7 @@ def field_findings(field: MeasurementFields) -> Iterator[Finding]:
             yield Finding(
                 "other_eye", Action.FIX_METADATA, Verdict.SUSPECT, text, points[-15, -3], 5
             )
-    for name, limit in _RATES.items():
-        if (rate := getattr(field, name) or 0) > limit:
-            text = f"The {name.replace('_', ' ')} is {rate:.0%}, over {limit:.0%}."
-            yield Finding(UNRELIABLE, Action.RETAKE, Verdict.UNUSABLE, text, rate, limit)
+    yield from _high_rates(field)
     high = float(np.quantile(list(points.values()), 0.9)) if best > _TOO_GOOD_DB else best
     if high > _TOO_GOOD_DB:
         text = (

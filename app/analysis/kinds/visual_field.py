@@ -1,21 +1,23 @@
-"""Static perimetry."""
+"""Static perimetry: a whole field with its points, or the perimeter's indices alone."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import inf
 from typing import Any, ClassVar, Self
 
 from app.analysis.assessing import Assessed, Models
 from app.analysis.fields import grids, gross_loss
 from app.analysis.fields.artefacts import artefact_in
 from app.analysis.fields.assessment import assess_field, why_no_norms
-from app.analysis.fields.checks import UNRELIABLE, field_findings
+from app.analysis.fields.checks import UNRELIABLE, field_findings, index_findings
+from app.analysis.fields.indices_alone import assess_indices
 from app.analysis.fields.methods import SCREENING, other_methods
 from app.analysis.fields.norms import FieldNorms, places_with_norms
 from app.analysis.measurements.measurement import FIXED_LIMITS, Measurement, Ranges
 from app.analysis.progression.readings import layouts
-from app.analysis.progression.readings.measures import FIELD, Measure
-from app.analysis.progression.readings.reading import Values
-from app.domain.inputs.measurements import MD
+from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
+from app.analysis.progression.readings.reading import Values, ring_of
+from app.domain.inputs.measurements import MD, PSD, VFI
 from app.domain.results import Assessment, Category, Doubt, Finding
 from app.domain.visual_field import Deviation, FieldAnalysis, Reliability
 
@@ -25,25 +27,32 @@ _GROSS_MD_DB = -6
 
 
 class VisualField(Measurement):
-    RANGES: ClassVar[Ranges] = {"psd_db": (0, 25), "vfi_percent": (0, 100)}
-    MEASURES = (FIELD,)
+    RANGES: ClassVar[Ranges] = {PSD: (0, 25), VFI: (0, 100)}
+    MEASURES = (FIELD, MEAN_DEVIATION)
 
     @classmethod
     def parts_seen(cls, stored: Mapping[str, Any]) -> frozenset[str]:
-        reach = max(abs(point["x_deg"]) for point in stored["points"])
-        return frozenset(["wide field" if reach > _CENTRAL_REACH_DEGREES else "central field"])
+        """A wide field's points are a part of their own, so that later indices hide no defect."""
+        if not stored.get("points"):
+            return frozenset(["wide field"])
+        is_wide = max(abs(point["x_deg"]) for point in stored["points"]) > _CENTRAL_REACH_DEGREES
+        return frozenset(["wide field", "points"] if is_wide else ["central field"])
 
     def require_content(self) -> None:
-        if len(self.points) < _LEAST_POINTS:
-            raise ValueError(f"points is missing, or holds fewer than {_LEAST_POINTS}")
+        if not self.points and MD not in self.values:
+            raise ValueError("points is missing, and a field without them needs md_db")
+        if 0 < len(self.points) < _LEAST_POINTS:
+            raise ValueError(f"points holds fewer than {_LEAST_POINTS}")
         if len({grids.place_of(p.x_deg, p.y_deg) for p in self.points}) < len(self.points):
             raise ValueError("points holds a place twice")
 
     def needs_orientation(self) -> bool:
-        return True
+        return bool(self.points)
 
     def content(self) -> dict[str, Any]:
         """The points, ignoring orientation: a field resent with another one is the same field."""
+        if not self.points:
+            return {"kind": self.kind, "values": dict(sorted(self.values.items()))}
         return {"points": sorted((abs(p.x_deg), p.y_deg, p.db) for p in self.points)}
 
     def training_values(self) -> dict[str, float]:
@@ -52,20 +61,27 @@ class VisualField(Measurement):
         points, places = grids.sensitivities(self), zip(grids.NAMES, grids.PLACES, strict=True)
         return {name: points[place] for name, place in places if place in points}
 
+    def plausible(self) -> Ranges:
+        """`index_findings` limits the MD of indices alone, and names the likely cause."""
+        ranges = self.ranges()
+        return ranges if self.points else ranges | {MD: (ranges[MD][0], inf)}
+
     def test_faults(self) -> Iterator[Finding]:
-        return field_findings(self)
+        return field_findings(self) if self.points else index_findings(self)
 
     def followed(self) -> Mapping[Measure, Values | None]:
         if SCREENING in other_methods(self):
             return {}
-        points, test = (
-            grids.sensitivities(self),
-            (self.stimulus_size or "III", *other_methods(self)),
-        )
+        test = (self.stimulus_size or "III", *other_methods(self))
+        if not self.points:
+            return {MEAN_DEVIATION: ring_of({layouts.WHOLE: self.values[MD]}, "global", test=test)}
+        points = grids.sensitivities(self)
         return {FIELD: Values(layouts.of_field(tuple(points)), dict(points.items()), test)}
 
     def doubt(self, earlier: Sequence[Self], models: Models) -> Doubt | None:
         """A likely artefact. The same shape on two fields in a row is taken to be real."""
+        if not self.points:
+            return None
         method = self.stimulus_size or "III", other_methods(self)
         alike = [e for e in earlier[-4:] if (e.stimulus_size or "III", other_methods(e)) == method]
         norms = models.field_norms().model
@@ -93,7 +109,8 @@ class VisualField(Measurement):
     def assess(self, models: Models) -> Assessed:
         """Assesses the field. An unreliable one keeps its points, but gets no indices."""
         quality, norms = self.quality(), models.field_norms()
-        analysis, assessment = assess_field(self, norms.model, norms.info)
+        assess = assess_field if self.points else assess_indices
+        analysis, assessment = assess(self, norms.model, norms.info)
         if assessment.category is Category.CANNOT_ASSESS and (loss := self._gross(norms.model)):
             assessment = Assessment.by_rule(Category.OUTSIDE_NORMAL_LIMITS, loss)
         if not quality.usable:
@@ -112,7 +129,7 @@ class VisualField(Measurement):
             return f"The perimeter's own MD is {_GROSS_MD_DB} dB or worse."
         if self.device_hemifield == "outside_normal_limits":
             return "The perimeter's own hemifield test is outside normal limits."
-        if SCREENING in methods:
+        if SCREENING in methods or not points:
             return None
         if methods or self.stimulus_size in ("I", "II"):
             return gross_loss.by_unseen_points(points)

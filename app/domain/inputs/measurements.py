@@ -12,6 +12,7 @@ from app.domain.visual_field import Hemifield, Point
 
 MD = "md_db"
 """The field's mean deviation. It is the device's own, and never a model's input."""
+PSD, VFI = "psd_db", "vfi_percent"
 IOP, CCT, LOGMAR = "iop_mmhg", "cct_um", "logmar"
 
 

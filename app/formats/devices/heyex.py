@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from app.analysis.measurements.measurement import LEAST_SIGNAL
+from app.domain.exam import Kind
 from app.domain.eye import SECTOR_SPANS
 from app.formats.devices import circles
 from app.formats.found import Found
@@ -53,7 +54,7 @@ def exams(rows: Iterable[Found]) -> Iterator[Found]:
     kept: list[Found] = []
     wider: list[tuple[tuple[object, ...], str, Found]] = []
     for found in rows:
-        if found.is_only_facts:
+        if found.is_only_facts or found.stated.get("kind") == Kind.VISUAL_FIELD:
             kept.append(found)
             continue
         stated = found.stated

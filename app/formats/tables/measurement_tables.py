@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from app.analysis import kinds
-from app.analysis.fields.checks import why_not_thresholds
+from app.analysis.fields.checks import HIGHEST_MD_DB, MEAN_DEFECT, why_not_thresholds
 from app.domain import acuity, names
 from app.domain.errors import InvalidInput
 from app.domain.exam import Kind
@@ -15,7 +15,16 @@ from app.domain.eye import parse_eye
 from app.domain.eye_facts import EyeFacts
 from app.domain.inputs.filing import sex_of
 from app.domain.inputs.imports import CellFault, ImportInputs
-from app.domain.inputs.measurements import CCT, IOP, LOGMAR, MD, MEASURED_KINDS, MeasurementFields
+from app.domain.inputs.measurements import (
+    CCT,
+    IOP,
+    LOGMAR,
+    MD,
+    MEASURED_KINDS,
+    PSD,
+    VFI,
+    MeasurementFields,
+)
 from app.domain.inputs.parsing import folded
 from app.domain.visual_field import Point
 from app.formats.devices import heyex
@@ -25,8 +34,9 @@ from app.formats.tables.sheets import Row, Sheet
 
 _NUMBERED, _POINT = set(numbered_points.COLUMNS), set(Point.__annotations__)
 _OF_POINTS = _NUMBERED | _POINT
-_COLUMNS_OF = {kind: set(kinds.measured(kind).ranges()) for kind in MEASURED_KINDS}
-_COLUMNS_OF[Kind.VISUAL_FIELD] |= _OF_POINTS
+_INDICES = {MD, PSD, VFI}
+_COLUMNS_OF = {kind: set(kinds.measured(kind).RANGES) for kind in MEASURED_KINDS}
+_COLUMNS_OF[Kind.VISUAL_FIELD] |= _OF_POINTS | _INDICES
 _ACUITY_SCALES = {LOGMAR: "logmar", "decimal_acuity": "decimal", "acuity": None}
 _COLUMNS_OF[Kind.ACUITY] |= _ACUITY_SCALES.keys()
 _ACUITY_HEADERS = {
@@ -40,6 +50,8 @@ _ACUITY_HEADERS = {
 } | dict.fromkeys(("visual_acuity", "va", "bcva"), "acuity")  # fmt: skip
 _AT_ANY_VISIT = Kind.TONOMETRY, Kind.ACUITY
 """Kinds that a row may hold beside the kind that it names."""
+_OF_ANOTHER_DEVICE = "device", "manufacturer", "operator", "signal_quality", "circle_mm"
+"""What a row says of its scan, and so not of the field whose indices stand beside it."""
 VALUES = set[str]().union(*_COLUMNS_OF.values())
 _DAYS_IN = {"day": 1.0, "years": 365.25}
 _RATES = "false_positive_rate", "false_negative_rate", "fixation_loss_rate"
@@ -59,6 +71,8 @@ COLUMN_GROUPS[Kind.VISUAL_FIELD] += [MD, *sorted(_POINT), *list(numbered_points.
 COLUMN_GROUPS[Kind.ACUITY] = list(_ACUITY_SCALES)
 """The names that a column can be mapped to: those of any exam, and those of each kind."""
 _Cells = dict[str, Any]
+_CENTRAL_INDICES = "A 10-2 needs its points, since its MD cannot be compared with a wider field's."
+_MEAN_DEFECTS = f"Many of this column's values are over {HIGHEST_MD_DB:+g} dB. {MEAN_DEFECT}"
 
 
 def read_measurements(data: bytes, options: ImportInputs) -> Contents:
@@ -75,7 +89,7 @@ def columns_of(data: bytes, options: ImportInputs) -> tuple[sheets.Columns, bool
     if unknown := set(renamed.values()) - VALUES - _FIELDS - {None}:
         name = str(unknown.pop())[:40]
         raise InvalidInput("invalid_fields", f"columns: {name} is not a field or a value.")
-    known = _FIELDS | _COLUMNS_OF.get(options.kind or "", VALUES)
+    known = _FIELDS | _INDICES | _COLUMNS_OF.get(options.kind or "", VALUES)
     where = options.sheet, options.encoding
     columns = sheets.Columns(known, {**heyex.VALUE_HEADERS, **_ACUITY_HEADERS, **renamed})
     header = list(map(sheets.column_name, sheets.read_header(data, columns, *where)))
@@ -92,6 +106,7 @@ class _Table:
             # Among other patients' rows, one with no id could be anybody's.
             self._defaults.pop("patient_id", None)
         self._last_point = max(numbered_points.COLUMNS.get(name, 0) for name in sheet.titles)
+        self._has_mean_defects = _are_mean_defects(sheet.column(MD))
         usual_order = heyex.date_order(sheet) if is_heyex else None
         self._readers: dict[str, cells.Reader] = {
             **dict.fromkeys((*VALUES, *_NUMBERS), cells.number),
@@ -103,9 +118,9 @@ class _Table:
             # Studies code sex as 0, 1 or 2 in either order, which says nothing.
             "sex": sex_of,
             "diagnosis": lambda cell: cell if cell.lower() == "none" else cells.text(cell),
-            **dict.fromkeys(_OF_PRESSURE, _number_or_text),
+            **dict.fromkeys((*_OF_PRESSURE, MD, PSD), _number_or_text),
             **dict.fromkeys(_ACUITY_SCALES, cells.text),
-            "vfi_percent": lambda cell: cells.number(cell.removesuffix("%")),
+            VFI: lambda cell: _number_or_text(cell.removesuffix("%")),
         }
 
     def exams(self) -> Iterator[Found]:
@@ -117,7 +132,7 @@ class _Table:
 
     def _require_columns(self) -> None:
         titles = self._sheet.titles.keys()
-        has_exams = (VALUES - {MD}) & titles
+        has_exams = VALUES & titles
         if not (has_exams or _FACTS & titles):
             raise _invalid("No column is a known value. Send columns to map them.")
         for name in _REQUIRED if has_exams else _REQUIRED[:2]:
@@ -158,7 +173,7 @@ class _Table:
         fields = self._defaults | _agreed(read)
         values = {name: fields.pop(name) for name in list(fields) if name in VALUES}
         facts = {name: fields.pop(name) for name in _FACTS & fields.keys()}
-        held = [kind for kind, own in _COLUMNS_OF.items() if (own & values.keys()) - {MD}]
+        held = [kind for kind, own in _COLUMNS_OF.items() if own & values.keys()]
         if not (held or facts):
             raise BadRow("The row holds no measurement. Fill it in, or delete it.")
         self._settle_time(fields)
@@ -181,16 +196,21 @@ class _Table:
         if name := names.joined(*(fields.pop(part, "") for part in _NAME_PARTS)):
             fields.setdefault("patient_name", name)
         method = fields.pop("method", None)
-        points = self._points(read, values, fields)
+        grid = fields.pop("grid", "").upper() or self._grid
+        points = self._points(read, values, fields, grid)
         exams = []
         named = str(folded(fields["kind"])) if "kind" in fields else None
         verdict = fields.pop("device_category", None)
         beside = [kind for kind in _AT_ANY_VISIT if kind != named and kind in held]
-        theirs = {name for kind in beside for name in _COLUMNS_OF[kind]} - {MD}
-        for kind in [named, *beside] if named else held:
+        if named != Kind.VISUAL_FIELD and Kind.VISUAL_FIELD in held and not points:
+            beside.append(Kind.VISUAL_FIELD)
+        theirs = {name for kind in beside for name in _COLUMNS_OF[kind]}
+        for kind in (taken := [named, *beside] if named else held):
             own = {k: v for k, v in values.items() if kind == named or k in _COLUMNS_OF[kind]}
             if kind == named:
                 own = {k: v for k, v in own.items() if k not in theirs}
+            if kind != Kind.VISUAL_FIELD and self._is_an_md(values.get(MD)):
+                own[MD] = values[MD]
             stated = fields | {"kind": kind, "values": own}
             if verdict and kind == Kind.OCT:
                 stated["device_category"] = verdict
@@ -199,8 +219,24 @@ class _Table:
             if points and kind in (named, Kind.VISUAL_FIELD):
                 stated["points"] = points
             found = Found(row, stated, titles=self._sheet.titles)
+            if kind == Kind.VISUAL_FIELD and not points:
+                found = self._as_indices(found, grid, bool({*taken} - {kind, *_AT_ANY_VISIT}))
             exams.append(self._as_logmar(found) if kind == Kind.ACUITY else found)
-        return exams
+        # The row's facts go with its first exam, which a bad MD must not refuse.
+        return sorted(exams, key=lambda e: e.stated["kind"] == Kind.VISUAL_FIELD and not points)
+
+    def _is_an_md(self, value: object) -> bool:
+        """Whether the row's other exams can keep this MD, for training."""
+        low, high = kinds.measured(Kind.VISUAL_FIELD).ranges()[MD]
+        return isinstance(value, float) and low <= value <= high and not self._has_mean_defects
+
+    def _as_indices(self, found: Found, grid: str | None, is_beside_a_scan: bool) -> Found:
+        """A field with no points. Its faults refuse no other exam of its row."""
+        if grid == "10-2" or self._has_mean_defects:
+            text = _CENTRAL_INDICES if grid == "10-2" else _MEAN_DEFECTS
+            return replace(found, faults=(CellFault(self._sheet.titles.get(MD), text),))
+        dropped = _OF_ANOTHER_DEVICE if is_beside_a_scan else ()
+        return replace(found, stated={k: v for k, v in found.stated.items() if k not in dropped})
 
     def _as_logmar(self, found: Found) -> Found:
         """Reads an acuity on its column's scale. A bad one refuses no other exam of its row."""
@@ -214,10 +250,9 @@ class _Table:
         return replace(found, stated=found.stated | {"values": {LOGMAR: logmar}})
 
     def _points(
-        self, rows: Sequence[_Cells], values: _Cells, fields: dict[str, Any]
+        self, rows: Sequence[_Cells], values: _Cells, fields: _Cells, grid: str | None
     ) -> list[dict[str, float]]:
-        """Takes a field's points out of `values`, and its grid out of `fields`."""
-        grid = fields.pop("grid", "").upper() or self._grid
+        """Takes a field's points out of `values`."""
         own = {name: values.pop(name) for name in list(values) if name in _OF_POINTS}
         if not own:
             return []
@@ -257,6 +292,14 @@ def _number_or_text(cell: str) -> float | str | None:
         return cells.number(cell)
     except ValueError:
         return cell
+
+
+def _are_mean_defects(column: set[str]) -> bool:
+    """Whether so many MDs are too good to be true that the others' sign must be wrong as well."""
+    numbers = [each for each in map(_number_or_text, column) if isinstance(each, float)]
+    # Larger values are codes for a missing one, such as 99.
+    too_good = sum(HIGHEST_MD_DB < each < 40 for each in numbers)
+    return too_good >= max(3, len(numbers) / 4)
 
 
 def _agreed(rows: Sequence[_Cells]) -> _Cells:

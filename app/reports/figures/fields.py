@@ -38,7 +38,7 @@ def both_eyes(eyes: Sequence[EyeView]) -> list[Panel]:
         eye.history.eye: (view.day, field)
         for eye in eyes
         for view in eye.latest
-        if view.is_usable and (field := view.exam.visual_field)
+        if view.is_usable and (field := view.exam.visual_field) and field.points
         if np.abs(_places(field)).max() > _WIDE_DEGREES
     }
     if len(latest) < 2:
@@ -110,7 +110,9 @@ def greyscales(view: EyeView, series: Series, between: int = _BETWEEN) -> Iterat
     """The series' fields, with the points that are worse than at its two baselines marked."""
     exams = (view.exams[each] for each in series.exam_ids if each in view.exams)
     taken = [
-        (e.acquired_at.date(), e.visual_field) for e in exams if e.acquired_at and e.visual_field
+        (e.acquired_at.date(), e.visual_field)
+        for e in exams
+        if e.acquired_at and e.visual_field and e.visual_field.points
     ]
     # Of one day's fields, the worst is drawn.
     taken.sort(key=lambda each: (each[0], -sum(point.db for point in each[1].points)))

@@ -1,6 +1,14 @@
-from app.reports.presenters import Presenter
+from app.domain.exam import Exam
+from app.reports.presenters import Presenter, Values
 
 _INDICES = "md_db", "psd_db", "vfi_percent"
+
+
+def _own_indices(exam: Exam, _: Values) -> dict[str, float | None]:
+    """The indices that Papilla computed. A field with no points has only the device's."""
+    field = exam.visual_field
+    return {name: getattr(field, name) if field and field.points else None for name in _INDICES}
+
 
 PRESENTER = Presenter(
     title="Visual field",
@@ -18,8 +26,8 @@ PRESENTER = Presenter(
         "ni": "Upper outer field",
         "ti": "Upper arcuate field",
     },
-    figures=lambda exam, _: ["field"] if exam.visual_field else [],
-    reported=lambda exam, _: {name: getattr(exam.visual_field, name, None) for name in _INDICES},
+    figures=lambda exam, _: ["field"] if exam.visual_field and exam.visual_field.points else [],
+    reported=_own_indices,
     usually_typed=_INDICES,
     loinc_report="28629-4",
     has_grids=True,

@@ -12,18 +12,20 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from app.analysis.assessing import Models
-from app.analysis.fields.midline import steps_of
+from app.analysis.fields.midline import MidlineSteps, steps_of
 from app.analysis.measurements.measurement import Measurement
-from app.analysis.progression.readings.measures import FIELD
-from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.layouts import WHOLE
+from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
+from app.analysis.progression.readings.reading import Reading, Values, ring_of
 from app.domain.exam import Kind, Status
 from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Series
-from app.domain.inputs.measurements import IOP, LOGMAR
+from app.domain.inputs.measurements import IOP, LOGMAR, MD
 from app.domain.results import Category, Doubt
-from app.domain.visual_field import Place
+from app.domain.visual_field import Place, grid_in_words
 from app.storage import exams, patients
 from app.storage.database import Session
 from app.storage.tables import ExamRow, Result
+from app.triage.case import WIDE_FIELD
 from app.triage.harm import likely_harm
 from app.triage.record import ExamFacts, EyeRecord, FieldFacts
 
@@ -68,6 +70,8 @@ def record_of(
     used = {exam_id for each in series for exam_id in each.exam_ids}
     counted = [row for row in rows if Status(row.status).ended and not row.excluded]
     facts = [_facts(r, readings, flags.get(r.id, NoiseFlags()), r.id in used) for r in counted]
+    if any(each.visual_field and not each.visual_field.has_points for each in facts):
+        facts = [_with_level_of_md(each, readings.by_exam.get(each.id)) for each in facts]
     sound = [r for e in facts if (r := readings.by_exam.get(e.id)) and r.is_sound and not e.noisy]
     return EyeRecord(
         tuple(facts),
@@ -122,7 +126,7 @@ def _facts(row: ExamRow, readings: Readings, flags: NoiseFlags, in_a_series: boo
         result=_in_brief(row.result) if row.result else f"{row.failure} Send it again.",
         iop_mmhg=values.get(IOP),
         logmar=values.get(LOGMAR),
-        levels=_levels(reading) if reading else {},
+        levels=_levels(reading.values) if reading else {},
         visual_field=_field(row.result, reading) if row.result and reading else None,
         doubt=readings.doubts.get(row.id),
     )
@@ -132,7 +136,8 @@ def _in_brief(result: Result) -> str:
     """Why the exam has its category. A pressure or an acuity needs none."""
     found, field = result.assessment, result.details.get("visual_field") or {}
     if field.get("md_db") is not None and result.category != Category.CANNOT_ASSESS:
-        return " ".join([f"{field['grid']}, MD {field['md_db']:z.1f} dB.", *found["reasons"][:1]])
+        indices = f"{grid_in_words(field['grid'])}, MD {field['md_db']:z.1f} dB."
+        return " ".join([indices, *found["reasons"][:1]])
     if found["probability"] is None:
         return " ".join(found["reasons"][:1])
     if found.get("thin_sectors"):
@@ -141,10 +146,10 @@ def _in_brief(result: Result) -> str:
     return f"It looks more like glaucoma than {share}% of healthy eyes do."
 
 
-def _levels(reading: Reading) -> dict[str, float]:
+def _levels(by_measure: Mapping[Measure, Values]) -> dict[str, float]:
     """Each region's mean, in steps. A smaller region is noisier, so its step is larger."""
     levels = {}
-    for measure, values in reading.values.items():
+    for measure, values in by_measure.items():
         layout, own = values.layout, values.on(values.layout)
         for region, weights in layout.regions.items():
             share = max(layout.shares[weights > 0].sum(), _LEAST_SHARE)
@@ -154,16 +159,29 @@ def _levels(reading: Reading) -> dict[str, float]:
     return levels
 
 
+def _with_level_of_md(exam: ExamFacts, reading: Reading | None) -> ExamFacts:
+    """Adds a whole wide field's MD to its levels, so that indices alone can be compared with it."""
+    found = exam.visual_field
+    if not (reading and found and found.has_points and WIDE_FIELD in exam.parts):
+        return exam
+    if (md_db := reading.measurement.values.get(MD, found.md_db)) is None:
+        return exam
+    values = ring_of({WHOLE: md_db}, "global", test=reading.values[FIELD].test)
+    assert values
+    return replace(exam, levels=exam.levels | _levels({MEAN_DEVIATION: values}))
+
+
 def _field(result: Result, reading: Reading) -> FieldFacts | None:
-    if FIELD not in reading.values or reading.fault is NoisyReason.UNUSABLE:
+    if reading.kind is not Kind.VISUAL_FIELD or reading.fault is NoisyReason.UNUSABLE:
         return None
     found = result.details["visual_field"]
+    judged = found.get("md_db"), found.get("stage")
+    if not reading.measurement.points:
+        return FieldFacts(found["grid"], reading.measurement.values[MD], 0, MidlineSteps(), *judged)
     points = cast(Mapping[Place, float], reading.values[FIELD].by_column)
     db = np.sort([*points.values()]).clip(0)
     mean_db, height_db = round(fmean(db), 2), float(db[round(0.85 * (len(db) - 1))])
-    return FieldFacts(
-        found["grid"], mean_db, height_db, steps_of(points), found.get("md_db"), found.get("stage")
-    )
+    return FieldFacts(found["grid"], mean_db, height_db, steps_of(points), *judged)
 
 
 def _age_at_the_last_exam(rows: Sequence[ExamRow]) -> float | None:

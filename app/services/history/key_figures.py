@@ -29,11 +29,11 @@ def set_figures(
     norms: FieldNorms,
 ) -> None:
     sound = [(e, found) for e, found in fields_of(record.exams) if e.is_usable and not e.noisy]
-    # Of one day's fields, the worst speaks.
-    sound.sort(key=lambda each: (each[0].day, -each[1].mean_db))
+    # Of one day's fields, the worst whole one speaks.
+    sound.sort(key=lambda each: (each[0].day, each[1].has_points, -each[1].mean_db))
     followed = _field_series(series)
-    parts = {exam.parts for exam, _ in sound if followed and exam.id in followed.exam_ids}
-    latest = _current([each for each in sound if each[0].parts in parts] or sound, rows)
+    parts = {p for e, _ in sound if followed and e.id in followed.exam_ids for p in e.parts}
+    latest = _current([each for each in sound if parts & {*each[0].parts}] or sound, rows)
     staged = _current([each for each in sound if each[1].stage], rows)
     entry.stage, entry.first_stage = staged.stage if staged else None, _first_stage(sound)
     entry.md_db, entry.grid = (latest.md_db, latest.grid) if latest else (None, None)
@@ -82,7 +82,9 @@ def _first_stage(fields: _Fields) -> str | None:
     judged = [(exam, found, found.md_db) for exam, found in fields if found.md_db is not None]
     if not judged:
         return None
-    exam, found, md_db = min(judged, key=lambda e: (e[0].day, WIDE_FIELD not in e[0].parts))
+    exam, found, md_db = min(
+        judged, key=lambda e: (e[0].day, WIDE_FIELD not in e[0].parts, not e[1].has_points)
+    )
     if found.stage:
         return found.stage
     if md_db > _EARLY_MD_DB:

@@ -18,9 +18,10 @@ from app.analysis.kinds.topography import Topography
 from app.analysis.measurements.measurement import Measurement
 from app.domain.access import Caller
 from app.domain.errors import Conflict, InvalidInput
-from app.domain.exam import Exam
+from app.domain.exam import Exam, Kind
 from app.domain.inputs.filing import device_key
 from app.formats.grids.height_maps import read_height_map
+from app.reports import presenters
 from app.reports import research_tables as tables
 from app.reports.measures import described
 from app.services.access import audit
@@ -205,9 +206,7 @@ def _values(exam: Exam, inputs: object) -> Iterator[dict[str, object]]:
             **inputs.standard_values,
             **{name: getattr(inputs, name) for name in _TEST_SETTINGS},
         }
-    indices = {
-        name: getattr(exam.visual_field, name, None) for name in ("md_db", "psd_db", "vfi_percent")
-    }
+    indices = presenters.of(Kind.VISUAL_FIELD).reported(exam, {})
     ours = {
         **(exam.morphology or {}),
         **(exam.stereometry.values if exam.stereometry else {}),
