@@ -132,7 +132,7 @@ def test_a_value_is_corrected_and_a_repeat_adds_nothing(clinic):
 
 
 def test_an_import_can_be_tried_first_and_repeated(clinic):
-    rows = oct_rows(2)
+    rows = [row | {"values": rnfl()} for row in oct_rows(2)]
     table = as_csv([*rows, rows[0], rows[0] | {"acquired_at": "2099-01-01"}])
     expected = {"created": 4, "revised": 0, "unchanged": 1, "refused": 1}
     assert clinic.imported(table, dry_run="true")["counts"] == expected
