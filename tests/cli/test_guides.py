@@ -197,7 +197,7 @@ def test_a_model_is_trained_in_the_service(page, site, terminal):
     rows = [row | {"device": "Room 1"} for row in oct_rows(60, ["OD"])]
     table, maker = {"file": ("eyes.csv", as_csv(rows))}, {"manufacturer": "Heidelberg"}
     site.client.post("/v1/imports", files=table, data=maker).raise_for_status()
-    eventually(lambda: len(listed(site, "/v1/exams", status="done", limit=200)) == 60)
+    eventually(lambda: len(listed(site, "/v1/exams", kind="oct", status="done", limit=200)) == 60)
     terminal.follow(page)
     assert "room-1" in [model["name"] for model in listed(site, "/v1/models")]
 

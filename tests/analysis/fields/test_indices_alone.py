@@ -36,7 +36,9 @@ def assessed(*indices, **stated):
         ((-13,), None, "outside_normal_limits", "severe"),
     ],
 )
-def test_indices_give_a_category_and_a_good_md_alone_does_not_reassure(indices, hemifield, category, stage):
+def test_indices_give_a_category_and_a_good_md_alone_does_not_reassure(
+    indices, hemifield, category, stage
+):
     found = assessed(*indices, device_hemifield=hemifield)
     analysis = found.details["visual_field"]
     assert (found.assessment.category, analysis.stage) == (category, stage)
