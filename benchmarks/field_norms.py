@@ -17,6 +17,7 @@ import pandas as pd
 from app.analysis import kinds
 from app.analysis.fields import grids
 from app.analysis.fields.assessment import assess_field
+from app.analysis.fields.indices_alone import assess_indices
 from app.domain.models.recipes import Options
 from app.domain.visual_field import GRIDS
 from app.reports.model_cards.evaluation import markdown_table
@@ -42,7 +43,7 @@ def reliable(path, grid):
 
 
 def judged(row, grid, norms=SHIPPED.model):
-    return assess_field(field_of(row, GRIDS[grid]), norms, SHIPPED.info)
+    return *assess_field(field_of(row, GRIDS[grid]), norms, SHIPPED.info), norms
 
 
 def with_central_loss(row, grid, rng):
@@ -73,17 +74,35 @@ def out_of_fold(data):
 
 def category_table(found):
     def shares(each):
-        categories = Counter(assessment.category for _, assessment in each)
+        categories = Counter(assessment.category for _, assessment, _ in each)
         counts = (
             categories["borderline"],
             categories["outside_normal_limits"],
-            sum(field.hemifield == "outside_normal_limits" for field, _ in each),
-            sum(field.central_loss for field, _ in each),
+            sum(field.hemifield == "outside_normal_limits" for field, *_ in each),
+            sum(field.central_loss for field, *_ in each),
         )
         return (f"{count / len(each):.1%}" for count in counts)
 
     header = "Fields", "Count", "Borderline", "Outside limits", "Hemifield outside", "Central loss"
     return markdown_table(header, ((k, len(each), *shares(each)) for k, each in found.items()))
+
+
+def indices_table(found):
+    """The same 24-2 fields, reduced to their indices."""
+    categories = "cannot_assess", "within_normal_limits", "borderline", "outside_normal_limits"
+    filing = {"kind": "visual_field", "patient_id": "A", "eye": "OD", "acquired_at": "2024-03-05"}
+
+    def category(field, norms, names):
+        indices = kinds.measurement(filing | {"values": {n: getattr(field, n) for n in names}})
+        return assess_indices(indices, norms, SHIPPED.info)[1].category
+
+    rows = []
+    for title in (title for title in found if "24-2" in title):
+        for names in (["md_db"], ["md_db", "psd_db"]):
+            counts = Counter(category(field, norms, names) for field, _, norms in found[title])
+            shares = (f"{counts[each] / len(found[title]):.1%}" for each in categories)
+            rows.append((title, " and ".join(names), *shares))
+    return markdown_table(("Fields", "Given", *categories), rows)
 
 
 def py_visual_fields(rows):
@@ -136,4 +155,5 @@ def peers(data):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    print(category_table(out_of_fold(folder)), *peers(folder), sep="\n\n")
+    found = out_of_fold(folder)
+    print(category_table(found), indices_table(found), *peers(folder), sep="\n\n")

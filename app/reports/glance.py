@@ -9,6 +9,7 @@ from app.domain.history import Course, History, LossFinding, Progression, Rate, 
 from app.domain.inputs.measurements import IOP
 from app.domain.results import GRAVEST_FIRST, Action, Category, Finding
 from app.domain.triage import OF_LOSS, Concern, Priority, Reason
+from app.domain.visual_field import grid_in_words
 from app.reports import course, losses, presenters, wording
 from app.reports.input_names import reworded
 from app.reports.measures import described, number, unit_sign
@@ -249,8 +250,9 @@ def _state(eye: EyeView) -> Iterator[str]:
     for view in (each for each in eye.latest if each.is_usable):
         if (field := view.exam.visual_field) and field.md_db is not None:
             named = "no defect" if field.stage == "none" else field.stage
-            stage = f", Hodapp stage: {named}" * bool(field.stage)
-            yield f"{field.grid}, {view.day:%b %Y}: MD {field.md_db:z.1f} dB{stage}."
+            stage = f", Hodapp stage{'' if field.points else ' by MD'}: {named}" * bool(field.stage)
+            grid = grid_in_words(field.grid)
+            yield f"{grid}, {view.day:%b %Y}: MD {field.md_db:z.1f} dB{stage}."
     if (entry := eye.entry) and entry.iop_mmhg is not None and eye.pressures:
         alike = (e for e in eye.pressures if (e.values or {})[IOP] == entry.iop_mmhg)
         when = next(alike, eye.pressures[0]).acquired_at

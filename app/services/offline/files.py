@@ -81,6 +81,10 @@ def read_table(
     for found in read_measurements(local_bytes(path), options).exams:
         if found.is_only_facts or found.stated.get("kind") == Kind.ACUITY:
             continue
+        is_field = found.stated.get("kind") == Kind.VISUAL_FIELD
+        if is_field and not (dated or found.stated.get("points")):
+            # Indices alone are of use only in a series. The row's scan has its own copy of the MD.
+            continue
         if isinstance(checked := found.checked(), tuple):
             detail = " ".join(fault.detail for fault in checked)
             raise InvalidInput("invalid_table", f"Row {found.row} of {path.name}: {detail}")
