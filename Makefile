@@ -47,6 +47,7 @@ table-models: .venv/installed
 	$(call TRAIN,progression,$(DATA)/series,progression-forest,series)
 	$(BIN)/python -m benchmarks.public_series $(DATA) .venv/repeat-fields
 	$(call TRAIN,noise,.venv/repeat-fields,visit-noise,noise)
+	$(call TRAIN,series,.venv/repeat-fields,field-series,follow-up)
 
 speed: .venv/installed
 	$(BIN)/pip install --quiet --require-hashes -r benchmarks/requirements.lock
@@ -64,6 +65,8 @@ bench: speed
 	$(BIN)/python -m benchmarks.papers $(DATA)
 	$(BIN)/python -m benchmarks.field_norms $(DATA)
 	$(BIN)/python -m benchmarks.fields $(DATA)
+	$(BIN)/python -m benchmarks.forecasts $(DATA)
+	$(BIN)/python -m benchmarks.learners $(DATA)
 	$(BIN)/python -m benchmarks.whole_eyes $(DATA)
 	$(BIN)/python -m benchmarks.triage $(DATA)
 

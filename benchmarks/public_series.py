@@ -2,7 +2,7 @@
 
 python -m benchmarks.public_series DATA OUT
 
-It writes the real ones into the folder OUT, for `papilla train noise`.
+It writes the real ones into the folder OUT, for `papilla train noise` and `papilla train series`.
 """
 
 import csv
@@ -17,6 +17,9 @@ import numpy as np
 
 from app.analysis.fields import grids
 from app.domain.eye import SECTOR_DEGREES
+
+NORMAL_AGEING_DB = 0.058
+"""The yearly fall of the normal values in Washington's tables."""
 
 OCTOPUS_TO_HUMPHREY_DB = 4
 """Their brightest stimuli are 4,000 and 10,000 asb."""
@@ -46,12 +49,21 @@ class Eye:
     def backwards(self):
         return self.visits(slice(None, None, -1), self.years[-1] - self.years[::-1])
 
+    def shuffled(self, rng):
+        """Its visits in a random order, on the same dates and with normal ageing."""
+        order = rng.permutation(len(self.years))
+        aged = NORMAL_AGEING_DB * (self.years - self.years[order])[:, None] * bool(self.places)
+        return replace(self, db=np.where(self.db[order] > 1, self.db[order] - aged, self.db[order]))
+
     def measurements(self):
         """(years, fields) of each exam."""
         for n, years in enumerate(self.years):
-            points = zip(self.places, self.db[n].tolist(), strict=True)
+            points = zip(self.places, self.db[n].tolist(), strict=False)
             field = {"kind": "visual_field", "orientation": "right_eye"}
             field["points"] = [{"x_deg": x, "y_deg": y, "db": db} for (x, y), db in points]
+            if not self.places:
+                md_db, psd_db = self.db[n].tolist()
+                field = {"kind": "visual_field", "values": {"md_db": md_db, "psd_db": psd_db}}
             if age := self.row.get("age_years"):
                 field["age_years"] = float(age) + years
             yield years, field
@@ -66,7 +78,11 @@ class Eye:
 def eyes_of(path, names=grids.NAMES, places=grids.PLACES):
     by_eye = defaultdict(list)
     for row in _rows(path):
-        years = float(row["years"]) if "years" in row else float(row["day"]) / 365.25
+        years = (
+            float(row["day"]) / 365.25
+            if "day" in row
+            else float(row.get("years", row.get("age_years")))
+        )
         by_eye[row["patient_id"], row["eye"]].append(row | {"years": years})
     eyes = []
     for rows in by_eye.values():
@@ -77,7 +93,9 @@ def eyes_of(path, names=grids.NAMES, places=grids.PLACES):
 
         rnfl = [name for name in rows[0] if name.startswith("rnfl")]
         years = columns(["years"])[:, 0]
-        eyes.append(Eye(rows[0], places, years, columns(names), columns(rnfl) if rnfl else None))
+        eyes.append(
+            Eye(rows[0], places, years - years[0], columns(names), columns(rnfl) if rnfl else None)
+        )
     return eyes
 
 
@@ -88,10 +106,28 @@ def grape(data, shift_db=OCTOPUS_TO_HUMPHREY_DB):
     return [eye.losing(-shift_db) for eye in eyes]
 
 
+def washington(data):
+    return eyes_of(data / "washington/fields.csv")
+
+
+def retests(data):
+    return eyes_of(data / "fields/retest.csv")
+
+
+def indices(data):
+    """Washington's eyes, with MD and PSD in place of points. Its normal values are 2 dB high."""
+    eyes = eyes_of(data / "washington/indices.csv", ("md_db", "psd_db"), ())
+    return [replace(eye, db=eye.db + np.array([2, 0])) for eye in eyes]
+
+
 def real_eyes(data):
-    """By source: weekly retests, healthy eyes, and treated eyes in a clinic."""
+    """By source: weekly retests, healthy eyes, and the eyes of two clinics."""
     tables = {name: eyes_of(data / f"fields/{name}.csv") for name in ("retest", "healthy")}
-    return tables | {"grape": grape(data)}
+    return tables | {
+        "grape": grape(data),
+        "washington": washington(data),
+        "indices": indices(data),
+    }
 
 
 def write(sources, folder):
@@ -100,7 +136,7 @@ def write(sources, folder):
         lines = (
             fields
             | {"patient_id": eye.row["patient_id"], "eye": eye.row["eye"]}
-            | {"acquired_at": str(date(2005, 1, 1) + timedelta(round(365.25 * years)))}
+            | {"acquired_at": str(date(2000, 1, 1) + timedelta(round(365.25 * years)))}
             for eye in eyes
             for years, fields in eye.measurements()
         )

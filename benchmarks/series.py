@@ -1,11 +1,13 @@
 """Simulated visits to a disc, analysed as the service would."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 from app.analysis import kinds
+from app.analysis.assessing import Models
 from app.analysis.progression.discs.scan import Scan
-from app.analysis.progression.history import HistoryModels, analyse_eye
+from app.analysis.progression.history import analyse_eye
 from app.analysis.topography.scoring import analyse
 from app.services.models import bundles
 
@@ -32,8 +34,7 @@ def reading_at(years, **stated):
     return measurement.reading(uuid4(), when.date())
 
 
-def history(scans, baselines=(), readings=(), noise=None):
-    """`noise` is a bundle to use in place of the shipped one."""
-    shipped = map(bundles.shipped, ("disc-subtypes", "field-norms", "progression-forest"))
-    models = HistoryModels(*shipped, noise or bundles.shipped("visit-noise"))
+def history(scans, baselines=(), readings=(), **fitted):
+    """`fitted` may hold a `noise` or a `series` bundle, to use in place of the shipped one."""
+    models = replace(Models((), bundles.shipped_of_kind).for_histories(), **fitted)
     return analyse_eye(scans, sorted(readings, key=lambda r: r.day), baselines, models)

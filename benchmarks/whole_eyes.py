@@ -16,18 +16,18 @@ import numpy as np
 from app.analysis.fields import grids
 from app.reports.model_cards.evaluation import markdown_table
 from benchmarks import public_series
-from benchmarks.fields import drawn, each, half_of, noise_without, readings_of, share, stable_eyes
+from benchmarks.fields import drawn, each, share, stable_eyes
 from benchmarks.folds import labelled_scans
+from benchmarks.held_out import new_to, prepare, readings_of
 from benchmarks.progression import visits
 from benchmarks.rescans import rescan
 from benchmarks.series import history, reading_at, scan_at
 
 
-def seen_three_times(data, job):
+def seen_three_times(job):
     eye, exams = job
     readings = [reading_at(years, **fields) for years, fields in exams]
-    noise = eye and noise_without(data, half_of(eye))
-    found = [history([], readings=readings[:n], noise=noise).progression for n in (-2, -1, None)]
+    found = [history([], readings=readings[:n], **new_to(eye)).progression for n in (-2, -1, None)]
     return {
         "once": found[0].status == "possible",
         "twice": found[1].status.shows_loss,
@@ -61,10 +61,10 @@ def steps(data, rng):
     }
     yield "Step", "Series", "Once: possible", "Twice: flagged", "Thrice: likely", "`large_drop`"
     for title, jobs in trials.items():
-        yield title, len(jobs), *map(share, each(seen_three_times, data, jobs).values())
+        yield title, len(jobs), *map(share, each(seen_three_times, jobs).values())
     for title, table, exam_of in (("Rim width", "oct", rim_width), ("HRT", "hrt", hrt_rim)):
         jobs = simulated_steps(data / table / "eyes.csv", exam_of, rng, kept=1)
-        yield f"{title}: none", len(jobs), *map(share, each(seen_three_times, data, jobs).values())
+        yield f"{title}: none", len(jobs), *map(share, each(seen_three_times, jobs).values())
 
 
 def rim_width(row, left):
@@ -98,13 +98,14 @@ def simulated_steps(table, exam_of, rng, kept=0.7):
     return jobs
 
 
-def looked_at(data, job):
+def looked_at(job):
     """Whether each kind alone, and all three, are flagged or likely at any of the looks."""
     eye, disc, seed, looks = job
     maps = visits(disc, np.random.default_rng(seed), count=len(eye.years))
     scans, readings = [scan_at(scan, years) for years, scan in maps], readings_of(eye)
-    noise = noise_without(data, half_of(eye))
-    found = [history(scans[:n], readings=readings[: 2 * n], noise=noise).progression for n in looks]
+    found = [
+        history(scans[:n], readings=readings[: 2 * n], **new_to(eye)).progression for n in looks
+    ]
     statuses = {
         kind: [each.by_kind[kind].status for each in found if kind in each.by_kind]
         for kind in ("visual_field", "oct", "topography")
@@ -125,7 +126,7 @@ def stable(data, rng):
                 zip(stable_eyes(data, length, count, rng), discs, strict=True)
             )
         ]
-        found = each(looked_at, data, jobs)
+        found = each(looked_at, jobs)
         titles = {"last": f"Flagged at visit {length}"}
         titles |= {"ever": "Ever `likely` in 20 visits"} if length == 20 else {}
         for when, title in titles.items():
@@ -137,6 +138,7 @@ PARTS = {part.__name__: part for part in (steps, stable)}
 if __name__ == "__main__":
     from benchmarks.whole_eyes import PARTS
 
+    prepare(Path(sys.argv[1]))
     for name in sys.argv[2:] or PARTS:
         header, *rows = PARTS[name](Path(sys.argv[1]), np.random.default_rng(0))
         print(markdown_table(header, rows), end="\n\n", flush=True)

@@ -1,7 +1,7 @@
 """The models that an exam is scored with, and what scoring it gives."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from app.analysis.bundle import AnyBundle, Bundle
@@ -44,7 +44,15 @@ class Models:
 
     def for_histories(self) -> HistoryModels:
         kinds = "subtypes", "field_norms", "progression", "noise"
-        return HistoryModels(*(self.of_kind(kind)[0] for kind in kinds))
+        series, shipped = self.of_kind("series")[0], self.shipped("series")[0]
+        if series is not shipped:
+            whole, version = (
+                series.model.completed_by(shipped.model),
+                f"{series.version}+{shipped.version}",
+            )
+            series = replace(series, model=whole, version=version)
+        subtypes, norms, forest, noise = (self.of_kind(kind)[0] for kind in kinds)
+        return HistoryModels(subtypes, norms, forest, noise, series)
 
     def compare_rim(self, values: Mapping[str, float]) -> RimComparison | None:
         rims: list[Bundle[RimModel]] = self.of_kind("rim")

@@ -8,6 +8,7 @@ from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.learned import ProgressionModel
 from app.analysis.progression.readings.noise import NoiseModel
+from app.analysis.progression.series_model import SeriesModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.inputs.parsing import Name
@@ -24,6 +25,7 @@ AnyModel = (
     | FieldNorms
     | ProgressionModel
     | NoiseModel
+    | SeriesModel
 )
 Model = TypeVar("Model", covariant=True)
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from uuid import uuid4
 
+from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.measurement import Measurement
 from app.analysis.measurements.scoring import is_usual_circle
 from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.summaries import with_md
 from app.analysis.topography.frame import StandardDisc
 from app.analysis.topography.rim import with_age
 from app.domain.exam import Kind
@@ -44,3 +47,13 @@ class Case:
             values=with_age(measurement.training_values(), measurement.age_years),
             instrument=measurement.instrument,
         )
+
+    @classmethod
+    def in_a_series(cls, measurement: Measurement, place: str, norms: FieldNorms) -> "Case | None":
+        """The exam with its reading, and a field's with its MD. None if it cannot be followed."""
+        reading = measurement.reading(uuid4(), measurement.acquired_at.date())
+        if not (reading and reading.is_usable):
+            return None
+        filing = Kind(measurement.kind), measurement.patient_id, False
+        reading = with_md(reading, norms, measurement.age_years)
+        return cls(*filing, measurement.content_sha256[:12], place, True, {}, reading=reading)

@@ -1,17 +1,23 @@
 """Trying an imported model on a simulated eye, before it is trusted with real ones."""
 
+from datetime import date
+
 import numpy as np
 
 from app.analysis import kinds
 from app.analysis.bundle import AnyBundle
+from app.analysis.fields import grids
 from app.analysis.fields.assessment import assess_field
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.discs.subtypes import SubtypeModel
+from app.analysis.progression.forecast import Course
 from app.analysis.progression.learned import FIELD, RNFL, ProgressionModel
-from app.analysis.progression.readings import layouts, weighing
-from app.analysis.progression.readings.measures import Measure
+from app.analysis.progression.outlook import prospects
+from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.noise import Noise, NoiseModel
+from app.analysis.progression.readings.statistic import EVERY_SERIES, SHARES
+from app.analysis.progression.series_model import SeriesModel
 from app.analysis.progression.timeline import Timeline
 from app.analysis.simulation.discs import SimulatedDisc
 from app.analysis.simulation.measurements import simulated_field
@@ -49,7 +55,9 @@ def try_out(bundle: AnyBundle) -> None:
                 model.scorer.assess(Table.of(dict.fromkeys((*RNFL, *FIELD), 0.0)), bundle.info)
             case NoiseModel():
                 for measure in kinds.every_measure():
-                    _try_noise(measure, model.of(measure))
+                    _try_noise(model.of(measure))
+            case SeriesModel():
+                _try_series(model)
             case SubtypeModel():
                 model.place(features.morphology.reported())
     except (AttributeError, ArithmeticError, LookupError, TypeError, ValueError):
@@ -60,11 +68,31 @@ def try_out(bundle: AnyBundle) -> None:
         ) from None
 
 
-def _try_noise(measure: Measure, noise: Noise) -> None:
+def _try_noise(noise: Noise) -> None:
     """Refuses noise that is not positive: every p-value would be NaN, which reads as no loss."""
-    parts = noise.sd, noise.whole_sd, noise.weights, noise.scales, noise.scale_freedom
-    positive = np.hstack([*parts, noise.worse_from, noise.patterns[:, 1], np.diff(noise.levels)])
-    if positive.min() <= 0 or noise.patterns.min() < 0 or noise.worse_from.shape != noise.sd.shape:
+    positive = np.hstack([noise.sd, noise.whole_sd, noise.worse_from, np.diff(noise.levels)])
+    if positive.min() <= 0 or not noise.levels.shape == noise.worse_from.shape == noise.sd.shape:
         raise ValueError
-    layout, timeline = layouts.of_ring("six sectors"), Timeline.of_one_setup(np.arange(3.0))
-    weighing.look(measure, noise, layout, timeline, np.arange(18.0).reshape(3, 6))
+
+
+def _try_series(model: SeriesModel) -> None:
+    """Refuses a test that misses a gross, steady loss, and a forecast that is not in order."""
+    years = np.arange(6.0)
+    tests = (model.of_fields, layouts.of_field(grids.PLACES)), (model.of_md, layouts.GLOBAL)
+    for statistic, layout in tests:
+        lost = grids.XY[:, 1] > 0 if layout.columns[1:] else np.ones(1)
+        db = 30 * bool(layout.columns[1:]) - np.outer(3 * years + years % 2, lost)
+        if statistic and not (
+            all(
+                (np.diff(each) >= 0).all() and each.shape == SHARES.shape
+                for each in statistic.limits.values()
+            )
+            and statistic.sd.min() > 0
+            and EVERY_SERIES in statistic.limits
+            and statistic.test(layout, Timeline.of_one_setup(years), db) < 0.2
+        ):
+            raise ValueError
+    if model.forecaster:
+        found = prospects(model.forecaster, Course(years, -years), date.min)
+        if not all(each.low <= each.value <= each.high for each in found.md_db):
+            raise ValueError

@@ -101,7 +101,7 @@ def _cases(
 
     if recipe is Recipe.PROGRESSION:
         return series.read_series(table)
-    if recipe is Recipe.NOISE:
+    if recipe in (Recipe.NOISE, Recipe.SERIES):
         return series.read_repeats(table, manufacturer)
     return files.read_cases(table, manufacturer, progress)
 

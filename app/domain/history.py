@@ -9,7 +9,7 @@ from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
 from app.domain.results import ModelInfo
 
-FORECAST_YEARS, SEVERE_MD_DB = 5, -20
+FORECAST_YEARS, RISK_YEARS, SEVERE_MD_DB = 5, 10, -20
 
 
 class Progression(StrEnum):
@@ -33,6 +33,7 @@ class Shortfall(StrEnum):
 
     TOO_SHORT = "too_short"
     FAST_LOSS_NOT_EXCLUDED = "fast_loss_not_excluded"
+    STEADY_FALL = "steady_fall"
     NEW_DEVICE = "new_device"
     LATEST_TEST_DOUBTFUL = "latest_test_doubtful"
     POINTS_STAY_WORSE = "points_stay_worse"
@@ -42,6 +43,11 @@ class Shortfall(StrEnum):
 class Course(StrEnum):
     TREND = "trend"
     STEP = "step"
+
+
+class LossPattern(StrEnum):
+    LOCAL = "local"
+    DIFFUSE = "diffuse"
 
 
 class NoisyReason(StrEnum):
@@ -112,9 +118,10 @@ class YearsOn:
 
 @dataclass(frozen=True)
 class Outlook:
-    """Where the field is heading if nothing changes, counted from its last visit, `as_of`.
+    """Where such a field has gone in real eyes under care, counted from its last visit, `as_of`.
 
-    `risk_of_severe_loss` is of an MD below -20 dB by `horizon_age`, and is null past that age.
+    `risk_of_severe_loss` is of an MD below -20 dB after `risk_years`: ten, or fewer if the patient
+    reaches `horizon_age` first. Both are null past that age.
     """
 
     as_of: date
@@ -123,6 +130,8 @@ class Outlook:
     md_db: tuple[YearsOn, ...]
     horizon_age: int
     risk_of_severe_loss: float | None
+    risk_years: float | None
+    risk_of_5_db_in_5_years: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +139,8 @@ class LossFinding:
     """A loss in one measure, between the visits `since` and `until`. A step first shows at `since`.
 
     `where` is `g` for the whole, a sector of the disc, or a hemifield. `change` and `per_year` are
-    of that place's mean, in `unit`; `low` and `high` are the rate's 95% interval.
+    of that place's mean, in `unit`; `low` and `high` are the rate's 95% interval. Only a loss
+    in whole fields has a `pattern`.
     """
 
     kind: Kind
@@ -146,6 +156,7 @@ class LossFinding:
     high: float
     unit: str
     large_drop: bool
+    pattern: LossPattern | None = None
 
     @property
     def awaits_a_repeat(self) -> bool:
@@ -246,6 +257,8 @@ class Series:
     shortfall: Shortfall | None = None
     point_events: PointEvents | None = None
     left_out: dict[UUID, float] = field(default_factory=dict)
+    grid: str | None = None
+    strategies: tuple[str, ...] = ()
 
     @property
     def has_telling_rates(self) -> bool:

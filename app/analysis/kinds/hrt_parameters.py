@@ -5,15 +5,16 @@ from dataclasses import replace
 from typing import ClassVar
 
 from app.analysis.assessing import Assessed, Models
+from app.analysis.measurements import rings
 from app.analysis.measurements.measurement import (
     Measurement,
     Ranges,
     larger_than_whole,
     unlike_its_sectors,
 )
-from app.analysis.progression.readings.layouts import WHOLE
+from app.analysis.progression.readings.layouts import GLOBAL, WHOLE
 from app.analysis.progression.readings.measures import Measure
-from app.analysis.progression.readings.reading import Values, ring_of
+from app.analysis.progression.readings.reading import Values, on_first_filled
 from app.analysis.topography.rim import DISC_AREA, REGIONS, with_age
 from app.domain.results import Action, Finding, Verdict
 
@@ -94,7 +95,9 @@ class HrtParameters(Measurement):
         for measure, stem in {RIM_VOLUME: "var", CUP_VOLUME: "vbr", CUP_SHAPE: "tm"}.items():
             found[measure] = self._by_region(stem)
         found[CONTOUR_RNFL] = {WHOLE: self.values["rnf"]} if "rnf" in self.values else {}
-        return {m: ring_of(each, "global and quadrants", "global") for m, each in found.items()}
+        return {
+            m: on_first_filled(each, rings.WHOLE_AND_QUADRANTS, GLOBAL) for m, each in found.items()
+        }
 
     def model_versions(self, models: Models) -> list[str]:
         return [*super().model_versions(models), *(rim.version for rim in models.of_kind("rim"))]

@@ -6,7 +6,7 @@ from statistics import mean
 from typing import Any, ClassVar, Self
 
 from app.analysis.assessing import Models
-from app.analysis.measurements import layer_changes, thin_layers
+from app.analysis.measurements import layer_changes, rings, thin_layers
 from app.analysis.measurements.measurement import (
     Measurement,
     Ranges,
@@ -15,9 +15,9 @@ from app.analysis.measurements.measurement import (
 )
 from app.analysis.measurements.profiles import profile_findings
 from app.analysis.measurements.scoring import MeasurementModel, is_usual_circle
-from app.analysis.progression.readings.layouts import WHOLE
+from app.analysis.progression.readings.layouts import GLOBAL, WHOLE
 from app.analysis.progression.readings.measures import RNFL, Measure
-from app.analysis.progression.readings.reading import Values, ring_of
+from app.analysis.progression.readings.reading import Values, on_first_filled
 from app.domain.eye import SECTOR_DEGREES
 from app.domain.inputs.filing import device_key
 from app.domain.results import (
@@ -176,9 +176,9 @@ class Oct(Measurement):
         test = (round(circle_mm, 1),) if circle_mm and not is_usual_circle(circle_mm) else ()
         sectors = _with_prefix(self.standard_values, f"{stem}_")
         quadrants = _with_prefix(sectors, "quadrant_")
-        return ring_of(sectors, "six sectors", "clock hours", test=test) or ring_of(
-            sectors | quadrants, "quadrants", "global", test=test
-        )
+        return on_first_filled(
+            sectors, rings.SIX_SECTORS, rings.CLOCK_HOURS, test=test
+        ) or on_first_filled(sectors | quadrants, rings.QUADRANTS, GLOBAL, test=test)
 
 
 def mirrored(values: dict[str, float]) -> dict[str, float]:

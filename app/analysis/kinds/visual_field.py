@@ -16,7 +16,7 @@ from app.analysis.fields.norms import FieldNorms, places_with_norms
 from app.analysis.measurements.measurement import FIXED_LIMITS, Measurement, Ranges
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
-from app.analysis.progression.readings.reading import Values, ring_of
+from app.analysis.progression.readings.reading import Values, whole_alone
 from app.domain.inputs.measurements import MD, PSD, VFI
 from app.domain.results import Assessment, Category, Doubt, Finding
 from app.domain.visual_field import Deviation, FieldAnalysis, Reliability
@@ -74,7 +74,7 @@ class VisualField(Measurement):
             return {}
         test = (self.stimulus_size or "III", *other_methods(self))
         if not self.points:
-            return {MEAN_DEVIATION: ring_of({layouts.WHOLE: self.values[MD]}, "global", test=test)}
+            return {MEAN_DEVIATION: whole_alone(self.values[MD], test)}
         points = grids.sensitivities(self)
         return {FIELD: Values(layouts.of_field(tuple(points)), dict(points.items()), test)}
 

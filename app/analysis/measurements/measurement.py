@@ -18,11 +18,11 @@ from app.analysis.fields.checks import UNRELIABLE
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import Measure
-from app.analysis.progression.readings.reading import Reading, Values, ring_of
+from app.analysis.progression.readings.reading import Reading, Values, whole_alone
 from app.domain.exam import Kind
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason
-from app.domain.inputs.measurements import MD, MeasurementFields
+from app.domain.inputs.measurements import MD, PSD, MeasurementFields
 from app.domain.results import Action, Assessment, Category, Doubt, Finding, Quality, Verdict
 
 Ranges = dict[str, tuple[float, float]]
@@ -120,7 +120,7 @@ class Measurement(MeasurementFields):
     def followed(self) -> Mapping[Measure, Values | None]:
         """Its values of each measure. By default, the one value that the measure names."""
         stated = (each for each in self.MEASURES if each.followed in self.values)
-        return {each: ring_of({WHOLE: self.values[each.followed]}, "global") for each in stated}
+        return {each: whole_alone(self.values[each.followed]) for each in stated}
 
     def reading(self, exam_id: UUID, day: date) -> Reading | None:
         """The exam as its eye's history reads it. None if it has nothing to follow."""
@@ -130,7 +130,7 @@ class Measurement(MeasurementFields):
         can_be_overruled = codes <= {UNRELIABLE, "weak_signal"}
         fault = NoisyReason.UNRELIABLE if can_be_overruled else NoisyReason.UNUSABLE
         return Reading(
-            self, followed, fault if codes else None,
+            self, followed, fault if codes else None, psd_db=self.values.get(PSD),
             exam_id=exam_id, acquired_at=self.acquired_at, day=day, device=self.device,
         )  # fmt: skip
 

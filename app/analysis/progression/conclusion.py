@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice, takewhile
 
 from app.analysis.progression.evidence import Look
 from app.analysis.progression.regions import Change, Regions
 from app.domain.history import Progression
 
 ALPHA = 0.05
-
-_CONFIRMED = 0.0012
-"""The p-value that confirms a loss. About 1% of stable eyes are confirmed in twenty visits."""
 
 _LOOKS_BACK, _SWITCHES_BACK = 4, 3
 
@@ -29,17 +27,16 @@ class Conclusion:
     latest: "Conclusion | None" = None
 
 
-def status_of(p_values: Iterator[float]) -> Progression | None:
-    """The status, from the p-values at the latest visit, the one before, and so on as needed.
+def status_of(looks: Iterator[Look | None]) -> Progression | None:
+    """The status, from the looks at the latest visit, the one before, and so on as needed.
 
     A loss is likely once it has shown at one visit and strongly at the next, and ever since.
     """
-    if (later := next(p_values, 1.0)) > ALPHA:
+    showing = takewhile(lambda look: look and look.p_value <= ALPHA, islice(looks, _LOOKS_BACK + 1))
+    if (later := next(showing, None)) is None:
         return None
-    for _, earlier in zip(range(_LOOKS_BACK), p_values, strict=False):
-        if earlier > ALPHA:
-            break
-        if later <= _CONFIRMED:
+    for earlier in showing:
+        if later and later.p_value <= later.confirms_from:
             return Progression.LIKELY
         later = earlier
     return Progression.POSSIBLE
@@ -60,11 +57,8 @@ def conclude(
 
 
 def _at(regions: Regions, look: Callable[[int], Look | None], has_whole: bool) -> Conclusion:
-    def p_values(count: int) -> Iterator[float]:
-        return (seen.p_value if (seen := look(n)) else 1.0 for n in range(count, 1, -1))
-
     count, gross = len(regions.timeline), regions.large_drop()
-    status = status_of(p_values(count))
+    status = status_of(map(look, range(count, 1, -1)))
     if (gross and gross.is_sure) or (status and regions.stays_far_down()):
         status = Progression.LIKELY
     if status is None and (gross := gross or (regions.far_fall() if has_whole else None)):

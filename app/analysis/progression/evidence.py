@@ -5,7 +5,7 @@ eye's noise, which gives the heavy tails of Student's t. Factors are averaged ov
 courses, so that looking in many places is paid for.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
@@ -26,12 +26,18 @@ class Look:
     """What a series shows at one of its visits.
 
     `trend_z` is the evidence of a steady loss as a standard normal score, and `sector_z` the same
-    for each sector of the disc. They are what other kinds of exam can add to.
+    for each sector of the disc. They are what other kinds of exam can add to. A p-value of
+    `confirms_from` confirms a loss that the visit before has shown.
     """
 
     p_value: float
     trend_z: float
     sector_z: Floats
+    confirms_from: float = 0.0012
+
+    def among(self, kinds: int) -> "Look":
+        """The look of one of so many kinds. Structural p-values err high, so each counts half."""
+        return replace(self, p_value=min(self.p_value * (kinds + 1) / 2, 1))
 
 
 def log_factors(cosines: Floats, freedom: float) -> Floats:

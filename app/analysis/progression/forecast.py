@@ -1,104 +1,104 @@
-"""Where a measure is heading, from the eye's present state.
-
-A Kalman filter follows the level and the rate, both of which may drift. Several run side by side,
-for slow and fast eyes and for calm and noisy ones, and each counts as well as it has foreseen the
-visits. So a short series leans on what most eyes do, and a long one on its own last years.
-"""
+"""Where a field's MD is heading, as fitted to what later happened to real eyes under care."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-from scipy.special import ndtr, softmax
 
+from app.analysis.predictors.trees import Trees
 from app.domain.arrays import Floats
+from app.domain.models.table import Table
 
-# A weight, and then in units of a fast loss: the first rate's mean and SD, and its yearly drift.
-_COURSES = ((0.82, -0.08, 0.05, 0.005), (0.15, -0.25, 0.25, 0.04), (0.03, -0.7, 0.8, 0.2))
-_NOISES = ((0.3, 0.45), (0.45, 0.85), (0.25, 2.2))
-"""For each level of noise: its weight, and the SD of a visit in units of the typical one."""
-
-_LEVEL_DRIFT = 0.03
-_JUMP_Z = 2.3
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """A forecast. `low` and `high` bound the value that a test would measure, 19 times in 20."""
-
-    value: float
-    low: float
-    high: float
-    present: float
-    per_year: float
-
-
-class Filters:
-    """The filters after a series. `sd` is a visit's noise, and `fast` a fast yearly loss."""
-
-    def __init__(self, years: Floats, values: Floats, sd: float, fast: float) -> None:
-        rows = np.array(
-            [(w * v, *rest, noise) for (w, *rest), (v, noise) in product(_COURSES, _NOISES)]
-        )
-        (rate, rate_sd, drift), noise = fast * rows[:, 1:4].T, (sd * rows[:, 4]) ** 2
-        state = _State(np.full(len(rows), values[0]), rate, noise, 0 * noise, rate_sd**2)
-        log_weights, self._drifts = np.log(rows[:, 0]), ((_LEVEL_DRIFT * fast) ** 2, drift**2)
-        for gap, value in zip(np.diff(years), values[1:], strict=True):
-            state, fit = state.later(gap, *self._drifts).seeing(value, noise)
-            log_weights += fit
-        self.years, self._last, self._noise = years, float(values[-1]), noise
-        self._state, self._weights = state, softmax(log_weights)
-
-    def forecast(self, ahead_years: float) -> Forecast:
-        """Glaucoma does not heal, so the forecast is never better than the last visit."""
-        state, weights = self._state, self._weights
-        then = state.later(ahead_years, *self._drifts)
-        spread = np.sqrt(then.level_variance + self._noise)
-        grid = np.linspace((then.level - 3 * spread).min(), (then.level + 3 * spread).max(), 400)
-        low, high = np.interp(
-            (0.025, 0.975), ndtr((grid[:, None] - then.level) / spread) @ weights, grid
-        )
-        value = min(float(weights @ then.level), self._last)
-        present, per_year = float(weights @ state.level), float(weights @ state.rate)
-        return Forecast(value, min(float(low), value), float(high), present, per_year)
-
-    def chance_below(self, level: float, ahead_years: float) -> float:
-        then = self._state.later(ahead_years, *self._drifts)
-        return float(self._weights @ ndtr((level - then.level) / np.sqrt(then.level_variance)))
+NAMES = (
+    "level", "level less last", "one before less last", "median less last", "line less last",
+    "best less last", "worst less last", "rate", "sure rate", "scatter", "visits", "years",
+    "age", "psd", "years ahead",
+)  # fmt: skip
+STAGES_DB = np.array([-25, -16, -9, -4, 0.0])
+SHARES = np.linspace(0.0025, 0.9975, 200)
+BLIND_MD_DB = -32.0
+_RECENT_YEARS, _SURE_T, _USUAL_LOSS_DB = 1.5, 4, 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class _State:
-    """The state of each Kalman filter: its level and rate, with their covariance."""
+class Course:
+    """An eye's MD at each visit, and its age and PSD at the last, if they are known."""
 
-    level: Floats
-    rate: Floats
-    level_variance: Floats
-    covariance: Floats
-    rate_variance: Floats
+    years: Floats
+    md_db: Floats
+    age_years: float | None = None
+    psd_db: float | None = None
 
-    def later(self, years: float, level_drift: float, rate_drift: Floats) -> "_State":
-        carried = years * (2 * self.covariance + years * self.rate_variance)
-        return _State(
-            self.level + years * self.rate,
-            self.rate,
-            self.level_variance + carried + years * level_drift + years**3 / 3 * rate_drift,
-            self.covariance + years * self.rate_variance + years**2 / 2 * rate_drift,
-            self.rate_variance + years * rate_drift,
-        )
+    @property
+    def level(self) -> float:
+        """The present MD: a mean in which the latest visits count most."""
+        weights = np.exp((self.years - self.years[-1]) / _RECENT_YEARS)
+        return float(weights @ self.md_db / weights.sum())
 
-    def seeing(self, value: float, noise: Floats) -> tuple["_State", Floats]:
-        """The state after a visit, and its log likelihood. A large surprise moves the level."""
-        miss, expected = value - self.level, self.level_variance + noise
-        fit = -0.5 * np.log(expected) - 3 * np.log1p(miss**2 / (5 * expected))
-        jump = np.where(miss**2 > _JUMP_Z**2 * expected, miss**2 - _JUMP_Z**2 * expected, 0)
-        variance = self.level_variance + jump
-        level_gain, rate_gain = variance / (variance + noise), self.covariance / (variance + noise)
-        state = _State(
-            self.level + level_gain * miss,
-            self.rate + rate_gain * miss,
-            variance * (1 - level_gain),
-            self.covariance * (1 - level_gain),
-            self.rate_variance - rate_gain * self.covariance,
-        )
-        return state, fit
+    def inputs(self, ahead_years: Floats, usual_age: float, usual_psd_db: Floats) -> Table:
+        """A row for each time ahead. `usual_psd_db` is at `STAGES_DB`."""
+        db, times, level = self.md_db, self.years - self.years.mean(), self.level
+        slope, spread = times @ db / (times @ times), times @ times
+        scatter = np.sqrt((((db - db.mean() - slope * times) ** 2).sum() + 0.5) / (len(db) - 1))
+        sure = min(slope, 0) * slope**2 / (slope**2 + _SURE_T**2 * scatter**2 / spread)
+        ends = level, db[-2], np.median(db[-3:]), db.mean() + slope * times[-1], db.max(), db.min()
+        row = (
+            level, *(np.array(ends) - db[-1]), slope * spread / (spread + 3), sure, scatter,
+            len(db), np.ptp(times), self.age_years or usual_age,
+            self.psd_db or np.interp(level, STAGES_DB, usual_psd_db),
+        )  # fmt: skip
+        return Table(NAMES, np.c_[np.tile(row, (len(ahead_years), 1)), ahead_years])
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    """The change in MD from the last visit is a `median`, plus a spread times an error.
+
+    The spread's log is `spread_weights` times `spread_terms`. `errors` has a row for each of
+    `STAGES_DB`, with the quantiles at `SHARES`. `risks` pairs the chance of losing 5 dB that those
+    give with the share of eyes that then did.
+    """
+
+    median: Trees
+    spread_weights: Floats
+    errors: Floats
+    risks: Floats
+    usual_age: float
+    usual_psd_db: Floats
+
+    def changes(self, inputs: Table) -> Floats:
+        """For each row, the quantiles at `SHARES` of the change that a test would measure."""
+        spread = np.exp(spread_terms(inputs) @ self.spread_weights)
+        errors = stage_shares(inputs) @ self.errors
+        return np.asarray(median_change(self.median, inputs)[:, None] + spread[:, None] * errors)
+
+    def risk_of_5_db(self, changes: Floats) -> float:
+        return float(np.interp(chance_below(changes, -5), *self.risks))
+
+
+def chance_below(quantiles: Floats, limit: float) -> float:
+    return float(np.interp(limit, quantiles, SHARES))
+
+
+def carried_on(inputs: Table) -> Floats:
+    """A sure, fast loss is taken to go on. Too few were followed for years to learn from."""
+    sure, ahead = inputs.columns(["sure rate", "years ahead"]).T
+    return np.asarray(np.minimum(sure + _USUAL_LOSS_DB, 0) * ahead)
+
+
+def median_change(trees: Trees, inputs: Table) -> Floats:
+    """Glaucoma does not heal, so it ends no higher than the last visit or the present level."""
+    highest = np.maximum(inputs.columns(["level less last"])[:, 0], 0)
+    return np.asarray(np.minimum(trees.score(inputs) + carried_on(inputs), highest))
+
+
+def spread_terms(inputs: Table) -> Floats:
+    logs = np.log(inputs.columns(["years ahead", "scatter", "visits"]).clip(0.3, 20))
+    age, psd, odd = inputs.columns(["age", "psd", "level less last"]).T
+    old, fast = np.clip(age - 60, 0, 30) / 10, np.log1p(-carried_on(inputs))
+    return np.column_stack([stage_shares(inputs), logs, old, psd / 10, np.log1p(abs(odd)), fast])
+
+
+def stage_shares(inputs: Table) -> Floats:
+    """Each row's share in each of `STAGES_DB`, by its level."""
+    level = inputs.columns(["level"])[:, 0]
+    return np.array([np.interp(level, STAGES_DB, row) for row in np.eye(len(STAGES_DB))]).T

@@ -1,5 +1,6 @@
 """All that follows from one eye's exams taken together."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -21,14 +22,16 @@ from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.runs import runs_of
 from app.analysis.progression.readings.series import analyse_run
+from app.analysis.progression.readings.summaries import with_their_md
 from app.analysis.progression.series import SeriesAnalysis
+from app.analysis.progression.series_model import SeriesModel
 from app.analysis.progression.visits import periods
 from app.domain.exam import Kind
 from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReason
 from app.domain.inputs.measurements import MD
 from app.domain.models.table import Table
 
-METHOD = "history-6"
+METHOD = "history-7"
 """The method's name. Change it whenever results could change, to recompute stored histories."""
 
 
@@ -38,6 +41,7 @@ class HistoryModels:
     norms: Bundle[FieldNorms]
     forest: Bundle[learned.ProgressionModel]
     noise: Bundle[NoiseModel]
+    series: Bundle[SeriesModel]
 
     @property
     def method(self) -> str:
@@ -68,8 +72,12 @@ def analyse_eye(
     """Analyses an eye from exams in order of acquisition. A baseline is an exam's day and kind."""
     place = models.subtypes.model.place
     placed = {s.exam_id: place(s.morphology) for s in scans if s.morphology is not None}
-    analysers = {Kind.TOPOGRAPHY: partial(_of_scans, scans, placed)} | {
-        kind: partial(_of_readings, [each for each in readings if each.kind is kind], models)
+    readings = with_their_md(readings, models.norms.model)
+    visits = {(Kind.TOPOGRAPHY, s.day) for s in scans if s.field and not s.excluded}
+    visits |= {(each.kind, each.day) for each in readings if each.is_sound}
+    kinds = max(sum(count > 1 for count in Counter(kind for kind, _ in visits).values()), 1)
+    analysers = {Kind.TOPOGRAPHY: partial(_of_scans, scans, placed, kinds)} | {
+        kind: partial(_of_readings, [each for each in readings if each.kind is kind], models, kinds)
         for kind in dict.fromkeys(each.kind for each in readings)
     }
     series, current = [], []
@@ -97,8 +105,8 @@ def analyse_eye(
     status = replace(summary.status_of(current, fast), learned=_learn(noise_flags, counted, models))
     # An earlier series would forecast from before whatever the later fields have shown.
     *_, field = None, *(each for each in current if each.series.followed == MD)
-    # The filters take a sudden drop for a one-off, and would forecast calm after it.
-    is_steady = field and not any(each.large_drop for each in field.findings)
+    # Most sudden drops were a bad day, so the forecast would reassure before the repeat can.
+    is_steady = field and not any(each.awaits_a_repeat for each in field.findings)
     ahead = field.prospects if field and is_steady else None
     return EyeAnalysis(noise_flags, compactness, series, status, used, ahead)
 
@@ -122,24 +130,24 @@ def _of_kind(
 
 
 def _of_scans(
-    scans: Sequence[Scan], placed: dict[UUID, Placement], baselines: Sequence[date]
+    scans: Sequence[Scan], placed: dict[UUID, Placement], kinds: int, baselines: Sequence[date]
 ) -> Iterator[SeriesAnalysis]:
     for period, end in periods(scans, baselines):
         aside = [scan for scan in period if scan.excluded or scan.overruled or not scan.field]
         for group in comparable_groups([scan for scan in period if scan not in aside]):
             if group[0].day < end:
-                yield analyse_scans(group, [placed[scan.exam_id] for scan in group], aside)
+                yield analyse_scans(group, [placed[scan.exam_id] for scan in group], aside, kinds)
 
 
 def _of_readings(
-    readings: Sequence[Reading], models: HistoryModels, baselines: Sequence[date]
+    readings: Sequence[Reading], models: HistoryModels, kinds: int, baselines: Sequence[date]
 ) -> Iterator[SeriesAnalysis]:
     for period, end in periods(readings, baselines):
         aside = [each for each in period if not each.is_sound]
         for run in runs_of([each for each in period if each.is_sound]):
             if run.readings[0].day < end:
                 noise = models.noise.model.of(run.measure)
-                yield analyse_run(run, noise, models.norms.model, aside)
+                yield analyse_run(run, noise, models.norms.model, models.series.model, aside, kinds)
 
 
 def _on_its_own(overruled: bool | None, fault: NoisyReason | None) -> NoiseFlags:

@@ -1,6 +1,6 @@
 """The evidence that several kinds of exam give together, where each alone may show too little."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,7 @@ from app.domain.arrays import Floats
 from app.domain.exam import Kind
 from app.domain.history import Progression
 
-_STRUCTURE_WEIGHT, _AGREEMENT_WEIGHT = 0.65, 0.3
-_AGREES_FROM_Z = 1.5
+_STRUCTURE_WEIGHT, _AGREES_FROM_Z = 0.65, 1.5
 
 _CAUTION = 1.35
 """Widens the score's spread. The scores are skewed, tests of one day can share a bad day, and
@@ -34,14 +33,13 @@ class Together:
 def together(series: Sequence[SeriesAnalysis]) -> Together:
     """Stouffer's sum of each kind's evidence of a steady loss."""
 
-    def p_values() -> Iterator[float]:
-        for back in range(max(each.series.visits for each in series)):
-            yield _p_value(_by_kind(series, back))
-
+    backs = range(max(each.series.visits for each in series))
     now = _by_kind(series, 0)
     least = np.min(sides, axis=0) if (sides := _sides(now)) else np.zeros(len(SECTORS))
     agreeing = tuple(s for s, z in zip(SECTORS, least, strict=True) if z > _AGREES_FROM_Z)
-    return Together(status_of(p_values()), _p_value(now), agreeing)
+    return Together(
+        status_of(_look(_by_kind(series, back)) for back in backs), _look(now).p_value, agreeing
+    )
 
 
 def _by_kind(series: Sequence[SeriesAnalysis], back: int) -> dict[Kind, Floats]:
@@ -68,13 +66,7 @@ def _sides(scores: dict[Kind, Floats]) -> list[Floats]:
     return [scores[Kind.VISUAL_FIELD][1:], np.sum(structure, axis=0) / len(structure) ** 0.5]
 
 
-def _p_value(scores: dict[Kind, Floats]) -> float:
-    if not scores:
-        return 1.0
+def _look(scores: dict[Kind, Floats]) -> Look:
     weights = np.array([1 if kind is Kind.VISUAL_FIELD else _STRUCTURE_WEIGHT for kind in scores])
-    z = float(weights @ [each[0] for each in scores.values()] / np.linalg.norm(weights))
-    if sides := _sides(scores):
-        # Loss in one sector of both counts for more than loss in two different ones.
-        field, structure = np.clip(sides, 0, 3)
-        z += _AGREEMENT_WEIGHT * float((field * structure).mean() - field.mean() * structure.mean())
-    return float(ndtr(-z / _CAUTION))
+    z = float(weights @ [each[0] for each in scores.values()] / (np.linalg.norm(weights) or 1))
+    return Look(float(ndtr(-z / _CAUTION)), z, np.zeros(len(SECTORS)))

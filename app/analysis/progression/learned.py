@@ -10,6 +10,7 @@ import numpy as np
 
 from app.analysis.fields import grids
 from app.analysis.fields.norms import FieldNorms
+from app.analysis.measurements.rings import SIX_SECTORS
 from app.analysis.predictors.scorer import Scorer
 from app.analysis.progression.readings import layouts, measures
 from app.analysis.progression.readings.layouts import Layout
@@ -41,7 +42,7 @@ class FollowUp:
 
 def follow_ups(readings: Sequence[Reading], norms: FieldNorms) -> list[FollowUp]:
     """Differences from baseline of the latest device's paired 24-2 fields and six-sector RNFL."""
-    grid, ring = layouts.of_field(grids.PLACES), layouts.of_ring("six sectors")
+    grid, ring = layouts.of_field(grids.PLACES), SIX_SECTORS
     fields, scans = _latest(readings, measures.FIELD, grid), _latest(readings, measures.RNFL, ring)
     if not (fields and scans):
         return []

@@ -1,50 +1,80 @@
-"""A field's MD in five and ten years, and the risk of severe loss within a lifetime."""
+"""A series' forecast: a field's MD in five and ten years with its risks, or a layer's line."""
 
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 
-from app.analysis.progression.forecast import Filters
-from app.domain.history import SEVERE_MD_DB, Outlook, YearsOn
+from app.analysis.progression import forecast
+from app.analysis.progression.forecast import Course, Forecaster
+from app.analysis.progression.rates import line
+from app.analysis.progression.timeline import Timeline
+from app.domain.arrays import Floats
+from app.domain.history import FORECAST_YEARS, RISK_YEARS, SEVERE_MD_DB, Outlook, YearsOn
 
-_YEARS_ON = 5, 10
-_RISK_YEARS = 0, 1, 2, 3, 5, 7, 10, 13, 16, 20, 25, 30, 35, 40, 50, 60, 80, 100
+_YEARS = 1, 2, 3, FORECAST_YEARS, 7, RISK_YEARS
+_RATES_SD, _DRIFT_SD = 1 / 2, 1 / 8
+"""As shares of a fast loss: how eyes' rates differ, and how one eye's rate changes."""
 
 
 @dataclass(frozen=True)
 class Prospects:
-    """An outlook for any horizon. `risks` are of severe loss within each of `years`."""
+    """An outlook for any horizon. `risks` are of severe loss after each of `years`."""
 
     as_of: date
-    age_years: float
+    age_years: float | None
     visits: int
     years_used: float
     md_db: tuple[YearsOn, ...]
     years: tuple[int, ...]
     risks: tuple[float, ...]
+    risk_of_5_db: float | None = None
 
     def until(self, horizon_age: int) -> Outlook:
-        risk = None
-        if (years_left := horizon_age - self.age_years) > 0:
-            # A model of a few dozen fields cannot be surer than this.
-            risk = round(float(np.interp(years_left, self.years, self.risks).clip(0.01, 0.99)), 2)
-        return Outlook(self.as_of, self.visits, self.years_used, self.md_db, horizon_age, risk)
+        risk, years = None, min(horizon_age - (self.age_years or 0), RISK_YEARS)
+        if years > 0:
+            risk = _stated(float(np.interp(years, self.years, self.risks)))
+        shown = self.as_of, self.visits, self.years_used, self.md_db, horizon_age
+        return Outlook(*shown, risk, round(years, 1) if risk else None, self.risk_of_5_db)
 
 
-def prospects(filters: Filters, as_of: date, age_years: float, blind_db: float) -> Prospects:
+def prospects(model: Forecaster, course: Course, as_of: date) -> Prospects:
+    changes = model.changes(course.inputs(np.array(_YEARS), model.usual_age, model.usual_psd_db))
+    later = dict(zip(_YEARS, course.md_db[-1] + changes, strict=True))
+
     def years_on(years: int) -> YearsOn:
-        ahead = filters.forecast(years)
-        ends = (round(max(db, blind_db), 1) for db in (ahead.value, ahead.low, ahead.high))
-        return YearsOn(years, *ends)
+        ends = np.interp((0.5, 0.025, 0.975), forecast.SHARES, later[years])
+        return YearsOn(
+            years, *ends.clip(min(forecast.BLIND_MD_DB, *course.md_db)).round(1).tolist()
+        )
 
-    risks = np.maximum.accumulate([filters.chance_below(SEVERE_MD_DB, y) for y in _RISK_YEARS])
+    risks = np.maximum.accumulate([forecast.chance_below(q, SEVERE_MD_DB) for q in later.values()])
+    has_5_db_left = course.md_db[-1] - 5 > forecast.BLIND_MD_DB
+    risk_of_5_db = model.risk_of_5_db(changes[_YEARS.index(FORECAST_YEARS)]) * has_5_db_left
     return Prospects(
-        as_of=as_of,
-        age_years=round(age_years, 1),
-        visits=len(filters.years),
-        years_used=round(float(np.ptp(filters.years)), 1),
-        md_db=tuple(map(years_on, _YEARS_ON)),
-        years=_RISK_YEARS,
-        risks=tuple(risks.round(4).tolist()),
-    )
+        as_of, course.age_years, len(course.years), round(float(np.ptp(course.years)), 1),
+        (years_on(FORECAST_YEARS), years_on(RISK_YEARS)),
+        _YEARS, tuple(risks.round(4).tolist()), _stated(risk_of_5_db),
+    )  # fmt: skip
+
+
+def by_line(years: Floats, values: Floats, sd: float, fast: float) -> tuple[float, YearsOn]:
+    """The present level and the forecast of a measure with no real follow-up. Lower is worse.
+
+    It is the last five years' line, whose rate is shrunk the more, the less sure it is.
+    """
+    recent = Timeline.of_one_setup(years).recent
+    years, values = years[recent], values[recent]
+    fitted = line(Timeline.of_one_setup(years), values, sd)
+    trust = 1 / (1 + (fitted.error / (_RATES_SD * fast)) ** 2)
+    rate, since = trust * fitted.per_year, years[-1] - years.mean()
+    present = float(values.mean() + rate * since)
+    value = min(present + rate * FORECAST_YEARS, values[-1])
+    variance = fitted.scatter**2 * (1 + 1 / len(years)) + (_DRIFT_SD * fast * FORECAST_YEARS) ** 2
+    margin = 1.96 * np.sqrt(variance + trust * (fitted.error * (since + FORECAST_YEARS)) ** 2)
+    return present, YearsOn(FORECAST_YEARS, value, value - margin, value + margin)
+
+
+def _stated(risk: float) -> float:
+    """A few hundred eyes cannot show a risk to be under 1% or over 99%."""
+    return round(min(max(risk, 0.01), 0.99), 2)

@@ -9,14 +9,14 @@ import numpy as np
 from app.domain.arrays import Floats, Ints
 
 
-def scattered_loss(changes: Floats, trend: Floats, chances: Floats, groups: Floats) -> Floats:
+def scattered_loss(changes: Floats, trend: Floats, chance: float, groups: Floats) -> Floats:
     """How far single columns fall steadily, as a standard score among reorderings of the visits.
 
-    `changes` has a row a visit and a noise of about 1. `chances` is each column's prior chance of
+    `changes` has a row a visit and a noise of about 1. `chance` is a column's prior chance of
     falling. There is a score for each column of `groups`, which weighs the columns of `changes`.
     """
-    z = -(trend / np.linalg.norm(trend))[orderings(len(trend), 300)] @ changes
-    evidence = np.log1p(chances * np.expm1(np.minimum(1.5 * z - 1.125, 30))) @ groups
+    z = -(trend / np.linalg.norm(trend))[orderings(len(trend), 120)] @ changes
+    evidence = np.log1p(chance * np.expm1(np.minimum(1.5 * z - 1.125, 30))) @ groups
     return np.asarray((evidence[0] - evidence.mean(axis=0)) / evidence.std(axis=0).clip(1e-3))
 
 

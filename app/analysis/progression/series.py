@@ -20,6 +20,7 @@ from app.domain.history import (
     ChangeMap,
     Course,
     LossFinding,
+    LossPattern,
     NoiseFlags,
     Progression,
     Series,
@@ -32,7 +33,10 @@ LEAST_TO_REASSURE = 3
 
 @dataclass(frozen=True, eq=False)
 class Describer:
-    """Turns a change in a region into a finding. `values` are as measured, a column a region."""
+    """Turns a change in a region into a finding. `values` are as measured, a column a region.
+
+    `named` gives the place and pattern to report for a change in the first so many visits.
+    """
 
     kind: Kind
     measure: str
@@ -41,6 +45,7 @@ class Describer:
     names: Sequence[str]
     values: Floats
     days: Sequence[date]
+    named: Callable[[Change, int], tuple[Change, LossPattern | None]] = lambda each, _: (each, None)
 
     def findings(self, found: Conclusion) -> list[LossFinding]:
         """A finding for each loss. One that has shown at a single visit is only possible."""
@@ -61,6 +66,7 @@ class Describer:
         return listed + (self.findings(found.latest) if found.latest else [])
 
     def _finding(self, change: Change, status: Progression, count: int) -> LossFinding:
+        change, pattern = self.named(change, count)
         first = max(change.start - 3, 0) if change.is_step else change.start
         timeline = self.regions.timeline.part(slice(first, count))
         values = self.values[first:count, change.region]
@@ -85,6 +91,7 @@ class Describer:
             high=rounded(rate.high, 3),
             unit=self.unit,
             large_drop=change.is_large_drop,
+            pattern=pattern,
         )
 
 
@@ -123,6 +130,9 @@ def judged(
     timeline: Timeline,
 ) -> Series:
     """The series with its status. It is "no change" only if there is no loss and no shortfall."""
+    rate = series.rates.get(series.followed or "")
+    if rate and rate.beyond_ageing and shortfall in (None, Shortfall.TOO_SHORT):
+        shortfall = Shortfall.STEADY_FALL
     calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
     recent = look(len(timeline), start) if (start := timeline.recent.start) else None
     return replace(

@@ -22,6 +22,7 @@ from app.domain.history import (
 _TOO_OLD_TO_REASSURE, _TOO_OLD_TO_COMBINE = timedelta(days=2 * 365), timedelta(days=5 * 365)
 _LOOKS_WORSE = (
     Shortfall.FAST_LOSS_NOT_EXCLUDED,
+    Shortfall.STEADY_FALL,
     Shortfall.LATEST_TEST_DOUBTFUL,
     Shortfall.POINTS_STAY_WORSE,
 )

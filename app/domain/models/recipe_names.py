@@ -14,3 +14,4 @@ class Recipe(StrEnum):
     FIELDS = "fields"
     PROGRESSION = "progression"
     NOISE = "noise"
+    SERIES = "series"

@@ -9,7 +9,7 @@ from app.domain.inputs.measurements import MeasuredKind
 from app.domain.models.recipe_names import Recipe
 
 MIN_PATIENTS_PER_CLASS = 20
-MAX_CASES = 10_000
+MAX_CASES, MAX_IN_SERIES = 10_000, 50_000
 
 
 _READS = {
@@ -20,6 +20,7 @@ _READS = {
     Recipe.FIELDS: Kind.VISUAL_FIELD,
     Recipe.PROGRESSION: Kind.VISUAL_FIELD,
     Recipe.NOISE: Kind.VISUAL_FIELD,
+    Recipe.SERIES: Kind.VISUAL_FIELD,
 }
 
 Folds = Annotated[int, Field(ge=2, le=20)] | Literal["loo"]
@@ -47,6 +48,7 @@ class Options(BaseModel):
             Recipe.FIELDS,
             Recipe.PROGRESSION,
             Recipe.NOISE,
+            Recipe.SERIES,
         ):
             return Kind(self.kind)
         return _READS.get(recipe, Kind.TOPOGRAPHY)

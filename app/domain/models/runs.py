@@ -1,6 +1,6 @@
 """Models, their local validation, and the runs that train them, as callers read them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
@@ -65,7 +65,10 @@ class Run:
 
 @dataclass(frozen=True)
 class Validation:
-    """A model's validation on one device's labelled exams. It passes if it has no `shortfalls`."""
+    """A model's validation on one device's labelled exams. It passes if it has no `shortfalls`.
+
+    A model of series is checked on all devices together, and has only `figures`, by title.
+    """
 
     device: str | None
     passed: bool
@@ -74,6 +77,7 @@ class Validation:
     auroc: Estimate | None = None
     sensitivity: Estimate | None = None
     specificity: Estimate | None = None
+    figures: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
     def of(

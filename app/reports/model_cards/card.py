@@ -5,6 +5,7 @@ from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import HEADLINE
 from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.readings.noise import NoiseModel
+from app.analysis.progression.series_model import SeriesModel
 from app.domain.results import NOTICE
 from app.reports.model_cards.evaluation import counted, figure_tables, interval
 
@@ -45,6 +46,11 @@ _ABOUT = {
         "It gives how much each followed measure varies between visits with no real change.",
         "A measure that its data did not hold keeps assumed values, which no series has checked.",
     ),
+    "series": (
+        "It tests a series of fields, or of their MDs, for loss, and forecasts MD.",
+        "No eye has a label. A false alarm is a flagged series whose visits were shuffled.",
+        "The forecast is of eyes under care that kept coming, whose treatment could change.",
+    ),
     "rim": (
         "It gives the lower 95% and 99.9% limits of rim area in healthy discs of a given size.",
         _LIKE_ITS_DATA,
@@ -81,7 +87,7 @@ def _figures(bundle: AnyBundle) -> str:
         rows, columns, features = model.codebook.shape
         eyes = sum(subtype.eyes for subtype in model.subtypes)
         return f"From {eyes} usable maps, it has {rows} x {columns} units over {features} features."
-    if isinstance(model, NoiseModel):
+    if isinstance(model, NoiseModel | SeriesModel):
         return "\n\n".join(figure_tables(bundle.metrics))
     if evaluation is None:
         return "{fields:.0f} reliable fields of {people:.0f} people were used.".format(

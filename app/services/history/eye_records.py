@@ -14,9 +14,8 @@ from pydantic import TypeAdapter
 from app.analysis.assessing import Models
 from app.analysis.fields.midline import MidlineSteps, steps_of
 from app.analysis.measurements.measurement import Measurement
-from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
-from app.analysis.progression.readings.reading import Reading, Values, ring_of
+from app.analysis.progression.readings.reading import Reading, Values, whole_alone
 from app.domain.exam import Kind, Status
 from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Series
 from app.domain.inputs.measurements import IOP, LOGMAR, MD
@@ -166,8 +165,7 @@ def _with_level_of_md(exam: ExamFacts, reading: Reading | None) -> ExamFacts:
         return exam
     if (md_db := reading.measurement.values.get(MD, found.md_db)) is None:
         return exam
-    values = ring_of({WHOLE: md_db}, "global", test=reading.values[FIELD].test)
-    assert values
+    values = whole_alone(md_db, reading.values[FIELD].test)
     return replace(exam, levels=exam.levels | _levels({MEAN_DEVIATION: values}))
 
 

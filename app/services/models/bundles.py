@@ -26,6 +26,7 @@ SHIPPED = {
     "field-norms": "field_norms",
     "progression-forest": "progression",
     "visit-noise": "noise",
+    "field-series": "series",
 }
 """Each shipped model's kind, by name. Those of one kind are listed best first."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 from uuid import UUID
 
 import numpy as np
@@ -19,10 +20,10 @@ from app.domain.eye import Eye
 from app.domain.history import NoisyReason
 from app.domain.inputs.filing import device_key
 from app.domain.inputs.measurements import MD
-from app.domain.models.recipes import MAX_CASES
+from app.domain.models.recipes import MAX_CASES, MAX_IN_SERIES
 from app.domain.models.runs import Comparison, Validation
 from app.formats.grids.stored_grids import unpack_disc
-from app.services.models import evaluation, runs
+from app.services.models import catalog, evaluation, runs
 from app.storage import exams
 from app.storage.database import Session
 from app.storage.tables import ClinicModel, ExamRow, HistoryEntry, PatientEye, Result, TrainingExam
@@ -47,6 +48,19 @@ def read(session: Session, kinds: tuple[Kind, ...], device: str | None) -> dict[
     )
     rows = session.scalars(query.order_by(ExamRow.acquired_at.desc(), ExamRow.id).limit(MAX_CASES))
     return {_case(r): Origin(r.id, exams.site_of(r)) for r in rows if r.id not in misfiled}
+
+
+def read_series(session: Session, device: str | None) -> dict[Case, Origin]:
+    """The fields of as many patients as the limit allows, with or without labels."""
+    query = runs.scored(session, (Kind.VISUAL_FIELD,), device).join(PatientEye)
+    rows = session.scalars(query.order_by(PatientEye.patient_id, ExamRow.id).limit(MAX_IN_SERIES))
+    norms, found = catalog.serving(session).field_norms().model, {}
+    for row in rows:
+        stated = {"patient_id": str(row.eye.patient_id), "age_years": exams.age_of(row)}
+        field = cast(Measurement, exams.inputs_of(row).model_copy(update=stated))
+        if not any(exams.filing_doubts(row)) and (case := Case.in_a_series(field, "", norms)):
+            found[case] = Origin(row.id, exams.site_of(row))
+    return found
 
 
 def trained_on(session: Session, bundle: AnyBundle) -> set[str]:

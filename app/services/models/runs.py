@@ -27,7 +27,11 @@ _RUN = TypeAdapter(Run)
 
 
 def labelled(session: Session, kinds: tuple[Kind, ...], device: str | None) -> Select[ExamRow]:
-    query = select(ExamRow).where(ExamRow.kind.in_(kinds), ExamRow.label.is_not(None))
+    return scored(session, kinds, device).where(ExamRow.label.is_not(None))
+
+
+def scored(session: Session, kinds: tuple[Kind, ...], device: str | None) -> Select[ExamRow]:
+    query = select(ExamRow).where(ExamRow.kind.in_(kinds))
     query = query.filter_by(status=Status.DONE, excluded=False).where(ExamRow.noisy.is_not(True))
     if device is None:
         return query
@@ -51,14 +55,16 @@ def start(context: Context, caller: Caller, request: RunRequest) -> Run:
             "invalid_fields", "Train the noise with `papilla train noise`, and import the bundle."
         )
     with context.write(caller.clinic_id) as session:
-        _require_patients(session, request)
+        if request.recipe is not Recipe.SERIES:
+            _require_patients(session, request)
         return _add(session, TrainingRun(request=request.model_dump(mode="json")))
 
 
 def start_validation(context: Context, caller: Caller, version: str) -> Run:
     with context.write(caller.clinic_id) as session:
         bundle = catalog.find(session, version)
-        if bundle.metrics.evaluation is None or bundle.recipe is Recipe.PROGRESSION:
+        has_a_score = bundle.metrics.evaluation and bundle.recipe is not Recipe.PROGRESSION
+        if not (has_a_score or bundle.recipe is Recipe.SERIES):
             raise InvalidInput("wrong_model", "This model gives no score that a label can check.")
         return _add(session, TrainingRun(version=bundle.version))
 

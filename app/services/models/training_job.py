@@ -8,6 +8,7 @@ from sqlalchemy import delete, func, select, update
 
 from app.analysis.bundle import AnyBundle, Provenance
 from app.analysis.case import Case
+from app.analysis.progression.series_model import SeriesModel
 from app.domain.errors import InvalidInput, NotFound
 from app.domain.job import Claim
 from app.domain.models.recipe_names import Recipe
@@ -19,13 +20,14 @@ from app.storage import jobs
 from app.storage.database import Session
 from app.storage.tables import ExamRow, TrainingExam, TrainingRun, ValidationRow
 from app.training.cohort import without_repeats
-from app.training.recipes import any_recipe
+from app.training.recipes import any_recipe, series_recipe
 
 _KINDS = {
     Recipe.ZERNIKE: "topography",
     Recipe.SUBTYPES: "subtypes",
     Recipe.RIM: "rim",
     Recipe.FIELDS: "field_norms",
+    Recipe.SERIES: "series",
 }
 
 
@@ -51,13 +53,15 @@ def run(context: Context, held: Claim) -> None:
 def _train(context: Context, held: Claim, request: RunRequest) -> None:
     recipe, graded = request.recipe, request.recipe is Recipe.SEVERITY
     with context.db.snapshot(held.clinic_id) as session:
-        origins = clinic_cases.read(session, (request.reads(recipe),), request.device)
+        if recipe is Recipe.SERIES:
+            cases = list(origins := clinic_cases.read_series(session, request.device))
+        else:
+            origins = clinic_cases.read(session, (request.reads(recipe),), request.device)
+            cases = without_repeats(list(origins))
         kind = _KINDS.get(recipe, "severity" if graded else "diagnosis")
-        active = _active(
-            catalog.serving(session).of_kind(kind), cases := without_repeats(list(origins))
-        )
+        active = _active(catalog.serving(session).of_kind(kind), cases)
         seen = clinic_cases.trained_on(session, active) if active else set()
-    scoreless = recipe in (Recipe.SUBTYPES, Recipe.FIELDS)
+    scoreless = recipe in (Recipe.SUBTYPES, Recipe.FIELDS, Recipe.SERIES)
     kept_back = set() if scoreless else clinic_cases.held_out(cases, seen, graded)
     trained, tested = (
         [c for c in cases if (c.patient_id in kept_back) is k] for k in (False, True)
@@ -85,14 +89,20 @@ def _train(context: Context, held: Claim, request: RunRequest) -> None:
 def _validate(context: Context, held: Claim, version: str) -> None:
     with context.db.snapshot(held.clinic_id) as session:
         bundle = catalog.find(session, version)
-        origins = clinic_cases.read(session, management.ModelSummary.of(bundle).reads, None)
+        if isinstance(bundle.model, SeriesModel):
+            origins = clinic_cases.read_series(session, None)
+        else:
+            origins = clinic_cases.read(session, management.ModelSummary.of(bundle).reads, None)
         cases = evaluation.unseen(bundle, list(origins), clinic_cases.trained_on(session, bundle))
-    if not cases:
+    if not cases and not isinstance(bundle.model, SeriesModel):
         raise InvalidInput(
             "too_few_patients", "No labelled exam is of a patient who is new to the model."
         )
     _progress(context, held, "Validating", 0, 1)
-    validations = clinic_cases.validations(bundle, cases, origins)
+    if isinstance(bundle.model, SeriesModel):
+        validations = [series_recipe.validation(bundle.model, cases)]
+    else:
+        validations = clinic_cases.validations(bundle, cases, origins)
     with context.write(held.clinic_id, alone=True) as session:
         catalog.mark_changed(session)
         if jobs.end(session, held):
@@ -110,7 +120,7 @@ def _active(bundles: Sequence[AnyBundle], cases: Sequence[Case]) -> AnyBundle | 
 def _provenance(cases: Sequence[Case]) -> Provenance:
     patients = len({case.patient_id for case in cases})
     return Provenance(
-        f"{len(cases)} exams of {patients} patients of one clinic, with that clinic's labels.",
+        f"{len(cases)} exams of {patients} patients of one clinic.",
         "The clinic's own data.",
         "It can hold features of single eyes, so treat it as patient data.",
     )

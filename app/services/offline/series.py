@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -38,12 +37,11 @@ def read_repeats(path: Path, manufacturer: str | None) -> list[Case]:
     A `.jsonl` file holds a measurement a line, as it would be sent, so it can be of any grid.
     """
     files = _files_in(path, ".csv", ".xlsx", ".jsonl") if path.is_dir() else [path]
-    return [
-        replace(Case.of_measurement(m, file.name), reading=reading)
-        for file in files
-        for m in _measurements(file, manufacturer)
-        if (reading := m.reading(uuid4(), m.acquired_at.date())) and reading.is_usable
-    ]
+    norms = bundles.field_norms().model
+    found = (
+        Case.in_a_series(m, f.name, norms) for f in files for m in _measurements(f, manufacturer)
+    )
+    return list(filter(None, found))
 
 
 def _files_in(folder: Path, *suffixes: str) -> list[Path]:

@@ -12,12 +12,13 @@ from app.analysis.predictors.scorer import Judged
 from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.learned import ProgressionModel
 from app.analysis.progression.readings.noise import NoiseModel
+from app.analysis.progression.series_model import SeriesModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
 from app.domain.errors import InvalidInput
 from app.domain.models.performance import TrainingRecord
 from app.domain.models.recipe_names import Recipe
-from app.domain.models.recipes import MAX_CASES, Options
+from app.domain.models.recipes import MAX_CASES, MAX_IN_SERIES, Options
 from app.domain.results import Quality
 from app.training.cohort import Cohort, without_repeats
 from app.training.evaluation.nested import Progress
@@ -26,6 +27,7 @@ from app.training.recipes import (
     noise_recipe,
     progression_recipe,
     rim_recipe,
+    series_recipe,
     subtypes_recipe,
     table_recipes,
     zernike_recipe,
@@ -35,9 +37,10 @@ from app.training.recipes import (
 def train(
     recipe: Recipe, cases: Sequence[Case], options: Options, progress: Progress
 ) -> tuple[AnyModel, TrainingRecord]:
-    if len(cases) > MAX_CASES:
-        raise InvalidInput("too_many_cases", f"Training takes up to {MAX_CASES:,} exams.")
-    cases = without_repeats(cases)
+    of_series = recipe in (Recipe.NOISE, Recipe.SERIES)
+    if len(cases) > (most := MAX_IN_SERIES if of_series else MAX_CASES):
+        raise InvalidInput("too_many_cases", f"Training takes up to {most:,} exams.")
+    cases = cases if of_series else without_repeats(cases)
     match recipe:
         case Recipe.ZERNIKE:
             return zernike_recipe.train(cases, options, progress)
@@ -49,6 +52,8 @@ def train(
             return progression_recipe.train(cases, options, progress)
         case Recipe.NOISE:
             return noise_recipe.train(cases)
+        case Recipe.SERIES:
+            return series_recipe.train(cases, options.seed, progress)
         case Recipe.RIM:
             return rim_recipe.train(cases, options, progress)
     return table_recipes.train(recipe, cases, options, progress)
@@ -56,7 +61,7 @@ def train(
 
 def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
     """The cases that the model would score, were it validated on their device."""
-    assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel)
+    assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel | SeriesModel)
     if isinstance(model, ProgressionModel):
         return progression_recipe.cohort_of(cases)
     if not isinstance(model, TopographyModel):
@@ -69,7 +74,7 @@ def scorable(model: AnyModel, cases: Sequence[Case]) -> Cohort:
 
 
 def judge(model: AnyModel, cohort: Cohort) -> Judged:
-    assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel)
+    assert not isinstance(model, SubtypeModel | FieldNorms | NoiseModel | SeriesModel)
     return (model if isinstance(model, RimModel | MeasurementModel) else model.scorer).judge(
         cohort.data.table
     )

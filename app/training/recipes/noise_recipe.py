@@ -14,14 +14,7 @@ from app.analysis import kinds
 from app.analysis.case import Case
 from app.analysis.progression.rates import line
 from app.analysis.progression.readings.measures import FIELD, Measure
-from app.analysis.progression.readings.noise import (
-    Noise,
-    NoiseModel,
-    assumed,
-    log_fits,
-    standardised,
-    tamed,
-)
+from app.analysis.progression.readings.noise import Noise, NoiseModel, assumed
 from app.analysis.progression.readings.point_events import local_changes
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.runs import Run, runs_of
@@ -31,13 +24,11 @@ from app.domain.models.performance import TrainingRecord
 
 LEAST_EYES = 20
 
-_ROUNDS, _RARE_PATTERN = 40, 0.003
-
 
 def train(cases: Sequence[Case]) -> tuple[NoiseModel, TrainingRecord]:
     """Fits the noise of each measure with three visits of twenty eyes. Others stay as assumed."""
-    runs = _runs(cases)
-    fitted = {m: _fit(m, runs[m]) for m in runs if len(runs[m]) >= LEAST_EYES}
+    runs = runs_by_measure(cases)
+    fitted = {m: fit(m, runs[m]) for m in runs if len(runs[m]) >= LEAST_EYES}
     if not fitted:
         raise InvalidInput(
             "too_few_patients",
@@ -55,8 +46,8 @@ def train(cases: Sequence[Case]) -> tuple[NoiseModel, TrainingRecord]:
     return NoiseModel(noise), TrainingRecord(None, figures=figures)
 
 
-def _runs(cases: Sequence[Case]) -> dict[Measure, list[Run]]:
-    """Each measure's runs. Eyes are keyed by table too, since tables may number patients alike."""
+def runs_by_measure(cases: Sequence[Case]) -> dict[Measure, list[Run]]:
+    """Each measure's runs of three visits. Eyes are keyed by table, as two may number alike."""
     eyes: dict[tuple[str, ...], list[Reading]] = defaultdict(list)
     for case in cases:
         if case.reading:
@@ -69,7 +60,7 @@ def _runs(cases: Sequence[Case]) -> dict[Measure, list[Run]]:
     return found
 
 
-def _fit(measure: Measure, runs: Sequence[Run]) -> Noise:
+def fit(measure: Measure, runs: Sequence[Run]) -> Noise:
     start = assumed(measure)
     sd = _sd_by_level(start, runs)
     scatter = [line(run.timeline, run.on_one_scale @ run.layout.shares).scatter for run in runs]
@@ -78,7 +69,6 @@ def _fit(measure: Measure, runs: Sequence[Run]) -> Noise:
         for each, r in zip(scatter, runs, strict=True)
     ]
     noise = replace(start, sd=sd, whole_sd=max(float(np.median(usual)), start.whole_sd / 4))
-    noise = _with_patterns(noise, runs)
     return replace(noise, worse_from=_limits(noise, runs)) if measure is FIELD else noise
 
 
@@ -95,30 +85,6 @@ def _sd_by_level(start: Noise, runs: Sequence[Run]) -> Floats:
     return np.asarray(
         np.sqrt(np.median(scales) * (near @ scaled + 5 * start.sd**2) / (near.sum(axis=1) + 5))
     )
-
-
-def _with_patterns(noise: Noise, runs: Sequence[Run]) -> Noise:
-    """How common each pattern is among eyes, and its scale, by expectation-maximisation."""
-    changes = []
-    for run in runs:
-        is_field, cells = run.measure is FIELD, run.layout.cells
-        level = cells @ run.on_one_scale.mean(axis=0)
-        own = standardised(_residuals(run) @ cells.T, level, noise, is_field)[0]
-        changes.append(run.timeline.changes(tamed(own, _freedom(run))) if is_field else own)
-    counts = np.array([_freedom(run) * len(run.layout.cells) for run in runs])[:, None]
-    for _ in range(_ROUNDS):
-        each = [
-            log_fits(noise, r.layout, c, _freedom(r)) for r, c in zip(runs, changes, strict=True)
-        ]
-        fits, squares = np.transpose(each, (1, 0, 2))
-        belongs = np.exp(fits)
-        precisions = (belongs * (noise.scale_freedom + counts) / squares).sum(axis=0)
-        # A rare pattern's scale leans on that of all eyes, and none is ruled out.
-        scales = (belongs.sum(axis=0) + 2) / (precisions + 2 * precisions.sum() / len(runs))
-        # An eye with more visits shows its pattern more surely.
-        weights = np.average(belongs, axis=0, weights=counts[:, 0]) + _RARE_PATTERN
-        noise = replace(noise, weights=weights / weights.sum(), scales=scales)
-    return noise
 
 
 def _limits(noise: Noise, runs: Sequence[Run]) -> Floats:

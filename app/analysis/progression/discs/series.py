@@ -14,6 +14,7 @@ from app.analysis.progression.discs.registration import Registered, register
 from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.discs.subtypes import Placement
 from app.analysis.progression.discs.surface_change import surface_change
+from app.analysis.progression.evidence import Look
 from app.analysis.progression.rates import line
 from app.analysis.progression.series import (
     LEAST_TO_REASSURE,
@@ -39,7 +40,7 @@ Features = Mapping[str, float | None]
 
 
 def analyse_scans(
-    scans: Sequence[Scan], placements: Sequence[Placement], set_aside: Sequence[Scan]
+    scans: Sequence[Scan], placements: Sequence[Placement], set_aside: Sequence[Scan], kinds: int
 ) -> SeriesAnalysis:
     """Analyses one series of usable `scans`, in order. Those `set_aside` are not tested."""
     registered = _register(scans) if scans[1:] else None
@@ -76,7 +77,12 @@ def analyse_scans(
     fitted = registered if registered and len(used) == len(scans) else _register(used)
     cup_radius_mm = float(np.median([*series.by_visit.values()] or 0)) / 1000
     change = surface_change(years, visits, fitted, cup_radius_mm)
-    regions, look = change.regions, cache(change.look)
+    regions = change.regions
+
+    @cache
+    def look(count: int, start: int = 0) -> Look | None:
+        return (seen := change.look(count, start)) and seen.among(kinds)
+
     found = conclude(regions, look, has_whole=False)
     lost = list(regions.losses(found.gross)) if found.status else []
     start = min((max(each.start - 3 * each.is_step, 0) for each in lost), default=0)

@@ -143,7 +143,7 @@ class SurfaceChange:
         )
         arcs = bank.family == ARCS
         groups = np.column_stack([np.ones(arcs.sum()), bank.sectors[arcs]])
-        scores = scattered_loss(changes[:, arcs], timeline.trend, np.array(0.1), groups)
+        scores = scattered_loss(changes[:, arcs], timeline.trend, 0.1, groups)
         return Look(p_value, float(scores[0]), scores[1:])
 
     def detectable_um_per_year(self) -> float:

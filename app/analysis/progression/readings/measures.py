@@ -41,8 +41,8 @@ class Measure:
 # and its floors are from Mwanza et al. (IOVS 2015;56:6344).
 FIELD = Measure(
     "sensitivity", "sensitivity_db", "dB", fast=2, large_drop=4.5,
-    ageing=0.1, allowed_ageing=0.1, floor=5, needed=2.5, whole_sd=0.7,
-    sd_by_level={2.5: 3.4, 7.5: 6, 12.5: 5.5, 17.5: 4.2, 22.5: 2.7, 27.5: 1.7, 32: 1.4},
+    ageing=0.065, allowed_ageing=0.065, floor=5, whole_sd=0.7,
+    sd_by_level={0: 1.5, 2.5: 3.4, 7.5: 6, 12.5: 5.5, 17.5: 4.2, 22.5: 2.7, 27.5: 1.7, 32: 1.4},
 )  # fmt: skip
 MEAN_DEVIATION = Measure(
     "md", "md_db", "dB", fast=2, large_drop=4.5, floor=-27, whole_sd=1,

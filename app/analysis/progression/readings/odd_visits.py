@@ -6,7 +6,7 @@ A reading that is worse than the earlier ones is never noise for that alone.
 
 import numpy as np
 
-from app.analysis.progression.readings.measures import FIELD
+from app.analysis.progression.readings.measures import FIELD, Measure
 from app.analysis.progression.readings.noise import Noise
 from app.analysis.progression.readings.runs import Run
 from app.analysis.progression.timeline import UNRELATED
@@ -15,7 +15,7 @@ from app.domain.arrays import Floats
 from app.domain.history import NoiseFlags, NoisyReason
 
 # The least RMS departure that counts, in units of typical noise, and its ratio to the usual one.
-_ODD_FIELD, _ODD_RING = (1.3, 2.5), (2.2, 3.0)
+_ODD_FIELD, _ODD_RING = (2.0, 2.5), (2.2, 3.0)
 _NEIGHBOURS = 2
 
 
@@ -25,18 +25,20 @@ def odd_visits(run: Run, noise: Noise) -> list[NoiseFlags]:
     groups = run.setups if run.offset_sd == UNRELATED else 0 * run.setups
     for group in np.unique(groups):
         own = np.flatnonzero(groups == group)
-        noise_flags = _among(run, noise, years_of(run.readings)[own], run.by_reading[own])
+        noise_flags = flags_among(
+            run.measure, noise, years_of(run.readings)[own], run.by_reading[own]
+        )
         for i, flags in zip(own.tolist(), noise_flags, strict=True):
             if run.readings[i].overruled is None:
                 found[i] = flags
     return found
 
 
-def _among(run: Run, noise: Noise, years: Floats, values: Floats) -> list[NoiseFlags]:
+def flags_among(measure: Measure, noise: Noise, years: Floats, values: Floats) -> list[NoiseFlags]:
     days, visit = np.unique(years, return_inverse=True)
     if len(days) < 3:
         return [NoiseFlags()] * len(values)
-    sign = run.measure.sign
+    sign = measure.sign
     better, worse = np.zeros((2, len(values)))
     for i, own in enumerate(visit):
         start, end = np.searchsorted(visit, [own - _NEIGHBOURS, own + _NEIGHBOURS + 1])
@@ -45,7 +47,7 @@ def _among(run: Run, noise: Noise, years: Floats, values: Floats) -> list[NoiseF
         below = np.maximum(near.min(axis=0) - sign * values[i], 0)
         sd = noise.sd_at(values[i] + sign * (below - above) / 2)
         better[i], worse[i] = (np.sqrt(((each / sd) ** 2).mean()) for each in (above, below))
-    least, ratio = _ODD_FIELD if run.measure is FIELD else _ODD_RING
+    least, ratio = _ODD_FIELD if measure is FIELD else _ODD_RING
     apart = np.hypot(better, worse)
     inner = apart[(visit > 0) & (visit < len(days) - 1)]
     bound = max(least, ratio * float(np.quantile(inner, 0.4)) if len(inner) >= 3 else 0)

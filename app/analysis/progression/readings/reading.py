@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.analysis.progression.readings import layouts
-from app.analysis.progression.readings.layouts import RINGS, WHOLE, Column, Layout
+from app.analysis.progression.readings.layouts import GLOBAL, WHOLE, Column, Layout
 from app.analysis.progression.readings.measures import Measure
 from app.analysis.progression.visits import Dated
 from app.domain.arrays import Floats
@@ -41,6 +40,7 @@ class Reading(Dated):
     values: Mapping[Measure, Values]
     fault: NoisyReason | None
     is_doubted: bool = False
+    psd_db: float | None = None
 
     @property
     def kind(self) -> Kind:
@@ -58,14 +58,15 @@ class Reading(Dated):
         return self.is_usable and not (self.excluded or self.overruled)
 
 
-def ring_of(
-    values: Mapping[str, float], *names: str, test: tuple[object, ...] = ()
+def on_first_filled(
+    values: Mapping[str, float], *layouts: Layout, test: tuple[object, ...] = ()
 ) -> Values | None:
-    """The values, with their whole, in the first of the named layouts that they fill."""
-    name = next((name for name in names if set(RINGS[name]) <= values.keys()), None)
-    if name is None:
-        return None
-    layout = layouts.of_ring(name)
-    own = [values[column] for column in RINGS[name]]
-    by_column: dict[Column, float] = dict(zip(layout.columns, own, strict=True))
-    return Values(layout, {WHOLE: float(layout.shares @ own)} | by_column, test)
+    """The values, with their whole, in the first of the layouts that they fill."""
+    for layout in (each for each in layouts if set(each.columns) <= values.keys()):
+        own: dict[Column, float] = {k: values[str(k)] for k in layout.columns}
+        return Values(layout, {WHOLE: float(layout.shares @ [*own.values()])} | own, test)
+    return None
+
+
+def whole_alone(value: float, test: tuple[object, ...] = ()) -> Values:
+    return Values(GLOBAL, {WHOLE: value}, test)

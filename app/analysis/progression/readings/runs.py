@@ -11,13 +11,14 @@ import numpy as np
 from app.analysis.fields.grids import scale_shift_db
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.layouts import Layout
-from app.analysis.progression.readings.measures import FIELD, Measure
+from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.timeline import SIMILAR, UNRELATED, Timeline
 from app.analysis.progression.visits import visits_of, years_of
 from app.domain.arrays import Floats, Ints
 from app.domain.exam import Kind
 from app.domain.inputs.filing import device_key
+from app.domain.inputs.measurements import MD
 from app.domain.visual_field import Place
 
 _SHARED_POINTS = 0.65
@@ -67,7 +68,7 @@ class Run:
     def offset_sd(self) -> float:
         """The SD of a setup's offset: small for perimeters of one make, and otherwise unbounded."""
         is_alike = len(self._makers - {None}) <= 1 and not self._mixes_scales
-        return SIMILAR if self.measure is FIELD and is_alike else UNRELATED
+        return SIMILAR if self.kind is Kind.VISUAL_FIELD and is_alike else UNRELATED
 
     @cached_property
     def _mixes_scales(self) -> bool:
@@ -111,7 +112,7 @@ class Run:
     def on_one_scale(self) -> Floats:
         """The values by visit, corrected for the known differences between strategies."""
         higher = np.array([_READS_HIGHER_DB.get(_strategy(each), 0) for each in self.readings])
-        if np.ptp(higher) == 0:
+        if np.ptp(higher) == 0 or self.measure is not FIELD:
             return self.as_measured
         share = np.interp(self.by_reading, (0, 15, 35), (0, 1, 0))
         return self._by_visit(self.by_reading - higher[:, None] * share)
@@ -122,6 +123,10 @@ class Run:
     def _setup(self, reading: Reading) -> tuple[object, ...]:
         """The key of a reading's setup. Perimeters of one make read alike, so they share one."""
         device, circle_mm = device_key(reading.device) or None, reading.measurement.circle_mm
+        if self.measure is MEAN_DEVIATION:
+            # Our own MD rests on other norms than the perimeter's.
+            is_theirs = MD in reading.measurement.values
+            return _maker(reading) or device, _strategy(reading) or None, is_theirs
         if self.measure is FIELD:
             is_rescaled = bool(scale_shift_db(reading.measurement))
             return _maker(reading) or device, _strategy(reading) or None, is_rescaled
@@ -158,7 +163,7 @@ def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
 def _sharing(measure: Measure, own: list[Layout]) -> Iterator[tuple[Layout, list[Layout]]]:
     """Groups of layouts, each with the layout of the columns that all of them have."""
     if measure is not FIELD:
-        yield (layouts.of_ring("global") if own[1:] else own[0]), own
+        yield (layouts.GLOBAL if own[1:] else own[0]), own
         return
     while own:
         members, shared = own[:1], set(own[0].columns)

@@ -9,14 +9,13 @@ from typing import cast
 import numpy as np
 
 from app.analysis.fields.norms import FieldNorms
-from app.analysis.progression.conclusion import conclude
+from app.analysis.progression.conclusion import Conclusion, conclude
 from app.analysis.progression.evidence import Look
-from app.analysis.progression.forecast import Filters
-from app.analysis.progression.outlook import prospects
+from app.analysis.progression.outlook import Prospects, by_line, prospects
 from app.analysis.progression.rates import line, rounded
-from app.analysis.progression.readings import weighing
+from app.analysis.progression.readings import patterns, weighing
 from app.analysis.progression.readings.layouts import WHOLE
-from app.analysis.progression.readings.measures import FIELD
+from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION
 from app.analysis.progression.readings.noise import Noise
 from app.analysis.progression.readings.odd_visits import odd_visits
 from app.analysis.progression.readings.point_events import point_events
@@ -24,7 +23,8 @@ from app.analysis.progression.readings.pointwise import pointwise, poplr
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.reassurance import reach_of
 from app.analysis.progression.readings.runs import Run
-from app.analysis.progression.readings.summaries import summaries_of
+from app.analysis.progression.readings.statistic import Statistic
+from app.analysis.progression.readings.summaries import Summaries, summaries_of
 from app.analysis.progression.regions import Regions
 from app.analysis.progression.series import (
     Describer,
@@ -33,8 +33,12 @@ from app.analysis.progression.series import (
     judged,
     untested,
 )
+from app.analysis.progression.series_model import SeriesModel
+from app.domain.arrays import Floats
+from app.domain.exam import Kind
 from app.domain.history import (
-    FORECAST_YEARS,
+    LossFinding,
+    LossPattern,
     NoiseFlags,
     NoisyReason,
     PointSlope,
@@ -43,18 +47,25 @@ from app.domain.history import (
     Series,
     Shortfall,
 )
+from app.domain.inputs.measurements import MD
 from app.domain.visual_field import Place
 
 _BANDS = {"fast": -2.0, "moderate": -1.0, "slow": 0.0}
+_LOCAL_TOO = 0.02
 _LARGE_IN_A_PART, _LARGE_IN_SDS = 1.7, 6.0
 _OTHER_DEVICE, _OTHER_MAKE = 1.3, 1.8
 """How much larger a drop must be when it spans devices that do not read alike."""
 
 
 def analyse_run(
-    every: Run, noise: Noise, norms: FieldNorms, set_aside: Sequence[Reading]
+    every: Run,
+    noise: Noise,
+    norms: FieldNorms,
+    model: SeriesModel,
+    set_aside: Sequence[Reading],
+    kinds: int,
 ) -> SeriesAnalysis:
-    """Analyses `every`, a run of usable readings. Those `set_aside` are not tested."""
+    """Analyses usable readings of one of the eye's `kinds`. Those `set_aside` are not tested."""
     noise_flags = odd_visits(every, noise)
     if NoiseFlags() not in noise_flags:
         noise_flags = [NoiseFlags()] * len(noise_flags)
@@ -69,82 +80,107 @@ def analyse_run(
         untested(run.kind, every.readings, used),
         measure=run.measure.name,
         layout=" ".join([run.layout.name, ", ".join(strategies)]).strip(),
+        grid=run.layout.name if run.measure is FIELD else None,
+        strategies=tuple(strategies),
+        rates=summaries.rates(),
         followed=summaries.followed,
         by_visit=dict(zip(days, summaries.by_visit(), strict=True)),
         left_out={each.exam_id: summaries.of(each) for each in others},
     )
+    statistic = {FIELD: model.of_fields, MEAN_DEVIATION: model.of_md}.get(run.measure)
 
     @cache
     def look(count: int, start: int = 0) -> Look | None:
         timeline, values = run.timeline.part(slice(start, count)), run.on_one_scale[start:count]
         if timeline.freedom < 1:
             return None
-        return weighing.look(run.measure, noise, run.layout, timeline, values)
+        found = weighing.look(run.measure, noise, statistic, run.layout, timeline, values)
+        return found.among(kinds)
 
-    describer = _describer(run, noise, days)
+    describer = _describer(run, noise, days, run.on_one_scale)
     found = conclude(describer.regions, look)
     detectable, shortfall = reach_of(run, noise, describer.regions, others)
     if run.measure is FIELD and (events := point_events(run, noise, days)):
         series = replace(series, point_events=events)
         if events.status is Progression.LIKELY and shortfall is not Shortfall.AT_FLOOR:
             shortfall = Shortfall.POINTS_STAY_WORSE
-    series = replace(
-        judged(series, found, detectable, shortfall, look, run.timeline), rates=summaries.rates()
-    )
+    series = judged(series, found, detectable, shortfall, look, run.timeline)
     flags |= awaiting_a_repeat(found, used)
-    ahead, years = None, run.timeline.years
-    is_long_enough = run.timeline.freedom >= 2 and np.ptp(years) >= 0.99
+    ahead, findings = None, describer.findings(found)
+    is_long_enough = run.timeline.freedom >= 2 and np.ptp(run.timeline.years) >= 0.99
     if is_long_enough and series.shortfall is not Shortfall.AT_FLOOR:
-        values = run.measure.sign * summaries.on_latest_setup()
-        sd = weighing.whole_noise(run.measure, noise, run.layout, run.as_measured)
-        filters, worst = (
-            Filters(years, values, sd, run.measure.fast),
-            min(summaries.lowest, *values),
-        )
-        series = replace(series, projection=_projection(filters, run.measure.sign, worst))
-        if summaries.norms:
-            ahead = prospects(filters, days[-1], summaries.age_in_2000 + years[-1], worst)
+        projection, ahead = _forecasts(summaries, noise, model, days[-1])
+        series = replace(series, projection=projection)
     if run.measure is FIELD:
         series = _with_field_details(series, run)
+        if statistic and found.status:
+            findings = _with_local_loss(findings, found, run, noise, statistic, days)
     says = None if series.shortfall is Shortfall.AT_FLOOR else look
-    return SeriesAnalysis(
-        series, flags, describer.findings(found), says, describer, prospects=ahead
-    )
+    return SeriesAnalysis(series, flags, findings, says, describer, prospects=ahead)
 
 
-def _describer(run: Run, noise: Noise, days: Sequence[date]) -> Describer:
-    measure, layout, values = run.measure, run.layout, run.on_one_scale
+def _with_local_loss(
+    findings: list[LossFinding],
+    found: Conclusion,
+    run: Run,
+    noise: Noise,
+    statistic: Statistic,
+    days: Sequence[date],
+) -> list[LossFinding]:
+    """The findings, with any local loss that a diffuse gain or loss has masked."""
+    steady = weighing.without_ageing(FIELD, run.timeline.years, run.on_one_scale)
+    local, has_gained = patterns.split(run.timeline, steady)
+    is_diffuse = all(each.pattern is LossPattern.DIFFUSE for each in findings)
+    if has_gained and not found.gross:
+        return _describer(run, noise, days, local).findings(found)
+    if is_diffuse and statistic.test(run.layout, run.timeline, local) <= _LOCAL_TOO:
+        masked = _describer(run, noise, days, local).findings(replace(found, gross=None))
+        findings = [each for each in masked[:1] if each.where != WHOLE] + findings
+    return findings
+
+
+def _describer(run: Run, noise: Noise, days: Sequence[date], values: Floats) -> Describer:
+    measure, layout, years = run.measure, run.layout, run.timeline.years
     weights = np.array(list(layout.regions.values()))
     means = values @ weights.T
     large = np.maximum(measure.large_drop, measure.large_share * np.abs(means))
     # A part of the measure is noisier than the whole, and most of all where it is damaged.
-    parts = noise.of_mean(layout, weights[1:], values[:, None])
+    parts = noise.of_mean(weights[1:], values[:, None])
     least = measure.large_drop if measure is FIELD else measure.large_share * np.abs(means[:, 1:])
     large[:, 1:] = np.maximum(_LARGE_IN_A_PART * least, _LARGE_IN_SDS * parts)
     sd = np.sqrt((weights**2) @ noise.sd_at(values.mean(axis=0)) ** 2)
     if WHOLE in layout.columns:
         sd[0] = weighing.whole_noise(measure, noise, layout, values)
-    steady = weighing.without_ageing(measure, run.timeline.years, values) @ weights.T
+    steady = weighing.without_ageing(measure, years, values)
     overlap = weights @ weights.T > 0
     overlap[0] = overlap[:, 0] = True
     across = _OTHER_DEVICE if run.is_of_one_make else _OTHER_MAKE
-    regions = Regions(run.timeline, steady, large, sd, overlap, across)
-    names = list(layout.regions)
-    return Describer(run.kind, measure.name, measure.unit, regions, names, means, days)
+    regions = Regions(run.timeline, steady @ weights.T, large, sd, overlap, across)
+    plain = Describer(run.kind, measure.name, measure.unit, regions, [*layout.regions], means, days)
+    if measure is not FIELD:
+        return plain
+    return replace(plain, named=lambda each, n: patterns.named(layout, years[:n], steady[:n], each))
 
 
-def _projection(filters: Filters, sign: float, worst: float) -> Projection:
-    ahead = filters.forecast(FORECAST_YEARS)
-    ends = np.maximum([ahead.value, ahead.low, ahead.high], worst)
-    value, *bounds = (rounded(sign * each, 3) for each in ends)
-    return Projection(
-        value,
-        low=min(bounds),
-        high=max(bounds),
-        years_used=round(float(np.ptp(filters.years)), 1),
-        per_year=rounded(sign * ahead.per_year, 2),
-        present=rounded(sign * ahead.present, 3),
+def _forecasts(
+    summaries: Summaries, noise: Noise, model: SeriesModel, as_of: date
+) -> tuple[Projection, Prospects | None]:
+    run, ahead, shift = summaries.run, None, 0.0
+    measure, years = run.measure, run.timeline.years
+    values = measure.sign * summaries.on_latest_setup()
+    if run.kind is Kind.VISUAL_FIELD and model.forecaster:
+        ahead = prospects(model.forecaster, course := summaries.course(), as_of)
+        present, then, shift = course.level, ahead.md_db[0], summaries.healthy
+    else:
+        sd = weighing.whole_noise(measure, noise, run.layout, run.as_measured)
+        present, then = by_line(years, values, sd, measure.fast)
+    ends = np.add([present, then.value, then.low, then.high], shift)
+    present, value, *bounds = (
+        rounded(measure.sign * each, 3) for each in ends.clip(min(summaries.lowest, *values))
     )
+    span, per_year = round(float(np.ptp(years)), 1), rounded((value - present) / then.years, 2)
+    projection = Projection(value, min(bounds), max(bounds), span, per_year, present)
+    return projection, ahead if summaries.followed == MD else None
 
 
 def _with_field_details(series: Series, run: Run) -> Series:
@@ -155,8 +191,9 @@ def _with_field_details(series: Series, run: Run) -> Series:
     slopes = zip(places, *pointwise(years, db), strict=True)
     # Years of old stability must not make a fast loss look slow.
     lately = line(run.timeline.part(run.timeline.recent), db[run.timeline.recent].mean(axis=1))
-    rates = (lately.per_year, series.projection.per_year) if series.projection else (np.inf,)
-    bands = (name for name, bound in _BANDS.items() if min(rates) <= bound)
+    bands = (
+        name for name, bound in _BANDS.items() if series.projection and lately.per_year <= bound
+    )
     return replace(
         series,
         poplr_p_value=rounded(poplr(years, db @ run.layout.cells.T)[1], 3),

@@ -1,26 +1,29 @@
 """A run's whole and sector values as clinicians know them: for a field, as deviations for age."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from app.analysis.fields import grids
 from app.analysis.fields.assessment import why_no_norms
-from app.analysis.fields.norms import FieldNorms
+from app.analysis.fields.norms import FieldNorms, places_with_norms
+from app.analysis.progression.forecast import BLIND_MD_DB, Course
 from app.analysis.progression.rates import line
-from app.analysis.progression.readings.layouts import WHOLE
-from app.analysis.progression.readings.measures import FIELD
-from app.analysis.progression.readings.reading import Reading
+from app.analysis.progression.readings.layouts import Layout
+from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION
+from app.analysis.progression.readings.reading import Reading, whole_alone
 from app.analysis.progression.readings.runs import Run
 from app.analysis.progression.visits import years_of
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
+from app.domain.exam import Kind
 from app.domain.history import Rate
+from app.domain.inputs.measurements import MD
 from app.domain.visual_field import NOT_SEEN_DB
 
-_BLIND_MD_DB = -32.0
+_HEALTHY_DB = 29
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +36,14 @@ class Summaries:
 
     @property
     def followed(self) -> str:
-        return "md_db" if self.norms else self.run.measure.followed
+        return MD if self.norms else self.run.measure.followed
 
     @property
     def lowest(self) -> float:
         """The worst that the whole can get, with lower as worse."""
         measure = self.run.measure
-        if measure is FIELD:
-            return _BLIND_MD_DB if self.norms else NOT_SEEN_DB
+        if self.run.kind is Kind.VISUAL_FIELD:
+            return BLIND_MD_DB if self.followed == MD else NOT_SEEN_DB
         return -np.inf if measure.floor is None else 0.8 * measure.floor
 
     def by_visit(self) -> list[float]:
@@ -57,6 +60,18 @@ class Summaries:
         level = whole - line(timeline, whole, 1.0).per_year * timeline.years
         offsets = level - level.mean() - timeline.changes(level)
         return np.asarray(whole - offsets + offsets[-1])
+
+    def course(self) -> Course:
+        """A field's course. Mean sensitivities stand in for MD, less a healthy eye's."""
+        run, age = self.run, age_in_2000(self.run.readings)
+        years, last = run.timeline.years, run.readings[-1]
+        age = None if age is None else round(age + years[-1], 1)
+        psd_db = (with_md(last, self.norms, age) if self.norms else last).psd_db
+        return Course(years, self.on_latest_setup() - self.healthy, age, psd_db)
+
+    @property
+    def healthy(self) -> float:
+        return 0 if self.followed == MD else _HEALTHY_DB
 
     def rates(self) -> dict[str, Rate]:
         if self.run.timeline.freedom < 3:
@@ -77,19 +92,13 @@ class Summaries:
     def _named(self, values: Floats, years: Floats) -> dict[str, Floats]:
         measure, layout = self.run.measure, self.run.layout
         if self.norms:
-            columns = [layout.columns.index(place) for place in grids.PLACES]
-            found = self.norms.deviations(values[:, columns], self.age_in_2000 + years)
+            found = self.norms.deviations(_on_24_2(layout, values), self.age_in_2000 + years)
             means = grids.sector_means(found.total_db).T
             return {"md_db": found.md_db} | {
                 f"md_{sector}_db": each for sector, each in zip(SECTORS, means, strict=True)
             }
-        parts = {k: values @ w for k, w in layout.regions.items() if "hemifield" not in k}
-        if layout.name in ("clock hours", "quadrants"):
-            prefix = "quadrant_" * (layout.name == "quadrants")
-            parts = {f"{prefix}{k}": v for k, v in zip(layout.columns, values.T, strict=True)}
-        parts.pop(WHOLE, None)
         unit = f"_{measure.unit.lower()}" * bool(measure.unit)
-        named = {f"{measure.name}_{part}{unit}": each for part, each in parts.items()}
+        named = {f"{measure.name}_{part}{unit}": values @ w for part, w in layout.rated.items()}
         return {measure.followed: values @ layout.shares} | named
 
 
@@ -108,3 +117,35 @@ def age_in_2000(readings: Sequence[Reading]) -> float | None:
     stated = zip(readings, years_of(readings), strict=True)
     ages = [age - year for r, year in stated if (age := r.measurement.age_years) is not None]
     return float(np.median(ages)) if ages else None
+
+
+def with_their_md(readings: Sequence[Reading], norms: FieldNorms) -> Sequence[Reading]:
+    """If some fields are indices alone, the whole ones join their series by MD.
+
+    That is the perimeter's own if it is stated, and otherwise Papilla's.
+    """
+    if not any(MEAN_DEVIATION in each.values for each in readings):
+        return readings
+    age = age_in_2000(readings)
+    pairs = zip(readings, years_of(readings), strict=True)
+    return [with_md(each, norms, None if age is None else age + year) for each, year in pairs]
+
+
+def with_md(reading: Reading, norms: FieldNorms, age_years: float | None) -> Reading:
+    field, values = reading.measurement, reading.values.get(FIELD)
+    if not values or values.layout.name == "10-2":
+        return reading
+    md_db, psd_db = field.values.get(MD), reading.psd_db
+    if not why_no_norms(field, age_years):
+        places = places_with_norms(grids.sensitivities(field))
+        db = np.array([values.by_column[place] for place in places])
+        ours = norms.on(places).deviations(db, age_years or 0)
+        md_db, psd_db = float(ours.md_db) if md_db is None else md_db, psd_db or float(ours.psd_db)
+    if md_db is None:
+        return reading
+    both = {FIELD: values, MEAN_DEVIATION: whole_alone(md_db, values.test)}
+    return replace(reading, values=both, psd_db=psd_db)
+
+
+def _on_24_2(layout: Layout, values: Floats) -> Floats:
+    return values[..., [layout.columns.index(place) for place in grids.PLACES]]

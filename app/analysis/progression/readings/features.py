@@ -1,0 +1,103 @@
+"""The inputs of the learned test: how far, how steadily and where a series of fields falls.
+
+Each is scaled to have about the same spread in a stable series of any length and on any grid.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from app.analysis.progression.permutation import orderings
+from app.analysis.progression.readings.layouts import Layout
+from app.analysis.progression.timeline import Timeline
+from app.domain.arrays import Floats
+
+_VIEWS = "points", "clusters", "local clusters", "local spots"
+_COURSES = "trend", "last", "late"
+_QUANTILES = {"least": 0, "median": 0.5, "high": 0.85, "most": 1}
+_OF_A_VIEW = (
+    *(f"loss {name}" for name in _QUANTILES),
+    *(f"t {name}" for name in list(_QUANTILES)[1:]),
+    "pooled t most",
+    "order",
+)
+_CLUSTER_DEGREES, _SPOT_DEGREES = 13, 7
+_SEEING_DB, _OUTLIER_SDS, _NEIGHBOURS_SHARE, _ORDERINGS = 10, 1.5, 0.1, 120
+_LEAST_VARIANCE = 0.1
+
+
+def names(layout: Layout) -> tuple[str, ...]:
+    return FIELD_NAMES if layout.columns[1:] else WHOLE_NAMES
+
+
+def only_rises_with_loss(name: str) -> bool:
+    """Whether more of this input may never lower the score. So a gain cannot pass for a loss."""
+    return name.endswith(("most", "least", "order"))
+
+
+WHOLE_NAMES = (
+    *map(", ".join, product(["whole"], _COURSES, ("loss", "t"))),
+    "visits", "level", "scatter",
+)  # fmt: skip
+FIELD_NAMES = (*map(", ".join, product(_VIEWS, _COURSES, _OF_A_VIEW)), *WHOLE_NAMES)
+
+
+def general_change(changes: Floats, level: Floats) -> Floats:
+    """The part of each visit's `changes` that all seeing points share, as from the lens."""
+    shared = np.median(changes[:, level >= min(_SEEING_DB, np.median(level))], axis=1)
+    return np.outer(shared, np.clip(level / _SEEING_DB, 0, 1))
+
+
+def of_series(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> Floats:
+    """The inputs, in the order of `names`. `db` has a row a visit, and a noise of `sd` a cell."""
+    changes, level, freedom = timeline.changes(db), db.mean(axis=0), timeline.freedom
+    z, courses = changes / sd, _courses(timeline)
+    loss = courses @ (whole := z.mean(axis=1))
+    t = loss / np.sqrt((whole @ whole - loss**2 + _LEAST_VARIANCE) / freedom)
+    scatter = np.sqrt((z**2).sum() / z.shape[1] / freedom)
+    of_whole = np.r_[np.c_[loss, t].ravel(), min(freedom, 5), level.mean(), scatter]
+    if not layout.columns[1:]:
+        return np.asarray(of_whole)
+    local = z - general_change(changes, level) / sd
+    cluster, spot = (_smoothing(layout, r, level, sd) for r in (_CLUSTER_DEGREES, _SPOT_DEGREES))
+    views = np.array([z, _tamed(z) @ cluster, _tamed(local) @ cluster, local @ spot])
+    return np.asarray(np.r_[_of_views(views, courses, freedom).ravel(), of_whole])
+
+
+def _of_views(views: Floats, courses: Floats, freedom: int) -> Floats:
+    """By view and course: the loss and its t value over the places, and its rank among orders."""
+    loss, squares = courses @ views, (views**2).sum(axis=1, keepdims=True)
+    left = np.maximum(squares - loss**2, 0)
+    pooled = (left.mean(axis=2, keepdims=True) + 0.3) / (freedom - 0.7)
+    ranks = (np.array([*_QUANTILES.values()]) * (views.shape[2] - 1)).round().astype(int)
+    by_size = np.sort(loss)[..., ranks]
+    t = np.sort(loss / np.sqrt((left + pooled) / freedom))[..., ranks[1:]]
+    # As in PoPLR, the places' steady falls are summed, for every order of the visits.
+    reordered = courses[:, orderings(views.shape[1], _ORDERINGS)]
+    spread = np.sqrt(squares + _LEAST_VARIANCE * squares.mean(axis=2, keepdims=True) + 1e-6)
+    falls = np.maximum(reordered @ (views / spread)[:, None], 0)
+    sums = np.einsum("vcop,vcop->vco", falls * falls, falls)
+    order = (sums[..., 0] - sums.mean(axis=2)) / (sums.std(axis=2) + 1e-6)
+    return np.dstack([by_size, t, by_size[..., -1:] / np.sqrt(pooled), order])
+
+
+def _courses(timeline: Timeline) -> Floats:
+    """Contrasts of length 1: a straight line, the last visit, and the last two to four visits."""
+    count = len(timeline)
+    from_end, late = np.arange(count, 0, -1), min(max(round(0.4 * count), 2), 4, count - 1)
+    shapes = timeline.changes(np.c_[timeline.years, from_end <= 1, from_end <= late]).T
+    return np.asarray(-shapes / np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 0.01))
+
+
+def _smoothing(layout: Layout, radius: float, level: Floats, sd: Floats) -> Floats:
+    """Weights that average each cell's neighbourhood, to a noise of about 1; a column a cell."""
+    squares = (layout.apart / radius) ** 2
+    near = 1 / (1 + squares * squares * squares)
+    weights = near * (np.clip(level / _SEEING_DB, 0, 1) + 0.05) / np.sqrt(sd)
+    shared = 1 + _NEIGHBOURS_SHARE * weights.sum(axis=1) / weights.max(axis=1)
+    return np.asarray(weights.T / np.sqrt((weights**2).sum(axis=1) * shared))
+
+
+def _tamed(z: Floats) -> Floats:
+    """Shrinks outliers. One point of a field often jumps far, and means little."""
+    return np.asarray(_OUTLIER_SDS * np.arcsinh(z / _OUTLIER_SDS))

@@ -1,0 +1,55 @@
+"""The learned test for a series of fields, or of their MDs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.analysis.predictors.trees import Trees
+from app.analysis.progression.readings import features
+from app.analysis.progression.readings.layouts import Layout
+from app.analysis.progression.timeline import Timeline
+from app.domain.arrays import Floats
+from app.domain.models.table import Table
+
+SHARES = np.array([0.999, 0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01, 0.005])
+EVERY_SERIES = "all"
+_LENGTHS = {1: "2 visits", 2: "3 visits", 3: "4 or 5 visits", 4: "4 or 5 visits"}
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A score of loss, with its p-values. A value has the noise `sd` at each of `levels`.
+
+    `limits` holds the scores that `SHARES` of shuffled real series reach, by `groups_of`.
+    """
+
+    levels: Floats
+    sd: Floats
+    trees: Trees
+    limits: dict[str, Floats]
+
+    def test(self, layout: Layout, timeline: Timeline, db: Floats) -> float:
+        """The p-value of loss in `db`, which has a row a visit and no ageing."""
+        row = inputs_of(layout, timeline, db, self.levels, self.sd)
+        score = self.trees.score(Table(features.names(layout), row[None]))[0]
+        return self.p_value(score, groups_of(layout, timeline))
+
+    def p_value(self, score: float, groups: tuple[str, ...]) -> float:
+        """Beyond the last limit, p falls in step with the odds that the score stands for."""
+        limits = next(self.limits[group] for group in groups if group in self.limits)
+        return float(np.exp(np.interp(score, limits, np.log(SHARES)) - max(score - limits[-1], 0)))
+
+
+def inputs_of(layout: Layout, timeline: Timeline, db: Floats, levels: Floats, sd: Floats) -> Floats:
+    """A point's noise rises with its own damage, and a little with that of its whole field."""
+    level = (cells := db @ layout.cells.T).mean(axis=0)
+    noise = np.interp(0.75 * level + 0.25 * level.mean(), levels, sd)
+    return features.of_series(layout, timeline, cells, noise)
+
+
+def groups_of(layout: Layout, timeline: Timeline) -> tuple[str, ...]:
+    """The kinds of shuffled series to compare a series with, the most alike first."""
+    length = _LENGTHS.get(timeline.freedom, "6 or more visits")
+    if layout.is_uneven:
+        return f"{length}, uneven grid", "uneven grid", length, EVERY_SERIES
+    return length, EVERY_SERIES

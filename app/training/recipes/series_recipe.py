@@ -1,0 +1,89 @@
+"""The `series` recipe: the tests of loss in fields and in MDs, and the forecast. No labels."""
+
+from collections.abc import Sequence
+
+from app.analysis.case import Case
+from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION
+from app.analysis.progression.readings.statistic import Statistic
+from app.analysis.progression.series_model import SeriesModel
+from app.domain.errors import InvalidInput
+from app.domain.models.performance import TrainingRecord
+from app.domain.models.runs import LEAST_VALIDATED_PATIENTS, Validation
+from app.training.evaluation.nested import Progress
+from app.training.recipes import noise_recipe
+from app.training.series import forecasts, statistics
+from app.training.series.draws import Sample
+
+LEAST_PATIENTS = 100
+_TITLES = {FIELD: "Test of loss: whole fields", MEAN_DEVIATION: "Test of loss: MD alone"}
+_MOST_FALSE_ALARMS, _LEAST_COVERAGE = 0.08, 0.9
+
+
+def train(
+    cases: Sequence[Case], seed: int, progress: Progress
+) -> tuple[SeriesModel, TrainingRecord]:
+    """Fits each part for which there are enough patients."""
+    runs, figures = noise_recipe.runs_by_measure(cases), {}
+    tests = dict[str, Statistic]()
+    for measure, title in _TITLES.items():
+        if _patients(samples := [*map(Sample.of, runs[measure])]) >= LEAST_PATIENTS:
+            noise = noise_recipe.fit(measure, runs[measure])
+            tests[measure.name], figures[title] = statistics.fit(
+                measure, samples, noise, seed, progress
+            )
+    if not tests:
+        raise InvalidInput(
+            "too_few_patients",
+            f"Training needs three fields, over a month apart, of {LEAST_PATIENTS} patients.",
+        )
+    progress("Fitting the forecast", 0, 1)
+    forecaster, followed = None, forecasts.follow_ups(runs[MEAN_DEVIATION])
+    if forecasts.patients_followed(followed) >= LEAST_PATIENTS:
+        forecaster, by_horizon = forecasts.fit(followed, seed)
+        figures |= {f"Forecast of MD: {name}": each for name, each in by_horizon.items()}
+    model = SeriesModel(tests.get(FIELD.name), tests.get(MEAN_DEVIATION.name), forecaster)
+    return model, TrainingRecord(None, figures=figures)
+
+
+def validation(model: SeriesModel, cases: Sequence[Case]) -> Validation:
+    """A model's false alarms and forecasts on series that are new to it."""
+    runs, figures, most = noise_recipe.runs_by_measure(cases), dict[str, dict[str, float]](), 0
+    for (measure, title), test in zip(_TITLES.items(), (model.of_fields, model.of_md), strict=True):
+        most = max(most, patients := _patients(samples := [*map(Sample.of, runs[measure])]))
+        if test and patients >= LEAST_VALIDATED_PATIENTS:
+            figures[title] = statistics.checked(
+                measure,
+                samples,
+                dict.fromkeys((s.patient_id for s in samples), test).__getitem__,
+                0,
+            )
+    if not figures:
+        raise InvalidInput(
+            "too_few_patients",
+            f"The check needs three or more fields, over a month apart, of "
+            f"{LEAST_VALIDATED_PATIENTS} patients who are new to the model. There are {most}.",
+        )
+    followed = forecasts.follow_ups(runs[MEAN_DEVIATION])
+    if (ahead := model.forecaster) and forecasts.patients_followed(
+        followed
+    ) >= LEAST_VALIDATED_PATIENTS:
+        checked = forecasts.checked(followed, lambda _: ahead)
+        figures |= {f"Forecast of MD: {name}": each for name, each in checked.items()}
+    faults = tuple(fault for title, each in figures.items() if (fault := _fault(title, each)))
+    return Validation(None, not faults, faults, {"followed": most}, figures=figures)
+
+
+def _fault(title: str, figures: dict[str, float]) -> str | None:
+    if (share := figures.get(statistics.FALSE_ALARMS, 0)) > _MOST_FALSE_ALARMS:
+        return (
+            f"{title}: {share:.0%} of shuffled series are flagged, over {_MOST_FALSE_ALARMS:.0%}."
+        )
+    if (share := figures.get(forecasts.COVERAGE, 1)) < _LEAST_COVERAGE:
+        return (
+            f"{title}: the interval holds {share:.0%} of later fields, under {_LEAST_COVERAGE:.0%}."
+        )
+    return None
+
+
+def _patients(samples: Sequence[Sample]) -> int:
+    return len({each.patient_id for each in samples if not each.is_of_retests})

@@ -1,0 +1,1 @@
+"""Fitting and checking the tests of loss and the forecast, on series with no labels."""

@@ -1,0 +1,119 @@
+"""Series to learn from: real ones, the same with their visits shuffled, and those with a loss."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.analysis.progression.readings.layouts import Layout
+from app.analysis.progression.readings.runs import Run
+from app.analysis.progression.readings.weighing import without_ageing
+from app.domain.arrays import Floats
+
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A series without ageing or the offsets of devices. `db` has a row a visit."""
+
+    patient_id: str
+    layout: Layout
+    years: Floats
+    db: Floats
+
+    @classmethod
+    def of(cls, run: Run) -> "Sample":
+        years, patient_id = run.timeline.years, run.readings[0].measurement.patient_id
+        db = without_ageing(run.measure, years, run.on_one_scale)
+        return cls(patient_id, run.layout, years, db.mean(axis=0) + run.timeline.changes(db))
+
+    @property
+    def is_of_retests(self) -> bool:
+        """Whether its visits lie weeks apart. They vary less than a clinic's."""
+        return bool(np.median(np.diff(self.years)) < 1 / 12)
+
+    def backwards(self) -> "Sample":
+        return replace(self, years=-self.years[::-1], db=self.db[::-1])
+
+    def losing(self, db: Floats) -> "Sample":
+        if not self.layout.columns[1:]:
+            return replace(self, db=self.db - db)
+        return replace(self, db=np.where(self.db > 0.5, (self.db - db).clip(0), self.db))
+
+
+def whole_or_less(sample: Sample, rng: Rng) -> Sample:
+    """The real series: all of it, less one visit, or up to one."""
+    count, choice = len(sample.years), rng.random()
+    kept = np.delete(np.arange(count), rng.integers(count)) if choice < 0.25 else np.arange(count)
+    kept = kept[: rng.integers(2, count + 1)] if choice > 0.75 else kept
+    return replace(sample, years=sample.years[kept], db=sample.db[kept])
+
+
+def shuffled(sample: Sample, rng: Rng) -> Sample:
+    """Its visits in a random order: mostly all of them, and sometimes fewer."""
+    count = len(sample.years)
+    if sample.is_of_retests:
+        count = min(count, rng.choice([3, 4, 4, 4, 5, 5, 6, 8]))
+    elif rng.random() < 0.3:
+        count = int(rng.integers(2, count + 1))
+    years = np.arange(count) / 2 if sample.is_of_retests else sample.years[:count]
+    return replace(sample, years=years, db=rng.permutation(sample.db)[:count])
+
+
+def local_loss(sample: Sample, rng: Rng) -> Sample:
+    """A cluster in one hemifield falls steadily by 3 to 10 dB, or steps down by 3 to 7 dB."""
+    count, layout = len(sample.years), sample.layout
+    course = _steady(sample, rng.uniform(3, 10))
+    if rng.random() < 0.5:
+        after = min(count - 1, rng.choice([1, 2, 2, 2, 3]))
+        course = np.where(np.arange(count) >= count - after, rng.uniform(3, 7), 0.0)
+    cluster = (rng.choice(layout.apart) <= rng.uniform(9, 19)) @ (layout.cells > 0)
+    return sample.losing(np.outer(course, cluster if layout.columns[1:] else 0.6))
+
+
+def diffuse_loss(sample: Sample, rng: Rng) -> Sample:
+    return sample.losing(_steady(sample, rng.uniform(1.5, 5))[:, None])
+
+
+def diffuse_gain(sample: Sample, rng: Rng) -> Sample:
+    """As after cataract surgery, or once the patient has learnt the test."""
+    after = np.arange(len(sample.years)) >= rng.integers(1, len(sample.years))
+    return sample.losing(-rng.uniform(1.5, 4.5) * after[:, None])
+
+
+def _steady(sample: Sample, total_db: float) -> Floats:
+    return np.asarray(total_db * (sample.years - sample.years[0]) / np.ptp(sample.years))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A kind of example: how each is made, how many there are, and their weight together."""
+
+    steps: Sequence[Callable[[Sample, Rng], Sample]]
+    is_loss: bool
+    count: int
+    weight: float
+    of_retests: bool = False
+
+    def drawn(self, samples: Sequence[Sample], rng: Rng) -> Iterator[Sample]:
+        own = [each for each in samples if each.is_of_retests == self.of_retests]
+        for i in np.resize(rng.permutation(len(own)), min(self.count, 80 * len(own))):
+            sample = own[i]
+            for step in self.steps:
+                sample = step(sample, rng)
+            yield sample
+
+
+SHUFFLED = Pool([shuffled], False, 16_000, 1)
+POOLS = (
+    SHUFFLED,
+    Pool([whole_or_less], True, 4000, 1.3),
+    Pool([shuffled, local_loss], True, 6000, 0.45),
+    Pool([shuffled, diffuse_loss], True, 1000, 0.06),
+    Pool([shuffled, diffuse_gain], False, 1000, 0.12),
+    Pool([shuffled, diffuse_gain, local_loss], True, 1500, 0.2),
+    Pool([shuffled], False, 1200, 0.15, of_retests=True),
+    Pool([shuffled, local_loss], True, 2400, 0.45, of_retests=True),
+    Pool([shuffled, diffuse_gain, local_loss], True, 600, 0.1, of_retests=True),
+)

@@ -1,0 +1,142 @@
+"""Fitting the forecast: each visit from the third on forecasts every later one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.linear_model import GammaRegressor
+
+from app.analysis.progression import forecast
+from app.analysis.progression.forecast import SHARES, STAGES_DB, Course, Forecaster
+from app.analysis.progression.readings.runs import Run
+from app.analysis.progression.readings.summaries import Summaries
+from app.domain.arrays import Bools, Floats
+from app.domain.models.table import Table
+from app.training.learners import boosting
+from app.training.series.statistics import FOLDS, folds_of
+
+COVERAGE = "in the 95% interval"
+_SOONEST_YEARS, _LATEST_YEARS, _LATE_YEARS = 0.4, 12, 2.5
+_HORIZONS = {"5 years": (4, 6), "10 years": (8.5, 11.5)}
+_MOST_STARTS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUp:
+    """A course up to one visit, and the `changes` in MD at later ones, so many years `ahead`."""
+
+    patient_id: str
+    course: Course
+    ahead: Floats
+    changes: Floats
+    weight: float
+
+
+def follow_ups(runs: Sequence[Run]) -> list[FollowUp]:
+    """An eye with many visits counts for more, but only by the root of its number of pairs."""
+    found = []
+    for run in runs:
+        years, md_db, own = run.timeline.years, Summaries(run).on_latest_setup(), []
+        for last in range(2, len(years) - 1)[:: len(years) // _MOST_STARTS + 1]:
+            ahead = years - years[last]
+            later = (ahead >= _SOONEST_YEARS) & (ahead <= _LATEST_YEARS)
+            so_far = run.keeping([i <= run.visits[last][-1] for i in range(len(run.readings))])
+            if later.any() and -ahead[0] >= 0.99:
+                own.append((Summaries(so_far).course(), ahead[later], md_db[later] - md_db[last]))
+        pairs = sum(len(ahead) for _, ahead, _ in own)
+        found += [
+            FollowUp(run.readings[0].measurement.patient_id, *each, pairs**-0.5) for each in own
+        ]
+    return found
+
+
+def patients_followed(every: Sequence[FollowUp]) -> int:
+    return len({each.patient_id for each in every if each.ahead.max() >= _HORIZONS["5 years"][0]})
+
+
+def fit(every: Sequence[FollowUp], seed: int) -> tuple[Forecaster, dict[str, dict[str, float]]]:
+    """The forecaster, and its figures out of fold."""
+    usual_age = float(np.median([e.course.age_years for e in every if e.course.age_years] or 65))
+    usual_psd = _usual_psd([each.course for each in every])
+    inputs = Table.stacked([each.course.inputs(each.ahead, usual_age, usual_psd) for each in every])
+    changes, sizes = np.concatenate([e.changes for e in every]), [len(e.ahead) for e in every]
+    weights = np.repeat([each.weight for each in every], sizes)
+    folds = np.repeat(folds_of(each.patient_id for each in every), sizes)
+    rest, medians = changes - forecast.carried_on(inputs), np.zeros(len(changes))
+    trained = [folds != fold for fold in range(FOLDS + 1)]
+    forests = [boosting.median(inputs.rows(own), rest[own], weights[own], seed) for own in trained]
+    for trees, own in zip(forests, trained[:FOLDS], strict=False):
+        medians[~own] = forecast.median_change(trees, inputs.rows(~own))
+    *by_fold, final = (
+        Forecaster(
+            trees,
+            *_spreads(inputs.rows(own), medians[own], changes[own], weights[own]),
+            usual_age,
+            usual_psd,
+        )
+        for trees, own in zip(forests, trained, strict=True)
+    )
+    return final, checked(every, lambda patient_id: by_fold[folds_of([patient_id])[0]])
+
+
+def checked(
+    every: Sequence[FollowUp], for_patient: Callable[[str], Forecaster]
+) -> dict[str, dict[str, float]]:
+    """For each horizon that has later fields: the error, the coverage, and the risk of 5 dB."""
+    rows = []
+    for each in every:
+        model = for_patient(each.patient_id)
+        quantiles = model.changes(
+            each.course.inputs(each.ahead, model.usual_age, model.usual_psd_db)
+        )
+        for ahead, change, own in zip(each.ahead, each.changes, quantiles, strict=True):
+            low, middle, high = np.interp((0.025, 0.5, 0.975), SHARES, own)
+            misses = abs(change - middle), abs(change), low <= change <= high
+            rows.append((ahead, *misses, model.risk_of_5_db(own), change <= -5))
+    table, figures = np.array(rows), {}
+    names = "error in dB", "last value's error", COVERAGE, "stated risk of 5 dB", "lost 5 dB"
+    for horizon, (first, last) in _HORIZONS.items():
+        if len(own := table[(table[:, 0] >= first) & (table[:, 0] <= last), 1:]):
+            means = dict(zip(names, own.mean(axis=0).tolist(), strict=True))
+            figures[horizon] = {"later fields": float(len(own)), **means}
+    return figures
+
+
+def _spreads(
+    inputs: Table, medians: Floats, changes: Floats, weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """A `Forecaster`'s spread, errors and risks, from medians that were fitted on other patients."""
+    misses = changes - medians
+    terms = forecast.spread_terms(inputs)
+    spread = GammaRegressor(alpha=1e-3, fit_intercept=False, solver="newton-cholesky")
+    spread.fit(terms, abs(misses) + 0.05, weights)
+    ahead = inputs.columns(["years ahead"])[:, 0]
+    errors, stages = misses / (spreads := spread.predict(terms)), forecast.stage_shares(inputs)
+    by_stage = _quantiles(errors, (stages.T + 0.01) * weights * (ahead >= _LATE_YEARS))
+    stated = [
+        forecast.chance_below(own, limit)
+        for own, limit in zip(stages @ by_stage, (-5 - medians) / spreads, strict=True)
+    ]
+    near = abs(ahead - 5) <= 2
+    risks = _calibration(np.array(stated)[near], changes[near] <= -5, weights[near])
+    return spread.coef_, by_stage, risks
+
+
+def _quantiles(values: Floats, weights: Floats) -> Floats:
+    return np.array(
+        [np.quantile(values, SHARES, weights=w, method="inverted_cdf") for w in weights]
+    )
+
+
+def _calibration(stated: Floats, lost: Bools, weights: Floats) -> Floats:
+    """Stated and seen risks, in three groups. A risk of a half is the median's, and stays."""
+    order = np.argsort(stated)
+    groups = np.split(order, [len(order) * 4 // 10, len(order) * 8 // 10])
+    means = [[np.average(each[g], weights=weights[g]) for g in groups] for each in (stated, lost)]
+    return np.maximum.accumulate(np.c_[[0, 0], np.minimum(means, 0.45), [0.5, 0.5], [1, 1]], axis=1)
+
+
+def _usual_psd(courses: Sequence[Course]) -> Floats:
+    known = np.array([(c.level, c.psd_db) for c in courses if c.psd_db] or [(0, 2)])
+    nearest = np.argsort(abs(known[:, :1] - STAGES_DB), axis=0)[:50]
+    return np.asarray(np.median(known[nearest, 1], axis=0))
