@@ -83,7 +83,7 @@ def share_of_pairs_named(rows):
     now = datetime.now(UTC)
 
     def record(steps):
-        field = FieldFacts("24-2", 0, 0, steps)
+        field = FieldFacts("24-2", 0, steps)
         return EyeRecord(
             (ExamFacts(uuid4(), Kind.VISUAL_FIELD, now.date(), now, "", visual_field=field),)
         )

@@ -5,11 +5,13 @@ from datetime import date, timedelta
 
 from app.domain.history import (
     FORECAST_YEARS,
+    RISK_YEARS,
     SEVERE_MD_DB,
     History,
     HistoryExam,
     Series,
 )
+from app.domain.inputs.measurements import MD
 from app.reports import losses, presenters
 from app.reports.measures import SECTOR_NAMES, described
 from app.reports.wording import KINDS, PROGRESSIONS, day, isolated, noise
@@ -57,19 +59,24 @@ def series_findings(series: Series, today: date) -> Iterator[str]:
             f", by up to {loss.fastest_um_per_year:.0f} µm a year."
         )
     yield from losses.reach(series)
-    name, unit = described(series.followed or "")
-    if found := series.rates.get(series.followed or ""):
-        beyond = ", beyond normal ageing" if found.beyond_ageing else ""
-        yield f"{name}: {losses.rate(found, unit)}{beyond}."
+    unit = described(series.followed or "")[1]
+    if series.followed in series.rates:
+        yield rate_in_words(series)
     if series.rate_band:
         yield f"Lately the loss is {series.rate_band}."
     if (ahead := series.projection) and today - series.last_visit <= STALE:
         value, low, high = (losses.amount(v, unit) for v in (ahead.value, ahead.low, ahead.high))
         year = series.last_visit.year + FORECAST_YEARS
         within = f"95% interval {low} to {high}"
-        yield f"On its present course, it will be about {value} in {year} ({within})."
+        yield f"The forecast for {year} is about {value} ({within})."
     if series.point_events:
         yield losses.point_events(series.point_events)
+
+
+def rate_in_words(series: Series) -> str:
+    (name, unit), found = described(series.followed or ""), series.rates[series.followed or ""]
+    beyond = ", beyond normal ageing" if found.beyond_ageing else ""
+    return f"{name}: {losses.rate(found, unit)}{beyond}."
 
 
 def outlook(history: History, today: date) -> Iterator[str]:
@@ -83,11 +90,14 @@ def outlook(history: History, today: date) -> Iterator[str]:
         f"({round(each.low)} to {round(each.high)})"
         for each in found.md_db
     )
-    yield f"On its course up to {found.as_of:%b %Y}, MD reaches about {' and '.join(years)}."
-    if found.risk_of_severe_loss is not None:
+    yield f"Under care, an eye with this course typically reaches an MD of {' and '.join(years)}."
+    if (risk := found.risk_of_5_db_in_5_years) is not None:
+        yield f"The risk of losing 5 dB in five years is about {risk:.0%}."
+    if (risk := found.risk_of_severe_loss) is not None:
+        year = found.as_of.year + round(found.risk_years or 0)
         yield (
-            f"The risk of an MD below {SEVERE_MD_DB} dB by age {found.horizon_age} "
-            f"is roughly {found.risk_of_severe_loss:.0%}."
+            f"The risk of an MD below {SEVERE_MD_DB} dB in {year} is about {risk:.0%}. No real "
+            f"data can check a risk more than {RISK_YEARS} years ahead."
         )
     if history.progression.status.shows_loss:
         yield "It reads MD alone, so a local, central or structural loss may make it too hopeful."
@@ -98,7 +108,7 @@ def outlook_method(history: History, today: date) -> Iterator[str]:
         yield (
             f"The outlook is a model's estimate from {found.visits} fields over "
             f"{found.years_used:.1f} years, up to {day(found.as_of)}. Brackets are 95% intervals. "
-            "A short series can understate the risk."
+            "It was fitted to real eyes, whose treatment was often changed when they got worse."
         )
 
 
@@ -114,13 +124,13 @@ def why_left_out(exam: HistoryExam, history: History) -> str:
 def _measure_name(series: Series) -> str:
     is_plain = presenters.of(series.kind).has_one_measure or not series.measure
     name = KINDS[series.kind] if is_plain else described(series.measure or "")[0]
+    name = "MD" if series.followed == MD and not series.grid else name
     return f"{name}{other_grid(series)}"
 
 
 def other_grid(series: Series) -> str:
     """Names any grid but the usual one, as in " (10-2)"."""
-    grid = presenters.grid_of(series)
-    return f" ({grid})" if grid not in ("", "24-2") else ""
+    return f" ({series.grid})" if series.grid not in (None, "24-2") else ""
 
 
 def followed_name(series: Series) -> str:

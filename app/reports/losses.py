@@ -7,6 +7,7 @@ from app.domain.history import (
     Course,
     EyeStatus,
     LossFinding,
+    LossPattern,
     PointEvents,
     Progression,
     Rate,
@@ -22,6 +23,7 @@ _DIGITS = {"dB": 1, "µm": 1}
 _SHORTFALLS = {
     Shortfall.TOO_SHORT: "It takes more visits, or a longer time, to rule out a fast loss.",
     Shortfall.FAST_LOSS_NOT_EXCLUDED: "The values fall, and a fast loss is not ruled out.",
+    Shortfall.STEADY_FALL: "The values fall faster than ageing explains, though no loss is proven.",
     Shortfall.NEW_DEVICE: "The new device has too few visits so far.",
     Shortfall.LATEST_TEST_DOUBTFUL: "The latest test is in doubt. Check or repeat it to be sure.",
     Shortfall.POINTS_STAY_WORSE: "Three or more points have stayed worse on three fields in a row.",
@@ -49,6 +51,8 @@ def certainty(status: EyeStatus, findings: Sequence[LossFinding]) -> Iterator[st
         yield "Repeat the test soon, to confirm the drop."
     elif findings and status.status is Progression.POSSIBLE:
         yield "The next visit can confirm it."
+    if findings and all(each.pattern is LossPattern.DIFFUSE for each in findings):
+        yield "Diffuse loss alone often comes from the lens."
     calm = [
         k for k in status.disagreeing if status.by_kind[k].status is Progression.NO_CHANGE_DETECTED
     ]
@@ -118,6 +122,8 @@ def amount(value: float, unit: str) -> str:
 
 
 def place(found: LossFinding) -> str:
+    if found.pattern is LossPattern.DIFFUSE:
+        return "Whole field, evenly (diffuse loss)"
     if named := presenters.of(found.kind).places.get(found.where):
         return named
     where = "all round" if found.where == "g" else SECTOR_NAMES[found.where]

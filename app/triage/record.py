@@ -16,14 +16,10 @@ OLD_AFTER_DAYS = 365
 
 @dataclass(frozen=True)
 class FieldFacts:
-    """`mean_db` is the mean threshold, and `height_db` that of the field's best parts.
-
-    Of indices alone, `mean_db` is the MD, and the height and steps are 0 because they are unknown.
-    """
+    """`mean_db` is the mean threshold. Of indices alone, it is the MD, and there are no steps."""
 
     grid: str
     mean_db: float
-    height_db: float
     steps: MidlineSteps
     md_db: float | None = None
     stage: str | None = None
@@ -91,7 +87,8 @@ class EyeRecord:
     """An eye's exams in order, and what their series show. `harm` runs from 0 to 1.
 
     `held` are the losses that no longer show and that nobody had reviewed, each with its exam.
-    `unscored_until` is the day of the latest exam that has no result yet.
+    `unscored_until` is the day of the latest exam that has no result yet. `steady_falls` gives
+    the rate of each series that falls and shows no loss, by its last exam.
     """
 
     exams: tuple[ExamFacts, ...] = ()
@@ -101,3 +98,5 @@ class EyeRecord:
     harm: float = 0
     on_record_twice: bool = False
     unscored_until: date | None = None
+    steady_falls: dict[UUID, str] = field(default_factory=dict)
+    age_years: float | None = None

@@ -126,15 +126,20 @@ class Rule(Enum):
         "A loss showed, and the last test is back at the eye's first level.",
         "Repeat the test within four months, to see which is right.",
     )  # fmt: skip
-    LOSS_WITH_CATARACT = (
-        _ROUTINE, None, "{}, which may be the cataract",
-        "The whole field has fallen evenly by under 6 dB, in an eye with a cataract.",
+    DIFFUSE_LOSS = (
+        _ROUTINE, None, "Diffuse loss, which may be the lens",
+        "The eye's only loss is an even, slow one of under 6 dB, and its lens may have a cataract.",
         "Look at the lens, and check that the disc and RNFL have not changed.",
     )  # fmt: skip
     POSSIBLE_PROGRESSION = (
         _ROUTINE, Concern.POSSIBLE_PROGRESSION, "Possible progression",
         "A loss is not yet confirmed, or the field is 4.5 dB under its first.",
         "Repeat the test within four months, to confirm it.",
+    )  # fmt: skip
+    FALLING_WHILE_YOUNG = (
+        _ROUTINE, Concern.UNCONFIRMED_CHANGE, "Falling slowly, in a young patient",
+        "Under age 50, a measure falls faster than ageing explains, though no loss is proven.",
+        "Test more often. Even a slow loss matters over so many years.",
     )  # fmt: skip
     ACUITY_LOSS_WITH_CATARACT = (
         _ROUTINE, Concern.ACUITY_LOSS, "Acuity has fallen, which may be the cataract",
@@ -188,6 +193,11 @@ class Rule(Enum):
         None, None, "{}, reviewed",
         "A loss was reviewed, and the tests since are not clearly worse.",
         "Keep to the plan. The eye returns to the list if it gets worse.",
+    )  # fmt: skip
+    FALLING = (
+        None, Concern.UNCONFIRMED_CHANGE, "Falling slowly",
+        "A measure falls faster than ageing explains, though no loss is proven.",
+        "The next tests will show whether that lasts.",
     )  # fmt: skip
     KNOWN_DAMAGE = (
         None, Concern.OUTSIDE_NORMAL_LIMITS, "Known damage",

@@ -7,11 +7,11 @@ from math import inf
 from statistics import median
 
 from app.domain.acuity import in_words
-from app.domain.history import Course, LossFinding, Progression
+from app.domain.history import Course, LossFinding, LossPattern, Progression
 from app.domain.triage import Concern
 from app.reports import losses
 from app.reports.wording import KINDS, day
-from app.triage.case import Case, fields_of, has_worsened, since, standing
+from app.triage.case import Case, fields_of, has_worsened, is_severe, since, standing
 from app.triage.record import ExamFacts, EyeRecord
 from app.triage.rules import Rule, Sign
 
@@ -19,14 +19,13 @@ _CONCERNS = {
     Progression.LIKELY: Concern.LIKELY_PROGRESSION,
     Progression.POSSIBLE: Concern.POSSIBLE_PROGRESSION,
 }
-_FALLEN_DB, _SOUND_DB = 4.5, 22
-_EVEN_SHARE, _LEAST_EVEN_DB, _MOST_BY_CATARACT_DB = 0.7, 1, 6
+_FALLEN_DB, _MOST_BY_THE_LENS_DB, _FAST_DB, _YOUNG_YEARS = 4.5, 6, 2, 50
 _ACUITY_LOSS, _MOST_BY_CATARACT, _SIGHT_LOST, _POOR_ACUITY = 0.3, 0.6, 1.0, 0.6
-_EVEN_FALL = {
-    None: "The whole field fell evenly, so look at the lens.",
-    "cataract": "The whole field fell evenly, as it does with a cataract.",
-    "clear": "The whole field fell evenly, but the lens was clear, so it may be glaucoma.",
-    "implant": "The whole field fell evenly. The lens is an implant, so look at its capsule.",
+_OF_THE_LENS = {
+    None: "Look at the lens.",
+    "cataract": "That may be the cataract.",
+    "clear": "The lens was clear, so it may be glaucoma.",
+    "implant": "The lens is an implant, so look at its capsule.",
 }
 
 
@@ -62,6 +61,7 @@ def signs(case: Case) -> Iterator[Sign]:
     yield from (_sign(case, loss) for loss in found)
     if not any(loss.exam.visual_field for loss in found):
         yield from _fallen_fields(case)
+    yield from () if found else _steady_falls(case)
     by_id = {exam.id: exam for exam in case.exams}
     for concern, exam_id in case.record.held:
         if (exam := by_id.get(exam_id)) and not case.is_reviewed(concern, exam):
@@ -74,12 +74,11 @@ def _sign(case: Case, loss: Loss) -> Sign:
     exam, concern = loss.exam, loss.concern
     alike = [e for e in case.exams if e.kind is exam.kind and set(e.parts) & set(exam.parts)]
     last = next(each for each in reversed(alike) if each.in_a_series)
-    is_local = any(each.large_drop and each.where != "g" for each in loss.findings)
-    fall_db = 0 if is_local else _even_fall_db(alike)
+    is_diffuse = {each.pattern for each in loss.findings} == {LossPattern.DIFFUSE}
     notes = [
         *map(losses.in_brief, loss.findings[:1]),
         *([last.doubt.detail] if last.doubt and not last.doubt.may_hide_loss else []),
-        *([_EVEN_FALL[case.care.facts.lens]] if fall_db else []),
+        *([_OF_THE_LENS[case.care.facts.lens]] if is_diffuse else []),
     ]
     evidence = " ".join(notes) or f"{KINDS[exam.kind]}, {day(exam.day)}."
     if _is_known(case, loss, alike, last):
@@ -96,8 +95,8 @@ def _sign(case: Case, loss: Loss) -> Sign:
         )
     if _is_in_the_past(loss, alike, last):
         return Rule.EARLIER_DROP.on(exam, evidence, concern)
-    if case.care.facts.lens == "cataract" and 0 < fall_db < _MOST_BY_CATARACT_DB:
-        return Rule.LOSS_WITH_CATARACT.on(exam, evidence, concern)
+    if _may_be_the_lens(case, last):
+        return Rule.DIFFUSE_LOSS.on(exam, evidence, concern)
     return Rule[concern.name].on(exam, evidence)
 
 
@@ -132,17 +131,26 @@ def _is_in_the_past(loss: Loss, alike: Sequence[ExamFacts], last: ExamFacts) -> 
     return is_old and not has_worsened(since(first, alike, last), steps=1)
 
 
-def _even_fall_db(exams: Sequence[ExamFacts]) -> float:
-    """How far a field has fallen, if its best parts fell about as far as the whole; else 0."""
-    fields = [found for exam, found in fields_of(exams) if exam.in_a_series]
-    if not (fields := [each for each in fields if each.grid == fields[-1].grid]):
-        return 0
-    first = max(fields[:2], key=lambda each: each.mean_db)
-    if first.mean_db < _SOUND_DB or fields[-1].mean_db < _SOUND_DB - _MOST_BY_CATARACT_DB:
-        # Once much is lost, glaucoma itself takes from the best parts.
-        return 0
-    fall_db, height_db = first.mean_db - fields[-1].mean_db, first.height_db - fields[-1].height_db
-    return fall_db if fall_db >= _LEAST_EVEN_DB and height_db >= _EVEN_SHARE * fall_db else 0
+def _may_be_the_lens(case: Case, last: ExamFacts) -> bool:
+    """Whether the eye's only loss is diffuse, slow and slight. With severe loss, it is glaucoma."""
+    found, lens = case.record.findings, case.care.facts.lens
+    return bool(found and lens in (None, "cataract") and not is_severe(last)) and all(
+        each.pattern is LossPattern.DIFFUSE
+        and -each.change < _MOST_BY_THE_LENS_DB
+        and (lens == "cataract" or (-each.per_year < _FAST_DB and not each.large_drop))
+        for each in found
+    )
+
+
+def _steady_falls(case: Case) -> Iterator[Sign]:
+    """A fall that proves no loss. A young eye has time to lose its sight to it."""
+    is_young = (case.record.age_years or inf) < _YOUNG_YEARS
+    for exam in case.exams:
+        if evidence := case.record.steady_falls.get(exam.id):
+            seen = [e for e in case.like(exam) if case.is_reviewed(Concern.UNCONFIRMED_CHANGE, e)]
+            is_known = bool(seen) and not has_worsened([seen[-1], exam], steps=1)
+            is_news = is_young and not is_known
+            yield (Rule.FALLING_WHILE_YOUNG if is_news else Rule.FALLING).on(exam, evidence)
 
 
 def _fallen_fields(case: Case) -> Iterator[Sign]:

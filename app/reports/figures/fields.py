@@ -9,7 +9,7 @@ from app.analysis.fields.both_eyes import joint_field
 from app.domain.eye import Eye
 from app.domain.history import Series
 from app.domain.visual_field import FieldAnalysis, Place
-from app.reports import presenters, wording
+from app.reports import wording
 from app.reports.figures.field_chart import FieldChart
 from app.reports.figures.fundus import BELOW
 from app.reports.figures.scales import BLACK_TO_WHITE, LOSS_TO_GAIN, Colours
@@ -98,7 +98,7 @@ def _slopes(view: EyeView, series: Series) -> Panel:
     colours.key(chart, BELOW)
     years = f"dB a year, {series.first_visit.year} to {series.last_visit.year}"
     keys = "Dot: loss at p < 0.01", "Triangle: worse on three fields in a row"
-    chart.caption(BELOW + 13, f"{years}, {presenters.grid_of(series)}", *keys)
+    chart.caption(BELOW + 13, ", ".join(filter(None, (years, series.grid))), *keys)
     return chart
 
 

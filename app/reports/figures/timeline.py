@@ -85,7 +85,7 @@ def _by_measure(view: EyeView) -> dict[tuple[str, str], list[Series]]:
     found: dict[tuple[str, str], list[Series]] = {}
     for each in sorted(view.history.series, key=lambda each: presenters.of(each.kind).position):
         if each.followed and each.by_visit and (each.kind, each.measure) in main:
-            found.setdefault((each.followed, presenters.grid_of(each)), []).append(each)
+            found.setdefault((each.followed, each.grid or ""), []).append(each)
     return found
 
 

@@ -1,6 +1,5 @@
 """How each kind of exam is shown. Each member of `Kind` has a module here, with a `PRESENTER`."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -36,7 +35,6 @@ class Presenter:
     reading: Callable[[Exam], str] | None = None
     loinc_report: str = "78573-3"
     least_loss: str = "An overall loss of"
-    has_grids: bool = False
     has_one_measure: bool = False
     has_probability: bool = True
     trend_needs_a_model: bool = False
@@ -49,15 +47,9 @@ def of(kind: str) -> Presenter:
     return found
 
 
-def grid_of(series: Series) -> str:
-    """The layout of a series, less its strategies, if the kind has several that differ in reach."""
-    found = re.match(r"\d+ points|\S+", series.layout or "")
-    return found[0] if found and of(series.kind).has_grids else ""
-
-
 def main_series(history: History) -> list[Series]:
     """The latest series of each measure and grid. Of some kinds, the first and any with a loss."""
-    latest = list({(s.kind, s.measure, grid_of(s)): s for s in history.series}.values())
+    latest = list({(s.kind, s.measure, s.grid): s for s in history.series}.values())
     first = {each.kind: each for each in reversed(latest)}
     return [
         s

@@ -30,7 +30,6 @@ PRESENTER = Presenter(
     reported=_own_indices,
     usually_typed=_INDICES,
     loinc_report="28629-4",
-    has_grids=True,
     has_one_measure=True,
     has_probability=False,
 )

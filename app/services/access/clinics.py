@@ -39,7 +39,9 @@ class ClinicSettings(BaseModel):
         description="The FHIR system of the record numbers that are sent as patient_id.",
     )
     patient_id_issuer: Name | None = Field(None, description="The DICOM issuer of those numbers.")
-    horizon_age: int = Field(90, ge=60, le=110, description="The age that an outlook runs to.")
+    horizon_age: int = Field(
+        90, ge=60, le=110, description="The oldest age that an outlook's risk is for."
+    )
 
 
 def get(db: Database, caller: Caller) -> ClinicSettings:

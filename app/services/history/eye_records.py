@@ -8,7 +8,6 @@ from statistics import fmean
 from typing import cast
 from uuid import UUID
 
-import numpy as np
 from pydantic import TypeAdapter
 
 from app.analysis.assessing import Models
@@ -17,10 +16,11 @@ from app.analysis.measurements.measurement import Measurement
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
 from app.analysis.progression.readings.reading import Reading, Values, whole_alone
 from app.domain.exam import Kind, Status
-from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Series
+from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Series, Shortfall
 from app.domain.inputs.measurements import IOP, LOGMAR, MD
 from app.domain.results import Category, Doubt
 from app.domain.visual_field import Place, grid_in_words
+from app.reports import course
 from app.storage import exams, patients
 from app.storage.database import Session
 from app.storage.tables import ExamRow, Result
@@ -76,12 +76,20 @@ def record_of(
         tuple(facts),
         status.status,
         status.findings,
-        harm=round(likely_harm(status.findings, sound, _age_at_the_last_exam(counted)), 5),
+        harm=round(likely_harm(status.findings, sound, age := _age_at_the_last_exam(counted)), 5),
+        age_years=age and round(age, 1),
+        steady_falls=_steady_falls(series),
         on_record_twice=bool(rows and patients.look_alikes(session, rows[0].eye.patient_id)),
         unscored_until=max(
             (row.acquired_on for row in rows if not Status(row.status).ended), default=None
         ),
     )
+
+
+def _steady_falls(series: Sequence[Series]) -> dict[UUID, str]:
+    latest = {(each.measure, each.grid): each for each in series}.values()
+    falling = (each for each in latest if each.shortfall is Shortfall.STEADY_FALL)
+    return {each.exam_ids[-1]: course.rate_in_words(each) for each in falling}
 
 
 def _reading(row: ExamRow) -> Reading | None:
@@ -175,11 +183,10 @@ def _field(result: Result, reading: Reading) -> FieldFacts | None:
     found = result.details["visual_field"]
     judged = found.get("md_db"), found.get("stage")
     if not reading.measurement.points:
-        return FieldFacts(found["grid"], reading.measurement.values[MD], 0, MidlineSteps(), *judged)
+        return FieldFacts(found["grid"], reading.measurement.values[MD], MidlineSteps(), *judged)
     points = cast(Mapping[Place, float], reading.values[FIELD].by_column)
-    db = np.sort([*points.values()]).clip(0)
-    mean_db, height_db = round(fmean(db), 2), float(db[round(0.85 * (len(db) - 1))])
-    return FieldFacts(found["grid"], mean_db, height_db, steps_of(points), *judged)
+    mean_db = round(fmean(max(db, 0) for db in points.values()), 2)
+    return FieldFacts(found["grid"], mean_db, steps_of(points), *judged)
 
 
 def _age_at_the_last_exam(rows: Sequence[ExamRow]) -> float | None:

@@ -75,7 +75,16 @@ def _fit(data: Dataset, seed: int, everything: int) -> Fit:
         return Fit(scorer, {name: tuple(each) for name, each in selected.items()})
     sets = {"RNFL": RNFL, "fields": FIELD, "both": _BOTH, "CFS": subset}
     sets |= {f"top {count}": ranked[:count] for count in (1, 2, 10)}
-    learners: dict[str, Callable[[Sequence[str]], Scoring]] = {
+    learners = seven_learners(data, seed)
+    compared = {
+        f"{k}/{s}": learn(names) for k, learn in learners.items() for s, names in sets.items()
+    }
+    return Fit(scorer, {}, compared)
+
+
+def seven_learners(data: Dataset, seed: int) -> dict[str, Callable[[Sequence[str]], Scoring]]:
+    """By name, a function that fits the learner to the given inputs."""
+    return {
         "bayesian_network": lambda names: BayesianNetwork(names, max_parents=1)(data),
         "k_star": lambda names: weka.k_star(names, data),
         "model_tree": lambda names: weka.model_tree(names, data),
@@ -84,7 +93,3 @@ def _fit(data: Dataset, seed: int, everything: int) -> Fit:
         "random_forest": lambda names: Forest(names, seed, 10, 1)(data),
         "cart": lambda names: Cart(names, 0.002)(data),
     }
-    compared = {
-        f"{k}/{s}": learn(names) for k, learn in learners.items() for s, names in sets.items()
-    }
-    return Fit(scorer, {}, compared)

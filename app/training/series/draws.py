@@ -79,7 +79,7 @@ def diffuse_loss(sample: Sample, rng: Rng) -> Sample:
 def diffuse_gain(sample: Sample, rng: Rng) -> Sample:
     """As after cataract surgery, or once the patient has learnt the test."""
     after = np.arange(len(sample.years)) >= rng.integers(1, len(sample.years))
-    return sample.losing(-rng.uniform(1.5, 4.5) * after[:, None])
+    return sample.losing(np.where(after[:, None], -rng.uniform(1.5, 4.5), 0.0))
 
 
 def _steady(sample: Sample, total_db: float) -> Floats:

@@ -105,7 +105,7 @@ def checked(
 def _spreads(
     inputs: Table, medians: Floats, changes: Floats, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """A `Forecaster`'s spread, errors and risks, from medians that were fitted on other patients."""
+    """A `Forecaster`'s spread, errors and risks, from medians fitted on other patients."""
     misses = changes - medians
     terms = forecast.spread_terms(inputs)
     spread = GammaRegressor(alpha=1e-3, fit_intercept=False, solver="newton-cholesky")

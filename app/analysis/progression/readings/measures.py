@@ -45,7 +45,7 @@ FIELD = Measure(
     sd_by_level={0: 1.5, 2.5: 3.4, 7.5: 6, 12.5: 5.5, 17.5: 4.2, 22.5: 2.7, 27.5: 1.7, 32: 1.4},
 )  # fmt: skip
 MEAN_DEVIATION = Measure(
-    "md", "md_db", "dB", fast=2, large_drop=4.5, floor=-27, whole_sd=1,
+    "mean_deviation", "md_db", "dB", fast=2, large_drop=4.5, floor=-27, whole_sd=1,
     sd_by_level={-30: 1.2, -20: 2, -10: 1.7, -4: 1.2, 0: 0.8},
 )  # fmt: skip
 RNFL = Measure(
