@@ -18,9 +18,12 @@ from app.analysis.progression.discs.map_path import pattern_of
 from app.analysis.progression.discs.patches import REGION
 from app.analysis.progression.discs.registration import register
 from app.analysis.simulation.visits import Notch, rescanned
+from app.analysis.topography import witnesses
 from app.analysis.topography.frame import INSIDE, STEP_MM
 from app.analysis.topography.inspection import inspect
+from app.analysis.topography.scoring import analyse
 from app.reports.model_cards.evaluation import markdown_table
+from app.services.models import bundles
 from benchmarks.folds import labelled_scans
 from benchmarks.rescans import added, any_direction, as_fellow_eye, axes_um, rescan
 from benchmarks.series import history, scan_at
@@ -45,6 +48,36 @@ def visits(disc, rng, count=8, notch_um=0, scans_a_visit=1, on_wall=False):
         else:
             today = rescanned(today, rng, noise=0.5**0.5)
             yield from ((visit / 2, rescanned(today, rng, 0.5**0.5)) for _ in range(scans_a_visit))
+
+
+def refusals(analysis):
+    return {each.code for each in analysis.quality.findings if each.severity == "unusable"}
+
+
+def as_witness(scan):
+    found = inspect(scan)
+    return witnesses.Witness(found.field, found.disc, scan.eye_confirmed)
+
+
+def judged_together(maps, alone=None):
+    """The scans of (years, map), each doubted one judged by its witnesses, as in the service.
+
+    Also returns each one's refusals. `alone` holds the scans as `scan_at` gives them, if known.
+    """
+    bundle = bundles.topography()
+    scans = list(alone or (scan_at(each, years) for years, each in maps))
+    accepted = {scan.day: each for scan, (_, each) in zip(scans, maps, strict=True) if scan.field}
+    refused = []
+    for n, (_, each) in enumerate(maps):
+        codes = set() if scans[n].field else refusals(analyse(each, bundle.model, bundle.info))
+        if witnesses.could_clear(codes):
+            chosen = [as_witness(other) for other in witnesses.chosen(accepted, scans[n].day)]
+            found = analyse(each, bundle.model, bundle.info, chosen)
+            morphology = found.features and found.features.morphology.reported()
+            scans[n] = replace(scans[n], field=found.field, morphology=morphology)
+            codes = refusals(found)
+        refused.append(codes)
+    return scans, refused
 
 
 def status(scans):
@@ -78,7 +111,7 @@ def largest_cluster_is_significant(scans):
 
 def eight_visits(disc, others, rng, **change):
     maps = list(visits(disc, rng, **change))
-    found = history(scans := [scan_at(scan, years) for years, scan in maps])
+    found = history(scans := judged_together(maps)[0])
     series = found.series[-1].series if found.series else None
     noise_flags = [found.noise_flags[scan.exam_id] for scan in scans]
     path = [flags.subtype for flags in noise_flags if flags.subtype]
@@ -100,7 +133,7 @@ def notched_on_wall(disc, others, rng):
 
 
 def three_scans(disc, others, rng):
-    scans = [scan_at(scan, years) for years, scan in visits(disc, rng, scans_a_visit=3)]
+    scans = judged_together(list(visits(disc, rng, scans_a_visit=3)))[0]
     return {"progression": [status(scans) in ("possible", "likely")]}
 
 
@@ -113,7 +146,8 @@ def bump(scan, rng):
 
 def one_bad_visit(disc, others, rng, notch_um=0):
     """Each kind of bad visit in turn takes a random place in the same series."""
-    scans = [scan_at(scan, years) for years, scan in visits(disc, rng, notch_um=notch_um)]
+    maps = list(visits(disc, rng, notch_um=notch_um))
+    scans = [scan_at(scan, years) for years, scan in maps]
     stranger, fellow = (o and (o if o.eye is disc.eye else as_fellow_eye(o)) for o in others)
     bad = {
         "stranger": rescanned(stranger, rng),
@@ -127,7 +161,10 @@ def one_bad_visit(disc, others, rng, notch_um=0):
     for kind, scan in bad.items():
         if scan:
             place = rng.integers(8)
-            mixed = [*scans[:place], scan_at(scan, place / 2), *scans[place + 1 :]]
+            mixed, _ = judged_together(
+                [*maps[:place], (place / 2, scan), *maps[place + 1 :]],
+                [*scans[:place], scan_at(scan, place / 2), *scans[place + 1 :]],
+            )
             flags = [s.noisy or s.unconfirmed for s in history(mixed).noise_flags.values()]
             results[kind] = [flags.pop(place)]
             results["clean visits flagged"] += flags
@@ -142,16 +179,30 @@ def gross_notch(disc, others, rng):
     """300 um at once, after two to four good visits. Every scan must pass the quality gate."""
     good, centre_mm = rng.integers(2, 5), inspect(disc).disc.centre_mm
     notch = Notch(rng.uniform(0, 360), rng.uniform(0.55, 0.8), centre_mm)
-    maps = (rescanned(notch.cut(disc, 300 * (n >= good)), rng) for n in range(good + 3))
-    scans = [scan_at(scan, n / 2) for n, scan in enumerate(maps)]
-    if not all(scan.field for scan in scans):
-        return {"has a scan that the gate refuses": [True]}
+    maps = [(n / 2, rescanned(notch.cut(disc, 300 * (n >= good)), rng)) for n in range(good + 3)]
+    alone = [scan_at(scan, years) for years, scan in maps]
+    scans, refused = judged_together(maps, alone)
+    gate = {
+        "has a scan that the gate refuses": [any(refused)],
+        "the same, with each scan judged alone": [not all(scan.field for scan in alone)],
+    }
+    if any(refused):
+        return gate
     once, twice, thrice = (status(scans[: good + n]) for n in (1, 2, 3))
-    return {
-        "has a scan that the gate refuses": [False],
+    return gate | {
         "possible when seen once": [once == "possible"],
         "flagged when seen twice": [twice in ("possible", "likely")],
         "likely when seen three times": [thrice == "likely"],
+    }
+
+
+def wrong_side(disc, others, rng):
+    """Every visit is filed under the other eye, so any that passes the gate is a false witness."""
+    maps = [(years, replace(scan, eye=disc.eye.fellow)) for years, scan in visits(disc, rng, 4)]
+    alone = [scan_at(scan, years) for years, scan in maps]
+    return {
+        "has a scan that the gate refuses": [any(judged_together(maps, alone)[1])],
+        "the same, with each scan judged alone": [not all(scan.field for scan in alone)],
     }
 
 
@@ -163,6 +214,7 @@ TRIALS = {
     "Stable, one bad visit": (one_bad_visit, 200),
     "Rim notch, one bad visit": (one_bad_visit_notched, 200),
     "Sudden notch of 300 um": (gross_notch, 400),
+    "4 visits, all under the wrong eye": (wrong_side, 400),
 }
 
 

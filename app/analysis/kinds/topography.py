@@ -1,6 +1,6 @@
 """A height map of the optic disc."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from app.analysis.assessing import Assessed, Models
@@ -8,6 +8,7 @@ from app.analysis.topography.frame import FRAME
 from app.analysis.topography.outlines import Outlined, stereometry_of
 from app.analysis.topography.rim import with_age
 from app.analysis.topography.scoring import analyse
+from app.analysis.topography.witnesses import Witness
 from app.domain.exam import Kind
 from app.domain.height_map import HeightMap
 from app.domain.inputs.scans import CheckInputs, UploadInputs
@@ -26,11 +27,15 @@ class Topography(UploadInputs):
 
 
 def assess_scan(
-    scan: HeightMap, inputs: CheckInputs, models: Models, borrowed: Outlined | None = None
+    scan: HeightMap,
+    inputs: CheckInputs,
+    models: Models,
+    borrowed: Outlined | None = None,
+    witnesses: Sequence[Witness] = (),
 ) -> Assessed:
     """Scores a scan. With no contour of its own, it is measured within the `borrowed` one."""
     bundle = models.topography()
-    found = analyse(scan, bundle.model, bundle.info)
+    found = analyse(scan, bundle.model, bundle.info, witnesses)
     if found.features is None:
         return Assessed(found.quality, found.assessment, disc=found.inspection.disc)
     details, features = dict[str, object](), {"frame": FRAME, **found.features.report()}

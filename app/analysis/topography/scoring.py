@@ -1,5 +1,6 @@
 """The whole analysis of one topography."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,6 +11,7 @@ from app.analysis.topography.features import Features, extract
 from app.analysis.topography.inspection import Inspection, inspect
 from app.analysis.topography.quality.anatomy import AnatomyGate
 from app.analysis.topography.wide_field import WideField
+from app.analysis.topography.witnesses import Witness, compare
 from app.domain.arrays import Floats
 from app.domain.height_map import HeightMap
 from app.domain.models.table import Table
@@ -53,8 +55,19 @@ def screen(scan: HeightMap, gate: AnatomyGate) -> tuple[Quality, Inspection, Fea
     return Quality.of(learned + inspection.findings), inspection, features
 
 
-def analyse(scan: HeightMap, model: TopographyModel, info: ModelInfo) -> Analysis:
+def analyse(
+    scan: HeightMap, model: TopographyModel, info: ModelInfo, witnesses: Sequence[Witness] = ()
+) -> Analysis:
+    """Checks and scores a scan. One that fits its `witnesses` has proved its side.
+
+    If it differs from them by a notch, that also explains an odd shape, which is then no refusal.
+    """
     quality, inspection, features = screen(scan, model.gate)
+    if witnesses and features and inspection.field:
+        fits, is_notched = compare(witnesses, inspection.field, model.gate)
+        if fits:
+            gate = model.gate.only_warning() if is_notched else model.gate
+            quality = Quality.of(gate.check(features.row, eye_confirmed=True) + inspection.findings)
     if features is None or not quality.usable:
         return Analysis(quality, Assessment.refused(quality.refusals, info), inspection)
     assessment = model.scorer.assess(features.row, info)

@@ -1,8 +1,8 @@
-"""The jobs that score an exam, and that score it again with other models or another contour."""
+"""The jobs that score an exam, and that score it again with other models, contour or witnesses."""
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic_core import to_jsonable_python
@@ -13,15 +13,15 @@ from app.analysis.assessing import Assessed, Models
 from app.analysis.kinds.topography import assess_scan
 from app.analysis.measurements.measurement import Measurement
 from app.analysis.topography.outlines import Outlined
+from app.analysis.topography.witnesses import Witness
 from app.domain.errors import NotFound
 from app.domain.events import EventType
 from app.domain.exam import Status
 from app.domain.inputs.filing import device_key
 from app.domain.job import Claim, JobKind, Queue
-from app.domain.results import Verdict
 from app.formats.grids.height_maps import read_height_map
 from app.formats.grids.stored_grids import pack_disc, pack_field, unpack_field
-from app.services.exams import identity, layers, twins
+from app.services.exams import identity, layers, twins, vouching
 from app.services.models import catalog
 from app.services.notify import events
 from app.services.runtime.context import Context
@@ -39,12 +39,14 @@ _LAST = (
 
 @dataclass(frozen=True, eq=False)
 class _Task:
-    """An exam's inputs, with the models and any borrowed contour that it is to be scored with."""
+    """An exam's inputs, with the models, and any borrowed contour and witnesses, to score it by."""
 
     inputs: kinds.Inputs
     models: Models
     contour_source: str = ""
     borrowed: Outlined | None = None
+    witnesses_key: str = ""
+    witnesses: Sequence[Witness] = ()
 
     @classmethod
     def of(cls, session: Session, exam: ExamRow) -> "_Task":
@@ -57,12 +59,16 @@ class _Task:
         borrowed = Outlined(source.id, outline, unpack_field(source.result.wide_field))
         return cls(inputs, models, _key_of(source), borrowed)
 
+    def with_witnesses(self, session: Session, exam: ExamRow) -> "_Task":
+        chosen = vouching.witnesses_of(exam, exams.of_eye(session, exam.eye_id))
+        return replace(self, witnesses_key=vouching.key_of(chosen), witnesses=vouching.load(chosen))
+
     @property
     def model_versions(self) -> str:
         if isinstance(self.inputs, Measurement):
             return " ".join(self.inputs.model_versions(self.models))
         versions = self.inputs.model_versions(self.models, self.borrowed is not None)
-        return " ".join([*versions, self.contour_source])
+        return " ".join([*versions, self.contour_source]) + self.witnesses_key
 
     def run(self, read_file: Callable[[], bytes]) -> Json:
         """Scores the exam, and returns the columns of its result row."""
@@ -70,7 +76,7 @@ class _Task:
             fingerprint = inputs.content_sha256[:12] if inputs.is_distinctive else None
             return _columns(inputs.assess(self.models)) | {"fingerprint": fingerprint}
         scan = read_height_map(read_file(), inputs)
-        found = assess_scan(scan, inputs, self.models, self.borrowed)
+        found = assess_scan(scan, inputs, self.models, self.borrowed, self.witnesses)
         measured = found.details.get("stereometry")
         return _columns(found) | {
             "rows": scan.heights_um.shape[0],
@@ -85,13 +91,15 @@ def run(context: Context, held: Claim) -> None:
     """Scores an exam and stores the result. No transaction is open while the analysis runs."""
     with context.db.snapshot(held.clinic_id) as session:
         exam, task = _if_wanted(exams.get(session, held.subject_id), held), None
-        if exam:
+        if exam and not (exam.result and _is_current(session, exam, exam.result)):
             task, source = _Task.of(session, exam), files.source_of(session, exam.id)
-    is_current = exam and exam.result and task and exam.result.model_versions == task.model_versions
     try:
-        columns = None
-        if task and not is_current:
-            columns = task.run(lambda: files.whole(context.db, source))
+        columns = task.run(lambda: files.whole(context.db, source)) if task else None
+        if exam and task and columns and vouching.is_needed(exam, columns["quality"]):
+            with context.db.snapshot(held.clinic_id) as session:
+                task = task.with_witnesses(session, exam)
+            if task.witnesses:
+                columns = task.run(lambda: files.whole(context.db, source))
     except NotFound:
         # An erasure has taken the file, or saved it anew. The next attempt sees which.
         with context.write(held.clinic_id) as session:
@@ -99,8 +107,14 @@ def run(context: Context, held: Claim) -> None:
         return
     with context.write(held.clinic_id) as session:
         exam = _if_wanted(exams.lock(session, held.subject_id), held)
-        if jobs.end(session, held) and exam and task and columns:
-            _record(session, exam, task.model_versions, columns)
+        if not (jobs.end(session, held) and exam):
+            return
+        result = exam.result
+        if task and columns:
+            result = _record(session, exam, task.model_versions, columns)
+        # A model or a witness that was withdrawn meanwhile must not have the last word.
+        if result and not _is_current(session, exam, result):
+            jobs.add(session, JobKind.RESCORE, Queue.SCORING, exam.id, exam.revision)
 
 
 def give_up(context: Context, held: Claim, reason: str) -> None:
@@ -116,13 +130,25 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
 
 
 def carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
-    """Queues a rescore of each scan whose borrowed contour has arrived, changed or gone."""
+    """Queues a rescore of each scan whose borrowed contour or witnesses have changed."""
     outlined = [row for row in rows if row.result and row.result.outlined]
     for row in rows:
         if row.result and row.result.rows:
             wanted = _key_of(_contour_source(outlined, row))
-            if wanted != row.result.contour_source and not jobs.exists(session, row.id):
-                jobs.add(session, JobKind.RESCORE, Queue.BACKFILL, row.id, row.revision)
+            is_open = vouching.is_outdated(row, row.result, rows)
+            if (is_open or wanted != row.result.contour_source) and not jobs.exists(
+                session, row.id
+            ):
+                queue = Queue.SCORING if is_open and not row.backfill else Queue.BACKFILL
+                jobs.add(session, JobKind.RESCORE, queue, row.id, row.revision)
+
+
+def _is_current(session: Session, exam: ExamRow, result: Result) -> bool:
+    """Whether the result's models, contour and witnesses are still those to use."""
+    task = _Task.of(session, exam)
+    if vouching.is_doubted(exam, result):
+        task = task.with_witnesses(session, exam)
+    return result.model_versions == task.model_versions
 
 
 def _contour_source(outlined: Sequence[ExamRow], exam: ExamRow) -> ExamRow | None:
@@ -165,7 +191,7 @@ def _if_wanted(exam: ExamRow | None, held: Claim) -> ExamRow | None:
     )
 
 
-def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> None:
+def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> Result:
     replaced, own = exam.result, {"revision": exam.revision, "model_versions": versions}
     previous = replaced or (session.scalar(_LAST, {"exam": exam.id}) if exam.revision > 1 else None)
     # Going back to an earlier model goes back to its result.
@@ -185,9 +211,7 @@ def _record(session: Session, exam: ExamRow, versions: str, columns: Json) -> No
             events.about_exam(session, EventType.EXAM_QUALITY_FLAGGED, exam, codes)
     elif replaced.category != result.category:
         events.about_exam(session, EventType.EXAM_AMENDED, exam, codes)
-    # A model that was rolled back during the analysis must not have the last word.
-    if _Task.of(session, exam).model_versions != versions:
-        jobs.add(session, JobKind.RESCORE, Queue.SCORING, exam.id, exam.revision)
+    return result
 
 
 def _reported(result: Result) -> object:
@@ -199,7 +223,7 @@ def _tell_histories(session: Session, exam: ExamRow, result: Result, is_urgent: 
     """Queues the history of the exam's eye, and of eyes that gain or lose a duplicate of it."""
     others = twins.eyes_to_mark(session, [exam]) if exam.twin_id else []
     # Unusable maps, such as blank ones, are often alike. One of the wrong eye is not blank.
-    faults = {f["code"] for f in result.quality["findings"] if f["severity"] == Verdict.UNUSABLE}
+    faults = vouching.refusals(result.quality)
     exam.fingerprint = result.fingerprint if faults <= {"other_eye"} else None
     twins.mark(session, [exam])
     others += twins.eyes_to_mark(session, [exam]) if exam.twin_id else []

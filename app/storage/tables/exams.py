@@ -68,7 +68,7 @@ class ExamRow(ClinicOwned, Base):
 
 
 class Result(ClinicOwned, Base):
-    """An exam's result, never updated. `model_versions` names the models and contour it used.
+    """An exam's result, never updated. `model_versions` names its models, contour and witnesses.
 
     An `outlined` result has a contour of its own; `contour_source` names a borrowed one.
     """

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
-from app.analysis.progression.discs.registration import Registered, effects_of_movement
-from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM
+from app.analysis.progression.discs.registration import Registered, effects_of_movement, register
+from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM, WideField
 from app.domain.arrays import Bools, Floats, Ints
 
 _HOURS = [(R_MM > 0.7) & (np.arctan2(Y_MM, X_MM) // (np.pi / 6) % 12 == h) for h in range(12)]
@@ -47,6 +47,24 @@ def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
         notched[:, None] & ~foreign
     )
     return _outvoted((distance <= bound) | matches, visit, trusted)
+
+
+def fits_as_filed(own: WideField, scan: WideField) -> tuple[bool, bool]:
+    """Whether a scan is of the eye's `own` disc, this way round; and whether it has a new notch.
+
+    Fellow discs are often alike, so the scan's mirror image must also fit clearly worse.
+    """
+    pair = register([own, scan])
+    distance = _distances(pair)[0, 1]
+    fitted = _fitted_beside_a_notch(pair, 1, np.array([True, False]), is_later=True)
+    if fitted is not None:
+        refitted = replace(pair, heights_um=np.array([pair.heights_um[0], fitted]))
+        distance = min(distance, _distances(refitted)[0, 1])
+    mirrored = register([own, WideField(scan.heights_um[:, ::-1], scan.known[:, ::-1])])
+    limit = min(_PLAINLY_UM, _distances(mirrored)[0, 1] / _UNLIKE[1])
+    # A registration that runs away leaves nothing to differ.
+    overlaps = pair.known[:, _DISC].all(axis=0).mean() > 0.5
+    return bool(overlaps and distance < limit), fitted is not None
 
 
 def _outvoted(matches: Bools, visit: Ints, trusted: Bools) -> Bools:

@@ -51,6 +51,13 @@ class AnatomyGate:
     other_eye: LearnedCheck
     unfamiliar: LearnedCheck
 
+    def only_warning(self) -> "AnatomyGate":
+        """The same checks, refusing no shape. For a disc whose odd shape has a known cause."""
+        inverted, swollen, unfamiliar = (
+            replace(each, unusable=None) for each in (self.inverted, self.swollen, self.unfamiliar)
+        )
+        return AnatomyGate(inverted, swollen, self.other_eye, unfamiliar)
+
     def check(self, row: Table, eye_confirmed: bool = False) -> list[Finding]:
         """Inversion and swelling look alike, so both are reported. Either voids the rest."""
         raised = self.inverted.check(row, "inverted", Action.FIX_METADATA, _INVERTED)

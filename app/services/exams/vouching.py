@@ -1,0 +1,76 @@
+"""Which of an eye's scans may vouch for one that the quality gate doubts.
+
+A result's `model_versions` ends with the key of the witnesses that it was compared with, whether
+or not it fitted them. So the scan is scored again when they change.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from math import isclose
+
+from app.analysis.topography import witnesses
+from app.domain.exam import Kind
+from app.domain.inputs.filing import device_key
+from app.domain.inputs.scans import PIXEL_TOLERANCE
+from app.domain.results import Verdict
+from app.formats.grids.stored_grids import unpack_disc, unpack_field
+from app.storage.base import Json
+from app.storage.tables import ExamRow, Result
+
+_MARK = " witnesses:"
+
+
+def refusals(quality: Json) -> set[str]:
+    return {each["code"] for each in quality["findings"] if each["severity"] == Verdict.UNUSABLE}
+
+
+def is_needed(exam: ExamRow, quality: Json) -> bool:
+    """Whether the exam is a scan that only witnesses, or a person, could clear."""
+    return exam.kind == Kind.TOPOGRAPHY and witnesses.could_clear(refusals(quality))
+
+
+def is_doubted(exam: ExamRow, result: Result) -> bool:
+    """Whether the gate doubted the scan, even if witnesses then cleared it."""
+    return bool(key_in(result)) or is_needed(exam, result.quality)
+
+
+def witnesses_of(exam: ExamRow, rows: Sequence[ExamRow]) -> list[ExamRow]:
+    """The exam's witnesses among its eye's `rows`. A scan that needed witnesses is never one."""
+    accepted = {
+        row.acquired_on: row
+        for row in rows
+        if row.id != exam.id and not (row.excluded or row.noisy)
+        if row.result and row.result.morphology and not key_in(row.result)
+        if _is_comparable(row, exam)
+    }
+    return witnesses.chosen(accepted, exam.acquired_on)
+
+
+def load(chosen: Sequence[ExamRow]) -> list[witnesses.Witness]:
+    return [
+        witnesses.Witness(
+            unpack_field(field), unpack_disc(disc), bool(row.inputs.get("eye_confirmed"))
+        )
+        for row in chosen
+        if row.result and (field := row.result.wide_field) and (disc := row.result.disc)
+    ]
+
+
+def key_of(chosen: Sequence[ExamRow]) -> str:
+    named = " ".join(f"{row.id}/{row.revision}" for row in chosen)
+    return _MARK + hashlib.sha256(named.encode()).hexdigest()[:16] if chosen else ""
+
+
+def key_in(result: Result) -> str:
+    return "".join(result.model_versions.partition(_MARK)[1:])
+
+
+def is_outdated(exam: ExamRow, result: Result, rows: Sequence[ExamRow]) -> bool:
+    return is_doubted(exam, result) and key_in(result) != key_of(witnesses_of(exam, rows))
+
+
+def _is_comparable(one: ExamRow, other: ExamRow) -> bool:
+    return device_key(one.device) == device_key(other.device) and all(
+        isclose(one.inputs[name], other.inputs[name], rel_tol=PIXEL_TOLERANCE)
+        for name in ("pixel_x_um", "pixel_y_um")
+    )
