@@ -33,7 +33,9 @@ def differences(eyes, visit):
 
 def training_set(eyes, rng):
     mixed = [eye.shuffled(rng) for eye in eyes * 3]
-    worsened = [eye.losing(np.outer(6 * (eye.years > 0), cluster(rng))) for eye in mixed[: len(eyes)]]
+    worsened = [
+        eye.losing(np.outer(6 * (eye.years > 0), cluster(rng))) for eye in mixed[: len(eyes)]
+    ]
     every = [*eyes, *worsened, *mixed[len(eyes) :]]
     patients = np.unique([eye.row["patient_id"] for eye in every], return_inverse=True)[1]
     return Dataset(differences(every, -1), np.arange(len(every)) < 2 * len(eyes), patients)

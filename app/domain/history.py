@@ -9,7 +9,7 @@ from app.domain.exam import Kind, Status
 from app.domain.eye import Eye
 from app.domain.results import ModelInfo
 
-FORECAST_YEARS, RISK_YEARS, SEVERE_MD_DB = 5, 10, -20
+FORECAST_YEARS, RISK_YEARS, SEVERE_MD_DB, BLIND_MD_DB = 5, 10, -20, -32.0
 
 
 class Progression(StrEnum):
@@ -33,6 +33,7 @@ class Shortfall(StrEnum):
 
     TOO_SHORT = "too_short"
     FAST_LOSS_NOT_EXCLUDED = "fast_loss_not_excluded"
+    LOSS_NOT_EXCLUDED = "loss_not_excluded"
     STEADY_FALL = "steady_fall"
     NEW_DEVICE = "new_device"
     LATEST_TEST_DOUBTFUL = "latest_test_doubtful"

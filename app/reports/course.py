@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 from app.domain.history import (
+    BLIND_MD_DB,
     FORECAST_YEARS,
     RISK_YEARS,
     SEVERE_MD_DB,
     History,
     HistoryExam,
+    Outlook,
     Series,
 )
 from app.domain.inputs.measurements import MD
@@ -91,6 +93,7 @@ def outlook(history: History, today: date) -> Iterator[str]:
         for each in found.md_db
     )
     yield f"Under care, an eye with this course typically reaches an MD of {' and '.join(years)}."
+    yield from _if_it_goes_on(history, found)
     if (risk := found.risk_of_5_db_in_5_years) is not None:
         yield f"The risk of losing 5 dB in five years is about {risk:.0%}."
     if (risk := found.risk_of_severe_loss) is not None:
@@ -101,6 +104,17 @@ def outlook(history: History, today: date) -> Iterator[str]:
         )
     if history.progression.status.shows_loss:
         yield "It reads MD alone, so a local, central or structural loss may make it too hopeful."
+
+
+def _if_it_goes_on(history: History, found: Outlook) -> Iterator[str]:
+    """Most real eyes that fell then slowed under care, so the forecast alone could reassure."""
+    for series in [each for each in history.series if each.followed == MD][-1:]:
+        if (rate := series.rates.get(MD)) and rate.beyond_ageing:
+            five = found.md_db[0]
+            db = max([*series.by_visit.values()][-1] + five.years * rate.per_year, BLIND_MD_DB)
+            if db < five.value - 1:
+                year = found.as_of.year + five.years
+                yield f"If it goes on falling as it has, it reaches {round(db)} dB in {year}."
 
 
 def outlook_method(history: History, today: date) -> Iterator[str]:

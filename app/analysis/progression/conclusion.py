@@ -8,7 +8,7 @@ from app.analysis.progression.evidence import Look
 from app.analysis.progression.regions import Change, Regions
 from app.domain.history import Progression
 
-ALPHA = 0.05
+ALPHA, _STRONG, _WEAK = 0.05, 0.02, 0.2
 
 _LOOKS_BACK, _SWITCHES_BACK = 4, 3
 
@@ -58,13 +58,17 @@ def conclude(
 
 def _at(regions: Regions, look: Callable[[int], Look | None], has_whole: bool) -> Conclusion:
     count, gross = len(regions.timeline), regions.large_drop()
-    status = status_of(map(look, range(count, 1, -1)))
-    if (gross and gross.is_sure) or (status and regions.stays_far_down()):
+    status, now = status_of(map(look, range(count, 1, -1))), look(count)
+    far = regions.far_fall() if has_whole else None
+    gross = gross if gross and (status or far or gross.stands_alone) else None
+    # A drop from a single first visit may only mean that this visit was too good.
+    has_backing = (gross and gross.start > 1) or (now and now.p_value <= _WEAK)
+    is_sure = gross and gross.is_sure and (status or (gross.stands_alone and has_backing))
+    if is_sure or (now and now.p_value <= _STRONG and regions.stays_far_down()):
         status = Progression.LIKELY
-    if status is None and (gross := gross or (regions.far_fall() if has_whole else None)):
+    if status is None and (gross := gross or far):
         status = Progression.POSSIBLE
     if status is Progression.LIKELY and regions.is_seen_once(main := next(regions.losses(gross))):
         # One bad test confirms nothing, however bad it is.
         status = _at(regions.until(main.start), look, has_whole).status or Progression.POSSIBLE
-    now = look(count)
     return Conclusion(status, now.p_value if now else None, count, gross)

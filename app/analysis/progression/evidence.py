@@ -34,10 +34,11 @@ class Look:
     trend_z: float
     sector_z: Floats
     confirms_from: float = 0.0012
+    kinds: int = 1
 
     def among(self, kinds: int) -> "Look":
-        """The look of one of so many kinds. Structural p-values err high, so each counts half."""
-        return replace(self, p_value=min(self.p_value * (kinds + 1) / 2, 1))
+        """The look of a structural series, in an eye with so many kinds of exam."""
+        return replace(self, p_value=min(self.p_value * kinds, 1), kinds=kinds)
 
 
 def log_factors(cosines: Floats, freedom: float) -> Floats:

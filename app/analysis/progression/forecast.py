@@ -15,8 +15,7 @@ NAMES = (
 )  # fmt: skip
 STAGES_DB = np.array([-25, -16, -9, -4, 0.0])
 SHARES = np.linspace(0.0025, 0.9975, 200)
-BLIND_MD_DB = -32.0
-_RECENT_YEARS, _SURE_T, _USUAL_LOSS_DB = 1.5, 4, 0.4
+_RECENT_YEARS, _SURE_T, _USUAL_LOSS_DB, _GOES_ON = 1.5, 10, 0.3, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +79,15 @@ def chance_below(quantiles: Floats, limit: float) -> float:
 
 
 def carried_on(inputs: Table) -> Floats:
-    """A sure, fast loss is taken to go on. Too few were followed for years to learn from."""
+    """Half of a very steady loss is taken to go on. Too few were followed to learn from."""
     sure, ahead = inputs.columns(["sure rate", "years ahead"]).T
-    return np.asarray(np.minimum(sure + _USUAL_LOSS_DB, 0) * ahead)
+    return np.asarray(_GOES_ON * np.minimum(sure + _USUAL_LOSS_DB, 0) * ahead)
 
 
 def median_change(trees: Trees, inputs: Table) -> Floats:
     """Glaucoma does not heal, so it ends no higher than the last visit or the present level."""
-    highest = np.maximum(inputs.columns(["level less last"])[:, 0], 0)
-    return np.asarray(np.minimum(trees.score(inputs) + carried_on(inputs), highest))
+    level, carried = inputs.columns(["level less last"])[:, 0], carried_on(inputs)
+    return np.minimum(trees.score(inputs), np.where(carried < 0, carried, level.clip(0)))
 
 
 def spread_terms(inputs: Table) -> Floats:

@@ -16,7 +16,7 @@ from app.domain.history import Progression
 
 _STRUCTURE_WEIGHT, _AGREES_FROM_Z = 0.65, 1.5
 
-_CAUTION = 1.35
+_CAUTION = 1.25
 """Widens the score's spread. The scores are skewed, tests of one day can share a bad day, and
 each kind has already been asked alone."""
 

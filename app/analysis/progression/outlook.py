@@ -10,7 +10,14 @@ from app.analysis.progression.forecast import Course, Forecaster
 from app.analysis.progression.rates import line
 from app.analysis.progression.timeline import Timeline
 from app.domain.arrays import Floats
-from app.domain.history import FORECAST_YEARS, RISK_YEARS, SEVERE_MD_DB, Outlook, YearsOn
+from app.domain.history import (
+    BLIND_MD_DB,
+    FORECAST_YEARS,
+    RISK_YEARS,
+    SEVERE_MD_DB,
+    Outlook,
+    YearsOn,
+)
 
 _YEARS = 1, 2, 3, FORECAST_YEARS, 7, RISK_YEARS
 _RATES_SD, _DRIFT_SD = 1 / 2, 1 / 8
@@ -44,12 +51,10 @@ def prospects(model: Forecaster, course: Course, as_of: date) -> Prospects:
 
     def years_on(years: int) -> YearsOn:
         ends = np.interp((0.5, 0.025, 0.975), forecast.SHARES, later[years])
-        return YearsOn(
-            years, *ends.clip(min(forecast.BLIND_MD_DB, *course.md_db)).round(1).tolist()
-        )
+        return YearsOn(years, *ends.clip(min(BLIND_MD_DB, *course.md_db)).round(1).tolist())
 
     risks = np.maximum.accumulate([forecast.chance_below(q, SEVERE_MD_DB) for q in later.values()])
-    has_5_db_left = course.md_db[-1] - 5 > forecast.BLIND_MD_DB
+    has_5_db_left = course.md_db[-1] - 5 > BLIND_MD_DB
     risk_of_5_db = model.risk_of_5_db(changes[_YEARS.index(FORECAST_YEARS)]) * has_5_db_left
     return Prospects(
         as_of, course.age_years, len(course.years), round(float(np.ptp(course.years)), 1),

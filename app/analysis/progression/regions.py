@@ -20,6 +20,7 @@ class Change:
     """A loss in one region. A step first shows at the visit `start`; a trend falls from there.
 
     It is found `by_size` if it is large, and `is_sure` if later visits have confirmed that size.
+    One that `stands_alone` is so large that it needs no other evidence.
     """
 
     region: int
@@ -27,6 +28,7 @@ class Change:
     is_step: bool
     by_size: bool = False
     is_sure: bool = False
+    stands_alone: bool = False
 
     @property
     def is_large_drop(self) -> bool:
@@ -39,7 +41,7 @@ class Regions:
 
     `large` has the same shape: how far a value must fall from that visit for a large loss. `sd` is
     each region's noise, and `overlap` says which regions overlap. Between unrelated devices, a fall
-    must be `across` times as large.
+    must be `across` times as large. It needs no other evidence if it is `alone` times as large.
     """
 
     timeline: Timeline
@@ -48,6 +50,7 @@ class Regions:
     sd: Floats
     overlap: Bools
     across: float = 1.0
+    alone: float = 0.0
 
     def until(self, count: int) -> "Regions":
         visits = slice(count)
@@ -70,8 +73,9 @@ class Regions:
             if (found := sudden[start - 1] & lasts & (before - after[0] >= limit)).any():
                 region = int(np.where(found, size / self.sd, -np.inf).argmax())
                 # The larger it is, the fewer visits it takes to confirm it.
-                is_sure = (size / limit)[found].max() >= _SURE.get(len(after), _STILL_LARGE)
-                return Change(region, int(start), True, by_size=True, is_sure=bool(is_sure))
+                times = float((size / limit)[found].max())
+                is_sure = times >= _SURE.get(len(after), _STILL_LARGE)
+                return Change(region, int(start), True, True, is_sure, times >= self.alone)
         return None
 
     def is_seen_once(self, change: Change) -> bool:
@@ -82,10 +86,9 @@ class Regions:
         return change.is_step and change.start + 1 in ends
 
     def far_fall(self) -> Change | None:
-        """A large loss of the first region, which is the whole, since the baseline."""
-        first = self.values[:2, 0]
+        """A large loss of the first region, which is the whole, since the first visit."""
         limit = self._limits(np.array([0]), np.array([-1]))[0, 0]
-        is_far = max(first[0], first.mean()) - self.values[-1, 0] >= limit
+        is_far = self.values[0, 0] - self.values[-1, 0] >= limit
         return Change(0, 0, is_step=False, by_size=True) if is_far else None
 
     def stays_far_down(self) -> bool:

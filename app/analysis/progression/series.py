@@ -7,7 +7,7 @@ from uuid import UUID
 
 import numpy as np
 
-from app.analysis.progression.conclusion import Conclusion
+from app.analysis.progression.conclusion import ALPHA, Conclusion
 from app.analysis.progression.evidence import Look
 from app.analysis.progression.outlook import Prospects
 from app.analysis.progression.rates import line, rounded
@@ -133,6 +133,8 @@ def judged(
     rate = series.rates.get(series.followed or "")
     if rate and rate.beyond_ageing and shortfall in (None, Shortfall.TOO_SHORT):
         shortfall = Shortfall.STEADY_FALL
+    if (now := look(len(timeline), 0)) and now.p_value <= ALPHA * now.kinds:
+        shortfall = shortfall or Shortfall.LOSS_NOT_EXCLUDED
     calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
     recent = look(len(timeline), start) if (start := timeline.recent.start) else None
     return replace(

@@ -20,8 +20,12 @@ from app.domain.history import (
 )
 
 _TOO_OLD_TO_REASSURE, _TOO_OLD_TO_COMBINE = timedelta(days=2 * 365), timedelta(days=5 * 365)
+_SEVERAL_KINDS = 1.5
+"""Bonferroni's factor: fields get two thirds of the false alarms, and structure the rest."""
+
 _LOOKS_WORSE = (
     Shortfall.FAST_LOSS_NOT_EXCLUDED,
+    Shortfall.LOSS_NOT_EXCLUDED,
     Shortfall.STEADY_FALL,
     Shortfall.LATEST_TEST_DOUBTFUL,
     Shortfall.POINTS_STAY_WORSE,
@@ -45,9 +49,7 @@ def status_of(current: Sequence[SeriesAnalysis], fast: Mapping[str, float]) -> E
     agreeing: tuple[str, ...] = ()
     if joined[1:]:
         joint = together(combined)
-        # A kind's own finding keeps its p-value, however little the others show.
-        own = p_value if p_value and status.shows_loss else 1
-        p_value = rounded(min(joint.p_value, own), 3)
+        p_value = rounded(min(_SEVERAL_KINDS * min(joint.p_value, p_value or 1), 1), 3)
         if joint.status and joint.status.gravity > status.gravity:
             status = joint.status
             findings = _raised(findings, status) or _strongest_trends(combined, status)

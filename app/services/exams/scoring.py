@@ -129,7 +129,7 @@ def give_up(context: Context, held: Claim, reason: str) -> None:
             events.about_exam(session, EventType.EXAM_FAILED, exam)
 
 
-def carry_contours(session: Session, rows: Sequence[ExamRow]) -> None:
+def requeue_dependent_scans(session: Session, rows: Sequence[ExamRow]) -> None:
     """Queues a rescore of each scan whose borrowed contour or witnesses have changed."""
     outlined = [row for row in rows if row.result and row.result.outlined]
     for row in rows:

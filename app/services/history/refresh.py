@@ -67,7 +67,7 @@ def run(context: Context, held: Claim) -> None:
             series, flags = [each.series for each in analysis.series], analysis.noise_flags
             record = record_of(session, rows, readings, flags, analysis.progression, series)
             worklist.update(session, eye, rows, record, series, models.norms.model, before or ())
-            scoring.carry_contours(session, rows)
+            scoring.requeue_dependent_scans(session, rows)
             if before is None:
                 alerts.tell_of_noise(session, rows, analysis)
             alerts.tell_of_losses(session, eye, rows, analysis, before)

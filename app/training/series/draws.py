@@ -54,7 +54,7 @@ def shuffled(sample: Sample, rng: Rng) -> Sample:
     """Its visits in a random order: mostly all of them, and sometimes fewer."""
     count = len(sample.years)
     if sample.is_of_retests:
-        count = min(count, rng.choice([3, 4, 4, 4, 5, 5, 6, 8]))
+        count = min(count, rng.choice([3, 4, 4, 4, 5, 5, 6, 8, 12]))
     elif rng.random() < 0.3:
         count = int(rng.integers(2, count + 1))
     years = np.arange(count) / 2 if sample.is_of_retests else sample.years[:count]
@@ -73,7 +73,16 @@ def local_loss(sample: Sample, rng: Rng) -> Sample:
 
 
 def diffuse_loss(sample: Sample, rng: Rng) -> Sample:
-    return sample.losing(_steady(sample, rng.uniform(1.5, 5))[:, None])
+    return sample.losing(_steady(sample, rng.uniform(1.5, 7))[:, None])
+
+
+def gross_loss(sample: Sample, rng: Rng) -> Sample:
+    """A cluster, a hemifield or the whole loses 7 to 25 dB, steadily or at any one visit."""
+    count, layout, total_db = len(sample.years), sample.layout, 7 * 3.5 ** rng.random()
+    step = np.where(np.arange(count) >= rng.integers(1, count), total_db, 0.0)
+    course = step if rng.random() < 0.4 else _steady(sample, total_db)
+    place = (rng.choice(layout.apart) <= rng.choice([9, 13, 19, 100, 10_000])) @ (layout.cells > 0)
+    return sample.losing(np.outer(course, place))
 
 
 def diffuse_gain(sample: Sample, rng: Rng) -> Sample:
@@ -108,12 +117,15 @@ class Pool:
 SHUFFLED = Pool([shuffled], False, 16_000, 1)
 POOLS = (
     SHUFFLED,
-    Pool([whole_or_less], True, 4000, 1.3),
+    Pool([whole_or_less], True, 5000, 1.7),
     Pool([shuffled, local_loss], True, 6000, 0.45),
     Pool([shuffled, diffuse_loss], True, 1000, 0.06),
+    Pool([shuffled, gross_loss], True, 2000, 0.2),
     Pool([shuffled, diffuse_gain], False, 1000, 0.12),
-    Pool([shuffled, diffuse_gain, local_loss], True, 1500, 0.2),
+    Pool([shuffled, diffuse_gain, local_loss], True, 2000, 0.25),
     Pool([shuffled], False, 1200, 0.15, of_retests=True),
-    Pool([shuffled, local_loss], True, 2400, 0.45, of_retests=True),
-    Pool([shuffled, diffuse_gain, local_loss], True, 600, 0.1, of_retests=True),
+    Pool([shuffled, local_loss], True, 2400, 0.6, of_retests=True),
+    Pool([shuffled, diffuse_loss], True, 500, 0.05, of_retests=True),
+    Pool([shuffled, gross_loss], True, 800, 0.08, of_retests=True),
+    Pool([shuffled, diffuse_gain, local_loss], True, 800, 0.14, of_retests=True),
 )

@@ -62,9 +62,11 @@ def fit(every: Sequence[FollowUp], seed: int) -> tuple[Forecaster, dict[str, dic
     changes, sizes = np.concatenate([e.changes for e in every]), [len(e.ahead) for e in every]
     weights = np.repeat([each.weight for each in every], sizes)
     folds = np.repeat(folds_of(each.patient_id for each in every), sizes)
-    rest, medians = changes - forecast.carried_on(inputs), np.zeros(len(changes))
+    medians = np.zeros(len(changes))
     trained = [folds != fold for fold in range(FOLDS + 1)]
-    forests = [boosting.median(inputs.rows(own), rest[own], weights[own], seed) for own in trained]
+    forests = [
+        boosting.median(inputs.rows(own), changes[own], weights[own], seed) for own in trained
+    ]
     for trees, own in zip(forests, trained[:FOLDS], strict=False):
         medians[~own] = forecast.median_change(trees, inputs.rows(~own))
     *by_fold, final = (

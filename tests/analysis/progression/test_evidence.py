@@ -7,8 +7,7 @@ import pytest
 from scipy import integrate, stats
 
 from app.analysis.progression.conclusion import status_of
-from app.analysis.progression.evidence import log_factors
-from app.analysis.progression.forecast import Filters
+from app.analysis.progression.evidence import Look, log_factors
 from app.analysis.progression.permutation import scattered_loss
 from app.analysis.progression.rates import line
 from app.analysis.progression.timeline import SIMILAR, UNRELATED, Timeline
@@ -57,7 +56,7 @@ def test_a_switch_is_a_devices_first_use(setups, switches):
 def test_scattered_loss_is_a_standard_score_among_all_orders():
     changes, trend = np.random.default_rng(0).normal(size=(4, 9)), YEARS[:4] - YEARS[:4].mean()
     scores = [
-        scattered_loss(changes[list(order)], trend, np.array(0.3), np.ones((9, 1)))[0]
+        scattered_loss(changes[list(order)], trend, 0.3, np.ones((9, 1)))[0]
         for order in permutations(range(4))
     ]
     assert (np.mean(scores), np.std(scores)) == pytest.approx((0, 1), abs=1e-9)
@@ -75,25 +74,4 @@ def test_scattered_loss_is_a_standard_score_among_all_orders():
     ],
 )
 def test_a_loss_is_likely_once_the_next_visit_confirms_it(latest_first, status):
-    assert status_of(iter(latest_first)) == status
-
-
-def test_a_forecast_starts_from_a_recent_fall_and_not_from_the_old_line():
-    years, md = np.arange(12.0), np.array([-1.0, -1.4, -0.8, -1.1] * 2 + [-1.5, -1.2, -1.3, -6.1])
-    found = Filters(years, md, sd=0.8, fast=2).forecast(5)
-    assert found.present < -4.5
-    assert found.low < found.value <= -6.1 < np.polyval(np.polyfit(years, md, 1), 16)
-
-
-def test_forecasts_beat_the_last_value_and_a_straight_line_and_cover_what_comes():
-    """Simulated eyes: four in five are slow, and the others lose about 1 dB a year."""
-    rng, years, errors = np.random.default_rng(0), np.r_[np.arange(6) / 2, 5.5], []
-    for n in range(300):
-        md = rng.normal(*((-0.15, 0.1) if n % 5 else (-1, 0.5))) * years + rng.normal(0, 0.8, 7)
-        found = Filters(years[:6], md[:6], sd=0.8, fast=2).forecast(3)
-        straight = np.polyval(np.polyfit(years[:6], md[:6], 1), 5.5)
-        misses = np.abs(np.array([found.value, md[5], straight]) - md[6])
-        errors.append([*misses, found.low <= md[6] <= found.high])
-    ours, last, straight, covered = np.mean(errors, axis=0)
-    assert ours < min(last, straight)
-    assert 0.9 <= covered <= 0.98
+    assert status_of(Look(p, 0, np.zeros(6)) for p in latest_first) == status

@@ -21,17 +21,22 @@ def follow(clinic, db_per_year, age_years=60, visits=9):
     return last.json()
 
 
-def test_a_steady_loss_is_carried_on_and_the_horizon_is_the_clinics(clinic):
-    follow(clinic, -1)
+def test_a_steady_loss_is_forecast_to_go_on_and_no_risk_looks_past_ten_years(clinic):
+    follow(clinic, -2)
     outlook = clinic.history()["outlook"]
     five, ten = outlook["md_db"]
-    assert (five["value"], ten["value"]) == pytest.approx((-13, -18), abs=1.5)
-    assert ten["low"] < five["low"] < -13 < five["high"]
-    # At 1 dB a year it reaches -20 dB at 76.
-    assert outlook["risk_of_severe_loss"] > 0.8
-    assert "by age 90 is roughly" in clinic.page("/ui/patients/A-1042")
-    clinic.request("PATCH", "/v1/clinic", json={"horizon_age": 68})
-    assert clinic.history()["outlook"]["risk_of_severe_loss"] < 0.05
+    # It is at -12 dB, and its own line reaches -22 in five years.
+    assert five["low"] < -22 < five["value"] < -15
+    assert ten["value"] < five["value"] - 3
+    assert min(outlook["risk_of_5_db_in_5_years"], outlook["risk_of_severe_loss"]) > 0.3
+    assert outlook["risk_years"] == 10
+    page = clinic.page("/ui/patients/A-1042")
+    assert "If it goes on falling as it has, it reaches -22 dB in 2019" in page
+    assert "more than 10 years ahead" in page
+    clinic.request("PATCH", "/v1/clinic", json={"horizon_age": 66})
+    sooner = clinic.history()["outlook"]
+    assert sooner["risk_years"] == 2
+    assert sooner["risk_of_severe_loss"] < outlook["risk_of_severe_loss"] / 2
 
 
 @pytest.mark.parametrize(("age_years", "risk"), [(60, pytest.approx(0.03, abs=0.025)), (88, None)])

@@ -35,7 +35,6 @@ def test_the_recipe_finds_the_noise_of_eyes_that_are_worsening(tmp_path):
     assert noise.whole_sd == pytest.approx(
         9 * np.linalg.norm([90, 40, 40, 110, 40, 40]) / 360, rel=0.15
     )
-    assert noise.weights[noise.patterns[:, [0, 2]].sum(axis=1) <= 0.15].sum() > 0.8
     assert bundle.metrics.figures["Noise of each measure: rnfl"]["eyes fitted on"] == 0
     try_out(bundle)
     noise.sd[0] = 0

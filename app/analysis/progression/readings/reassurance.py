@@ -41,7 +41,9 @@ def reach_of(
             return detectable, Shortfall.FAST_LOSS_NOT_EXCLUDED
     if _ends_low(timeline, whole, typical_sd) or _a_later_test_looks_worse(run, regions, left_out):
         return detectable, Shortfall.LATEST_TEST_DOUBTFUL
-    if any(r.is_doubted and r.day >= run.readings[-1].day for r in (*run.readings, *left_out)):
+    if regions.large_drop() or any(
+        r.is_doubted and r.day >= run.readings[-1].day for r in (*run.readings, *left_out)
+    ):
         return detectable, Shortfall.LATEST_TEST_DOUBTFUL
     on_latest = (timeline.setups == timeline.setups[-1]).sum()
     if timeline.offset_sd == UNRELATED and on_latest < min(LEAST_TO_REASSURE, len(timeline)):

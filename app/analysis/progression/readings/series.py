@@ -51,7 +51,7 @@ from app.domain.inputs.measurements import MD
 from app.domain.visual_field import Place
 
 _BANDS = {"fast": -2.0, "moderate": -1.0, "slow": 0.0}
-_LOCAL_TOO = 0.02
+_LOCAL_TOO, _ALONE_IN_A_FIELD = 0.02, 1.8
 _LARGE_IN_A_PART, _LARGE_IN_SDS = 1.7, 6.0
 _OTHER_DEVICE, _OTHER_MAKE = 1.3, 1.8
 """How much larger a drop must be when it spans devices that do not read alike."""
@@ -95,7 +95,7 @@ def analyse_run(
         if timeline.freedom < 1:
             return None
         found = weighing.look(run.measure, noise, statistic, run.layout, timeline, values)
-        return found.among(kinds)
+        return found if statistic else found.among(kinds)
 
     describer = _describer(run, noise, days, run.on_one_scale)
     found = conclude(describer.regions, look)
@@ -155,7 +155,8 @@ def _describer(run: Run, noise: Noise, days: Sequence[date], values: Floats) -> 
     overlap = weights @ weights.T > 0
     overlap[0] = overlap[:, 0] = True
     across = _OTHER_DEVICE if run.is_of_one_make else _OTHER_MAKE
-    regions = Regions(run.timeline, steady @ weights.T, large, sd, overlap, across)
+    alone = _ALONE_IN_A_FIELD if run.kind is Kind.VISUAL_FIELD else 0
+    regions = Regions(run.timeline, steady @ weights.T, large, sd, overlap, across, alone)
     plain = Describer(run.kind, measure.name, measure.unit, regions, [*layout.regions], means, days)
     if measure is not FIELD:
         return plain

@@ -9,7 +9,7 @@ import numpy as np
 from app.analysis.fields import grids
 from app.analysis.fields.assessment import why_no_norms
 from app.analysis.fields.norms import FieldNorms, places_with_norms
-from app.analysis.progression.forecast import BLIND_MD_DB, Course
+from app.analysis.progression.forecast import Course
 from app.analysis.progression.rates import line
 from app.analysis.progression.readings.layouts import Layout
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION
@@ -19,7 +19,7 @@ from app.analysis.progression.visits import years_of
 from app.analysis.topography.morphology import SECTORS
 from app.domain.arrays import Floats
 from app.domain.exam import Kind
-from app.domain.history import Rate
+from app.domain.history import BLIND_MD_DB, Rate
 from app.domain.inputs.measurements import MD
 from app.domain.visual_field import NOT_SEEN_DB
 

@@ -21,7 +21,7 @@ _SHAPES = np.vstack([np.eye(6), _POLES, _ALL_ROUND])
 _SHAPE_WEIGHTS = np.array([0.02, 0.08, 0.03, 0.02, 0.03, 0.14, 0.12, 0.2, 0.36])
 """The shapes of loss over the disc's six sectors, a row each, and their prior weights."""
 
-_CONFIRMED_IN_FIELDS = 0.02
+_CONFIRMED_IN_FIELDS = 0.012
 
 
 def without_ageing(measure: Measure, years: Floats, values: Floats) -> Floats:
