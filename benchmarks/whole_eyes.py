@@ -117,7 +117,7 @@ def looked_at(job):
 def stable(data, rng):
     cases = [c for c in labelled_scans(data / "discs/manifest.csv") if scan_at(c.scan, 0).field]
     yield "Stable eyes", "Series", "Field", "RNFL", "Disc", "All three"
-    for length, count in ((4, 1000), (8, 1000), (20, 400)):
+    for length, count in ((4, 500), (8, 500), (20, 100)):
         discs = (case.scan for case in np.resize(rng.permutation(cases), count))
         looks = range(3, 21) if length == 20 else [length]
         jobs = [

@@ -6,11 +6,11 @@ from typing import Any
 
 from app.analysis.bundle import AnyBundle, Bundle
 from app.analysis.fields.norms import FieldNorms
-from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.history import HistoryModels
 from app.analysis.topography.frame import StandardDisc
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
+from app.analysis.topography.subtypes import SubtypeModel
 from app.analysis.topography.wide_field import WideField
 from app.domain.inputs.filing import device_key
 from app.domain.results import Assessment, Quality, RimComparison

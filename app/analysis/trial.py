@@ -9,11 +9,10 @@ from app.analysis.bundle import AnyBundle
 from app.analysis.fields import grids
 from app.analysis.fields.assessment import assess_field
 from app.analysis.fields.norms import FieldNorms
+from app.analysis.forecasts.md import Course
+from app.analysis.forecasts.outlook import prospects
 from app.analysis.measurements.scoring import MeasurementModel
-from app.analysis.progression.discs.subtypes import SubtypeModel
-from app.analysis.progression.forecast import Course
 from app.analysis.progression.learned import FIELD, RNFL, ProgressionModel
-from app.analysis.progression.outlook import prospects
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.noise import Noise, NoiseModel
 from app.analysis.progression.readings.statistic import EVERY_SERIES, SHARES
@@ -25,6 +24,7 @@ from app.analysis.topography.features import extract
 from app.analysis.topography.frame import R_MM, X_MM, Y_MM, StandardDisc
 from app.analysis.topography.rim import DISC_AREA, RimModel
 from app.analysis.topography.scoring import TopographyModel
+from app.analysis.topography.subtypes import SubtypeModel
 from app.domain.errors import InvalidInput
 from app.domain.models.table import Table
 

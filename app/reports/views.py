@@ -5,9 +5,9 @@ from datetime import date
 from uuid import UUID
 
 from app.analysis import kinds
-from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.readings.measures import MEAN_DEVIATION
 from app.analysis.topography.frame import StandardDisc
+from app.analysis.topography.subtypes import SubtypeModel
 from app.domain.arrays import Floats
 from app.domain.exam import Exam, Kind
 from app.domain.eye_facts import EyeFacts

@@ -171,3 +171,19 @@ def test_a_fast_eye_on_any_grid_has_its_rate_and_is_counted(patient, clinic, gri
     page = " ".join(clinic.page("/ui/service").split())
     assert '<th scope="row">Worse than -2</th> <td>1</td>' in page
     assert f"{grid} in 1" in page
+
+
+@pytest.mark.parametrize(("age_years", "is_open"), [(33, True), (72, False)])
+def test_a_slow_steady_fall_is_never_green_and_is_listed_in_the_young(patient, age_years, is_open):
+    for md_db in (0.9, 0.8, 0.75, 0.6, 0.55, 0.4):
+        patient.later().exam(
+            kind="visual_field", values={"md_db": md_db, "psd_db": 1.4}, age_years=age_years
+        )
+    tone, headline, _ = patient.glance()
+    assert (tone, headline.split(",")[0], patient.is_open()) == ("doubt", "Falling slowly", is_open)
+
+
+def test_diffuse_loss_alone_points_to_the_lens(patient):
+    patient.series(patient.field, [0.45 * n for n in range(10)])
+    assert patient.glance()[1] == "Diffuse loss, which may be the lens"
+    assert patient.first()[0] == "routine"

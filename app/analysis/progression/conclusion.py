@@ -8,7 +8,7 @@ from app.analysis.progression.evidence import Look
 from app.analysis.progression.regions import Change, Regions
 from app.domain.history import Progression
 
-ALPHA, _STRONG, _WEAK = 0.05, 0.02, 0.2
+ALPHA, _STRONG = 0.05, 0.02
 
 _LOOKS_BACK, _SWITCHES_BACK = 4, 3
 
@@ -62,8 +62,7 @@ def _at(regions: Regions, look: Callable[[int], Look | None], has_whole: bool) -
     far = regions.far_fall() if has_whole else None
     gross = gross if gross and (status or far or gross.stands_alone) else None
     # A drop from a single first visit may only mean that this visit was too good.
-    has_backing = (gross and gross.start > 1) or (now and now.p_value <= _WEAK)
-    is_sure = gross and gross.is_sure and (status or (gross.stands_alone and has_backing))
+    is_sure = gross and gross.is_sure and (gross.stands_alone or (status and gross.start > 1))
     if is_sure or (now and now.p_value <= _STRONG and regions.stays_far_down()):
         status = Progression.LIKELY
     if status is None and (gross := gross or far):

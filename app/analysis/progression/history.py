@@ -11,13 +11,12 @@ import numpy as np
 
 from app.analysis.bundle import Bundle
 from app.analysis.fields.norms import FieldNorms
+from app.analysis.forecasts.outlook import Prospects
 from app.analysis.predictors.scorer import probability
 from app.analysis.progression import learned, summary
 from app.analysis.progression.discs.map_path import distances_to_centroid
 from app.analysis.progression.discs.scan import Scan, comparable_groups
 from app.analysis.progression.discs.series import analyse_scans
-from app.analysis.progression.discs.subtypes import Placement, SubtypeModel
-from app.analysis.progression.outlook import Prospects
 from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.runs import runs_of
@@ -26,6 +25,7 @@ from app.analysis.progression.readings.summaries import with_their_md
 from app.analysis.progression.series import SeriesAnalysis
 from app.analysis.progression.series_model import SeriesModel
 from app.analysis.progression.visits import periods
+from app.analysis.topography.subtypes import Placement, SubtypeModel
 from app.domain.exam import Kind
 from app.domain.history import EyeStatus, LearnedEvidence, NoiseFlags, NoisyReason
 from app.domain.inputs.measurements import MD

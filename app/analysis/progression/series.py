@@ -7,9 +7,9 @@ from uuid import UUID
 
 import numpy as np
 
+from app.analysis.forecasts.outlook import Prospects
 from app.analysis.progression.conclusion import ALPHA, Conclusion
 from app.analysis.progression.evidence import Look
-from app.analysis.progression.outlook import Prospects
 from app.analysis.progression.rates import line, rounded
 from app.analysis.progression.regions import Change, Regions
 from app.analysis.progression.timeline import Timeline

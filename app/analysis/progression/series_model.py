@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from app.analysis.progression.forecast import Forecaster
+from app.analysis.forecasts.md import Forecaster
 from app.analysis.progression.readings.statistic import Statistic
 
 

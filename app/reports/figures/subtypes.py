@@ -5,7 +5,7 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from app.analysis.progression.discs.hexagons import unit_places
+from app.analysis.topography.hexagons import unit_places
 from app.domain.history import HistoryExam
 from app.reports.figures.fundus import polar
 from app.reports.figures.scales import YELLOW_TO_BLUE, Colours, Plot

@@ -3,9 +3,9 @@
 from app.analysis.bundle import AnyBundle
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import HEADLINE
-from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.progression.series_model import SeriesModel
+from app.analysis.topography.subtypes import SubtypeModel
 from app.domain.results import NOTICE
 from app.reports.model_cards.evaluation import counted, figure_tables, interval
 

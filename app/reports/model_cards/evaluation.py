@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from app.analysis.bundle import AnyBundle
-from app.analysis.progression.discs.subtypes import SubtypeModel
+from app.analysis.topography.subtypes import SubtypeModel
 from app.domain.models.performance import (
     SPECIFICITIES,
     Estimate,

@@ -9,7 +9,7 @@ from uuid import UUID
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
-from app.analysis.progression.outlook import Prospects
+from app.analysis.forecasts.outlook import Prospects
 from app.domain.access import Caller
 from app.domain.errors import NotFound
 from app.domain.exam import Kind, Status

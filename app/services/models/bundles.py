@@ -8,8 +8,8 @@ from typing import cast
 
 from app.analysis.bundle import AnyBundle, Bundle
 from app.analysis.fields.norms import FieldNorms
-from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.topography.scoring import TopographyModel
+from app.analysis.topography.subtypes import SubtypeModel
 from app.domain.errors import InvalidInput, NotFound
 from app.formats.bundles import ARRAYS, MANIFEST, BundleFiles, read_bundle
 

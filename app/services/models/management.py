@@ -12,8 +12,8 @@ from sqlalchemy.orm import undefer
 from app.analysis.bundle import AnyBundle, Provenance
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import HEADLINE
-from app.analysis.progression.discs.subtypes import Subtype, SubtypeModel
 from app.analysis.topography.rim import RimModel
+from app.analysis.topography.subtypes import Subtype, SubtypeModel
 from app.analysis.trial import try_out
 from app.domain.access import Caller
 from app.domain.errors import Conflict

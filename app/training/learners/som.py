@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from minisom import MiniSom
 
-from app.analysis.progression.discs.hexagons import unit_distances
+from app.analysis.topography.hexagons import unit_distances
 from app.domain.arrays import Floats, Ints
 
 

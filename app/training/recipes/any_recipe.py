@@ -9,12 +9,12 @@ from app.analysis.case import Case
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.predictors.scorer import Judged
-from app.analysis.progression.discs.subtypes import SubtypeModel
 from app.analysis.progression.learned import ProgressionModel
 from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.progression.series_model import SeriesModel
 from app.analysis.topography.rim import RimModel
 from app.analysis.topography.scoring import TopographyModel
+from app.analysis.topography.subtypes import SubtypeModel
 from app.domain.errors import InvalidInput
 from app.domain.models.performance import TrainingRecord
 from app.domain.models.recipe_names import Recipe

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 
 from app.analysis.case import Case
-from app.analysis.progression.discs.hexagons import u_matrix
-from app.analysis.progression.discs.subtypes import Subtype, SubtypeModel
+from app.analysis.topography.hexagons import u_matrix
 from app.analysis.topography.morphology import NAMES
+from app.analysis.topography.subtypes import Subtype, SubtypeModel
 from app.analysis.topography.zernike import magnitude_names
 from app.domain.arrays import Floats, Ints
 from app.domain.models.performance import TrainingRecord

@@ -8,9 +8,10 @@ import numpy as np
 from app.analysis.progression.readings.layouts import Layout
 from app.analysis.progression.readings.runs import Run
 from app.analysis.progression.readings.weighing import without_ageing
-from app.domain.arrays import Floats
+from app.domain.arrays import Bools, Floats
 
 Rng = np.random.Generator
+MOST_DRAWS_AN_EYE = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +62,32 @@ def shuffled(sample: Sample, rng: Rng) -> Sample:
     return replace(sample, years=years, db=rng.permutation(sample.db)[:count])
 
 
+def lengthened(sample: Sample, rng: Rng) -> Sample:
+    """A stable series of 6 to 12 visits, each a random mix of the eye's own departures."""
+    count, mean = int(rng.integers(6, 13)), sample.db.mean(axis=0)
+    mixes = rng.normal(size=(count, len(sample.db))) / np.sqrt(len(sample.db) - 1)
+    longer = replace(
+        sample, years=np.arange(count, dtype=np.float64) * 0.75, db=np.tile(mean, (count, 1))
+    )
+    return longer.losing(mixes @ (mean - sample.db))
+
+
 def local_loss(sample: Sample, rng: Rng) -> Sample:
-    """A cluster in one hemifield falls steadily by 3 to 10 dB, or steps down by 3 to 7 dB."""
+    """A cluster or an arc falls steadily by 3 to 10 dB, or steps down by 3 to 7 dB."""
     count, layout = len(sample.years), sample.layout
     course = _steady(sample, rng.uniform(3, 10))
     if rng.random() < 0.5:
         after = min(count - 1, rng.choice([1, 2, 2, 2, 3]))
         course = np.where(np.arange(count) >= count - after, rng.uniform(3, 7), 0.0)
-    cluster = (rng.choice(layout.apart) <= rng.uniform(9, 19)) @ (layout.cells > 0)
-    return sample.losing(np.outer(course, cluster if layout.columns[1:] else 0.6))
+    return sample.losing(np.outer(course, _place(layout, rng) if layout.columns[1:] else 0.6))
+
+
+def _place(layout: Layout, rng: Rng) -> Bools:
+    """The points within 9 to 19 degrees of one, or of either of two in the same hemifield."""
+    apart = rng.choice(layout.apart)
+    if rng.random() < 0.3:
+        apart = 1.3 * np.minimum(apart, rng.choice(layout.apart[apart < 40]))
+    return np.asarray((apart <= rng.uniform(9, 19)) @ (layout.cells > 0))
 
 
 def diffuse_loss(sample: Sample, rng: Rng) -> Sample:
@@ -91,6 +109,11 @@ def diffuse_gain(sample: Sample, rng: Rng) -> Sample:
     return sample.losing(np.where(after[:, None], -rng.uniform(1.5, 4.5), 0.0))
 
 
+def recovery(sample: Sample, rng: Rng) -> Sample:
+    """A gross loss that goes away, so that a gain in one place is no loss in the others."""
+    return gross_loss(sample, rng).backwards()
+
+
 def _steady(sample: Sample, total_db: float) -> Floats:
     return np.asarray(total_db * (sample.years - sample.years[0]) / np.ptp(sample.years))
 
@@ -107,7 +130,9 @@ class Pool:
 
     def drawn(self, samples: Sequence[Sample], rng: Rng) -> Iterator[Sample]:
         own = [each for each in samples if each.is_of_retests == self.of_retests]
-        for i in np.resize(rng.permutation(len(own)), min(self.count, 80 * len(own))):
+        for i in np.resize(
+            rng.permutation(len(own)), min(self.count, MOST_DRAWS_AN_EYE * len(own))
+        ):
             sample = own[i]
             for step in self.steps:
                 sample = step(sample, rng)
@@ -117,15 +142,22 @@ class Pool:
 SHUFFLED = Pool([shuffled], False, 16_000, 1)
 POOLS = (
     SHUFFLED,
-    Pool([whole_or_less], True, 5000, 1.7),
+    Pool([whole_or_less], True, 5000, 1.5),
     Pool([shuffled, local_loss], True, 6000, 0.45),
     Pool([shuffled, diffuse_loss], True, 1000, 0.06),
-    Pool([shuffled, gross_loss], True, 2000, 0.2),
+    Pool([shuffled, gross_loss], True, 2000, 0.15),
     Pool([shuffled, diffuse_gain], False, 1000, 0.12),
-    Pool([shuffled, diffuse_gain, local_loss], True, 2000, 0.25),
+    Pool([shuffled, diffuse_gain, local_loss], True, 2000, 0.35),
+    Pool([shuffled, recovery], False, 1000, 0.02),
+    Pool([lengthened], False, 2000, 0.2),
+    Pool([lengthened, local_loss], True, 2000, 0.2),
+    Pool([lengthened, diffuse_loss], True, 500, 0.05),
+    Pool([lengthened, diffuse_gain], False, 500, 0.04),
+    Pool([lengthened, diffuse_gain, local_loss], True, 1500, 0.25),
+    Pool([shuffled, recovery], False, 400, 0.01, of_retests=True),
     Pool([shuffled], False, 1200, 0.15, of_retests=True),
-    Pool([shuffled, local_loss], True, 2400, 0.6, of_retests=True),
+    Pool([shuffled, local_loss], True, 2400, 1, of_retests=True),
     Pool([shuffled, diffuse_loss], True, 500, 0.05, of_retests=True),
     Pool([shuffled, gross_loss], True, 800, 0.08, of_retests=True),
-    Pool([shuffled, diffuse_gain, local_loss], True, 800, 0.14, of_retests=True),
+    Pool([shuffled, diffuse_gain, local_loss], True, 800, 0.25, of_retests=True),
 )

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import GammaRegressor
+from sklearn.linear_model import GammaRegressor, LogisticRegression
 
-from app.analysis.progression import forecast
-from app.analysis.progression.forecast import SHARES, STAGES_DB, Course, Forecaster
+from app.analysis.forecasts import md
+from app.analysis.forecasts.md import SHARES, STAGES_DB, Course, Forecaster
 from app.analysis.progression.readings.runs import Run
 from app.analysis.progression.readings.summaries import Summaries
 from app.domain.arrays import Bools, Floats
@@ -68,7 +68,7 @@ def fit(every: Sequence[FollowUp], seed: int) -> tuple[Forecaster, dict[str, dic
         boosting.median(inputs.rows(own), changes[own], weights[own], seed) for own in trained
     ]
     for trees, own in zip(forests, trained[:FOLDS], strict=False):
-        medians[~own] = forecast.median_change(trees, inputs.rows(~own))
+        medians[~own] = md.median_change(trees, inputs.rows(~own))
     *by_fold, final = (
         Forecaster(
             trees,
@@ -88,13 +88,14 @@ def checked(
     rows = []
     for each in every:
         model = for_patient(each.patient_id)
-        quantiles = model.changes(
-            each.course.inputs(each.ahead, model.usual_age, model.usual_psd_db)
-        )
-        for ahead, change, own in zip(each.ahead, each.changes, quantiles, strict=True):
+        inputs = each.course.inputs(each.ahead, model.usual_age, model.usual_psd_db)
+        risks = model.risks_of_5_db(inputs, quantiles := model.changes(inputs))
+        for ahead, change, own, risk in zip(
+            each.ahead, each.changes, quantiles, risks, strict=True
+        ):
             low, middle, high = np.interp((0.025, 0.5, 0.975), SHARES, own)
             misses = abs(change - middle), abs(change), low <= change <= high
-            rows.append((ahead, *misses, model.risk_of_5_db(own), change <= -5))
+            rows.append((ahead, *misses, risk, change <= -5))
     table, figures = np.array(rows), {}
     names = "error in dB", "last value's error", COVERAGE, "stated risk of 5 dB", "lost 5 dB"
     for horizon, (first, last) in _HORIZONS.items():
@@ -109,19 +110,17 @@ def _spreads(
 ) -> tuple[Floats, Floats, Floats]:
     """A `Forecaster`'s spread, errors and risks, from medians fitted on other patients."""
     misses = changes - medians
-    terms = forecast.spread_terms(inputs)
+    terms = md.spread_terms(inputs)
     spread = GammaRegressor(alpha=1e-3, fit_intercept=False, solver="newton-cholesky")
     spread.fit(terms, abs(misses) + 0.05, weights)
     ahead = inputs.columns(["years ahead"])[:, 0]
-    errors, stages = misses / (spreads := spread.predict(terms)), forecast.stage_shares(inputs)
-    by_stage = _quantiles(errors, (stages.T + 0.01) * weights * (ahead >= _LATE_YEARS))
-    stated = [
-        forecast.chance_below(own, limit)
-        for own, limit in zip(stages @ by_stage, (-5 - medians) / spreads, strict=True)
-    ]
-    near = abs(ahead - 5) <= 2
-    risks = _calibration(np.array(stated)[near], changes[near] <= -5, weights[near])
-    return spread.coef_, by_stage, risks
+    errors, stages = misses / spread.predict(terms), md.stage_shares(inputs)
+    by_stage = _quantiles(errors, (stages.T + 0.01) * weights * (late := ahead >= _LATE_YEARS))
+    return (
+        spread.coef_,
+        by_stage,
+        _risk_weights(inputs.rows(late), changes[late] <= -5, weights[late]),
+    )
 
 
 def _quantiles(values: Floats, weights: Floats) -> Floats:
@@ -130,12 +129,14 @@ def _quantiles(values: Floats, weights: Floats) -> Floats:
     )
 
 
-def _calibration(stated: Floats, lost: Bools, weights: Floats) -> Floats:
-    """Stated and seen risks, in three groups. A risk of a half is the median's, and stays."""
-    order = np.argsort(stated)
-    groups = np.split(order, [len(order) * 4 // 10, len(order) * 8 // 10])
-    means = [[np.average(each[g], weights=weights[g]) for g in groups] for each in (stated, lost)]
-    return np.maximum.accumulate(np.c_[[0, 0], np.minimum(means, 0.45), [0.5, 0.5], [1, 1]], axis=1)
+def _risk_weights(inputs: Table, lost: Bools, weights: Floats) -> Floats:
+    """Strongly shrunk, since few eyes lose 5 dB. An added pair of rows allows for none at all."""
+    terms = md.risk_terms(inputs)
+    terms = np.vstack([terms, *[terms.mean(axis=0)] * 2])
+    fitted = LogisticRegression(C=0.05).fit(terms, np.r_[lost, True, False], np.r_[weights, 1, 1])
+    # The shares of the stages add up to 1, so they can hold the intercept.
+    is_a_stage = np.arange(terms.shape[1]) < len(STAGES_DB)
+    return np.asarray(fitted.coef_[0] + fitted.intercept_ * is_a_stage)
 
 
 def _usual_psd(courses: Sequence[Course]) -> Floats:

@@ -5,8 +5,8 @@ from scipy import ndimage, stats
 from app.analysis.progression.discs.map_path import pattern_of, strays
 from app.analysis.progression.discs.registration import register
 from app.analysis.progression.discs.series import feature_rates
-from app.analysis.progression.discs.subtypes import Placement
 from app.analysis.simulation.discs import SimulatedDisc
+from app.analysis.topography.subtypes import Placement
 from app.analysis.topography.wide_field import R_MM, X_MM, Y_MM, WideField
 
 YEARS = np.array([0, 0.4, 1.1, 1.5, 2.6, 3.0])

@@ -177,7 +177,7 @@ def test_an_upgrade_finds_what_was_missed_and_repeats_nothing_that_was_seen(new_
             found = [clinic.history(f"SIMULATED-{name}") for name in names]
             assert all(each["up_to_date"] for each in found)
             assert [each["progression"]["status"] for each in found] == [
-                "likely", "likely", "no_change_detected", "possible", "no_change_detected",
+                "likely", "likely", "no_change_detected", "possible", "too_few_exams",
             ]  # fmt: skip
             assert [(name, concerns[0]) for name, concerns in listed(clinic)] == [
                 ("SIMULATED-missed-drop", "large_drop"),

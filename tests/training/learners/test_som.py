@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.analysis.progression.discs.hexagons import u_matrix, unit_distances
+from app.analysis.topography.hexagons import u_matrix, unit_distances
 from app.domain.models.table import Table
 from app.training.dataset import Dataset
 from app.training.learners import som

@@ -7,8 +7,11 @@ from app.analysis.trial import try_out
 from app.domain.errors import InvalidInput
 from app.domain.models.recipe_names import Recipe
 from app.domain.models.recipes import Options
-from app.services.models import training
+from app.services.models import bundles, training
 from app.services.offline import series
+from benchmarks.series import history
+from tests.samples import RELEASED
+from tests.simulated_series import CLUSTER, field, spaced
 
 
 def trained(tmp_path, eyes):
@@ -49,3 +52,11 @@ def test_too_few_eyes_or_a_bad_line_is_refused(tmp_path):
         (path := tmp_path / "bad.jsonl").write_text(f"\n{line}")
         with pytest.raises(InvalidInput, match=r"Line 2 of bad\.jsonl"):
             series.read_repeats(path, None)
+
+
+def test_a_released_bundle_of_noise_opens_and_serves():
+    bundle = bundles.find(str(RELEASED / "7/noise"))
+    try_out(bundle)
+    rng = np.random.default_rng(0)
+    readings = spaced([field(rng, 3 * n * CLUSTER) for n in range(6)])
+    assert history([], readings=readings, noise=bundle).progression.status == "likely"

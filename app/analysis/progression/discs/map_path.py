@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from app.analysis.progression.discs.subtypes import Placement
+from app.analysis.topography.subtypes import Placement
 from app.domain.arrays import Bools, Floats, Ints
 from app.domain.history import NoisyReason, Pattern
 

@@ -12,7 +12,6 @@ from app.analysis.progression.discs import map_path, mismatch
 from app.analysis.progression.discs.patches import RINGS, patches
 from app.analysis.progression.discs.registration import Registered, register
 from app.analysis.progression.discs.scan import Scan
-from app.analysis.progression.discs.subtypes import Placement
 from app.analysis.progression.discs.surface_change import surface_change
 from app.analysis.progression.evidence import Look
 from app.analysis.progression.rates import line
@@ -27,6 +26,7 @@ from app.analysis.progression.series import (
 from app.analysis.progression.timeline import Timeline
 from app.analysis.progression.visits import visits_of, years_of
 from app.analysis.topography.morphology import SECTORS
+from app.analysis.topography.subtypes import Placement
 from app.domain.arrays import Bools, Floats, Ints
 from app.domain.exam import Kind
 from app.domain.history import NoiseFlags, NoisyReason, Rate, Shortfall

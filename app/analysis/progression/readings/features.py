@@ -32,7 +32,7 @@ def names(layout: Layout) -> tuple[str, ...]:
 
 def only_rises_with_loss(name: str) -> bool:
     """Whether more of this input may never lower the score. So a gain cannot pass for a loss."""
-    return name.endswith(("most", "least", "order", ", t"))
+    return name.endswith(("most", "least", "order"))
 
 
 WHOLE_NAMES = (

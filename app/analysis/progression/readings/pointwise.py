@@ -1,13 +1,14 @@
 """Regression at each point of a field, and PoPLR (O'Leary, Chauhan and Artes, IOVS 2012)."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import stdtr
 
 from app.analysis.progression.permutation import orderings
 from app.domain.arrays import Floats, Ints
 
-_Z_STEP, _SUREST = 0.005, 1 - 5e-7
-_FISHER_Z = np.arange(-1600, 1601) * _Z_STEP
+_Z_STEP, _STEPS, _SUREST = 0.002, 4000, 1 - 5e-7
 
 
 def pointwise(years: Floats, db: Floats) -> tuple[Floats, Floats]:
@@ -19,21 +20,27 @@ def pointwise(years: Floats, db: Floats) -> tuple[Floats, Floats]:
 
 def poplr(years: Floats, db: Floats) -> tuple[float, float]:
     """PoPLR's statistic, -sum(ln p) over points, and its p-value. It makes no ageing allowance."""
-    correlations = _correlations(years, db, orderings(len(years), 2000))
+    correlations = _correlations(years, db, orderings(len(years), 2000), np.float32)
     # Student's t is slow, so the orderings read it from a fine table.
-    table = -np.log(_p_values(np.tanh(_FISHER_Z), len(years)).clip(1e-300))
-    steps = (np.arctanh(correlations.clip(-_SUREST, _SUREST)) - _FISHER_Z[0]) / _Z_STEP
-    below = steps.astype(int)
-    statistics = (table[below] + (steps - below) * np.diff(table)[below]).sum(axis=1)
-    statistic = -np.log(_p_values(correlations[0], len(years))).sum()
-    return float(statistic), float((statistics >= statistics[0] - 1e-9).mean())
+    steps = (np.arctanh(correlations.clip(-_SUREST, _SUREST)) / _Z_STEP + (_STEPS + 0.5)).astype(
+        int
+    )
+    statistics = _table(len(years)).take(steps) @ np.ones(db.shape[1], np.float32)
+    statistic = -np.log(pointwise(years, db)[1]).sum()
+    return float(statistic), float((statistics >= statistics[0] - 1e-3).mean())
 
 
-def _correlations(years: Floats, db: Floats, orders: Ints) -> Floats:
+@lru_cache(maxsize=64)
+def _table(visits: int) -> Floats:
+    p_values = _p_values(np.tanh(np.arange(-_STEPS, _STEPS + 1) * _Z_STEP), visits)
+    return np.asarray(-np.log(p_values.clip(1e-300)), np.float32)
+
+
+def _correlations(years: Floats, db: Floats, orders: Ints, precision: type = float) -> Floats:
     times, centred = years - years.mean(), db - db.mean(axis=0)
-    contrast = np.zeros(orders.shape)
-    np.put_along_axis(contrast, orders, times / np.linalg.norm(times), axis=1)
-    return np.asarray(contrast @ (centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)))
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
+    contrasts = (times / np.linalg.norm(times)).astype(precision)[orders]
+    return np.asarray(contrasts @ unit.astype(precision))
 
 
 def _p_values(r: Floats, visits: int) -> Floats:

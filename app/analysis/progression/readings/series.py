@@ -9,9 +9,9 @@ from typing import cast
 import numpy as np
 
 from app.analysis.fields.norms import FieldNorms
+from app.analysis.forecasts.outlook import Prospects, by_line, prospects
 from app.analysis.progression.conclusion import Conclusion, conclude
 from app.analysis.progression.evidence import Look
-from app.analysis.progression.outlook import Prospects, by_line, prospects
 from app.analysis.progression.rates import line, rounded
 from app.analysis.progression.readings import patterns, weighing
 from app.analysis.progression.readings.layouts import WHOLE
@@ -51,7 +51,7 @@ from app.domain.inputs.measurements import MD
 from app.domain.visual_field import Place
 
 _BANDS = {"fast": -2.0, "moderate": -1.0, "slow": 0.0}
-_LOCAL_TOO, _ALONE_IN_A_FIELD = 0.02, 1.8
+_LOCAL_TOO, _ALONE_IN_A_FIELD = 0.02, 1.9
 _LARGE_IN_A_PART, _LARGE_IN_SDS = 1.7, 6.0
 _OTHER_DEVICE, _OTHER_MAKE = 1.3, 1.8
 """How much larger a drop must be when it spans devices that do not read alike."""

@@ -9,7 +9,7 @@ import numpy as np
 from app.analysis.fields import grids
 from app.analysis.fields.assessment import why_no_norms
 from app.analysis.fields.norms import FieldNorms, places_with_norms
-from app.analysis.progression.forecast import Course
+from app.analysis.forecasts.md import Course
 from app.analysis.progression.rates import line
 from app.analysis.progression.readings.layouts import Layout
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION

@@ -5,8 +5,8 @@ from datetime import date
 
 import numpy as np
 
-from app.analysis.progression import forecast
-from app.analysis.progression.forecast import Course, Forecaster
+from app.analysis.forecasts import md
+from app.analysis.forecasts.md import Course, Forecaster
 from app.analysis.progression.rates import line
 from app.analysis.progression.timeline import Timeline
 from app.domain.arrays import Floats
@@ -46,16 +46,19 @@ class Prospects:
 
 
 def prospects(model: Forecaster, course: Course, as_of: date) -> Prospects:
-    changes = model.changes(course.inputs(np.array(_YEARS), model.usual_age, model.usual_psd_db))
+    inputs = course.inputs(np.array(_YEARS), model.usual_age, model.usual_psd_db)
+    changes = model.changes(inputs)
     later = dict(zip(_YEARS, course.md_db[-1] + changes, strict=True))
 
     def years_on(years: int) -> YearsOn:
-        ends = np.interp((0.5, 0.025, 0.975), forecast.SHARES, later[years])
+        ends = np.interp((0.5, 0.025, 0.975), md.SHARES, later[years])
         return YearsOn(years, *ends.clip(min(BLIND_MD_DB, *course.md_db)).round(1).tolist())
 
-    risks = np.maximum.accumulate([forecast.chance_below(q, SEVERE_MD_DB) for q in later.values()])
+    risks = np.maximum.accumulate([md.chance_below(q, SEVERE_MD_DB) for q in later.values()])
     has_5_db_left = course.md_db[-1] - 5 > BLIND_MD_DB
-    risk_of_5_db = model.risk_of_5_db(changes[_YEARS.index(FORECAST_YEARS)]) * has_5_db_left
+    risk_of_5_db = (
+        float(model.risks_of_5_db(inputs, changes)[_YEARS.index(FORECAST_YEARS)]) * has_5_db_left
+    )
     return Prospects(
         as_of, course.age_years, len(course.years), round(float(np.ptp(course.years)), 1),
         (years_on(FORECAST_YEARS), years_on(RISK_YEARS)),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from app.analysis.predictors.trees import Trees
 from app.domain.arrays import Floats
@@ -53,14 +54,14 @@ class Forecaster:
     """The change in MD from the last visit is a `median`, plus a spread times an error.
 
     The spread's log is `spread_weights` times `spread_terms`. `errors` has a row for each of
-    `STAGES_DB`, with the quantiles at `SHARES`. `risks` pairs the chance of losing 5 dB that those
-    give with the share of eyes that then did.
+    `STAGES_DB`, with the quantiles at `SHARES`. The log odds of losing 5 dB are `risk_weights`
+    times `risk_terms`.
     """
 
     median: Trees
     spread_weights: Floats
     errors: Floats
-    risks: Floats
+    risk_weights: Floats
     usual_age: float
     usual_psd_db: Floats
 
@@ -70,8 +71,10 @@ class Forecaster:
         errors = stage_shares(inputs) @ self.errors
         return np.asarray(median_change(self.median, inputs)[:, None] + spread[:, None] * errors)
 
-    def risk_of_5_db(self, changes: Floats) -> float:
-        return float(np.interp(chance_below(changes, -5), *self.risks))
+    def risks_of_5_db(self, inputs: Table, changes: Floats) -> Floats:
+        """A loss that is carried on has at least the risk that its own `changes` give."""
+        by_spread = (changes <= -5).mean(axis=1) * (carried_on(inputs) < -1)
+        return np.asarray(np.maximum(expit(risk_terms(inputs) @ self.risk_weights), by_spread))
 
 
 def chance_below(quantiles: Floats, limit: float) -> float:
@@ -90,11 +93,17 @@ def median_change(trees: Trees, inputs: Table) -> Floats:
     return np.minimum(trees.score(inputs), np.where(carried < 0, carried, level.clip(0)))
 
 
+def risk_terms(inputs: Table) -> Floats:
+    logs = np.log(inputs.columns(["years ahead", "scatter"]).clip(0.3, 20))
+    age, odd = inputs.columns(["age", "level less last"]).T
+    old = np.clip(age - 60, 0, 30) / 10
+    return np.column_stack([stage_shares(inputs), logs, old, odd.clip(-3, 3) / 3])
+
+
 def spread_terms(inputs: Table) -> Floats:
-    logs = np.log(inputs.columns(["years ahead", "scatter", "visits"]).clip(0.3, 20))
-    age, psd, odd = inputs.columns(["age", "psd", "level less last"]).T
-    old, fast = np.clip(age - 60, 0, 30) / 10, np.log1p(-carried_on(inputs))
-    return np.column_stack([stage_shares(inputs), logs, old, psd / 10, np.log1p(abs(odd)), fast])
+    psd, odd = inputs.columns(["psd", "level less last"]).T
+    more = psd / 10, np.log1p(abs(odd)), np.log1p(-carried_on(inputs))
+    return np.column_stack([risk_terms(inputs), *more])
 
 
 def stage_shares(inputs: Table) -> Floats:
