@@ -116,6 +116,7 @@ def retests(data, rng):
     losses = {f"Stable, {n} tests": np.zeros((n, 1)) for n in (2, 3, 4, 6, 12)} | {
         "An arcuate loses 2 dB a year, 8 tests": 2 * years * arcuate,
         "The same, with 3 dB gained half-way": 2 * years * arcuate - 3 * (years >= 2),
+        "Stable, with 3 dB gained half-way": -3 * (years >= 2),
         "A cataract takes 1 dB a year, 8 tests": years,
     }
     yield "Real retests, with simulated change", "Flagged", "Local", "Diffuse alone", "Reassured"

@@ -23,7 +23,7 @@ _DIGITS = {"dB": 1, "µm": 1}
 _SHORTFALLS = {
     Shortfall.TOO_SHORT: "It takes more visits, or a longer time, to rule out a fast loss.",
     Shortfall.FAST_LOSS_NOT_EXCLUDED: "The values fall, and a fast loss is not ruled out.",
-    Shortfall.LOSS_NOT_EXCLUDED: "It hints at a loss, which among several tests may be chance.",
+    Shortfall.LOSS_NOT_EXCLUDED: "It hints at a loss, which may be chance.",
     Shortfall.STEADY_FALL: "The values fall faster than ageing explains, though no loss is proven.",
     Shortfall.NEW_DEVICE: "The new device has too few visits so far.",
     Shortfall.LATEST_TEST_DOUBTFUL: "The latest test is in doubt. Check or repeat it to be sure.",

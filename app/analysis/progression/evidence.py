@@ -27,18 +27,19 @@ class Look:
 
     `trend_z` is the evidence of a steady loss as a standard normal score, and `sector_z` the same
     for each sector of the disc. They are what other kinds of exam can add to. A p-value of
-    `confirms_from` confirms a loss that the visit before has shown.
+    `confirms_from` confirms a loss that the visit before has shown. One within `hints_from` times
+    the limit for a loss cannot reassure.
     """
 
     p_value: float
     trend_z: float
     sector_z: Floats
     confirms_from: float = 0.0012
-    kinds: int = 1
+    hints_from: int = 1
 
     def among(self, kinds: int) -> "Look":
         """The look of a structural series, in an eye with so many kinds of exam."""
-        return replace(self, p_value=min(self.p_value * kinds, 1), kinds=kinds)
+        return replace(self, p_value=min(self.p_value * kinds, 1), hints_from=kinds)
 
 
 def log_factors(cosines: Floats, freedom: float) -> Floats:

@@ -133,7 +133,7 @@ def judged(
     rate = series.rates.get(series.followed or "")
     if rate and rate.beyond_ageing and shortfall in (None, Shortfall.TOO_SHORT):
         shortfall = Shortfall.STEADY_FALL
-    if (now := look(len(timeline), 0)) and now.p_value <= ALPHA * now.kinds:
+    if (now := look(len(timeline), 0)) and now.p_value <= ALPHA * now.hints_from:
         shortfall = shortfall or Shortfall.LOSS_NOT_EXCLUDED
     calm = Progression.TOO_FEW_EXAMS if shortfall else Progression.NO_CHANGE_DETECTED
     recent = look(len(timeline), start) if (start := timeline.recent.start) else None

@@ -115,7 +115,7 @@ def _spreads(
     spread.fit(terms, abs(misses) + 0.05, weights)
     ahead = inputs.columns(["years ahead"])[:, 0]
     errors, stages = misses / spread.predict(terms), md.stage_shares(inputs)
-    by_stage = _quantiles(errors, (stages.T + 0.01) * weights * (late := ahead >= _LATE_YEARS))
+    by_stage = _quantiles(errors, (stages.T + 0.001) * weights * (late := ahead >= _LATE_YEARS))
     return (
         spread.coef_,
         by_stage,

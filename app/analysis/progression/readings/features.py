@@ -23,7 +23,7 @@ _OF_A_VIEW = (
 )
 _CLUSTER_DEGREES, _SPOT_DEGREES = 13, 7
 _SEEING_DB, _OUTLIER_SDS, _NEIGHBOURS_SHARE, _ORDERINGS = 10, 1.5, 0.1, 120
-_LEAST_VARIANCE = 0.1
+_LEAST_VARIANCE, _MOST_BY_THE_LENS_DB = 0.1, 8
 
 
 def names(layout: Layout) -> tuple[str, ...]:
@@ -62,6 +62,18 @@ def of_series(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> Flo
     cluster, spot = (_smoothing(layout, r, level, sd) for r in (_CLUSTER_DEGREES, _SPOT_DEGREES))
     views = np.array([z, _tamed(z) @ cluster, _tamed(local) @ cluster, local @ spot])
     return np.asarray(np.r_[_of_views(views, courses, freedom).ravel(), of_whole])
+
+
+def p_by_order(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> float:
+    """The share of the visits' orders in which some cluster falls as far, against its field."""
+    changes, level = timeline.changes(db), db.mean(axis=0)
+    trend, local = timeline.trend, (changes - general_change(changes, level)) / sd
+    if np.quantile(trend @ changes, 0.75) * np.ptp(trend) > _MOST_BY_THE_LENS_DB * trend @ trend:
+        # Beside so large a recovery, a steady part of the field would seem to fall.
+        return 1
+    local = _tamed(local) @ _smoothing(layout, _CLUSTER_DEGREES, level, sd)
+    worst = (-trend[orderings(len(timeline), 1000)] @ local).max(axis=1)
+    return float((worst >= worst[0] - 1e-9).mean())
 
 
 def _of_views(views: Floats, courses: Floats, freedom: int) -> Floats:

@@ -40,12 +40,12 @@ class Measure:
 # The field's noise is that of weekly retests. The RNFL's whole is from Urata et al. (2020),
 # and its floors are from Mwanza et al. (IOVS 2015;56:6344).
 FIELD = Measure(
-    "sensitivity", "sensitivity_db", "dB", fast=2, large_drop=4.8,
+    "sensitivity", "sensitivity_db", "dB", fast=2, large_drop=4.9,
     ageing=0.065, allowed_ageing=0.065, floor=5, whole_sd=0.7,
     sd_by_level={0: 1.5, 2.5: 3.4, 7.5: 6, 12.5: 5.5, 17.5: 4.2, 22.5: 2.7, 27.5: 1.7, 32: 1.4},
 )  # fmt: skip
 MEAN_DEVIATION = Measure(
-    "mean_deviation", "md_db", "dB", fast=2, large_drop=4.8, floor=-27, whole_sd=1,
+    "mean_deviation", "md_db", "dB", fast=2, large_drop=4.9, floor=-27, whole_sd=1,
     sd_by_level={-30: 1.2, -20: 2, -10: 1.7, -4: 1.2, 0: 0.8},
 )  # fmt: skip
 RNFL = Measure(

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.analysis.progression.evidence import Z_FOR_80_PERCENT
 from app.analysis.progression.rates import PRIOR_VISITS, Line, line, rounded
-from app.analysis.progression.readings.measures import Measure
+from app.analysis.progression.readings.measures import FIELD, Measure
 from app.analysis.progression.readings.noise import Noise
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.runs import Run
@@ -18,6 +18,7 @@ from app.domain.arrays import Floats
 from app.domain.history import Shortfall
 
 _LOW_Z, _FALLING_Z = 2.8, 2.0
+_DEEP_POINTS, _DEEP_DB = 4, 15
 
 
 def reach_of(
@@ -41,9 +42,10 @@ def reach_of(
             return detectable, Shortfall.FAST_LOSS_NOT_EXCLUDED
     if _ends_low(timeline, whole, typical_sd) or _a_later_test_looks_worse(run, regions, left_out):
         return detectable, Shortfall.LATEST_TEST_DOUBTFUL
-    if regions.large_drop() or any(
-        r.is_doubted and r.day >= run.readings[-1].day for r in (*run.readings, *left_out)
-    ):
+    is_deep = measure is FIELD and (values[:-2].min(0, initial=99) - values[-1] >= _DEEP_DB)
+    if (len(values) > 2 and np.sum(is_deep) >= _DEEP_POINTS) or regions.large_drop():
+        return detectable, Shortfall.LATEST_TEST_DOUBTFUL
+    if any(r.is_doubted and r.day >= run.readings[-1].day for r in (*run.readings, *left_out)):
         return detectable, Shortfall.LATEST_TEST_DOUBTFUL
     on_latest = (timeline.setups == timeline.setups[-1]).sum()
     if timeline.offset_sd == UNRELATED and on_latest < min(LEAST_TO_REASSURE, len(timeline)):

@@ -13,6 +13,7 @@ from app.domain.models.table import Table
 
 SHARES = np.array([0.999, 0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01, 0.005])
 EVERY_SERIES = "all"
+_LONG, _ORDER_FACTOR = 6, 3
 _LENGTHS = {1: "2 visits", 2: "3 visits", 3: "4 or 5 visits", 4: "4 or 5 visits"}
 
 
@@ -32,7 +33,14 @@ class Statistic:
         """The p-value of loss in `db`, which has a row a visit and no ageing."""
         row = inputs_of(layout, timeline, db, self.levels, self.sd)
         score = self.trees.score(Table(features.names(layout), row[None]))[0]
-        return self.p_value(score, groups_of(layout, timeline))
+        p_value = self.p_value(score, groups_of(layout, timeline))
+        if timeline.freedom + 1 < _LONG or not layout.columns[1:]:
+            return p_value
+        # The trees have seen few long series, whose order alone can prove a local loss.
+        by_order = features.p_by_order(
+            layout, timeline, *_with_noise(layout, db, self.levels, self.sd)
+        )
+        return min(p_value, _ORDER_FACTOR * by_order)
 
     def p_value(self, score: float, groups: tuple[str, ...]) -> float:
         """Beyond the last limit, p falls in step with the odds that the score stands for."""
@@ -41,10 +49,13 @@ class Statistic:
 
 
 def inputs_of(layout: Layout, timeline: Timeline, db: Floats, levels: Floats, sd: Floats) -> Floats:
-    """A point's noise rises with its own damage, and a little with that of its whole field."""
+    return features.of_series(layout, timeline, *_with_noise(layout, db, levels, sd))
+
+
+def _with_noise(layout: Layout, db: Floats, levels: Floats, sd: Floats) -> tuple[Floats, Floats]:
+    """The cells, and their noise. It rises with a cell's own damage, and a little with all."""
     level = (cells := db @ layout.cells.T).mean(axis=0)
-    noise = np.interp(0.75 * level + 0.25 * level.mean(), levels, sd)
-    return features.of_series(layout, timeline, cells, noise)
+    return cells, np.interp(0.75 * level + 0.25 * level.mean(), levels, sd)
 
 
 def groups_of(layout: Layout, timeline: Timeline) -> tuple[str, ...]:

@@ -22,8 +22,6 @@ _SHAPE_WEIGHTS = np.array([0.02, 0.08, 0.03, 0.02, 0.03, 0.14, 0.12, 0.2, 0.36])
 """The shapes of loss over the disc's six sectors, a row each, and their prior weights."""
 
 _CONFIRMED_IN_FIELDS = 0.012
-_MARGIN = 1.12
-"""Raises a field's p-value, to leave room for the eyes that are flagged by size alone."""
 
 
 def without_ageing(measure: Measure, years: Floats, values: Floats) -> Floats:
@@ -54,8 +52,8 @@ def look(
     if statistic:
         p_value = statistic.test(layout, timeline, steady)
         as_z = -ndtri(np.clip(p_value, 1e-4, 0.99))
-        p_value = min(_MARGIN * p_value * max(1, len(timeline) / 6) ** 0.5, 1)
-        return Look(p_value, float(as_z), sector_z, _CONFIRMED_IN_FIELDS)
+        p_value = min(p_value * max(1, len(timeline) / 6) ** 0.5, 1)
+        return Look(p_value, float(as_z), sector_z, _CONFIRMED_IN_FIELDS, hints_from=2)
     whole, whole_sd = steady @ layout.shares, whole_noise(measure, noise, layout, values)
     factor = _bayes_factor(layout, timeline, timeline.changes(whole) / whole_sd, z, sd)
     fitted = line(timeline, whole, whole_sd)
