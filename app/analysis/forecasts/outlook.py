@@ -55,7 +55,7 @@ def prospects(model: Forecaster, course: Course, as_of: date) -> Prospects:
         return YearsOn(years, *ends.clip(min(BLIND_MD_DB, *course.md_db)).round(1).tolist())
 
     risks = np.maximum.accumulate([md.chance_below(q, SEVERE_MD_DB) for q in later.values()])
-    has_5_db_left = course.md_db[-1] - 5 > BLIND_MD_DB
+    has_5_db_left = bool(course.md_db[-1] - 5 > BLIND_MD_DB)
     risk_of_5_db = (
         float(model.risks_of_5_db(inputs, changes)[_YEARS.index(FORECAST_YEARS)]) * has_5_db_left
     )

@@ -65,15 +65,18 @@ def of_series(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> Flo
 
 
 def p_by_order(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> float:
-    """The share of the visits' orders in which some cluster falls as far, against its field."""
+    """The share of the visits' orders in which clusters fall as steadily against their field."""
     changes, level = timeline.changes(db), db.mean(axis=0)
     trend, local = timeline.trend, (changes - general_change(changes, level)) / sd
     if np.quantile(trend @ changes, 0.75) * np.ptp(trend) > _MOST_BY_THE_LENS_DB * trend @ trend:
         # Beside so large a recovery, a steady part of the field would seem to fall.
         return 1
     local = _tamed(local) @ _smoothing(layout, _CLUSTER_DEGREES, level, sd)
-    worst = (-trend[orderings(len(timeline), 1000)] @ local).max(axis=1)
-    return float((worst >= worst[0] - 1e-9).mean())
+    squares = (local**2).sum(axis=0)
+    steady = local / np.sqrt(squares + 2 * _LEAST_VARIANCE * squares.mean() + 1e-6)
+    falls = np.maximum(-trend[orderings(len(timeline), 1000)] @ steady, 0)
+    sums = (falls * falls * falls).sum(axis=1)
+    return float((sums >= sums[0] - 1e-9).mean())
 
 
 def _of_views(views: Floats, courses: Floats, freedom: int) -> Floats:
