@@ -17,7 +17,7 @@ from app.analysis.fields.midline import steps_of
 from app.domain.exam import Kind
 from app.domain.eye import Eye
 from app.triage import neurological
-from app.triage.case import Care, Case
+from app.triage.case import WIDE_FIELD, Care, Case
 from app.triage.record import ExamFacts, EyeRecord, FieldFacts
 from benchmarks import clinics, service
 from benchmarks.load import waiting
@@ -84,9 +84,8 @@ def share_of_pairs_named(rows):
 
     def record(steps):
         field = FieldFacts("24-2", 0, steps)
-        return EyeRecord(
-            (ExamFacts(uuid4(), Kind.VISUAL_FIELD, now.date(), now, "", visual_field=field),)
-        )
+        exam = uuid4(), Kind.VISUAL_FIELD, now.date(), now, ""
+        return EyeRecord((ExamFacts(*exam, parts=(WIDE_FIELD,), visual_field=field),))
 
     fields = (
         {p: float(row[n]) for p, n in zip(grids.PLACES, grids.NAMES, strict=True)} for row in rows

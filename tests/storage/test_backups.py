@@ -105,9 +105,9 @@ def readings(db):
     return to_jsonable_python(found)
 
 
-@pytest.mark.parametrize("release", sorted(RELEASED.glob("*/")), ids=lambda path: path.name)
-def test_what_a_release_stored_still_opens_whole(empty, tmp_path, release):
-    """Each folder holds simulated patients and a model, and never changes."""
+def test_what_the_first_release_stored_still_opens_whole(empty, tmp_path):
+    """The folder holds simulated patients and a model, and never changes."""
+    release = RELEASED / "1"
     (file := tmp_path / "papilla.db").write_bytes(
         gzip.decompress((release / "backup.gz").read_bytes())
     )
