@@ -91,7 +91,7 @@ RECIPES = {
     Recipe.SUBTYPES: "Subtypes of discs",
     Recipe.RIM: "Norms for rim area",
     Recipe.FIELDS: "Norms for visual fields",
-    Recipe.SERIES: "Progression and forecasts from series of fields",
+    Recipe.SERIES: "Progression in fields",
 }
 """The titles of the recipes that the service can train."""
 _RIGHT_TO_LEFT = "R", "AL", "AN", "RLE", "RLO", "RLI"

@@ -7,6 +7,9 @@ from app.services.operations import jobs
 from tests.storage import released
 from tests.storage.test_backups import holds
 
+CHANGED = "up_to_date", "outlook"
+"""Each history waits to be computed again, and a risk now looks at most ten years ahead."""
+
 
 @pytest.fixture(params=released.WAYS)
 def upgraded(request, new_database, tmp_path):
@@ -23,7 +26,7 @@ def listed(clinic):
 def test_every_answer_stands_and_only_what_is_newly_urgent_or_found_reopens(upgraded):
     for path, then in released.answers("7")["answers"].items():
         now = upgraded.request("GET", f"/v1/{path}").json()
-        assert holds(now, {k: then[k] for k in then if k != "up_to_date"}), path
+        assert holds(now, {k: then[k] for k in then if k not in CHANGED}), path
     assert [name for name, *_ in listed(upgraded)] == ["waiting"]
     for path in ("/ui", "/ui/service", "/ui/patients/SIM-emergency"):
         assert "<h1" in upgraded.page(path)
