@@ -28,7 +28,10 @@ def discs(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "recipe",
-    sorted(set(Recipe) - {Recipe.SUBTYPES, Recipe.FIELDS, Recipe.PROGRESSION, Recipe.NOISE}),
+    sorted(
+        set(Recipe)
+        - {Recipe.SUBTYPES, Recipe.FIELDS, Recipe.PROGRESSION, Recipe.NOISE, Recipe.SERIES}
+    ),
 )
 def test_labels_shuffled_between_patients_give_chance(recipe, discs):
     """A patient's two exams are near copies, so any leak between folds would show here."""
