@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from app.domain.history import Progression
-from app.domain.triage import OF_LOSS, Concern
+from app.domain.triage import HAZARDS, OF_LOSS, Concern
 from app.reports.wording import day
 from app.triage import pressure
 from app.triage.case import Case
 from app.triage.rules import Rule, Sign
 
-_HAZARDS = {Concern.VERY_HIGH_PRESSURE, Concern.LOW_PRESSURE, Concern.THICKENING}
 _UNCONTROLLED = {Concern.HIGH_PRESSURE, Concern.PRESSURE_RISE}
 _UNSETTLED = {Concern.LIKELY_ARTEFACT, Concern.ACUITY_LOSS, Concern.CLINICIAN_REVIEW}
 _MONTHS = {
@@ -65,7 +64,7 @@ def signs(case: Case, recall: Recall, concerns: Collection[Concern]) -> Iterator
     if recall.is_suggested and last.day + recall.months * _MONTH > recall.due:
         evidence += f" No field or scan since {day(recall.due - _MOST_BETWEEN_TESTS)}."
     evidence += f" {whose} {day(recall.due)} for the next visit."
-    risks = {*OF_LOSS, *_HAZARDS, *_UNCONTROLLED} & set(concerns)
+    risks = {*OF_LOSS, *HAZARDS, *_UNCONTROLLED} & set(concerns)
     is_at_risk = risks or case.has_severe_loss or case.why_only_eye
     rule = Rule.OVERDUE_AT_RISK if is_at_risk else Rule.OVERDUE
     yield rule.on(last, evidence, reviewed=case.today <= _quiet_until(case, recall))
@@ -98,7 +97,7 @@ def _has_come(case: Case, due: date) -> bool:
 
 def _months(case: Case, concerns: set[Concern]) -> int:
     is_losing, is_uncontrolled = bool(concerns & {*OF_LOSS}), bool(concerns & _UNCONTROLLED)
-    if concerns & _HAZARDS or (is_losing and is_uncontrolled):
+    if concerns & {*HAZARDS} or (is_losing and is_uncontrolled):
         return 1
     if is_uncontrolled or concerns & _UNSETTLED:
         return 3

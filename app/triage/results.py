@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from app.domain.results import SWOLLEN, Action, Category, Verdict
-from app.domain.triage import OF_LOSS, Concern
+from app.domain.triage import HAZARDS, OF_LOSS, Concern
 from app.reports.input_names import reworded
 from app.reports.wording import KINDS, SIGNS_OF_SWELLING, day
 from app.triage import pressure
@@ -13,7 +13,6 @@ from app.triage.rules import Rule, Sign
 
 _MUCH_WORSE_STEPS, _THICKER_STEPS = 2, 2
 _RECENT_DAYS = 92
-_HAZARDS = Concern.VERY_HIGH_PRESSURE, Concern.LOW_PRESSURE, Concern.THICKENING
 _ANOTHER_EYE = "It is unlike this eye's other tests, and may be another eye's or patient's."
 _TWICE = "This patient seems to be on record twice."
 
@@ -100,7 +99,7 @@ def _earlier_hazard(case: Case, exams: Sequence[ExamFacts]) -> Iterator[Sign]:
     for exam in (each for each in hazards[-1:] if sound and not each.arrived_late):
         if 0 < (sound[-1].day - exam.day).days <= _RECENT_DAYS:
             what = _swelling(exam) or f"{exam.iop_mmhg:g} mmHg."
-            is_seen = any(case.is_reviewed(concern, exam) for concern in _HAZARDS)
+            is_seen = any(case.is_reviewed(concern, exam) for concern in HAZARDS)
             yield Rule.EARLIER_HAZARD.on(exam, about(exam, what), reviewed=is_seen)
 
 
