@@ -55,8 +55,8 @@ class Concern(StrEnum):
 
 _BITS = {concern: 1 << position for position, concern in enumerate(Concern)}
 OF_LOSS = Concern.LIKELY_PROGRESSION, Concern.LARGE_DROP, Concern.POSSIBLE_PROGRESSION
-HAZARDS = Concern.VERY_HIGH_PRESSURE, Concern.LOW_PRESSURE, Concern.THICKENING
 """The concerns that come from an eye's series, the gravest first."""
+HAZARDS = Concern.VERY_HIGH_PRESSURE, Concern.LOW_PRESSURE, Concern.THICKENING
 
 
 @dataclass(frozen=True)
