@@ -18,14 +18,11 @@ from app.domain.results import Assessment, Quality, RimComparison
 
 @dataclass(frozen=True, eq=False)
 class Models:
-    """The models that a clinic can use. The clinic's `own` active models come first, best first.
+    """The models that a clinic can use: its own active ones first, and then Papilla's."""
 
-    The models `shipped` with Papilla come next. `validated` holds a (model version, device key)
-    pair for each model that the clinic has validated on a device.
-    """
-
-    own: Sequence[AnyBundle]
+    own: Sequence[AnyBundle]  # The best comes first.
     shipped: Callable[[str], Sequence[AnyBundle]]
+    # The (model version, device key) pairs that the clinic has validated.
     validated: frozenset[tuple[str, str]] = frozenset()
 
     def of_kind(self, kind: str) -> list[Bundle[Any]]:

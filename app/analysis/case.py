@@ -17,23 +17,18 @@ from app.domain.eye import Eye
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """An exam with its diagnosis, for training or evaluating a model.
-
-    `fingerprint` is a hash, used to recognise a model's training exams. `place` tells a user where
-    the exam came from. `values` holds the measurements and any known age. `reading` holds the
-    exam's values for progression analysis. Only the `in_a_series` constructor sets `reading`.
-    """
+    """An exam with its diagnosis, for training or evaluating a model."""
 
     kind: Kind
     patient_id: str
     glaucoma: bool
-    fingerprint: str
-    place: str
+    fingerprint: str  # A hash, by which a model's training exams are recognised.
+    place: str  # Where the exam came from, in words for the user.
     usable: bool
-    values: Mapping[str, float]
+    values: Mapping[str, float]  # The measurements, and any known age.
     disc: StandardDisc | None = None
     instrument: str = ""
-    reading: Reading | None = None
+    reading: Reading | None = None  # Set only for training models of progression.
     eye: Eye | None = None
 
     @classmethod
@@ -51,7 +46,7 @@ class Case:
 
     @classmethod
     def in_a_series(cls, measurement: Measurement, place: str, norms: FieldNorms) -> "Case | None":
-        """Makes a training case for progression models, or None if trends cannot use the exam."""
+        """Makes a training case for progression models. Returns None for an unusable exam."""
         reading = measurement.reading(uuid4(), measurement.acquired_at.date())
         if not (reading and reading.is_usable):
             return None

@@ -69,14 +69,14 @@ def try_out(bundle: AnyBundle) -> None:
 
 
 def _try_noise(noise: Noise) -> None:
-    """Refuses a noise model with SDs of 0 or less, whose NaN p-values would hide any loss."""
+    """Refuses a model of test-retest noise with an SD of 0 or less, which would hide any loss."""
     positive = np.hstack([noise.sd, noise.whole_sd, noise.worse_from, np.diff(noise.levels)])
     if positive.min() <= 0 or not noise.levels.shape == noise.worse_from.shape == noise.sd.shape:
         raise ValueError
 
 
 def _try_series(model: SeriesModel) -> None:
-    """Refuses a model that misses obvious loss, or forecasts an MD outside the range it gives."""
+    """Tries a field progression model on a simulated worsening eye, and refuses it if it fails."""
     years = np.arange(6.0)
     tests = (model.of_fields, layouts.of_field(grids.PLACES)), (model.of_md, layouts.GLOBAL)
     for statistic, layout in tests:

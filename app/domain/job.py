@@ -58,26 +58,21 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Claim:
-    """A worker's hold on a background job. The hold ends when another attempt at the job starts.
-
-    `attempt` is 0 if the worker runs the job without reserving it in the database. `tries` is the
-    number of attempts, not counting any that a database outage interrupted. For a job that updates
-    an eye, `revision` is the number of new exams and edits that the job must process.
-    """
+    """A worker's hold on a background job. The hold ends when another attempt at the job starts."""
 
     job_id: UUID
     kind: JobKind
-    attempt: int
+    attempt: int  # 0 if the worker runs the job without reserving it in the database.
     clinic_id: UUID
     subject_id: UUID
-    revision: int
+    revision: int  # For an eye's job, the number of new exams and edits to process.
     queue: Queue
     request_id: str | None
-    tries: int
+    tries: int  # The attempts so far, except any that a database outage interrupted.
 
     @property
     def sole_request(self) -> str:
-        """The id of the HTTP request that queued the job. Empty if several edits share the job."""
+        """The id of the HTTP request that queued this job, or "" if several requests did."""
         return (self.request_id or "") if self.revision == 1 else ""
 
 

@@ -57,13 +57,13 @@ class Naming:
 
 
 def without_issuer(numbers: Iterable[str]) -> list[str]:
-    """Strips the HL7 issuer suffix (^^^ISSUER) from record numbers. Sorts the longest first."""
+    """Record numbers without their HL7 issuer suffix (^^^ISSUER), the longest first."""
     bare = {trimmed(number.split("^^^")[0] or number) for number in numbers}
     return sorted(bare, key=len, reverse=True)
 
 
 def identifying(numbers: Iterable[str]) -> list[str]:
-    """Returns the record numbers that are too long to be mistaken for a count or a year."""
+    """Selects the record numbers that are safe to search for in text: not as short as a year."""
     return [each for each in without_issuer(numbers) if len(each) > (4 if each.isdigit() else 2)]
 
 

@@ -28,20 +28,15 @@ class BadRow(Exception):
 
 @dataclass(frozen=True)
 class Found:
-    """One exam as read from a row, before validation. `faults` lists the row's errors.
-
-    `titles` holds the table's original headers. `amends` is true if the exam corrects an earlier
-    exam. `facts` holds clinical details of the eye, such as the diagnosis. `is_only_facts` is true
-    if the row has clinical details but no exam.
-    """
+    """One exam as read from a table's row, before validation."""
 
     row: int
     stated: dict[str, Any] = field(default_factory=dict)
     faults: tuple[CellFault, ...] = ()
-    titles: Mapping[str, str] = field(default_factory=dict)
-    amends: bool = False
-    facts: FactsRow | None = None
-    is_only_facts: bool = False
+    titles: Mapping[str, str] = field(default_factory=dict)  # The table's own headers.
+    amends: bool = False  # The exam corrects an earlier one.
+    facts: FactsRow | None = None  # The eye's diagnosis, lens and other disease.
+    is_only_facts: bool = False  # The row has such facts, but no exam.
 
     def checked(self, timezone: str | None = None) -> Checked:
         """Validates the row, and returns either the exam or the errors.
@@ -83,7 +78,10 @@ def filing_fields(
 
 
 def with_quadrants_named(values: dict[str, Any]) -> dict[str, Any]:
-    """Renames nasal and temporal RNFL values to quadrants, if the exam reports other quadrants."""
+    """Treats an exam's nasal and temporal RNFL as quadrants, if its other values are quadrants.
+
+    The same two names are used when the circle has six sectors.
+    """
     if values.keys() & {"rnfl_quadrant_s_um", "rnfl_quadrant_i_um"} and "rnfl_ts_um" not in values:
         renamed = {f"rnfl_{side}_um": f"rnfl_quadrant_{side}_um" for side in "tn"}
         free = {name: new for name, new in renamed.items() if new not in values}

@@ -23,9 +23,9 @@ _STRUCTURES = (
     ("Rim width", "mrw_{}_um", "mrw"),
     ("Cup radius", "cup_radius_{}_um", "surface"),
 )
-"""The scan measurements that can be compared with a visual field, in order of preference.
+"""The scan measurements that can be compared with a visual field, the preferred one first.
 
-Each has a title, a template for its sectors' value names, and its name in progression findings.
+Each is given as its title, the pattern of its sectors' names, and its name in findings of loss.
 """
 
 _LOW_POINTS, _LOW_LEVEL = 2, 0.01
@@ -163,10 +163,10 @@ def _central_field(exam: ExamView) -> Ring | None:
 def _rate_and_status(
     eye: EyeView, exam: ExamView, name: str, measure: str, sector: str
 ) -> tuple[Rate | None, Progression | None]:
-    """A sector's rate of change and progression status. The status is None if no loss was found.
+    """One disc sector's rate of change, and its progression status or None if it shows no loss.
 
-    A sector that worsens faster than normal ageing also takes the status of a global or hemifield
-    loss in the same measurement.
+    If the whole eye or a hemifield is progressing, so is each sector that worsens faster than
+    ageing.
     """
     own = (each for each in eye.history.series if exam.exam.id in each.exam_ids)
     telling = (s for s in own if s.has_telling_rates)

@@ -105,7 +105,7 @@ def _was_reviewed(eye: EyeView) -> bool:
 
 
 def _rates(eye: EyeView) -> list[str]:
-    """The yearly changes in MD and RNFL as phrases, with RNFL first if RNFL has the worst loss."""
+    """An eye's yearly changes in MD and RNFL, in words, with the worse loss first."""
     if not (entry := eye.entry):
         return []
     forms = {

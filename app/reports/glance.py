@@ -42,19 +42,15 @@ _SWELLING = "Examine the disc promptly for swelling. Repeating the scan is not e
 
 @dataclass(frozen=True)
 class Glance:
-    """The content of a summary box: a one-line result, then short questions and their answers.
+    """The content of a summary box: a one-line result, then short questions and their answers."""
 
-    `tone` names the box's colour. `lead` is an optional sentence that explains the result. When
-    `lead` is set, a page shows `next_step` too, and hides the answers until the user opens them.
-    `also` lists the triage findings that need action, except the most urgent finding.
-    """
-
-    tone: str
+    tone: str  # The name of the box's colour.
     headline: str
     answers: list[tuple[str, list[str]]]
+    # Explains the result. If set, a page shows it with `next_step`, and folds the answers away.
     lead: str = ""
     next_step: str = ""
-    also: Sequence[Reason] = ()
+    also: Sequence[Reason] = ()  # The triage findings that need action, except the most urgent.
 
 
 def tone(code: str | None) -> str:
@@ -63,9 +59,9 @@ def tone(code: str | None) -> str:
 
 
 def tone_of(reason: Reason) -> str:
-    """The style that colours a triage finding: "bad", "doubt", "known" (old damage) or "unknown".
+    """The name of the CSS style that colours a triage finding by how serious it is.
 
-    The reassuring style, "fine", is never returned, even for old and stable damage.
+    No finding gets the reassuring green, not even old and stable damage.
     """
     if reason.priority in (Priority.URGENT, Priority.SOON):
         return "bad"
@@ -164,7 +160,7 @@ def in_one_paragraph(eye: EyeView) -> str:
 
 
 def _grouped(reasons: Iterable[Reason]) -> list[tuple[str, str]]:
-    """(Heading, paragraph) pairs for the triage findings that need action, grouped by title."""
+    """A heading and a paragraph for each triage finding that needs action. Repeats are merged."""
     evidence = defaultdict[tuple[str, str], list[str]](list)
     for each in (reason for reason in reasons if reason.priority):
         title = f"{each.title} ({each.priority}{', reviewed' * each.reviewed})"

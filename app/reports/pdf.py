@@ -119,7 +119,7 @@ def _latest_maps(view: EyeView, most: int) -> list[str]:
 
 
 def _figures(view: EyeView, present: Sequence[str]) -> Iterator[Part]:
-    """Lays out an eye's PDF figures: the timeline, four smaller charts, and the visual fields."""
+    """Lays out an eye's timeline, up to four maps and its visual fields for the PDF."""
     over_time = (
         name for name in ("sectors", "macula", "field-change", "change") if name in present
     )

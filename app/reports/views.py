@@ -53,26 +53,21 @@ class Compared:
 
 @dataclass(frozen=True, eq=False)
 class ExamView:
-    """The data that an exam's page and PDF are made from.
-
-    A left eye's `values` are mirrored to a right eye's layout. `scan` holds the uploaded height map
-    only if the disc scan is unusable. `former_values` names the measurements that the exam had
-    before it was corrected. `twin_id` is the id of another exam with identical data. `reasons`
-    lists the triage findings that are based on this exam.
-    """
+    """The data that an exam's page and PDF are made from."""
 
     exam: Exam
     patient: Person
     inputs: kinds.Inputs
-    values: dict[str, float]
+    values: dict[str, float]  # Mirrored to a right eye's layout.
     healthy: dict[str, Range]
     noisy_reasons: tuple[NoisyReason, ...]
     disc: StandardDisc | None = None
     healthy_um: Floats | None = None
-    scan: HeightMap | None = None
+    scan: HeightMap | None = None  # The uploaded height map, only if the disc scan is unusable.
+    # The names of the measurements that the exam had before it was corrected.
     former_values: tuple[str, ...] = ()
-    twin_id: UUID | None = None
-    reasons: tuple[Reason, ...] = ()
+    twin_id: UUID | None = None  # Another exam with identical data.
+    reasons: tuple[Reason, ...] = ()  # The triage findings that rest on this exam.
 
     @property
     def day(self) -> date | None:
@@ -130,7 +125,7 @@ class EyeView:
 
     @property
     def gravest(self) -> Exam | None:
-        """The exam in `latest` with the worst result. Pressures and acuities are not considered."""
+        """Of the eye's latest scans and fields, the one with the most abnormal result."""
         judged = (e.exam for e in self.latest if not presenters.of(e.exam.kind).reading)
         by_category = {exam.assessment.category: exam for exam in judged if exam.assessment}
         return next((by_category[each] for each in GRAVEST_FIRST if each in by_category), None)

@@ -49,7 +49,7 @@ _END = (
 
 @dataclass(frozen=True)
 class Due:
-    """A job that is ready to run. `unclaimed` lets a worker run the job without reserving it."""
+    """A background job that is ready to run, with the times at which it was queued and fell due."""
 
     unclaimed: Claim
     created_at: datetime
@@ -70,9 +70,9 @@ def add(
 def mark_changed(
     session: Session, eyes: Collection[PatientEye], queue: Queue, others: Iterable[UUID] = ()
 ) -> None:
-    """Marks the progression analyses of `eyes` as outdated, and queues a job for each eye.
+    """Marks these eyes' progression analyses as outdated, and queues a job to redo each.
 
-    Lock these eyes' patients first. `others` are the ids of further eyes that only need a job.
+    The caller must have locked their patients. The eyes in `others` get a job but are not marked.
     """
     for eye in eyes:
         eye.revision += 1

@@ -31,31 +31,22 @@ class ResultDetails(TypedDict, total=False):
 
 
 class HeldLoss(TypedDict):
-    """A past finding of worsening. The eye stays on the worklist until a clinician reviews the eye.
-
-    `exam_id` is the exam at which the worsening was found. `exam_ids` are all the exams that showed
-    the worsening. `stamp` is a hash of those exams' data, used to detect later edits.
-    """
+    """A past finding of worsening, which keeps an eye on the worklist until it is reviewed."""
 
     concern: str
-    exam_id: str
-    exam_ids: list[str]
-    stamp: str
+    exam_id: str  # The exam at which the worsening was found.
+    exam_ids: list[str]  # All the exams that showed it.
+    stamp: str  # A hash of those exams' data, to detect later edits.
 
 
 class Alert(TypedDict, total=False):
-    """A record of a webhook alert about an eye's worsening, kept so that it is sent only once.
+    """A record of a webhook alert about an eye's worsening, kept so that it is sent only once."""
 
-    An alert about large drops in a measurement has one key, `drop`, which lists the exams affected.
-    A progression alert has the other keys. `exam_id` and `device` are as sent to the webhook.
-    `exam_ids` are the exams that show progression. `stamp` is a hash of those exams' data.
-    """
-
-    drop: list[str]
-    exam_id: str
+    drop: list[str]  # The exams with a large drop. An alert about drops has no other key.
+    exam_id: str  # As sent to the webhook, like `device`.
     device: str | None
-    exam_ids: list[str]
-    stamp: str
+    exam_ids: list[str]  # The exams that show progression.
+    stamp: str  # A hash of those exams' data.
 
 
 class EventBody(TypedDict):
@@ -73,21 +64,16 @@ class RowFault(TypedDict):
 
 
 class MergedRecord(TypedDict):
-    """A copy of a patient's record from before a merge, kept so that the merge can be undone.
-
-    The first five keys hold copies of table rows. `reviews` maps review ids to eye ids. `numbers`
-    and `audit` are the ids of the patient's record numbers and audit events. `later_treatments` are
-    the ids of treatments sent for this patient after the merge. `changed` holds the old and new
-    value of each column that the merge changed in the other patient's record.
-    """
+    """A copy of a patient's rows from before a merge, kept so that the merge can be undone."""
 
     patient: Json
     eyes: list[Json]
     entries: list[Json]
     treatments: list[Json]
     misfilings: list[Json]
-    reviews: dict[str, str]
-    numbers: list[str]
-    audit: list[str]
-    later_treatments: list[str]
+    reviews: dict[str, str]  # Each review's eye, by id.
+    numbers: list[str]  # The ids of the patient's record numbers.
+    audit: list[str]  # The ids of the patient's audit events.
+    later_treatments: list[str]  # The ids of treatments sent for this patient after the merge.
+    # The old and new value of each column that the merge changed in the other patient's record.
     changed: dict[str, dict[str, list[Any]]]

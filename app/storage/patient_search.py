@@ -1,7 +1,7 @@
 """Finding patients by part of a record number or name, without reading every patient.
 
-The index holds substrings of each number and name, but only those that start at every second
-character. So each search word is looked up twice: with and without its first character.
+An index holds the substrings of each number and name. To halve its size, it holds only those that
+start at every second character, so a search tries each word with and without its first letter.
 """
 
 from collections.abc import Collection, Iterable

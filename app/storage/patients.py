@@ -101,9 +101,9 @@ def lock_or_add(session: Session, number: str) -> Patient:
 
 
 def new_number(number: str, every: Sequence[PatientAlias]) -> PatientAlias:
-    """Builds the unsaved row for a new patient's record number.
+    """Builds the database row for a new patient's record number, without surrounding spaces.
 
-    Surrounding spaces are trimmed, unless the trimmed number already belongs to another patient.
+    The spaces are kept only if another patient already has the number without them.
     """
     bare = trimmed(number)
     stored = number if any(alias.external_id == bare for alias in every) else bare

@@ -99,9 +99,9 @@ class Case:
 
 
 def of_last_visit(exams: Sequence[ExamFacts]) -> list[ExamFacts]:
-    """The exams from the last visit.
+    """Selects the exams of an eye's last visit.
 
-    If all of them may be another patient's, the patient's last undoubted visit is included too.
+    If all of them may be another patient's, the exams of the last undoubted visit are added.
     """
     last_sure = max((each.day for each in exams if not each.may_be_anothers), default=None)
     return [each for each in exams if each.day in (last_sure, exams[-1].day)]
@@ -131,11 +131,11 @@ def _last_sight(record: EyeRecord) -> tuple[date, float]:
 
 
 def has_worsened(exams: Sequence[ExamFacts], steps: float) -> bool:
-    """Tells whether any region has worsened by at least `steps` from the first exam to the last.
+    """Tells whether any region of an eye is worse at the last exam than at the first.
 
-    One step is the smallest change worth telling a clinician. If two consecutive exams in between
-    were both better than the first exam, the worse of the two becomes the baseline. One good exam
-    alone is often luck. Returns True if the first and last exams have no region in common.
+    The fall must reach `steps` times the smallest change worth reporting. If two exams in a row
+    were better than the first, the fall is measured from them. Exams with no region in common count
+    as worse.
     """
     first, *between, last = exams if exams[1:] else [*exams, *exams]
     if last.levels and not last.levels.keys() & first.levels.keys():

@@ -14,7 +14,7 @@ _CENTRAL_DEGREES, _CENTRAL_LOSS_DB, _CENTRAL_WEIGHT = 5, 15, 1.5
 
 _SPEED_OF_ANY_EYE = 0.05
 _YEARS_TO_LOSE_ALL = 15
-"""The years that a fast-progressing eye takes to go from healthy to total loss."""
+"""The years in which fast progression takes an eye from healthy to blind."""
 
 
 def likely_harm(

@@ -71,10 +71,10 @@ def _fields_with_points(exams: Sequence[ExamFacts]) -> list[tuple[ExamFacts, Fie
 
 
 def _known_steps(case: Case, shown: Sequence[_Pattern]) -> list[MidlineSteps]:
-    """The dB differences across the vertical midline, in fields with reviewed or explained loss.
+    """The field loss at the vertical midline that is already known, and so is not an emergency.
 
-    A brain disease entered under "Other disease" explains the eye's first field, and every field
-    uploaded before that entry. The disease is ignored if it is dated before the loss began.
+    A field's loss is known if a clinician reviewed the field, or later entered a brain disease that
+    explains it. A disease dated before the loss began explains nothing.
     """
     fields = _fields_with_points(case.exams)
     without = (e.day.year for e, _ in fields if e.day < shown[0].exam.day and e.is_usable)

@@ -64,10 +64,10 @@ def _high_pressure_signs(case: Case, exam: ExamFacts) -> Iterator[Sign]:
 
 
 def _usual_mmhg(case: Case, exam: ExamFacts) -> float | None:
-    """The eye's usual pressure before an exam: the lowest median of three consecutive visits.
+    """An eye's usual pressure before an exam: the lowest median of any three visits in a row.
 
-    Uses the visits of the last two years, but always at least the last three visits. Visits before
-    an operation are ignored once there is a pressure from after the operation.
+    It uses the last two years, or at least three visits. After an operation, only later visits
+    count.
     """
     earlier = [e for e in _pressures(case.record) if e.day < exam.day and not e.may_be_anothers]
     earlier = [each for each in earlier if _mmhg(each) > _LOW_MMHG]

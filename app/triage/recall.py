@@ -83,9 +83,9 @@ def next_change(case: Case, recall: Recall) -> date | None:
 
 
 def _quiet_until(case: Case, recall: Recall) -> date:
-    """The last day on which a clinician's review keeps an overdue eye off the worklist.
+    """The day until which an overdue eye stays off the worklist, after a clinician reviewed it.
 
-    The pause lasts one follow-up interval. There is no pause if the review also set the due date.
+    The pause lasts one follow-up interval. A review that sets a new due date causes no pause.
     """
     reviewed_at, set_at = case.care.reviewed_at, case.care.due_set_at
     if not reviewed_at or reviewed_at.date() <= recall.due:

@@ -35,34 +35,28 @@ class FieldFacts:
 
 @dataclass(frozen=True)
 class ExamFacts:
-    """The summary of one exam that triage uses. `category` is None if the analysis failed.
-
-    `stamp` is a hash that changes when the exam is corrected. `parts` names the areas tested, such
-    as the central field. `levels` holds each region's mean, in units of the smallest change worth
-    telling a clinician. `set_aside` means that a reviewer marked the exam as unreliable. `noisy`
-    means that either a reviewer or an automatic check found the exam unreliable. `may_be_anothers`
-    means that the exam may be filed under the wrong patient.
-    """
+    """The summary of one exam that triage uses."""
 
     id: UUID
     kind: Kind
     day: date
     received_at: datetime
-    stamp: str
-    category: Category | None = None
-    parts: tuple[str, ...] = ()
+    stamp: str  # A hash that changes when the exam is corrected.
+    category: Category | None = None  # None if the analysis failed.
+    parts: tuple[str, ...] = ()  # The areas tested, such as the central field.
     findings: tuple[Finding, ...] = ()
     is_usable: bool = True
-    set_aside: bool = False
-    noisy: bool = False
+    set_aside: bool = False  # A reviewer marked the exam as unreliable.
+    noisy: bool = False  # A reviewer or an automatic check found it unreliable.
     unconfirmed: bool = False
-    may_be_anothers: bool = False
+    may_be_anothers: bool = False  # It may be filed under the wrong patient.
     looks_like_another_eye: bool = False
     in_a_series: bool = False
     baseline: bool = False
     result: str = ""
     iop_mmhg: float | None = None
     logmar: float | None = None
+    # Each region's mean, in units of the smallest change worth telling a clinician.
     levels: dict[str, float] = field(default_factory=dict)
     visual_field: FieldFacts | None = None
     doubt: Doubt | None = None
@@ -93,20 +87,16 @@ class ExamFacts:
 
 @dataclass(frozen=True)
 class EyeRecord:
-    """An eye's exams in date order, with the results of the tests for progression.
-
-    `held` lists the losses that nobody reviewed and that later exams no longer show. `harm` scores
-    how much sight the eye may lose. `unscored_until` is the date of the latest exam that awaits
-    analysis. `steady_falls` describes the unconfirmed declines that are faster than ageing. Both
-    `held` and `steady_falls` identify an exam by its id; for a decline, this is the last exam.
-    """
+    """An eye's exams in date order, with the results of the tests for progression."""
 
     exams: tuple[ExamFacts, ...] = ()
     status: Progression = Progression.TOO_FEW_EXAMS
     findings: tuple[LossFinding, ...] = ()
+    # Losses that nobody reviewed and that later exams no longer show, each with its exam's id.
     held: tuple[tuple[Concern, UUID], ...] = ()
-    harm: float = 0
+    harm: float = 0  # How much sight the eye may lose, from 0 to 1.
     on_record_twice: bool = False
-    unscored_until: date | None = None
+    unscored_until: date | None = None  # The date of the latest exam that awaits analysis.
+    # Describes each unconfirmed decline that is faster than ageing, by its last exam's id.
     steady_falls: dict[UUID, str] = field(default_factory=dict)
     age_years: float | None = None

@@ -40,17 +40,13 @@ _QUALITY_CONCERNS = {
 
 @dataclass(frozen=True)
 class Triaged:
-    """The result of triage for one eye: the reasons to look at the eye, the most urgent first.
-
-    `keys` identifies the findings to mark as reviewed at the next review. Eyes with higher
-    `urgency` come first. `changes_on` is the next day on which the eye will be listed as overdue.
-    """
+    """The result of triage for one eye: the reasons to look at the eye, the most urgent first."""
 
     reasons: list[Reason]
-    keys: set[str]
-    urgency: int
+    keys: set[str]  # The findings that the next review will mark as reviewed.
+    urgency: int  # Eyes with more come first on the worklist.
     recall: recall.Recall | None
-    changes_on: date | None
+    changes_on: date | None  # The next day on which the eye will be listed as overdue.
     why_only_eye: str | None
 
 
@@ -67,10 +63,10 @@ def triage(case: Case) -> Triaged:
 
 
 def _read_together(case: Case, signs: Sequence[Sign]) -> Iterator[Sign]:
-    """Revises each finding in the light of the others. Flags conversion to glaucoma.
+    """Adjusts an eye's triage findings in the light of each other, and flags new glaucoma.
 
     For example, progression gets a warning if the field also has a neurological pattern. Related
-    findings get the same explanation (`evidence`), so that the worklist shows them as one.
+    findings are given the same explanation, so that the worklist shows them as one.
     """
     artefacts = {s.exam.id: s.evidence for s in signs if s.concern is Concern.LIKELY_ARTEFACT}
     midline = {s.exam.parts for s in signs if s.rule in _AT_THE_MIDLINE}
@@ -170,9 +166,9 @@ def _urgency(case: Case, reasons: Sequence[Reason]) -> int:
 
 
 def _covered_by_a_review(case: Case, signs: Sequence[Sign]) -> set[str]:
-    """Identifies the findings to mark as reviewed when a clinician reviews the eye.
+    """Lists the findings that a clinician's review of an eye marks as dealt with.
 
-    Earlier exams' findings are marked too, or they would reappear if the last exam were excluded.
+    Earlier exams' findings are included, or they would return if the last exam were excluded.
     """
     keys = {sign.exam.key(sign.concern) for sign in signs}
     for exam in case.exams:

@@ -119,7 +119,7 @@ def _is_known(case: Case, loss: Loss, alike: Sequence[ExamFacts], last: ExamFact
 
 
 def _later_and_better(alike: Sequence[ExamFacts], last: ExamFacts) -> ExamFacts | None:
-    """Returns the newest test if it is an unconfirmed recovery to near the first test's level."""
+    """Finds a test that suggests a loss was not real: the newest, if it is as good as the first."""
     first, later = next(each for each in alike if each.in_a_series), alike[-1]
     is_left_out = later.unconfirmed and later.day > last.day and not later.may_be_anothers
     return later if is_left_out and later.levels and not has_worsened([first, later], 2) else None
@@ -214,10 +214,10 @@ def _acuity(case: Case) -> Iterator[Sign]:
 
 
 def _usual_acuity(case: Case, tests: Sequence[ExamFacts]) -> float | None:
-    """An eye's usual acuity in logMAR: the best median of three tests in a row.
+    """An eye's usual acuity in logMAR: the best median of any three tests in a row.
 
-    Tests before a known fall in acuity are ignored. A fall is known if a clinician reviewed it, or
-    if its test was over a year old at upload.
+    Tests from before a known, lasting fall are ignored. A fall is known if a clinician reviewed it,
+    or if it was over a year old when it was uploaded.
     """
     values = list[float]()
     for test in tests:

@@ -182,7 +182,7 @@ class _ComparedField:
         return Category.BORDERLINE if reasons else Category.WITHIN_NORMAL_LIMITS, reasons
 
     def _has_central_loss(self, depth_db: float) -> bool:
-        """Detects central loss: two adjacent points down by `depth_db`, or one by twice that.
+        """Detects loss near fixation: two adjacent depressed points, or one twice as deep.
 
         The single point is judged by total deviation, because pattern deviation hides diffuse loss.
         """
@@ -193,9 +193,10 @@ class _ComparedField:
 
 
 def _stage(near_db: list[float], md_db: float, pattern_p: Floats, has_defect: bool) -> str:
-    """The Hodapp-Parrish-Anderson stage, with its counts scaled to the 24-2 grid.
+    """Stages a visual field by the Hodapp-Parrish-Anderson criteria.
 
-    `near_db` is the lowest sensitivity near fixation, in each half of the field.
+    The criteria's point counts are scaled to the 24-2 grid. `near_db` is the lowest sensitivity
+    near fixation, in each half of the field.
     """
     under_5, under_1 = (pattern_p <= 0.05).sum(), (pattern_p <= 0.01).sum()
     if not has_defect and md_db > -6:

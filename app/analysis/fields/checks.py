@@ -22,9 +22,9 @@ _CHECK_THE_EYE = "Check which eye was tested, and whether the field is mirrored.
 
 
 def why_not_thresholds(db: Sequence[float]) -> str | None:
-    """Explains why a field's numbers cannot be thresholds, or gives None if they can be.
+    """Explains why a field's values look like deviations or missing-data codes, not thresholds.
 
-    Perimeters write -1 or -2 for a stimulus that was not seen.
+    Returns None for plausible thresholds. Perimeters write -1 or -2 for a stimulus not seen.
     """
     negative = {each for each in db if each < 0}
     if len(negative) > 1 and _DEVIATIONS_DB[0] < min(db) <= max(db) < _DEVIATIONS_DB[1]:

@@ -27,9 +27,9 @@ def has_pair(places: tuple[Place, ...], is_lost: Bools) -> bool:
 
 @lru_cache(maxsize=32)
 def _neighbours(places: tuple[Place, ...]) -> tuple[Bools, Bools]:
-    """Two adjacency matrices of a field's points: all neighbours, and same-hemifield neighbours.
+    """Two matrices that say which of a field's points are neighbours, diagonal ones included.
 
-    Diagonal neighbours count. The extra points of a 24-2C do not reduce the grid's spacing.
+    In the second matrix, points on opposite sides of the horizontal midline are not neighbours.
     """
     xy = np.array(places)
     apart = np.linalg.norm(xy[:, None] - xy, axis=2)

@@ -11,10 +11,10 @@ from app.domain.arrays import Floats
 from app.domain.visual_field import Hemifield
 
 HEMIFIELD_LIMITS = "hemifield"
-"""The key in `FieldNorms.limits` for the five limits of the glaucoma hemifield test.
+"""The key under which the norms store the five limits of the glaucoma hemifield test.
 
-The first two limit the difference between an upper zone and its lower mirror image (p = 1%, 3%).
-The third limits the two zones' sum (p = 0.5%). The last two are the normal range of general height.
+Two limits are for the difference between mirrored upper and lower zones (p = 1% and 3%). One is for
+those zones' summed loss (p = 0.5%). Two bound the field's general height.
 """
 
 _RING_WEIGHTS = np.array([3.29, 1.28, 0.79, 0.57, 0.45])[

@@ -54,7 +54,7 @@ def _verdict(
 
 
 def stage_by_md(md_db: float, category: Category | None) -> str | None:
-    """The Hodapp stage by MD alone. Staging by the field's points too could give a worse stage."""
+    """Stages a visual field as early, moderate or severe by Hodapp's MD limits alone."""
     if md_db <= -6:
         return "severe" if md_db < -12 else "moderate"
     if category is Category.OUTSIDE_NORMAL_LIMITS:

@@ -80,7 +80,7 @@ class FieldNorms:
 
 
 def psd_per_weighted_sd(sd_db: Floats) -> float:
-    """The term for unequal variances in the formula for PSD (Heijl et al., 1987)."""
+    """The factor that turns a variance-weighted SD of deviations into PSD (Heijl et al., 1987)."""
     return float(np.sqrt(np.mean(sd_db**2) * np.mean(sd_db**-2)))
 
 
@@ -120,10 +120,10 @@ def _degrees_outside(place: Place) -> float:
 
 
 def _interpolation(places: tuple[Place, ...]) -> tuple[Floats, Floats]:
-    """Two matrices that interpolate the 24-2 norms to `places`.
+    """Two matrices that interpolate normal values from the 24-2 grid to other test points.
 
-    The first is for normal sensitivity: it fits a smooth hill of vision and adds nearby points'
-    residuals. The second is for all other norms: it averages nearby points.
+    The first, for mean sensitivity, fits a smooth hill of vision and adds nearby points' residuals.
+    The second, for SDs and limits, averages nearby points.
     """
     xy = np.array(places, float)
     nearby = (np.linalg.norm(xy[:, None] - grids.XY, axis=2) + 1e-6) ** -4

@@ -26,7 +26,7 @@ def background_asb(field: MeasurementFields) -> float:
 def scale_shift_db(field: MeasurementFields) -> float:
     """The dB to add to a field's thresholds to put them on the Humphrey scale.
 
-    It is 0 for tests other than white-on-white threshold perimetry, which share no scale.
+    Only white-on-white threshold perimetry is converted. Other tests get 0.
     """
     if not (field.max_luminance_asb or field.background_asb) or other_methods(field):
         return 0.0

@@ -35,7 +35,7 @@ class Course:
         return float(weights @ self.md_db / weights.sum())
 
     def inputs(self, ahead_years: Floats, usual_age: float, usual_psd_db: Floats) -> Table:
-        """The forecast's features for each of `ahead_years`. Unknown age and PSD get defaults."""
+        """The MD forecast's inputs, a row for each year ahead. Unknown age and PSD get defaults."""
         db, times, level = self.md_db, self.years - self.years.mean(), self.level
         slope, spread = times @ db / (times @ times), times @ times
         scatter = np.sqrt((((db - db.mean() - slope * times) ** 2).sum() + 0.5) / (len(db) - 1))
@@ -51,11 +51,11 @@ class Course:
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
-    """Forecasts the change in MD after the last visit, as median + spread * error.
+    """A trained model that forecasts how far an eye's MD will change after the last visit.
 
-    The `median` trees predict the median. The spread is exp(`spread_terms` @ `spread_weights`).
-    `errors` has a row of error quantiles for each MD in `STAGES_DB`, at the probabilities `SHARES`.
-    The log odds of losing 5 dB are `risk_terms` @ `risk_weights`.
+    Decision trees predict the median change. A log-linear regression predicts how widely real
+    changes scatter around that median, and `errors` holds the quantiles of that scatter at each
+    stage of disease. A logistic regression predicts the risk of losing 5 dB.
     """
 
     median: Trees
@@ -107,12 +107,12 @@ def risk_terms(inputs: Table) -> Floats:
 
 
 def spread_terms(inputs: Table) -> Floats:
-    """The predictors of the width of an MD forecast. The last reflects any steady worsening."""
+    """The inputs of the regression that predicts the width of an MD forecast's interval."""
     psd, odd = inputs.columns(["psd", "level less last"]).T
     more = psd / 10, np.log1p(abs(odd)), np.log1p(-carried_on(inputs))
     return np.column_stack([risk_terms(inputs), *more])
 
 
 def stage_shares(inputs: Table) -> Floats:
-    """For each input row, the weights that interpolate between the MD values in `STAGES_DB`."""
+    """Weights that interpolate between the stages of disease, at each eye's present MD."""
     return shares_between(inputs.columns(["level"])[:, 0], STAGES_DB).T

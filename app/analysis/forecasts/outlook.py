@@ -22,7 +22,10 @@ from app.domain.history import (
 
 _YEARS = 1, 2, 3, FORECAST_YEARS, 7, RISK_YEARS
 _RATES_SD, _DRIFT_SD = 1 / 2, 1 / 8
-"""How much the rate of loss varies between eyes and over time, as SDs divided by `Measure.fast`."""
+"""The prior SDs of the rate of loss: between eyes, and within one eye over time.
+
+Both are fractions of the rate that counts as fast loss.
+"""
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,10 @@ def prospects(model: Forecaster, course: Course, as_of: date) -> Prospects:
 
 
 def by_line(years: Floats, values: Floats, sd: float, fast: float) -> tuple[float, YearsOn]:
-    """Forecasts a measure by a straight line. Returns its present level and its later value.
+    """Forecasts a measurement, such as RNFL thickness, five years ahead by a straight line.
 
-    The line is fitted to the last five years, and an uncertain slope is shrunk towards zero.
-    Lower values are worse.
+    Returns the present level too. The line is fitted to the last five years, and an uncertain slope
+    is shrunk towards zero. Lower values must be worse.
     """
     recent = Timeline.of_one_setup(years).recent
     years, values = years[recent], values[recent]

@@ -109,7 +109,11 @@ class HrtParameters(Measurement):
         return replace(found, details={"rim": rim})
 
     def _by_region(self, stem: str) -> dict[str, float]:
-        """One HRT parameter, overall and by quadrant. Cup shape (`tm`) cannot be summed."""
+        """One HRT parameter's values, for each quadrant and for the whole disc.
+
+        A missing whole-disc value is the quadrants' sum, except for cup shape, which does not add
+        up.
+        """
         found = {r: self.values[stem + r] for r in "gtsni" if stem + r in self.values}
         adds_up = stem != "tm" and len(found) == 4
         return {WHOLE: sum(found.values())} | found if adds_up else found

@@ -35,10 +35,10 @@ class VisualField(Measurement):
 
     @classmethod
     def parts_seen(cls, stored: Mapping[str, Any]) -> frozenset[str]:
-        """Names the area that a field tested. A later field replaces the result only for that area.
+        """Names what a visual field test covered: the central or the wide field, and its points.
 
-        If a field is wider than a 10-2 and has thresholds, the names also include "points". A later
-        exam with only an MD then cannot replace this field's result and hide a defect.
+        A later test replaces an earlier result only if it covers the same. So a test that gives
+        only an MD cannot hide a defect that an earlier test's points showed.
         """
         if not stored.get("points"):
             return frozenset(["wide field"])
@@ -82,7 +82,7 @@ class VisualField(Measurement):
 
     @classmethod
     def made_alike(cls, exams: Sequence[Self], models: Models) -> Sequence[Self]:
-        """Lowers thresholds if the perimeter's normal values are higher than Papilla's norms."""
+        """Corrects an eye's fields for a perimeter that reads higher than Papilla's norms."""
         norms, by_scale = models.field_norms().model, defaultdict[float, list[float]](list)
         for each in exams:
             age = each.age_years or _USUAL_AGE

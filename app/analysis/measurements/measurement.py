@@ -176,7 +176,7 @@ class Measurement(MeasurementFields):
     def _with_unscored_thinning(
         self, found: Assessment, model: MeasurementModel, models: Models
     ) -> Assessment:
-        """Looks for thinning in the values that `model` ignores, using other models' age norms."""
+        """Checks for thinning in OCT values that the classifier does not read, using age norms."""
         for other in self._candidates(models, "diagnosis"):
             if (ageing := other.model.ageing) and other.model.instruments == model.instruments:
                 found = ageing.applied(found, self.standard_values, self.age_years)
@@ -185,7 +185,7 @@ class Measurement(MeasurementFields):
         return found
 
     def ignored_by(self, model: MeasurementModel) -> str | None:
-        """A reason to withhold a normal result, if `model` skips a vital part of the exam."""
+        """Says why a normal score is not to be trusted, if the model skipped a vital value."""
         return None
 
     def plausible(self) -> Ranges:

@@ -18,7 +18,7 @@ from app.domain.inputs.measurements import MeasurementFields
 _Scan = TypeVar("_Scan", bound=MeasurementFields)
 _NAMES = [f"rnfl_{sector}_um" for sector in SECTOR_SPANS]
 _ROUNDING_UM = 0.8
-"""How far the mean of rounded sectors can be from the global RNFL: the maximum in 1,581 scans."""
+"""The most that rounding made global RNFL differ from the sectors' mean, in 1,581 real scans."""
 
 
 def mean_of(sectors: Sequence[float], layout: SectorLayout) -> float:
@@ -27,7 +27,10 @@ def mean_of(sectors: Sequence[float], layout: SectorLayout) -> float:
 
 
 def layout_of(scan: MeasurementFields) -> SectorLayout | None:
-    """An OCT's sector widths: as stated, or inferred from its global mean. None if ambiguous."""
+    """Works out how an OCT divided the RNFL circle into sectors, or returns None if unsure.
+
+    If the scan does not say, the division is the one whose sectors average to the global RNFL.
+    """
     if scan.sector_layout or not {"rnfl_g_um", *_NAMES} <= scan.values.keys():
         return scan.sector_layout
     sectors, whole = [scan.values[name] for name in _NAMES], scan.values["rnfl_g_um"]
@@ -72,6 +75,9 @@ def _cut(scan: MeasurementFields, layout: SectorLayout, sign: int) -> _Cut:
 
 
 def _changes(cuts: Sequence[_Cut]) -> tuple[int, float]:
-    """A sort key: how often the sector layout changes between scans, then how much RNFL varies."""
+    """Scores how inconsistent an eye's RNFL sectors are between scans. Lower is better.
+
+    Changes of sector boundaries count first, and then the variation in thickness.
+    """
     steps = np.diff([[each.values[name] for name in _NAMES] for each in cuts], axis=0)
     return sum(a.layout != b.layout for a, b in pairwise(cuts)), float(steps.var(axis=1).sum())

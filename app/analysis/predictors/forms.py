@@ -14,7 +14,10 @@ from app.domain.models.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The features that a classifier reads, standardised and clipped to plus or minus `bound`."""
+    """The features that a classifier reads, with the means and scales that standardise them.
+
+    Standardised values are clipped to plus or minus `bound`.
+    """
 
     names: tuple[str, ...]
     centre: Floats
@@ -100,10 +103,10 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class DiscreteNetwork:
-    """A Bayesian network classifier whose features are divided into bins at `cuts`.
+    """A Bayesian network classifier, whose features are divided into bins at the values `cuts`.
 
-    Only the class node's Markov blanket is stored, and the class node has no parents. A value
-    within about `softness` of a cut counts partly in both bins, so the score changes smoothly.
+    Only the variables that affect the diagnosis (its Markov blanket) are stored. A value near a cut
+    counts partly in both bins, so that the score changes smoothly.
     """
 
     cuts: dict[str, Floats]
@@ -123,7 +126,7 @@ class DiscreteNetwork:
         return total
 
     def _shares(self, cuts: Floats, column: Floats) -> Floats:
-        """Soft binning of one feature: the fraction of each row that falls in each bin."""
+        """Sorts a feature's values into bins. A value near a boundary is shared by two bins."""
         beyond = column[:, None] - cuts
         above = ndtr(beyond / self.softness) if self.softness else (beyond > 0).astype(float)
         shares = np.ones((len(column), len(cuts) + 1))
@@ -134,7 +137,10 @@ class DiscreteNetwork:
 
 @dataclass(frozen=True, eq=False)
 class Distance:
-    """Mahalanobis distance from the training data, as an RMS over its dimensions."""
+    """Scores how unusual an exam is, by its Mahalanobis distance from the training data.
+
+    The distance is divided by the square root of the number of features.
+    """
 
     inputs: Inputs
     whitening: Floats

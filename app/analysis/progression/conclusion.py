@@ -17,9 +17,10 @@ _LOOKS_BACK, _SWITCHES_BACK = 4, 3
 
 @dataclass(frozen=True)
 class Conclusion:
-    """The progression status after the first `visits` visits. `status` is None if there is no loss.
+    """The verdict on a series of visits: possible or likely progression, or None for no loss.
 
-    If the series has further visits, `latest` is the conclusion for the whole series.
+    The verdict may rest on only the first `visits` visits, as when a loss showed before a change of
+    device. `latest` is then the verdict on the whole series.
     """
 
     status: Progression | None
@@ -37,10 +38,10 @@ class Conclusion:
 
 
 def status_of(looks: Iterator[Look | None]) -> Progression | None:
-    """Grades progression as possible or likely. `looks` has each visit's test result, newest first.
+    """Grades progression as possible or likely, from the tests for loss at the latest visits.
 
-    Progression is possible if the newest p-value is significant. Progression is likely if several
-    in a row are significant, and any of them except the oldest is very low.
+    Progression is possible if the last visit's p-value is significant. It is likely if the visit
+    before was significant too, and a very low p-value has followed a significant one.
     """
     showing = takewhile(lambda look: look and look.p_value <= ALPHA, islice(looks, _LOOKS_BACK + 1))
     if (later := next(showing, None)) is None:
@@ -57,7 +58,7 @@ def conclude(
 ) -> Conclusion:
     """Decides whether a series shows progression. Loss found on an earlier device still counts.
 
-    `look(n)` tests the first n visits for loss. It returns None if the visits cannot be compared.
+    `look(n)` must test the first n visits for loss, or return None if they cannot be compared.
     """
     timeline = regions.timeline
     counts = [len(timeline), *timeline.switches[::-1][:_SWITCHES_BACK]]

@@ -16,25 +16,20 @@ from scipy.special import log_ndtr, ndtr, ndtri
 from app.domain.arrays import Floats, Ints
 
 _SIGNAL_SHARE = 0.9
-"""The prior fraction of variance that a real loss explains. At 0.9, the loss is 3 SDs of noise."""
+"""The prior assumes that a real loss explains this fraction of the variation between visits."""
 
 _LARGEST_LOG = 200.0  # Far beyond any doubt, and keeps sums of factors finite.
 
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """The result of testing a series for loss, using the visits up to a given one.
-
-    `trend_z` is the z-score of a steady overall loss. `sector_z` is the same for each disc sector.
-    A p-value under `confirms_from` confirms a loss found at the previous visit. `hints_from`
-    multiplies 0.05 to give the p-value that a series must exceed to be called stable.
-    """
+    """The result of testing a series of visits for loss."""
 
     p_value: float
-    trend_z: float
-    sector_z: Floats
-    confirms_from: float = 0.0012
-    hints_from: int = 1
+    trend_z: float  # The z-score of a steady loss in the whole eye.
+    sector_z: Floats  # The same for each disc sector.
+    confirms_from: float = 0.0012  # A p-value under this confirms the previous visit's loss.
+    hints_from: int = 1  # The series is never called stable if p is under 0.05 times this.
 
     def among(self, kinds: int) -> "Look":
         """Applies a Bonferroni correction for testing several kinds of exam in the same eye."""
@@ -42,9 +37,10 @@ class Look:
 
 
 def bayes_factors(cosines: Floats, freedom: float) -> Floats:
-    """The Bayes factor for each hypothesis of loss, given its correlation with the measured change.
+    """The Bayes factor in favour of each candidate pattern of loss, against no change.
 
-    `freedom` is the total degrees of freedom of the data and of the noise's prior distribution.
+    `cosines` holds each pattern's correlation with the measured change. `freedom` is the degrees of
+    freedom of the noise estimate.
     """
     rest = 1 - _SIGNAL_SHARE * cosines**2
     either_way = 0.5 * np.log(1 - _SIGNAL_SHARE) - freedom / 2 * np.log(rest)
@@ -53,21 +49,20 @@ def bayes_factors(cosines: Floats, freedom: float) -> Floats:
 
 
 def p_value_of(factor: float, needed: float, visits: int) -> float:
-    """Converts a Bayes factor to a conservative p-value. A factor equal to `needed` gives 0.05.
+    """Converts a Bayes factor for loss to a cautious p-value, which is 0.05 at the factor `needed`.
 
-    Beyond six visits `needed` is raised, because a series is retested at every visit. Small
-    p-values scale as 1 / factor. Large p-values are fitted to the factors seen in stable eyes.
+    A series is tested again at every visit, so one of over six visits needs a larger factor. The
+    curve for large p-values was fitted to stable eyes.
     """
     share = max(factor / (needed * max(1, visits / 6) ** 0.7), 1e-9)
     return max(1 / (1 + 19 * share), float(ndtr(ndtri(0.05) - 1.2 * np.log(share))))
 
 
 def scattered_loss(changes: Floats, trend: Floats, chance: float, groups: Floats) -> Floats:
-    """A permutation z-score for steady loss at scattered locations of a field or disc.
+    """A permutation z-score for steady loss at scattered places in a visual field or optic disc.
 
-    `changes` has a row for each visit and a column for each location, with a noise SD of about 1.
-    `chance` is the prior probability that a location worsens. Each column of `groups` is a set of
-    location weights. One z-score is returned for each set.
+    `changes` is visits by places, in SDs of noise. `chance` is the prior probability that a place
+    worsens. Each column of `groups` weights the places of one region, which gets its own z-score.
     """
     z = -(trend / np.linalg.norm(trend))[orderings(len(trend), 120)] @ changes
     evidence = np.log1p(chance * np.expm1(np.minimum(1.5 * z - 1.125, 30))) @ groups

@@ -113,9 +113,8 @@ def _of_kind(
 ) -> tuple[list[SeriesAnalysis], date]:
     """Analyses an eye's exams of one kind. Returns the analyses and the latest baseline date.
 
-    A clinician's new baseline normally applies to every kind of exam. A baseline chosen on a field
-    is not applied to OCTs, for example, if the OCTs show a large drop on that day. The clinician
-    may not have seen the drop.
+    When a clinician makes an exam the new baseline, every kind of exam normally restarts on that
+    day. A kind that shows a large drop on that day does not, as the clinician may not have seen it.
     """
     days = {day for day, _ in baselines}
     series = list(analyse(sorted(days)))

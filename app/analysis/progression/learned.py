@@ -63,7 +63,7 @@ def follow_ups(readings: Sequence[Reading], norms: FieldNorms) -> list[FollowUp]
 
 
 def _latest(readings: Sequence[Reading], measure: Measure, layout: Layout) -> Run | None:
-    """The exams from the most recently used device. The classifiers cannot mix devices."""
+    """Selects the exams from an eye's latest device, as the classifiers cannot mix devices."""
     own = [r for r in readings if measure in r.values and r.values[measure].covers(layout)]
     if not own:
         return None

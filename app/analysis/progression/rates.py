@@ -10,10 +10,10 @@ from app.domain.arrays import Floats
 from app.domain.history import Rate
 
 PRIOR_VISITS = 3
-"""In estimating an eye's own noise, the typical noise counts as this many extra visits."""
+"""The weight of typical test-retest noise, in visits, when one eye's own noise is estimated."""
 
 Z_FOR_80_PERCENT = 0.84
-"""The SDs by which a true loss must exceed a test's limit to be detected with 80% power."""
+"""The z-score for 80% power, used to work out the smallest loss that a series could detect."""
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from app.analysis.progression.timeline import UNRELATED, Timeline
 from app.domain.arrays import Bools, Floats, Ints
 
 _STILL_LARGE, _SURE = 0.85, {1: np.inf, 2: 1.4, 3: 1.05, 4: 1.0}
-"""Multiples of the limit for a large drop. A drop must stay above `_STILL_LARGE` to count.
+"""How a large drop is confirmed, in multiples of the smallest drop that counts as large.
 
-A drop that is seen at n visits is confirmed if its size reaches `_SURE[n]`.
+At later visits, the drop must keep 0.85 of that size. The more visits show the drop, the smaller it
+may be and still count as confirmed.
 """
 
 _ANOTHER_LOSS_Z, _MOST_LOSSES = 4.0, 3
@@ -20,18 +21,14 @@ _ANOTHER_LOSS_Z, _MOST_LOSSES = 4.0, 3
 
 @dataclass(frozen=True)
 class Change:
-    """A loss in one region of the visual field or disc, sudden or gradual, from visit `start`.
-
-    `by_size`: the loss exceeds the limit for a large loss. `is_sure`: later visits confirmed its
-    size. `stands_alone`: the loss is so large that no statistical test is needed.
-    """
+    """A sudden or gradual loss in one region of the visual field or disc."""
 
     region: int
-    start: int
+    start: int  # The visit at which the loss begins.
     is_step: bool
-    by_size: bool = False
-    is_sure: bool = False
-    stands_alone: bool = False
+    by_size: bool = False  # The loss is large.
+    is_sure: bool = False  # Later visits confirmed its size.
+    stands_alone: bool = False  # It is so large that it needs no statistical test.
 
     @property
     def is_large_drop(self) -> bool:
@@ -40,20 +37,15 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """A series' age-corrected values: a row per visit, a column per visual field or disc region.
-
-    Lower values are worse. `sd` is each region's noise. `large` is the limit above which a fall is
-    a large loss. Between devices that are not comparable, the limit is `across` times higher. A
-    fall of `alone` times the limit counts as loss without a statistical test.
-    """
+    """An eye's age-corrected values in each region of its field or disc, at each visit."""
 
     timeline: Timeline
-    values: Floats
-    large: Floats
-    sd: Floats
+    values: Floats  # Visits by regions. Lower is worse.
+    large: Floats  # The smallest fall that is a large loss.
+    sd: Floats  # Each region's noise.
     overlap: Bools
-    across: float = 1.0
-    alone: float = 0.0
+    across: float = 1.0  # After a change of device, a large loss must be this many times bigger.
+    alone: float = 0.0  # A fall of this many times `large` counts without a statistical test.
 
     def until(self, count: int) -> "Regions":
         early = self.timeline.part(slice(count))
@@ -99,7 +91,10 @@ class Regions:
         return bool((falls >= self._limits(np.array([0, 0]), np.array([-2, -1]))).all(axis=0).any())
 
     def losses(self, gross: Change | None) -> Iterator[Change]:
-        """Yields the main loss (`gross`, if given), then any clear losses in other regions."""
+        """Yields the regions that have worsened, the clearest first, each with its time course.
+
+        `gross` is a large drop that was already found. If given, it comes first.
+        """
         taken = np.zeros(len(self.sd), dtype=bool)
         if gross:
             yield gross

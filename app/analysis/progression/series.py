@@ -33,8 +33,8 @@ _MILD_SHORTFALLS = None, Shortfall.TOO_SHORT, Shortfall.LOSS_NOT_EXCLUDED
 class Describer:
     """Turns detected losses into findings for the clinician: where, since when and how fast.
 
-    `values` holds the measurements without age correction, with a column per region. The callback
-    `named(change, n)` uses the first n visits to choose the region and pattern of loss to report.
+    `values` holds each region's measurements, without correction for age. `named` may move a loss
+    to a better-fitting region, and says whether the loss is local or diffuse.
     """
 
     kind: Kind
@@ -47,7 +47,7 @@ class Describer:
     named: Callable[[Change, int], tuple[Change, LossPattern | None]] = lambda each, _: (each, None)
 
     def findings(self, found: Conclusion) -> list[LossFinding]:
-        """Makes a finding for each loss. A drop that no later visit confirms is "possible"."""
+        """Describes each loss in a series. A drop seen only once is at most "possible"."""
         if found.status is None:
             return []
         regions = self.regions.until(found.visits)
@@ -100,7 +100,7 @@ class Describer:
 
 @dataclass(frozen=True, eq=False)
 class SeriesAnalysis:
-    """The analysis of a series of visits. `look` is a function that tests the first n visits."""
+    """The analysis of one series of visits: its trend, its noisy exams and any losses found."""
 
     series: Series
     flags: dict[UUID, NoiseFlags]

@@ -37,9 +37,9 @@ Visual fields get two thirds of the allowed false-positive rate. Structural exam
 
 _STRUCTURE_WEIGHT, _AGREES_FROM_Z = 0.65, 1.5
 _CAUTION = 1.25
-"""The z-score combined from several kinds of exam is divided by this safety factor.
+"""A safety factor that shrinks the combined z-score of an eye's fields and scans.
 
-The z-scores are skewed, one day's exams share errors, and each kind is also tested separately.
+The separate z-scores are skewed and share each day's errors, so the plain sum is too bold.
 """
 
 _LOOKS_WORSE = (
@@ -93,10 +93,10 @@ def speed_of(finding: LossFinding, fast: Mapping[str, float]) -> float:
 
 
 def _gravest(series: Sequence[Series]) -> KindStatus:
-    """The worst progression status of several series. Even an old series counts if it shows loss.
+    """Combines several series of tests into one progression status, by taking the worst.
 
-    The status is "no change" only if a recent, stable series includes the latest exam of its kind,
-    and no recent series hints at loss. One exam on a new device therefore cannot show stability.
+    Loss counts even in an old series. To report no change, a recent series must be stable and
+    include the latest exam of its kind, and no other recent series may hint at loss.
     """
     latest = {each.kind: each.as_of for each in series}
     as_of = max(filter(None, latest.values()))
@@ -111,7 +111,7 @@ def _gravest(series: Sequence[Series]) -> KindStatus:
 
 
 def _recent_enough_to_combine(series: Sequence[SeriesAnalysis]) -> list[SeriesAnalysis]:
-    """Keeps the series that have a p-value and ended within five years of the newest of them."""
+    """Selects the series of tests that ended within five years of the latest, to be combined."""
     tested = [each for each in series if each.look and each.series.p_value]
     newest = max((each.series.last_visit for each in tested), default=None)
     return [s for s in tested if newest and newest - s.series.last_visit <= _TOO_OLD_TO_COMBINE]
@@ -144,13 +144,16 @@ def _agreeing_sectors(scores: dict[Kind, Floats]) -> tuple[str, ...]:
 
 
 def _raised(findings: Sequence[LossFinding], status: Progression) -> list[LossFinding]:
-    """Sets `status` on each finding except large drops. Returns [] if no finding has `status`."""
+    """Gives an eye's findings of loss the status that its combined tests reached.
+
+    A large drop keeps its own status. Returns nothing if no finding ends up with the new status.
+    """
     raised = [f if f.large_drop else replace(f, status=status) for f in findings]
     return raised if any(each.status is status for each in raised) else []
 
 
 def _strongest_trends(series: Sequence[SeriesAnalysis], status: Progression) -> list[LossFinding]:
-    """Lists the existing findings, and adds a finding for each series with a high z-score."""
+    """Lists an eye's findings of loss, adding one for each series with a clear downward trend."""
     scores = {s: look.trend_z for s in series if s.look and (look := s.look(s.series.visits))}
     least = min(1.0, max(scores.values()))
     return [

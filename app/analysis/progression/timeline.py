@@ -58,9 +58,9 @@ def years_of(exams: Sequence[Dated]) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Courses:
-    """The ways in which a loss might develop over time, each a gradual trend or a sudden step.
+    """The time courses that a loss might follow: steady or sudden, and starting at various visits.
 
-    `shapes` has a unit vector over the visits for each. `starts` has the visit where each begins.
+    Each has a unit vector over the visits in `shapes`, and a prior probability in `weights`.
     """
 
     shapes: Floats
@@ -111,10 +111,9 @@ class Timeline:
         return min(span, sum(float(np.ptp(self.years[self.setups == s])) for s in set(self.setups)))
 
     def changes(self, values: Floats) -> Floats:
-        """Subtracts the mean over the visits, and each device's estimated bias, from the values.
+        """Turns a series of values into changes, by subtracting their mean and each device's bias.
 
-        The method is generalised least squares, with device bias as a random effect. Visits on the
-        same device then no longer share an error, but each visit keeps its own random noise.
+        The biases are estimated by generalised least squares, as random effects.
         """
         if (self.setups == self.setups[0]).all():
             return np.asarray(values - values.mean(axis=0))

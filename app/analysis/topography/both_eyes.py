@@ -23,7 +23,7 @@ _ONE_VISIT, _COMPARABLE_WITHIN = timedelta(hours=12), timedelta(days=366)
 
 
 def combined(right: Floats, left: Floats) -> Floats:
-    """A patient's log odds of glaucoma, from both discs. Never below the worse disc's log odds."""
+    """A patient's log odds of glaucoma from both discs, which are at least the worse disc's."""
     both = _MEAN * (right + left) / 2 + _DIFFERENCE * np.abs(right - left) + _BIAS
     return np.asarray(np.max([both, right, left], axis=0))
 
@@ -57,7 +57,10 @@ def assess(exams: Iterable[Exam], noisy: Collection[UUID]) -> PatientAssessment 
 
 
 def _representative(scans: Sequence[Exam], noisy: Collection[UUID]) -> Exam:
-    """Picks the eye's worst result among scans from its last visit with a reliable scan onwards."""
+    """Picks the disc scan that represents an eye: its worst result since the last good visit.
+
+    A good visit is one with a reliable scan, and that visit's own scans are included.
+    """
 
     def severity(exam: Exam) -> tuple[int, float]:
         found = _result(exam)

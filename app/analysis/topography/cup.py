@@ -25,7 +25,10 @@ FIT_POINTS[::2, ::2] = INSIDE[::2, ::2]
 U_MM, V_MM = X_MM[FIT_POINTS], Y_MM[FIT_POINTS]
 
 MISFIT_WEIGHT = 1 / (0.004 * np.sqrt(U_MM.size))
-"""Weights the cup fit's residuals: a 4 um RMS error costs as much as being 1 SD from a prior."""
+"""The weight of the residuals against the priors, in the fit of the cup model.
+
+An RMS residual of 4 um costs as much as a parameter that lies one SD from its prior.
+"""
 
 # In order: log zm, log r0, log s, u0, v0, a, b, c, d, z0.
 _PRIOR_MEAN = np.array([np.log(0.25), np.log(0.45), np.log(0.1), 0, 0, 0, 0, 0, 0, 0])

@@ -81,10 +81,10 @@ def shape_names(all_names: Sequence[str]) -> list[str]:
 
 
 def _profile(disc: StandardDisc) -> dict[str, float]:
-    """Measures percentiles of a disc's heights, and the mean height of each eighth of seven rings.
+    """Measures a disc's profile: percentiles of its heights, and its mean height in 56 areas.
 
-    Each ring starts temporally and runs through superior. The means are divided by the cup's depth
-    plus 200 um, so that they describe shape and not size. The 200 um keeps the divisor above zero.
+    The areas are seven rings, each cut into eight from temporal through superior. The means are
+    divided by the cup's depth plus 200 um, so that they describe shape and not size.
     """
     r_mm = _RINGS_MM[:, None]
     means = disc.at(-r_mm * np.cos(_ANGLES), r_mm * np.sin(_ANGLES)).reshape(7, 8, -1).mean(axis=2)

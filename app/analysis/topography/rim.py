@@ -29,7 +29,10 @@ def with_age(values: Mapping[str, float], age_years: float | None) -> dict[str, 
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """A regression of log rim area in healthy eyes. `spread` is inv(X'X) for design matrix X."""
+    """A regression that predicts log rim area in healthy eyes, with the terms for its error.
+
+    `spread` is inv(X'X), where X is the design matrix.
+    """
 
     weights: Floats
     spread: Floats

@@ -129,7 +129,10 @@ def _bridge(heights: Floats, measured: Bools) -> Floats:
 
 
 def _add_bridges(heights: Floats, measured: Bools, total: Floats, weight: Floats) -> None:
-    """Interpolates across gaps in rows. Adds the weighted heights and the weights to the sums."""
+    """Fills each gap in a height map's rows with a straight line, weighted more if it is short.
+
+    The weighted heights are added to `total`, and the weights to `weight`.
+    """
     width = heights.shape[1]
     rows, columns = np.divmod(np.flatnonzero(~measured), width)
     # With a spare column between the rows, no run of missing pixels goes on into the next.

@@ -19,7 +19,7 @@ from app.analysis.topography.quality.anatomy import OF_THE_SHAPE, AnatomyGate
 from app.analysis.topography.wide_field import WideField
 
 _VISITS = 5
-"""A refused scan is compared with this many visits, so that three can outvote two misfiled ones."""
+"""How many visits a refused disc scan is compared with. Of five, three can outvote two misfiled."""
 
 _Scan = TypeVar("_Scan")
 
@@ -58,9 +58,10 @@ def chosen(accepted: Mapping[date, _Scan], day: date) -> list[_Scan]:
 
 
 def compare(witnesses: Sequence[Witness], scan: WideField, gate: AnatomyGate) -> tuple[bool, bool]:
-    """Returns whether `scan` matches the eye's other scans, and whether it has a new rim notch.
+    """Returns whether a disc scan matches the eye's other scans, and whether it has a new notch.
 
-    Most of the other scans must match each other, and one of those must pass `Witness.is_sure`.
+    The other scans count only if most agree with each other, and one of those is surely of this
+    eye.
     """
     registered, count = register([each.field for each in witnesses]), len(witnesses)
     own = ~other_eyes(registered, np.arange(count), np.zeros(count, dtype=bool))

@@ -37,9 +37,10 @@ class Watcher:
         self._least_pause_s = 0.0
 
     def nudge(self, queued_by: str) -> None:
-        """Wakes the request that is waiting for a finished scoring job. Any thread may call this.
+        """Wakes the upload request that is waiting for a scoring job, now that the job has ended.
 
-        If the request that queued the job is not waiting, the database is polled at once instead.
+        If that request is not waiting, all waiting exams are checked at once. Any thread may call
+        this.
         """
         # Since jobs report their own ends, polls can be rarer.
         self._least_pause_s = 0.1

@@ -19,7 +19,7 @@ router = APIRouter(tags=["models"])
 
 Version = Annotated[
     str,
-    Path(pattern="^[a-z0-9-]{1,40}$", description="Model version, or built-in model's name."),
+    Path(pattern="^[a-z0-9-]{1,40}$", description="A model's version, or a built-in one's name."),
 ]
 _ZIP = "application/zip"
 

@@ -67,25 +67,21 @@ class Registered(Profile):
 
 
 def identity_of(*parts: str | None) -> str | None:
-    """A device's maker, model and serial number as one key, or None if any is missing."""
+    """Joins a device's maker, model and serial number into a key. None if a part is missing."""
     folded = [" ".join((part or "").casefold().split()) for part in parts]
     return "\\".join(folded) if all(folded) else None
 
 
 @dataclass(frozen=True)
 class Instance:
-    """One exam read from a DICOM, .vol or PDF file. `fields` holds the exam's details and values.
-
-    `sha256` is a hash of the measured values. `needs_a_disc` is true for an OCT height map that
-    might show the macula, and so must be checked for an optic disc. `other_ids` holds the patient's
-    other ids, keyed by the lower-case name of the organisation that issued each id.
-    """
+    """One exam read from a DICOM, .vol or PDF file."""
 
     uid: str
     study_uid: str
-    fields: dict[str, Any]
+    fields: dict[str, Any]  # The exam's details and values.
     issuer: str | None
     equipment: tuple[str, str, str]
-    sha256: str
-    needs_a_disc: bool = False
+    sha256: str  # A hash of the measured values.
+    needs_a_disc: bool = False  # An OCT height map might show the macula, so it must be checked.
+    # The patient's other ids, by the lower-case name of the issuer of each.
     other_ids: Mapping[str, str] = field(default_factory=dict)

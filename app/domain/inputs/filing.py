@@ -35,7 +35,9 @@ class Remarks(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     device: Name | None = None
-    external_id: Name | None = Field(None, description="The sender's own id for this exam.")
+    external_id: Name | None = Field(
+        None, description="The id that the sending system uses for this exam."
+    )
     age_years: float | None = Field(None, ge=0, le=_OLDEST_YEARS)
     birth_date: Day | None = Field(
         None, description="The birth date, as YYYY-MM-DD. Papilla uses it to compute the age."
@@ -44,7 +46,7 @@ class Remarks(BaseModel):
         None, description="The patient's name. It is compared with the name on their record."
     )
     sex: Sex | None = None
-    operator: Name | None = Field(None, description="Who took the exam.")
+    operator: Name | None = Field(None, description="The name of the technician who took the exam.")
     backfill: bool = Field(
         False, description="True for an old exam from an archive. New exams are scored first."
     )

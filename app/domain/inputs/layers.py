@@ -21,9 +21,10 @@ def without_derived_age(inputs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def laid_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns an exam's old fields (`below`) updated with new fields (`above`).
+    """Updates an exam's fields with newer ones, from a later upload or a correction.
 
-    A new field drops all old fields of its `_LINKED_INPUTS` group. Measurements merge by name.
+    Fields that belong together, such as pixel width and height, are replaced together. Measured
+    values are merged by name.
     """
     replaced = with_partners(above)
     merged = {name: value for name, value in below.items() if name not in replaced} | dict(above)

@@ -71,7 +71,7 @@ class ScanInputs(BaseModel):
     no_data: Marker = Field(None, description="The value that marks a missing pixel.")
     topography_sd_um: float | None = Field(None, ge=0, le=1e6)
     eye_confirmed: Confirmed = Field(
-        None, description="Trust `eye`, and score the scan even if it looks like the other eye."
+        None, description="Score the scan as the stated eye, even if it looks like the other."
     )
     contour: Contour | None = Field(
         None, description="The disc's outline, as a JSON list of [column, row]."
@@ -100,7 +100,7 @@ class ScanInputs(BaseModel):
 
     @property
     def um_per_value(self) -> float:
-        """Converts the file's values, by multiplication, to micrometres with anterior positive."""
+        """The factor from the file's values to micrometres of height. Negative for depths."""
         size = self.um_per_count or (1000.0 if self.unit == "mm" else 1.0)
         return size if self.positive == "anterior" else -size
 

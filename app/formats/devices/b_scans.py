@@ -101,7 +101,7 @@ def _radial(scans: BScans, directions: Places) -> Surface:
 
 
 def _levelled(scans: BScans) -> BScans:
-    """Corrects for eye movement by giving all radial B-scans the same depth where they cross."""
+    """Corrects a radial OCT for eye movement, so that its B-scans agree where they cross."""
     places = np.arange(scans.depths_um.shape[1])
     traced = zip(scans.depths_um, np.isfinite(scans.depths_um), strict=True)
     # Untraced A-scans are bridged, and a wholly untraced B-scan has nothing to move.

@@ -93,7 +93,7 @@ def read_fields(root: Element, options: ImportInputs) -> Contents:
 
 
 def unread_hemifield(root: Element, tag: str) -> list[str]:
-    """Returns ["hemifield test"] for the list of unread items, if a GHT result is unrecognised."""
+    """Reports the hemifield test as an unread item, if its result is worded in an unknown way."""
     results = filter(None, (text_at(each, ".") for each in root.iter(tag)))
     return [] if all(map(hemifield_named, results)) else ["hemifield test"]
 

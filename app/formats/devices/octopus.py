@@ -34,7 +34,7 @@ _STRATEGIES = {
 }
 _METHODS = {0: "", 1: " blue on yellow"}
 _STANDARD_BACKGROUND = re.compile(r"|(0|10|31|314)([.,]\d*)?")
-"""Matches the Octopus's code or value for standard background light. Any other means 4 asb."""
+"""Matches the ways in which an Octopus export says that the background light was standard."""
 _DIM_BACKGROUND_ASB = 4
 _EXPORT_AGAIN = "Export the fields again with EyeSuite's standard layout of columns."
 

@@ -62,7 +62,7 @@ def moment(day: datetime | None, time: str) -> datetime:
 
 
 def filled_elements(root: Element, names: Mapping[str, str]) -> list[str]:
-    """Returns `names[tag]` for each tag that has a non-empty element in the XML."""
+    """Lists the readable names of those XML tags in `names` that occur with some content."""
     return [
         name
         for tag, name in names.items()

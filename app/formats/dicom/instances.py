@@ -74,7 +74,7 @@ def read_document(data: bytes) -> bytes:
 def _instance(
     dataset: Dataset, exam: dict[str, Any], content: bytes, all_exams: Sequence[dict[str, Any]] = ()
 ) -> Instance:
-    """Builds one exam from a DICOM file. `all_exams` lists every exam in the same file."""
+    """Adds the patient, eye, time and device from a DICOM header to one exam read from the file."""
     acquired_at = _moment(dataset, exam.get("acquired_at")) or _acquired_at(dataset)
     differing = [
         name for name in ("eye", "acquired_at", "kind") if len({e.get(name) for e in all_exams}) > 1

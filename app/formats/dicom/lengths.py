@@ -82,7 +82,7 @@ def not_heights(what: str) -> InvalidInput:
 
 
 def _mapped_range(mapping: Dataset, kind: str) -> tuple[float, float]:
-    """The range of stored pixel values that a DICOM mapping covers. By default it covers all."""
+    """The range of a DICOM image's stored pixel values that stand for real lengths."""
     low, high = (mapping.get(f"RealWorldValue{end}ValueMapped") for end in ("First", "Last"))
     if low is None or high is None:
         low, high = -np.inf, np.inf
@@ -95,7 +95,10 @@ def _mapped_range(mapping: Dataset, kind: str) -> tuple[float, float]:
 
 
 def _with_pixel_sign(value: int, kind: str) -> int:
-    """Makes a 16-bit value signed or unsigned to match the pixels. Files often mislabel it."""
+    """Reads a 16-bit DICOM number as signed or unsigned, to match the image's pixels.
+
+    Files often declare the wrong one of the two.
+    """
     return value % 2**16 if kind == "u" else (value + 2**15) % 2**16 - 2**15
 
 

@@ -222,9 +222,9 @@ def _items(item: Dataset, context: _Context) -> Iterator[tuple[_Context, Dataset
 
 
 def _updated_context(context: _Context, items: Sequence[Dataset]) -> _Context:
-    """Returns `context`, updated with any eye, method, scan circle or time given in `items`.
+    """Finds the eye, method, scan circle and time that apply to a part of a DICOM report.
 
-    Nested items are searched too, because DICOM may nest the eye under a Finding Site item.
+    What the part does not state is inherited from `context`. Nested items are searched too.
     """
     for item in items:
         name, value = (code_of(item, f"Concept{k}CodeSequence") for k in ("Name", ""))

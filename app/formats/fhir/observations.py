@@ -113,9 +113,9 @@ def _entries(
 def _by_address(
     entries: Sequence[tuple[str | None, Resource | None]],
 ) -> dict[str | None, Resource]:
-    """Indexes Patients, Devices and BodyStructures by full URL and by Type/id.
+    """Indexes a FHIR Bundle's resources by the URLs and references that can point to them.
 
-    A key that two different resources share is ambiguous, and maps to the placeholder `NOTHING`.
+    A reference that fits two different resources resolves to nothing.
     """
     known: dict[str | None, Resource] = {}
     for url, each in entries:

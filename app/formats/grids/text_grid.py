@@ -25,9 +25,9 @@ _GROUP_MARK = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3})")
 
 @dataclass(frozen=True, eq=False)
 class _Row:
-    """One parsed line of a height map in text. `values` is None for a line such as a title.
+    """One line of a height map in text: its numbers, or None for a line such as a title.
 
-    `filled` holds the indices of the line's first and last non-empty cells.
+    `filled` holds the positions of the line's first and last non-empty cells.
     """
 
     line: int
@@ -204,7 +204,10 @@ def _without_axes(grid: Floats) -> Floats:
 
 
 def _is_axis(line: Floats, beside: Floats) -> bool:
-    """True if `line` numbers the rows or columns. Heights would rise evenly in `beside` too."""
+    """True if a grid's first row or column holds index numbers instead of heights.
+
+    Index numbers rise evenly, while the heights next to them do not.
+    """
     return _rises_evenly(line) and not _rises_evenly(beside)
 
 

@@ -66,10 +66,10 @@ def _db(word: Word) -> float:
 
 
 def _match_grid(centres: np.ndarray, first: int, places: Sequence[Place]) -> list[int] | None:
-    """Matches the numbers printed on a page to test locations. `centres[first]` is the top left.
+    """Matches the numbers printed on a Humphrey report to the points of a test grid.
 
-    Returns an index into `centres` for each test location. Returns None if a location has no
-    number, or if an extra number lies in or beside the chart.
+    `centres` holds the numbers' positions, and `first` is the index of the one at the top left.
+    Returns each point's index, or None if a number is missing or there are extra ones.
     """
     offsets = centres - centres[first]
     below = -offsets.imag[(offsets.imag < -2) & (np.abs(offsets.real) < -0.4 * offsets.imag)]

@@ -40,9 +40,9 @@ def filing_of(page: Page) -> dict[str, Any]:
 def exam_of(
     page: Page, dicom_values: Mapping[str, str], patient_and_time: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Reads the visual field on a Humphrey report.
+    """Reads the visual field on a Humphrey PDF report.
 
-    If the PDF came in a DICOM file, `dicom_values` holds that file's results, keyed like `_LABELS`.
+    If the PDF came inside a DICOM file, the header's results take precedence over the printed ones.
     """
     printed = _printed(page) if is_field_report(page) else {}
     known = {name: text for each in (printed, dicom_values) for name, text in each.items() if text}

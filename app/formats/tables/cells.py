@@ -205,9 +205,9 @@ def date_readers(sheet: Sheet, day_first: bool | None, usual: str | None) -> dic
 
 
 def translated(sheet: Sheet, values: Mapping[str, Mapping[str, object]], points: set[str]) -> Sheet:
-    """Replaces coded cells, such as 99 for "missing". `values` is {header: {code: replacement}}.
+    """Replaces codes in a table's cells, such as 99 for "missing", as the import's options say.
 
-    The header "db" stands for all the threshold columns, which are listed in `points`.
+    `values` is {header: {code: replacement}}. The header "db" stands for every threshold column.
     """
     if not values:
         return sheet

@@ -25,7 +25,7 @@ _CONVERTED = re.compile(rf"{_SERIAL.pattern}|\d{{4}}-\d\d-\d\d(T\d\d:[\d:.]+| 00
 _ZONE = re.compile(r"(?<=[\d\sMm])\s*(Z|UTC|GMT)?([-+]\d\d:?\d\d)?$", re.IGNORECASE)
 
 _Readings = dict[str, datetime]
-"""The dates that a cell could mean, keyed by "dmy" or "mdy", or by "" if there is no doubt."""
+"""A cell's possible dates, keyed by order: "dmy", "mdy", or "" if the order makes no difference."""
 
 
 def read_dates(

@@ -96,7 +96,7 @@ USUAL = RNFL_TITLES | _GANGLION_CELL_TITLES | _by_title({
 """The headers that clinics commonly use, without units, mapped to Papilla's field names."""
 
 _SECOND_CHOICES = {"nhs_no", "nhs_number", "test", "test_type"}
-"""Ambiguous headers, such as "test". A clearer header with the same meaning takes precedence."""
+"""Vague headers, such as "test". Each is used only if no clearer header names the same field."""
 
 CIRRUS_MARKERS = r"averagethickness|clockhour_|gc_average|(gc|rnfl)_(minimum|(temp|nas)(sup|inf))"
 CIRRUS = {
@@ -113,16 +113,13 @@ CIRRUS = {
 
 @dataclass(frozen=True)
 class Columns:
-    """The rules for matching a table's headers to the `known` field names.
+    """The rules for matching a table's headers to Papilla's field names."""
 
-    `renamed` maps a header to a field name, or to None to skip the column. `usual` holds guesses
-    for common headers. A guess is dropped if two columns would get the same name. `of_an_eye` lists
-    the fields whose header may name an eye: "IOP OD" becomes "iop_mmhg OD".
-    """
-
-    known: Collection[str]
-    renamed: Mapping[str, str | None]
+    known: Collection[str]  # The field names.
+    renamed: Mapping[str, str | None]  # Each header's field name, or None to skip its column.
+    # Guesses for common headers. A guess is dropped if two columns would get the same name.
     usual: Mapping[str, str] = field(default_factory=dict)
+    # Fields whose header may name an eye: "IOP OD" gives "iop_mmhg OD".
     of_an_eye: Collection[str] = ()
 
     def names(self, header: Iterable[str]) -> list[str | None]:

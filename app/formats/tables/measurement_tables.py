@@ -44,7 +44,7 @@ from app.formats.tables.one_person import require_one_person
 from app.formats.tables.sheets import Row, Sheet
 
 _AT_ANY_VISIT = Kind.TONOMETRY, Kind.ACUITY
-"""Exams that can accompany any other. They are read even if the row's `kind` names another."""
+"""Pressure and acuity, which are read from any row, even one marked as another kind of exam."""
 _SCAN_DETAILS = (
     "device",
     "manufacturer",
@@ -89,7 +89,7 @@ def read_measurements(data: bytes, options: ImportInputs) -> Contents:
 
 
 def _unused(sheet: Sheet, options: ImportInputs) -> Iterator[str]:
-    """Yields recognised columns that must be ignored, such as GHT in a table of only OCT scans."""
+    """Yields the known columns that do not apply, such as GHT in a table of OCT scans."""
     yield from (n for n, kind in BELONGS_TO.items() if not COLUMNS_OF[kind] & sheet.titles.keys())
     if "acquired_at" in sheet.titles:
         yield from DAYS_IN
@@ -101,7 +101,7 @@ def _unused(sheet: Sheet, options: ImportInputs) -> Iterator[str]:
 
 
 def _is_guessed(sheet: Sheet, name: str, options: ImportInputs) -> bool:
-    """True if Papilla guessed that a column holds `name`, from a header with another wording."""
+    """True if a column's meaning was guessed from a synonym in its header."""
     return name not in (column_name(sheet.titles.get(name, name)), *options.columns.values())
 
 
@@ -265,7 +265,11 @@ class _Table:
         return isinstance(value, float) and low <= value <= high and not self._has_mean_defects
 
     def _as_indices(self, found: Found, grid: str | None, is_beside_a_scan: bool) -> Found:
-        """Checks the MD of a visual field that has no thresholds, and drops an OCT's details."""
+        """Makes a table's row into a visual field of indices alone, or refuses a misleading MD.
+
+        An MD is refused if it is of a 10-2, or may be an Octopus's mean defect, whose sign is
+        reversed.
+        """
         md = found.stated["values"].get(MD)
         maker = f"{found.stated.get('device')} {found.stated.get('manufacturer')}".lower()
         is_unsure = not self._has_explicit_md and isinstance(md, float) and md > 0

@@ -16,7 +16,10 @@ _ROWS, _EXAMPLES, _MOST_CODES = 2000, 3, 6
 
 @dataclass(frozen=True)
 class _AnyTitles(Columns):
-    """A fallback for unrecognised headers, which picks the row with the most cells of words."""
+    """Lets a preview find the header of a table in which Papilla knows none of the titles.
+
+    The header is taken to be the row with the most cells of words.
+    """
 
     def count(self, header: Iterable[str]) -> int:
         return sum(bool(re.fullmatch(r"[^,;\t|]*[^\W\d][^,;\t|]*", cell[:200])) for cell in header)

@@ -19,10 +19,9 @@ _SAID_ONCE = {*OF_THE_PATIENT, "given_name", "family_name", "signal_quality"}
 def widened(
     sheet: Sheet, columns: Columns, tests: Collection[str], values: Collection[str]
 ) -> Sheet:
-    """Pivots a table from one row for each test result to one row for each visit.
+    """Pivots a table that has one test result in each row, so that each row is one visit.
 
-    Each test named in `tests` becomes a column. A table is refused if it has neither such a test
-    nor any of the measurement columns in `values`.
+    Each known test becomes a column. A table with no known test or measurement is refused.
     """
     named = _named_tests(sheet, columns, tests) if {TEST, VALUE} <= sheet.titles.keys() else {}
     if not any(name for name, _ in named.values()):
@@ -84,7 +83,7 @@ def widened(
 def _named_tests(
     sheet: Sheet, columns: Columns, values: Collection[str]
 ) -> dict[tuple[str, str], tuple[str, str]]:
-    """Maps each (test, unit) in a table to a field name and the unit that needs validating."""
+    """Matches the test names in a table's rows to Papilla's fields, each with its unit."""
     each_row = (
         dict(zip(sheet.titles, row.cells, strict=True)) for row in sheet.rows if not row.fault
     )

@@ -24,7 +24,7 @@ TITLE_ROWS = 100
 
 _MAX_ROWS, _LONGEST_TITLE = 1_000_000, 80
 _FULL_HEADER_COLUMNS = 4
-"""The number of known columns in the smallest complete header: patient, eye, date and a value."""
+"""A complete header names at least four columns: the patient, the eye, the date and a value."""
 
 _CHANGES_MEANING = re.compile(
     r"(target|goal|baseline|previous|prior|max|maximum|peak|highest|corrected|change|slope"
@@ -232,7 +232,7 @@ def _header_among(counts: Mapping[int, int]) -> int:
 
 
 def _sheet(lines: _Lines, columns: Columns, ragged: bool) -> Sheet:
-    """Reads a table's header and rows. If `ragged` is true, a row may have too few cells."""
+    """Reads a table's header and rows. With `ragged`, a row may be shorter than the header."""
     header = [title.strip() for title in next(lines, (0, []))[1]]
     if len(header) > MAX_COLUMNS:
         raise TooLarge("too_large", f"The table has over {MAX_COLUMNS:,} columns. Delete some.")

@@ -89,7 +89,7 @@ class Panel:
 
 
 def joined(panels: Sequence[Panel]) -> Panel:
-    """Joins several drawings into one, in rows of four on a white background."""
+    """Arranges several SVG drawings in one picture, four to a row."""
     width, height = max(p.width for p in panels), max(p.height for p in panels)
     size = width * min(_PANELS_ACROSS, len(panels)), height * -(-len(panels) // _PANELS_ACROSS)
     whole = Panel(*size, " ".join(panel.label for panel in panels))

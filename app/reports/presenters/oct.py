@@ -8,9 +8,7 @@ RNFL_RINGS = (
     {f"rnfl_clock_{h}_um": (30 * h + 75, 30 * h + 105) for h in range(1, 13)},
     {f"rnfl_quadrant_{q}_um": (90 * k - 45, 90 * k + 45) for k, q in enumerate("tsni")},
 )
-"""Three ways to divide RNFL thickness: into six sectors, clock hours or quadrants.
-
-Each maps a value's name to its start and end angle, in degrees (0 temporal, 90 superior).
+"""The start and end angle of each RNFL sector, clock hour and quadrant (0 temporal, 90 superior).
 """
 
 GCIPL_RING = {f"gcipl_{sector}_um": span for sector, span in ganglion_cells.SPANS.items()}

@@ -19,7 +19,7 @@ from app.storage.database import Session
 from app.storage.tables import Actor, AuditEvent
 
 State = Mapping[str, Any] | None
-"""The attributes of an audited object, or None if the object does not exist (yet or any more)."""
+"""An object's attributes before or after an audited change. None if it does not exist then."""
 
 _SECRETS, _HIDDEN = ("password", "secret"), "(hidden)"
 

@@ -167,11 +167,11 @@ def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> Non
 
 
 def _is_the_same_person(session: Session, exam: ExamRow, to: PatientAlias) -> bool:
-    """True if an exam should keep its patient name and birth date on moving to another patient.
+    """True if the name and birth date on an exam belong to the patient whom it is being moved to.
 
-    The new patient's name and birth date decide: the exam's must match them. If there is nothing to
-    compare there, the exam's details must differ from the old patient's. If the old patient has no
-    details either, all of the new patient's exams must have come from the old patient.
+    They are compared with the new patient's, if known. Otherwise they must differ from the old
+    patient's. If nothing is known of either, the new patient must have only exams moved from the
+    old.
     """
     old, new = exam.eye.patient, session.get_one(Patient, to.patient_id)
     own, theirs = (exam.patient_name, exam.birth_date), (new.name, new.birth_date)

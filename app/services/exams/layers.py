@@ -24,10 +24,7 @@ from app.storage.tables import Change, Correction, ExamRow, Layer, Misfiling, Pa
 
 _Layer = TypeVar("_Layer", SentExam, Correction)
 CARRIED = "carried_from"
-"""The key under which a correction lists the patient details that a moved exam keeps.
-
-The value maps the id of each previous patient record number to field names, such as `birth_date`.
-"""
+"""The key in a correction that lists the patient details, such as name, that a moved exam keeps."""
 
 DETAILS = {"patient_name", "birth_date", "sex"}
 _REPORTED = {"patient_id", "eye", "acquired_at", "values", "excluded"}
@@ -42,8 +39,8 @@ def of(session: Session, exam: ExamRow, table: type[_Layer]) -> list[_Layer]:
 def laid(layers: Sequence[Layer], patient_id: UUID) -> Json:
     """Merges an exam's uploads and corrections into one set of inputs. The latest value wins.
 
-    An exam may have been moved from another patient. That patient's details, such as age, are
-    dropped unless a correction lists them under `CARRIED`.
+    If the exam was moved from another patient, that patient's details, such as age, are dropped,
+    unless the correction says to keep them.
     """
     said: Json = {}
     counting = _details_that_count(layers, patient_id)
@@ -62,10 +59,7 @@ def laid(layers: Sequence[Layer], patient_id: UUID) -> Json:
 
 
 def details_to_carry(session: Session, exam: ExamRow) -> dict[str, list[str]]:
-    """Lists the fields (name, birth date, sex) that an exam keeps on moving to another patient.
-
-    The caller stores the result in the correction, under the key `CARRIED`.
-    """
+    """Lists the details (name, birth date, sex) that an exam keeps if moved to another patient."""
     counting = _details_that_count(all_of(session, exam), exam.eye.patient_id)
     return {number: sorted(own & DETAILS) for number, own in counting.items()}
 
@@ -96,10 +90,10 @@ def all_of(session: Session, exam: ExamRow) -> list[Layer]:
 
 
 def _details_that_count(layers: Sequence[Layer], patient_id: UUID) -> defaultdict[str, set[str]]:
-    """Finds which patient details in an exam's uploads, such as age, describe `patient_id`.
+    """Finds which details in an exam's uploads, such as age, can be trusted to describe a patient.
 
-    Returns field names, keyed by the id of the record number that they were sent with. Details sent
-    with another patient's number count only if a correction lists them under `CARRIED`.
+    These are the details sent with the patient's own record number, and those that a correction
+    kept when it moved the exam. They are keyed by the id of the number that they came with.
     """
     found = defaultdict[str, set[str]](set)
     for each in layers:

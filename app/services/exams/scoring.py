@@ -25,9 +25,9 @@ from app.storage.database import Database
 from app.storage.tables import ExamRow, Result
 
 _ROUNDS = 3
-"""The number of scoring passes over an eye's exams.
+"""How many times an eye's exams may be rescored in one job.
 
-One pass is not enough, since a scan's disc contour and quality check can depend on other scans.
+Scoring one disc scan can change the contour or the quality check of another.
 """
 
 _NOT_A_SCAN = {"rows": None, "columns": None, "outlined": False, "contour_source": ""}
@@ -78,7 +78,7 @@ class Scorer:
             exam.status = Status.DONE
 
     def _outdated(self) -> list[ExamRow]:
-        """Returns the disc scans whose results relied on other scans that have since changed."""
+        """Finds disc scans to score again, as a scan that they were compared with changed."""
         scans = {r: r.result for r in self.rows if r.result and r.result.rows}
         outlined = self._outlined()
         return [
@@ -93,7 +93,7 @@ class Scorer:
         return [row for row in self.rows if row.result and row.result.outlined]
 
     def _score_measurement(self, exam: ExamRow, inputs: Measurement) -> Json | None:
-        """Scores a measurement and returns the database values, or None if already up to date."""
+        """Scores an exam of numbers, such as an OCT. None if these models already have."""
         versions = " ".join(inputs.model_versions(self.models))
         if exam.result and exam.result.model_versions == versions:
             return None

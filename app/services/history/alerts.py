@@ -35,10 +35,10 @@ def tell_of_losses(
     found: EyeAnalysis,
     known_kinds: Collection[Kind] | None,
 ) -> None:
-    """Announces an eye's new likely progression and large drops, and withdraws outdated alerts.
+    """Sends webhook events for an eye's new progression and large drops, and withdraws false ones.
 
-    `known_kinds` is given only when a new method reanalyses unchanged exams. It lists the kinds of
-    exam that showed progression before. Progression in those kinds is not announced as new.
+    After a change of analysis method, `known_kinds` lists the kinds of exam that already showed
+    progression. Their progression is not announced again.
     """
     drops = [alert for alert in eye.alerts if "drop" in alert]
     told = [alert for alert in eye.alerts if "drop" not in alert]
@@ -84,10 +84,10 @@ def _tell_of_drops(
 def _still_standing(
     session: Session, told: Sequence[Alert], rows: Sequence[ExamRow], found: EyeAnalysis
 ) -> Iterator[Alert]:
-    """Yields the eye's progression alerts that still hold. Sends a withdrawal event for the rest.
+    """Yields an eye's earlier progression alerts that still hold, and withdraws the others.
 
-    An alert is withdrawn only if the exams that triggered the alert have changed. Later visits and
-    new analysis methods never withdraw an alert.
+    An alert is withdrawn only if its exams were corrected or excluded, never because of later
+    visits or a new method of analysis.
     """
     likely = [set(s.series.exam_ids) for s in found.series if s.series.status is Progression.LIKELY]
     groups = [_showing_likely_loss(rows, found), *([r for r in rows if r.id in s] for s in likely)]
@@ -111,9 +111,9 @@ def _showing_likely_loss(rows: Sequence[ExamRow], found: EyeAnalysis) -> list[Ex
 
 
 def _is_same_loss(alert: Alert, showing: Sequence[ExamRow]) -> bool:
-    """True if an earlier progression alert and `showing` share exams from at least two days.
+    """True if a loss is the one that an earlier alert announced: they share two days of exams.
 
-    One shared day is not enough, because two separate episodes of progression can share a baseline.
+    One shared day is not enough, because two separate losses can share a baseline.
     """
     exam_ids = set(alert["exam_ids"])
     return len({row.acquired_on for row in showing if str(row.id) in exam_ids}) >= 2

@@ -33,9 +33,9 @@ from app.storage.tables import Clinic, ExamRow, PatientEye
 log = logging.getLogger(__name__)
 
 _BATCH_S, _TIMES_THE_READING = 0.2, 4
-"""A job scores an eye's exams for `_BATCH_S` seconds, and then lets other jobs run.
+"""How long a job scores one eye's exams before it lets other jobs run.
 
-If the eye was slow to load, the job gets `_TIMES_THE_READING` times the loading time instead.
+That is 0.2 seconds, or four times as long as the eye took to load if that is more.
 """
 
 _FAILURE = (

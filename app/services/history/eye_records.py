@@ -173,9 +173,9 @@ def _in_brief(result: Result) -> str:
 
 
 def _levels(by_measure: Mapping[Measure, Values]) -> dict[str, float]:
-    """Returns an exam's mean value in each region, in units of the smallest reportable change.
+    """An exam's mean value in each region, scaled so that a fall of 1 is just worth reporting.
 
-    The smallest reportable change is larger for small regions, because their means are noisier.
+    A small region's mean is noisier, so it must fall further.
     """
     levels = {}
     for measure, values in by_measure.items():

@@ -79,10 +79,10 @@ def store(
 
 
 def _delete_stored(session: Session, eye: PatientEye, method: str) -> set[Kind] | None:
-    """Deletes an eye's stored progression history, before a new history is stored.
+    """Deletes an eye's stored progression analysis, to make way for a new one.
 
-    If the analysis method has changed but the exams have not, returns the kinds of exam that showed
-    progression in the old history. Otherwise returns None.
+    If only the method of analysis has changed, returns the kinds of exam that showed progression,
+    so that this is not announced again.
     """
     if (old := session.connection().execute(_DELETE, {"eye": eye.id}).first()) is None:
         return None
@@ -109,10 +109,10 @@ def _analyse(rows: Sequence[ExamRow], readings: Readings, models: HistoryModels)
 
 
 def _versions(rows: Sequence[ExamRow], readings: Readings) -> Iterator[list[Reading]]:
-    """Yields an eye's measurements, first all together and then without possibly misfiled exams.
+    """Yields an eye's measurements with, and then without, the exams that may be another patient's.
 
-    The caller analyses each set and keeps the worst result, so a suspected mix-up never hides
-    progression. Disc scans are not varied here, since their shape reveals a scan of the wrong eye.
+    The caller analyses each version and keeps the worst result, so a mix-up never hides
+    progression.
     """
     as_filed = [*readings.by_exam.values()]
     doubted = {row.id for row in rows if any(exams.filing_doubts(row))}

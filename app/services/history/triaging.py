@@ -39,7 +39,7 @@ _OF_A_PATIENT = (
 _SWEPT_AT_ONCE = 5000
 _STILL_NEWS = timedelta(7)
 _LATE_UPLOAD = timedelta(30)
-"""An upload after discharge reopens follow-up if its exam predates discharge by less than this."""
+"""An exam uploaded after a discharge reopens follow-up, unless it was taken this long before."""
 
 
 class PatientTriage:
@@ -158,10 +158,10 @@ def _tell_if_urgent(
     reasons: Sequence[Reason],
     today: date,
 ) -> None:
-    """Sends a webhook event about an eye's unreviewed urgent findings. Each is announced once.
+    """Sends a webhook event about an eye's unreviewed urgent findings, once for each.
 
     The event waits until the eye's later exams are scored, since those might clear the finding. An
-    exam sent as historical data (`backfill`) causes an event only if it is at most a week old.
+    exam uploaded from an archive causes an event only if it is at most a week old.
     """
     urgent = [each for each in reasons if each.is_open and each.priority is Priority.URGENT]
     told = {each.concern for each in urgent if each.concern in entry.told_urgent}

@@ -48,9 +48,8 @@ def update(
 ) -> None:
     """Rewrites an eye's worklist entry from its new history, and triages the patient's two eyes.
 
-    `known_kinds` lists the kinds of exam that showed progression before the analysis method
-    changed. If the eye was already reviewed, progression in those kinds needs no new review. A
-    large drop that still awaits a repeat test does need a new review.
+    `known_kinds` lists the kinds of exam that showed progression under an older method of analysis.
+    A clinician who has reviewed that progression is not asked to review it again.
     """
     entry = triage.entries.get(eye.id)
     if not rows:

@@ -29,7 +29,7 @@ from app.storage.database import Session
 from app.storage.tables import Actor, FilePart, ImportOutcome, ImportRun, Submission
 
 _TURN_S = 120
-"""The seconds that an import job runs before it gives other waiting imports a turn."""
+"""How many seconds an import runs before it pauses to let other imports run."""
 
 _BACKLOG_PAUSE_S = 30
 _UNFINISHED = "Only part of the file is imported. If the import has stopped, send the file again."

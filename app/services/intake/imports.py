@@ -72,10 +72,7 @@ class _Read:
 
 @dataclass(frozen=True)
 class Step:
-    """The outcome of one batch of an import, and where the import would resume.
-
-    The import resumes at file number `member` of the zip, after that file's first `exams` exams.
-    """
+    """The outcome of one batch of an import, and the place at which the import would resume."""
 
     rows: list[ImportedRow]
     member: int
@@ -236,7 +233,7 @@ class Import:
         return item
 
     def _is_someone_else(self, exam: Filing) -> bool:
-        """True if an exam with the import's default patient id has a conflicting birth date."""
+        """True if the rows imported for one patient disagree on the birth date."""
         if exam.patient_id != self.options.patient_id or not exam.birth_date:
             return False
         self._birth_date = self._birth_date or exam.birth_date
@@ -291,7 +288,7 @@ class Import:
         return ImportedRow(item.refused.row, outcome, exam_id, *filing, file=item.refused.file)
 
     def _dry_run_outcome(self, arrival: Arrival) -> Outcome:
-        """Predicts an exam's outcome by comparing the exam with earlier exams in this import."""
+        """In an import's dry run, tells whether a row is new, or repeats or revises another."""
         sent = arrival.inputs
         same = hash((trimmed(sent.patient_id), sent.eye, sent.acquired_at, arrival.content_sha256))
         earlier, self._dry_run_hashes[same] = self._dry_run_hashes.get(same), arrival.request_sha256

@@ -77,11 +77,11 @@ def _keys_of(sent: SentExam, patient_id: UUID | None) -> tuple[Hashable, ...]:
 def _keys(
     patient_id: UUID | None, side: str, at: datetime, as_sent: str | None, request: str | None
 ) -> tuple[Hashable, ...]:
-    """Keys for recognising a resent exam: the request's hash, and (patient, eye, time) tuples.
+    """The keys by which an upload is recognised as a repeat of an earlier one.
 
-    One tuple has the time in UTC. The other has the time as sent, which still matches after the
-    clinic changes its time zone, or when a Spectralis .vol file's time has no zone. The request's
-    hash still matches after the original patient id has been erased.
+    One is the request's hash, which still matches after a patient's id is erased. The others are
+    the patient, eye and time: once in UTC, and once as sent, in case the clinic's time zone
+    changed.
     """
     times = (at.astimezone(UTC), as_sent and as_sent.removesuffix("+00:00")) if patient_id else ()
     return request, *((patient_id, side, time) for time in times)
@@ -95,10 +95,10 @@ def find(
     sent: SentExam,
     patient_id: UUID | None,
 ) -> ExamRow | None:
-    """Finds the stored exam that an upload repeats, even if that exam has since been corrected.
+    """Finds the stored exam that an upload repeats or amends, even if it was corrected since.
 
-    An upload with amended values never amends an exam that was moved to another patient or eye,
-    because the amended values may belong to the original patient and eye.
+    An exam that was moved to another patient or eye is never amended, because the new values may
+    belong to the original one.
     """
     rows = [row for row in known.like(sent, patient_id) if row.kind == kind]
     there = [row for row in rows if (row.eye.patient_id, row.eye.side) == (patient_id, sent.side)]
@@ -154,7 +154,10 @@ def has_same_inputs(sent: SentExam, number: PatientAlias | None, earlier: list[S
 
 
 def drop_descriptive_fields(sent: SentExam, instance: Instance, first: SentExam) -> None:
-    """Drops descriptive header fields from a resent exam, so that they do not count as a change."""
+    """Drops details such as the operator from a resent exam, if its first upload lacked them.
+
+    The same exam in another file format then does not count as a change.
+    """
     names = {"operator", "device_hemifield", "patient_name", "sex", "unused"}
     # Only an exam's first file is kept.
     names.add("has_printout")

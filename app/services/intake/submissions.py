@@ -37,20 +37,16 @@ _REMARKS = set(Remarks.model_fields)
 
 @dataclass(frozen=True)
 class Arrival:
-    """One incoming exam, checked and ready to be stored.
-
-    `sha256` hashes the file at `path`; for DICOM, it hashes only the numeric data. `key` is the
-    request's Idempotency-Key header. If `amends` is true, these values replace the values of a
-    stored exam taken at the same time. `is_typed` means that a person typed the exam in. A typed
-    exam is checked for duplicates only against stored exams as they are now, after corrections.
-    """
+    """One incoming exam, checked and ready to be stored."""
 
     inputs: kinds.Inputs
     path: Path | None = None
-    sha256: str = ""
+    sha256: str = ""  # A hash of the file. For DICOM, of its numeric data only.
     instance: Instance | None = None
-    amends: bool = False
-    key: str = ""
+    amends: bool = False  # The values replace those of a stored exam taken at the same time.
+    key: str = ""  # The request's Idempotency-Key header.
+    # A person typed the exam in, so it is compared only with stored exams as they are now, after
+    # corrections.
     is_typed: bool = False
 
     @cached_property
@@ -108,7 +104,7 @@ class Taken:
 
 
 class _NeedsClinicLock(Exception):
-    """Raised to retry under the clinic's lock, when a resent exam has moved to another patient."""
+    """Restarts an upload with the whole clinic locked, as its exam is now another patient's."""
 
 
 def submit(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Receipt]:
@@ -200,7 +196,7 @@ class _Intake:
         raise InvalidInput("idempotency_key_reused", detail)
 
     def _store_round(self, waiting: Mapping[int, tuple[Arrival, SentExam]]) -> dict[int, Taken]:
-        """Stores a set of exams. Possible duplicates within the set are left for the next call."""
+        """Stores a batch of exams, leaving any that may repeat one of them for a later call."""
         people = Register(self._session, {a.inputs.patient_id for a, _ in waiting.values()})
         known = ((sent, people.find(a.inputs.patient_id)) for a, sent in waiting.values())
         earlier = repeats.Earlier(
@@ -269,10 +265,9 @@ class _Intake:
         number: PatientAlias,
         restores: bool,
     ) -> Outcome:
-        """Handles a resent exam: applies any new values, and retries scoring if scoring had failed.
+        """Handles an exam that is sent again: applies new values, and retries failed scoring.
 
-        If `restores` is true, the exam stops being excluded and is reported as `CREATED`. Undoing
-        the import will then exclude the exam again.
+        With `restores`, an excluded exam is brought back, and reported as newly created.
         """
         if exam.eye.patient_id != number.patient_id and not self._alone:
             raise _NeedsClinicLock

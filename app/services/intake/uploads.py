@@ -91,11 +91,11 @@ def _described(context: Context, caller: Caller, sent: Sent, instance: Instance 
 
 
 def _with_issuer(session: Session, instance: Instance) -> Instance:
-    """Picks a DICOM file's patient id. An id from another institution gets its issuer appended.
+    """Picks a DICOM file's patient id, keeping other institutions' ids apart from the clinic's.
 
-    Two institutions can give the same id to different people. If the file also lists an id issued
-    by this clinic, that id is used. A clinic may not have configured its own issuer name. Then each
-    id is assumed to belong to the first issuer that was seen with that id.
+    If the file lists an id that this clinic issued, that id is used. Any other id gets its issuer
+    appended. If the clinic has not named its own issuer, each id belongs to the first issuer that
+    was seen with it.
     """
     number, issuer = instance.fields.get("patient_id", ""), instance.issuer
     if not (issuer or instance.other_ids):

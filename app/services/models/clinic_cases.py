@@ -75,7 +75,10 @@ def trained_on(session: Session, bundle: AnyBundle) -> set[str]:
 
 
 def held_out(cases: Sequence[Case], avoided: set[str], graded: bool) -> set[str]:
-    """Picks a random quarter of each class as test patients, preferring those not in `avoided`."""
+    """Picks a random quarter of each class's patients to test a new model on.
+
+    Patients in `avoided`, whom the present model was trained on, are picked last.
+    """
     classes = {
         case.patient_id: case.values[MD] < ADVANCED_BELOW_DB if graded else case.glaucoma
         for case in cases

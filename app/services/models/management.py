@@ -133,7 +133,7 @@ def store(session: Session, summary: ModelSummary, files: BundleFiles) -> Clinic
 
 
 def activate(context: Context, caller: Caller, version: str) -> ModelSummary:
-    """Activates a model. A built-in model displaces the clinic's own models for the same task."""
+    """Puts a model into use. Choosing a built-in model turns off the clinic's own for that task."""
     with context.write(caller.clinic_id, alone=True) as session:
         catalog.mark_changed(session)
         wanted = _summary(session, version)

@@ -19,7 +19,7 @@ Progress = Callable[[str, int, int], None]
 
 _PAUSES_S = (0.5, 1, 2, 4, 8, 15)
 _JOB_FROM_BYTES = {Family.TEXT: 2**18, Family.ZIP: 2**15}
-"""The file size above which an import uses a background job, which takes about 1 s to start."""
+"""The size above which a file is imported by a background job, which takes a second to start."""
 
 _PAPILLA_KEYS = {"counts", "request_ids"}
 """The JSON keys by which a response is recognised as coming from Papilla."""

@@ -16,7 +16,7 @@ from app.storage.database import EVERY_CLINIC, Database
 from app.storage.jobs import Due
 
 FRESH_S = 0.25
-"""For this many seconds, a new job can run without being claimed in the database."""
+"""A job under this many seconds old is run without first reserving it, which saves a commit."""
 
 _FRESH_QUEUES = Queue.SCORING, Queue.HISTORY
 
@@ -43,9 +43,9 @@ def take(db: Database, job: Due) -> Claim | None:
 
 
 def take_announced(db: Database, job_id: UUID, queue: Queue) -> Claim | None:
-    """Takes the job that Celery delivered if it is new, and otherwise the first waiting job.
+    """Picks the job for a worker that Celery has woken: the announced job if new, else the oldest.
 
-    Other newly queued jobs are skipped, because other workers may already be running them.
+    Other new jobs are skipped, because other workers may already be running them.
     """
     with db.read(EVERY_CLINIC) as session:
         own = jobs.one_due(session, job_id)
@@ -61,6 +61,6 @@ def claim(db: Database, job_id: UUID) -> Claim | None:
 
 
 def _is_young(job: Due, seconds: float) -> bool:
-    """Whether this is a scoring or progression job, under `seconds` old and not yet attempted."""
+    """True for a scoring or progression job that was queued moments ago and has not been tried."""
     is_untried = job.unclaimed.queue in _FRESH_QUEUES and not job.unclaimed.attempt
     return is_untried and (now() - job.created_at).total_seconds() < seconds

@@ -49,7 +49,7 @@ class Metrics(Collector):
         return [up, *found]
 
     def _devices(self, session: Session) -> list[Metric]:
-        """Returns per-device metrics. After a slow query, they are cached for 100 times as long."""
+        """The metrics for each device. If the query is slow, its result is reused for a while."""
         if (started := time.monotonic()) > self._stale_at:
             self._by_device = list(_devices(session))
             took = time.monotonic() - started

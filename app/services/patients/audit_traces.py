@@ -16,8 +16,8 @@ from app.storage.tables import AuditEvent
 def remove(session: Session, patient_id: UUID, naming: Naming, holders: Collection[UUID]) -> None:
     """Removes an erased patient's name and other details from the audit trail.
 
-    `holders` are the patients under whom this patient's exams were once filed by mistake. Their
-    audit events are cleaned too, because a misfiled exam may have copied the name to them.
+    The events of `holders` are cleaned too. These are other patients under whom the erased
+    patient's exams were once misfiled, which may have copied the name to their records.
     """
     _clear(session, set(), AuditEvent.patient_id == patient_id)
     renamed = select(AuditEvent).filter_by(action="patient.changed")
@@ -32,9 +32,9 @@ def remove(session: Session, patient_id: UUID, naming: Naming, holders: Collecti
 
 
 def _clear(session: Session, seen: set[UUID], *which: ColumnElement[bool]) -> None:
-    """Removes patient details from the audit events that match `which`.
+    """Clears the patient details in some audit events, and in earlier events on the same subject.
 
-    Earlier events about the same treatment or merge are cleared too, even under another patient.
+    The subject is a treatment or a merge, whose earlier events may be under another patient.
     """
     cleared = update(AuditEvent).values(subject=None, changes=None)
     has_values = AuditEvent.subject.is_not(None) | AuditEvent.changes.is_not(None)

@@ -32,7 +32,7 @@ from app.storage.tables import (
 )
 
 Stripped = Mapping[UUID, Path | None]
-"""Maps an exam's id to a header-free copy of its file, or to None if the file is not needed."""
+"""For each exam's id, a copy of its file without patient details, or None to delete the file."""
 
 
 class NotStripped(Exception):
@@ -121,7 +121,7 @@ def _moved_away(session: Session, patient_id: UUID) -> Sequence[ExamRow]:
 
 
 def _with_their_file(session: Session, exam: ExamRow, patient_id: UUID | None) -> SentExam | None:
-    """Returns an exam's first upload, if that upload included a file and named this patient."""
+    """Returns an exam's first upload, if that was a file sent under this patient's id."""
     first = layers.of(session, exam, SentExam)[0]
     is_theirs = first.number and first.number.patient_id == patient_id
     return first if is_theirs and first.submission.file_bytes else None

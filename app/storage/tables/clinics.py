@@ -27,29 +27,24 @@ class Clinic(Base):
 
 
 class Actor(ClinicOwned, Base):
-    """A person, API key or EHR that can act for a clinic.
-
-    `name` is a person's login, an API key's first characters, or the issuer of an EHR's tokens.
-    `full_name` is a person's name or an API key's label. `identity` identifies a person uniquely.
-    `source_id` is the identity provider or EHR that signs the person in. `known_as` lists other
-    identifiers of the person, which link the person's accounts across identity providers.
-    """
+    """A person, API key or EHR that can act for a clinic."""
 
     __tablename__ = "actors"
     __table_args__ = (Index(None, "identity", "clinic_id", unique=True),)
 
     id: Mapped[Id]
     kind: Mapped[str]
-    name: Mapped[str]
+    name: Mapped[str]  # A person's login, an API key's first characters, or an EHR's token issuer.
     secret_sha256: Mapped[str | None] = mapped_column(unique=True)
     scopes: Mapped[list[str]]
     created_at: Mapped[CreatedAt]
     revoked_at: Mapped[datetime | None]
-    identity: Mapped[str | None]
-    source_id: Mapped[UUID | None]
-    full_name: Mapped[str | None]
+    identity: Mapped[str | None]  # Identifies a person uniquely.
+    source_id: Mapped[UUID | None]  # The identity provider or EHR that signs the person in.
+    full_name: Mapped[str | None]  # A person's name, or an API key's label.
     role: Mapped[str | None]
     password_hash: Mapped[str | None]
+    # A person's other identifiers, which link their accounts across identity providers.
     known_as: Mapped[list[str] | None]
     last_used_at: Mapped[datetime | None]
     clinic: Mapped[Clinic] = relationship(lazy="joined", innerjoin=True)

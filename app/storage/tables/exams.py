@@ -13,20 +13,7 @@ from app.storage.tables.patients import PatientEye
 
 
 class ExamRow(ClinicOwned, Base):
-    """An exam's current state: the data that were sent, with any corrections applied.
-
-    `inputs` holds the measured values, or the settings for reading a scan's file. `attempts` counts
-    unfinished attempts at scoring. `to_rescore` means that the exam is waiting to be scored by the
-    clinic's current models. The exam keeps its old result until then.
-
-    `noisy` is a clinician's judgement of whether the exam is unreliable. `told_noisy` is true if
-    webhooks were last told that the exam is unreliable. `withdrawn` means that the exam was
-    excluded when a user withdrew its import. Uploading the exam again restores it.
-
-    `filing` counts how often the exam has moved to another patient. `twin_id` is an exam with
-    identical data under another eye. `issued_at` is when the exam's report last changed. `amended`
-    means that the report replaced an earlier report.
-    """
+    """An exam's current state: the data that were sent, with any corrections applied."""
 
     __tablename__ = "exams"
     __table_args__ = (
@@ -54,23 +41,28 @@ class ExamRow(ClinicOwned, Base):
     sex: Mapped[str | None]
     operator: Mapped[str | None]
     backfill: Mapped[bool] = mapped_column(default=False)
-    inputs: Mapped[Json]
+    inputs: Mapped[Json]  # The measured values, or the settings for reading a scan's file.
     content_sha256: Mapped[str]
     instance_uid: Mapped[str | None] = mapped_column(index=True)
+    # How often the exam has moved to another patient.
     filing: Mapped[int] = mapped_column(default=0)
     fingerprint: Mapped[str | None]
-    twin_id: Mapped[UUID | None]
+    twin_id: Mapped[UUID | None]  # An exam with identical data under another eye.
     excluded: Mapped[bool] = mapped_column(default=False)
+    # Excluded because its sender withdrew it. Sending the exam again restores it.
     withdrawn: Mapped[bool | None]
-    noisy: Mapped[bool | None]
+    noisy: Mapped[bool | None]  # A clinician's judgement of whether the exam is unreliable.
+    # Webhooks were last told that the exam is unreliable.
     told_noisy: Mapped[bool] = mapped_column(default=False)
     baseline: Mapped[bool] = mapped_column(default=False)
     label: Mapped[str | None]
     failure: Mapped[str | None]
-    attempts: Mapped[int] = mapped_column(default=0)
+    attempts: Mapped[int] = mapped_column(default=0)  # Unfinished attempts at scoring.
+    # The exam waits to be scored by the clinic's current models, and keeps its old result until
+    # then.
     to_rescore: Mapped[bool] = mapped_column(default=False)
-    issued_at: Mapped[datetime | None]
-    amended: Mapped[bool | None]
+    issued_at: Mapped[datetime | None]  # When the exam's report last changed.
+    amended: Mapped[bool | None]  # The report replaced an earlier one.
     # No foreign key: results refer to exams, and a cycle would hinder erasure and restores.
     result_id: Mapped[UUID | None]
     eye: Mapped[PatientEye] = relationship(lazy="joined", innerjoin=True)
@@ -80,12 +72,7 @@ class ExamRow(ClinicOwned, Base):
 
 
 class Result(ClinicOwned, Base):
-    """The result of scoring an exam once. Scoring the exam again adds a new row.
-
-    `model_versions` names the models used, and any other scans that scoring relied on. `outlined`
-    is true if a disc scan has its own outline of the disc. Otherwise `contour_source` names the
-    exam whose outline was used, if any. `rows` and `columns` are the size of a disc scan.
-    """
+    """The result of scoring an exam once. Scoring the exam again adds a new row."""
 
     __tablename__ = "results"
     __table_args__ = (UniqueConstraint("exam_id", "revision", "basis"), Index(None, "created_at"))
@@ -93,6 +80,7 @@ class Result(ClinicOwned, Base):
     id: Mapped[Id]
     exam_id: Mapped[UUID] = owner("exams")
     revision: Mapped[int]
+    # The models used, and any other scans that scoring relied on.
     model_versions: Mapped[str] = mapped_column("basis")
     category: Mapped[str]
     verdict: Mapped[str]
@@ -100,10 +88,11 @@ class Result(ClinicOwned, Base):
     quality: Mapped[Quality] = mapped_column(ParsedJson(Quality))
     assessment: Mapped[Assessment] = mapped_column(ParsedJson(Assessment))
     details: Mapped[ResultDetails] = json_column()
-    rows: Mapped[int | None]
+    rows: Mapped[int | None]  # The size of a disc scan, with `columns`.
     columns: Mapped[int | None]
     fingerprint: Mapped[str | None]
-    outlined: Mapped[bool] = mapped_column(default=False)
+    outlined: Mapped[bool] = mapped_column(default=False)  # The disc scan has its own contour.
+    # Otherwise, the exam whose contour was used.
     contour_source: Mapped[str] = mapped_column(default="")
     morphology: Mapped[Features | None] = json_column()
     created_at: Mapped[CreatedAt]

@@ -59,13 +59,7 @@ class HistoryEntry(ClinicOwned, Base):
 
 
 class WorklistEntry(ClinicOwned, Base):
-    """An eye's row on the worklist, with its key figures and the reasons why it needs attention.
-
-    `record` is the `EyeRecord` that the triage rules read, and `reasons` is their output.
-    `concerns` has one `Concern` bit for each kind of reason. `evidence` lists keys for the eye's
-    current findings. `settled` lists the keys that a clinician has reviewed. `changes_on` is the
-    day on which the rules must run again, even with no new exam.
-    """
+    """An eye's row on the worklist, with its key figures and the reasons why it needs attention."""
 
     __tablename__ = "worklist"
     __table_args__ = (
@@ -76,17 +70,17 @@ class WorklistEntry(ClinicOwned, Base):
     eye_id: Mapped[UUID] = owner("eyes", primary_key=True)
     is_open: Mapped[bool] = mapped_column(default=True)
     urgency: Mapped[int]
-    concerns: Mapped[int]
+    concerns: Mapped[int]  # One bit for each `Concern` among the reasons.
     last_visit: Mapped[date]
-    evidence: Mapped[list[str]]
-    settled: Mapped[list[str]]
+    evidence: Mapped[list[str]]  # A key for each of the eye's current findings.
+    settled: Mapped[list[str]]  # The keys that a clinician has reviewed.
     held: Mapped[list[HeldLoss]] = json_column()
     reviewed_at: Mapped[datetime | None]
-    record: Mapped[Json | None] = mapped_column(deferred=True)
+    record: Mapped[Json | None] = mapped_column(deferred=True)  # The `EyeRecord` that triage reads.
     reasons: Mapped[list[Reason]] = mapped_column(ParsedJson(list[Reason]))
     told_urgent: Mapped[list[str]]
     opened_at: Mapped[datetime | None]
-    changes_on: Mapped[date | None]
+    changes_on: Mapped[date | None]  # When triage must run again, even with no new exam.
     due_on: Mapped[date | None]
     due_is_suggested: Mapped[bool] = mapped_column(default=False)
     is_only_eye: Mapped[bool] = mapped_column(default=False)

@@ -15,18 +15,17 @@ from app.storage.tables.submissions import Submission
 class ImportRun(ClinicOwned, Base):
     """A bulk import of exams, which runs as a background job.
 
-    An interrupted import resumes at exam `next_exam` of file `next_file`, both counted from 0.
-    `form` holds the upload's options. `erased` lists the patients erased since the upload. When the
-    import ends, `form` and `erased` are cleared and the uploaded file is deleted.
+    When the import ends, its file, its options and its list of erased patients are deleted.
     """
 
     __tablename__ = "imports"
 
     id: Mapped[Id]
     submission_id: Mapped[UUID] = owner("submissions", index=True)
-    form: Mapped[Json]
+    form: Mapped[Json]  # The upload's options.
     dry_run: Mapped[bool]
     status: Mapped[str] = mapped_column(default=Status.QUEUED)
+    # Where an interrupted import resumes, counted from 0, with `next_exam`.
     next_file: Mapped[int] = mapped_column(default=0)
     next_exam: Mapped[int] = mapped_column(default=0)
     progress: Mapped[float] = mapped_column(default=0.0)
@@ -34,7 +33,7 @@ class ImportRun(ClinicOwned, Base):
     encoding: Mapped[str | None]
     ignored_columns: Mapped[list[str]] = mapped_column(default=list)
     failure: Mapped[str | None]
-    erased: Mapped[list[Json] | None]
+    erased: Mapped[list[Json] | None]  # The patients erased since the upload.
 
     submission: Mapped[Submission] = relationship(lazy="joined", innerjoin=True)
 

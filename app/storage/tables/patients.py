@@ -31,13 +31,7 @@ class Patient(ClinicOwned, Base):
 
 
 class PatientAlias(ClinicOwned, Base):
-    """A patient's record number: the current one, or one from before two patients were merged.
-
-    If the number has surrounding spaces, `trimmed` is the number without them. `folded` is the
-    number normalised for searching. `loose` is the number without case, punctuation or leading
-    zeros. `exact_only` makes lookups match spaces too. That flag is set when another patient is
-    erased whose number differed only in spaces.
-    """
+    """A patient's record number: the current one, or one from before two patients were merged."""
 
     __tablename__ = "patient_aliases"
     __table_args__ = (
@@ -47,9 +41,12 @@ class PatientAlias(ClinicOwned, Base):
 
     id: Mapped[Id]
     external_id: Mapped[str]
+    # The number without surrounding spaces, if it has any.
     trimmed: Mapped[str | None] = mapped_column(index=True)
-    folded: Mapped[str | None]
-    loose: Mapped[str | None]
+    folded: Mapped[str | None]  # The number normalised for searching.
+    loose: Mapped[str | None]  # The number without case, punctuation or leading zeros.
+    # Lookups must match spaces too. Set when a patient is erased whose number differed only in
+    # spaces.
     exact_only: Mapped[bool | None]
     issuer: Mapped[str | None]
     patient_id: Mapped[UUID] = owner("patients", index=True)
@@ -66,13 +63,7 @@ class SearchKey(ClinicOwned, Base):
 
 
 class PatientEye(ClinicOwned, Base):
-    """A patient's right or left eye, with its diagnosis and its plan of care.
-
-    `revision` rises whenever the eye's exams change. `alerts` lists the current losses that
-    webhooks have announced. `published` is the version of the eye's data last stored as FHIR.
-    `facts_on` gives the day on which `diagnosis`, `lens` and `other_disease` were each stated.
-    `on_record_twice` is true if the patient may be registered twice, and is otherwise null.
-    """
+    """A patient's right or left eye, with its diagnosis and its plan of care."""
 
     __tablename__ = "eyes"
     __table_args__ = (UniqueConstraint("patient_id", "side"),)
@@ -80,7 +71,8 @@ class PatientEye(ClinicOwned, Base):
     id: Mapped[Id]
     patient_id: Mapped[UUID] = owner("patients")
     side: Mapped[str]
-    revision: Mapped[int] = mapped_column(default=0)
+    revision: Mapped[int] = mapped_column(default=0)  # Rises whenever the eye's exams change.
+    # The current losses that webhooks have announced.
     alerts: Mapped[list[Alert]] = json_column(default=list)
     target_iop_mmhg: Mapped[float | None]
     next_due: Mapped[date | None]
@@ -90,8 +82,10 @@ class PatientEye(ClinicOwned, Base):
     lens: Mapped[str | None]
     other_disease: Mapped[str | None]
     other_disease_at: Mapped[datetime | None]
+    # The day on which `diagnosis`, `lens` and `other_disease` were each stated.
     facts_on: Mapped[dict[str, str]] = json_column(default=dict)
-    published: Mapped[str | None]
+    published: Mapped[str | None]  # The version of the eye's data last stored as FHIR.
+    # True if the patient may be registered twice, and otherwise null.
     on_record_twice: Mapped[bool | None] = mapped_column(index=True)
     deleted_treatments: Mapped[list[Json]] = mapped_column(default=list)
     patient: Mapped[Patient] = relationship(lazy="joined", innerjoin=True)

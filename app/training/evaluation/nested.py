@@ -71,7 +71,7 @@ def out_of_folds(
 def in_parallel(
     tasks: Sequence[Callable[[], _Result]], stage: str, progress: Progress
 ) -> Iterator[_Result]:
-    """Runs the tasks on as many processes as the caller's `joblib.parallel_config` allows."""
+    """Runs training tasks in parallel, reports progress, and yields their results in order."""
     progress(stage, 0, len(tasks))
     results = Parallel(return_as="generator")(delayed(_unchecked)(task) for task in tasks)
     for done, result in enumerate(results, 1):

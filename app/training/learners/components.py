@@ -17,11 +17,10 @@ _PENALTY, _DRIFT_PENALTY = 100.0, 1000.0
 def steady_components(
     table: Table, copies: Sequence[Table], names: Sequence[str], count: int
 ) -> Projection:
-    """Principal components of the features, made insensitive to differences between scanners.
+    """Finds principal components of a disc's features that differ little between scanners.
 
-    Each table in `copies` repeats the rows of `table` with simulated scanner effects. Before the
-    PCA, the features are shrunk in the directions that the scanner effects change most. The
-    direction of the average effect is shrunk hardest, since it would bias all of a device's scores.
+    Each table in `copies` holds the same discs with simulated scanner effects. Before the PCA, the
+    features are shrunk in the directions that those effects change most, above all their average.
     """
     inputs = standardised(table, names, bound=2.5)
     x = inputs.read(table)

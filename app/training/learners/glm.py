@@ -31,10 +31,7 @@ class Mode:
 
 
 def posterior_mode(x: Floats, positive: Bools, penalty: Floats, start: Floats) -> Mode:
-    """Fits a logistic regression with the quadratic penalty w' `penalty` w / 2 on its weights w.
-
-    The AIC counts effective degrees of freedom.
-    """
+    """Fits a logistic regression by Newton's method, with a quadratic penalty on its weights."""
     sign = np.where(positive, 1, -1)
 
     def log_posterior(w: Floats) -> float:

@@ -62,14 +62,14 @@ def _scales(apart: Floats, counts: Ints) -> Floats:
 
 
 def model_tree(names: Sequence[str], data: Dataset) -> Fitted:
-    """Learns a classifier by regression, with a pruned M5 model tree (Wang and Witten 1997)."""
+    """Learns Weka's "classification via regression", with an M5 tree (Wang and Witten 1997)."""
     x, y = data.table.columns(names), data.positive.astype(float)
     regressor = DecisionTreeRegressor(min_samples_leaf=max(len(y) // 200, 4), random_state=0)
     tree = regressor.fit(x, y).tree_
     design, lines, leaves = np.column_stack([x, np.ones(len(y))]), {}, set()
 
     def prune(node: int, rows: Ints) -> tuple[float, set[int]]:
-        """Prunes a regression subtree. Returns the subtree's penalised error and split inputs."""
+        """Prunes a branch of a model tree. Returns its estimated error and the inputs it tests."""
         below, tested = np.inf, set[int]()
         if tree.children_left[node] >= 0:
             low = x[rows, tree.feature[node]] <= tree.threshold[node]
@@ -135,9 +135,9 @@ def alternating_tree(names: Sequence[str], data: Dataset) -> Fitted:
 
 
 def ensemble_selection(names: Sequence[str], data: Dataset, seed: int) -> Fitted:
-    """Learns an ensemble by greedy selection from a library of models (Caruana et al. 2004).
+    """Learns an ensemble by adding the most helpful model, again and again (Caruana et al. 2004).
 
-    Selection runs on ten random halves of the library, and scores models on held-out patients.
+    Models are judged on held-out patients. The search is run on ten random halves of the models.
     """
     fitting, judging = (data.rows(rows) for rows in data.folds(seed, 4)[0])
     library: list[Learner] = [Cart(names, price) for price in (0.0005, 0.001, 0.002, 0.005, 0.02)]

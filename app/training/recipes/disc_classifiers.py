@@ -41,7 +41,7 @@ def fit_classifiers(
 
 
 def _grids(data: Dataset, seed: int) -> dict[str, list[Learner]]:
-    """The settings to try for each classifier: all well regularised, to keep the scores stable."""
+    """The hyperparameters to try for each disc classifier. All are strongly regularised."""
     names = data.table.names
     return {
         "bayesian_network": [OnPls(names, 3, BayesianNetwork(component_names(3), softness=0.5))],

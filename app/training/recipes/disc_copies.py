@@ -41,7 +41,7 @@ class Copies:
         return cls(patients, **single, scanned=tuple(tables[-_SCANS:]))
 
     def among(self, data: Dataset) -> "Copies":
-        """Keeps only the rows of the patients in `data`, such as a fold's training patients."""
+        """Selects the simulated copies of only these patients' discs, as for one training fold."""
         kept = np.isin(self.patients, data.patients)
         tables = {k: v.rows(kept) for k, v in vars(self).items() if isinstance(v, Table)}
         scanned = tuple(table.rows(kept) for table in self.scanned)
@@ -58,7 +58,10 @@ def _features(disc: StandardDisc, seed: Sequence[int]) -> list[Table]:
 
 def _copies(disc: StandardDisc, rng: np.random.Generator) -> list[StandardDisc]:
     def any_scan() -> StandardDisc:
-        """Varies the disc at random, so mirroring and scanner effects are no clue to a fault."""
+        """A copy of the disc to add a fault to, at random mirrored or with scanner effects.
+
+        A quality check then cannot learn to mistake those variations for the fault.
+        """
         scan = as_scanned(disc, rng) if rng.random() < 0.5 else disc
         return scan.mirrored() if rng.random() < 0.5 else scan
 

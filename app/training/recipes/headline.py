@@ -24,9 +24,10 @@ def fit_headline(grids: Sequence[Sequence[Learner]], data: Dataset, seed: int) -
 
 
 def headline_of(best: Sequence[tuple[Learner, Floats]], data: Dataset, seed: int) -> Headline:
-    """Averages tuned classifiers into one calibrated score. Sets cut-offs from healthy eyes.
+    """Averages several classifiers into a model's main score, and sets its cut-offs.
 
-    Each classifier's output is first divided by the SD of its cross-validated scores.
+    Each classifier is scaled by the SD of its cross-validated scores. The cut-offs for borderline
+    and abnormal results are percentiles of healthy eyes' scores.
     """
     weights = tuple(1 / len(best) / (float(scores.std()) or 1.0) for _, scores in best)
 
@@ -44,9 +45,9 @@ def headline_of(best: Sequence[tuple[Learner, Floats]], data: Dataset, seed: int
 def scorer_of(
     headline: Headline, classifiers: dict[str, Predictor], names: Sequence[str], data: Dataset
 ) -> tuple[Scorer, str]:
-    """Bundles the classifiers into a `Scorer`. Also names the best single measurement.
+    """Packs a model's classifiers together with each input's range in healthy eyes.
 
-    The `Scorer` stores the healthy range of each measurement in `names`, for clinicians to read.
+    Also returns the name of the single input that best detects glaucoma.
     """
     baseline = BestSingle(names)(data)
     ranges = np.percentile(data.table.columns(names)[~data.positive], HEALTHY_PERCENTILES, axis=0)

@@ -86,9 +86,10 @@ def _inputs(cases: Sequence[Case], kind: Kind, wanted: Names) -> list[str]:
 
 
 def _burgansky_eliash(grids: list[list[Learner]], data: Dataset, names: Names, seed: int) -> Fit:
-    """Trains the five classifiers of Burgansky-Eliash et al. (2005), and our main classifier.
+    """Trains the five HRT classifiers of Burgansky-Eliash et al. (2005), and Papilla's own.
 
-    All five get the eight inputs most correlated with MD. Three also get an all-input version.
+    As in the paper, the five read the eight inputs most correlated with MD. For comparison, three
+    of them are also trained on every input.
     """
     eight = selection.most_correlated(data, names, 8)
     glm, gam = (selection.backward_by_aic(eight, learner, data) for learner in (Glm, Gam))
@@ -178,7 +179,7 @@ def _bowd(data: Dataset, names: Names, seed: int) -> Fit:
 
 
 def _ranked_sectors(data: Dataset, names: Names, seed: int, progress: Progress) -> dict[str, float]:
-    """Ranks polarimetry sectors by their mean reciprocal rank in cross-validated selection."""
+    """Ranks polarimetry sectors by how early forward selection picks them, averaged over folds."""
     sectors = [name for name in names if name.startswith("sector_")] or names
     merit, folds = Counter[str](), data.folds(seed)
     for done, (training, _) in enumerate(folds, 1):

@@ -128,7 +128,7 @@ def _steady(sample: Sample, total_db: float) -> Floats:
 
 @dataclass(frozen=True)
 class Pool:
-    """One kind of training example: how to simulate it, how many to make, and their weight."""
+    """A kind of simulated training series: how to make one, how many, and their weight."""
 
     steps: Sequence[Callable[[Sample, Rng], Sample]]
     is_loss: bool

@@ -36,9 +36,9 @@ class FollowUp:
 
 
 def follow_ups(runs: Sequence[Run]) -> list[FollowUp]:
-    """Makes the forecast's training examples from each eye's series of MDs.
+    """Makes the MD forecast's training examples, by cutting each eye's series at several visits.
 
-    An eye with n values to predict gets a total weight of sqrt(n), so no eye dominates.
+    An eye with n later values to predict weighs sqrt(n) in all, so that no eye dominates.
     """
     found = []
     for run in runs:

@@ -115,9 +115,10 @@ def _example(measure: Measure, sample: Sample, levels: Floats, sd: Floats) -> _E
 
 
 def _limits(shuffles: Sequence[tuple[_Example, float]]) -> dict[str, Floats]:
-    """The null distributions of the progression score, from series with shuffled visits.
+    """The progression scores that shuffled, and so trendless, series reach by chance.
 
-    There is one for each number of visits, and one overall. Uneven test grids get their own set.
+    Quantiles are given for all series together, for each number of visits, and for uneven test
+    grids.
     """
     scores, patients = defaultdict[str, list[float]](list), defaultdict[str, set[str]](set)
     for example, score in shuffles:

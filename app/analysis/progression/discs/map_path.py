@@ -15,7 +15,7 @@ _FAR_RATIO = 2.0
 
 
 def distances_to_centroid(placements: Sequence[Placement], counted: Bools) -> Floats:
-    """Each scan's distance from the `counted` scans' mean position on the self-organising map."""
+    """How far each disc scan lies from the eye's average scan, on the self-organising map."""
     prototypes = np.array([placement.prototype for placement in placements])
     return np.asarray(np.linalg.norm(prototypes - prototypes[counted].mean(axis=0), axis=1))
 

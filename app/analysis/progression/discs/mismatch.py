@@ -21,7 +21,7 @@ _UNLIKE = 15.0, 1.25
 _UNLIKE_LOCALLY = 30.0, 1.5
 _PLAINLY_UM, _BESIDE_A_NOTCH = 30.0, 1.1
 _NOTCH_RATIO = 2.3
-"""How many times deeper than any other change a local loss must be to count as a rim notch."""
+"""A sunken area counts as a rim notch if it is this many times deeper than any other change."""
 
 
 def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
@@ -50,10 +50,10 @@ def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
 
 
 def fits_as_filed(own: WideField, scan: WideField) -> tuple[bool, bool]:
-    """Returns whether `scan` shows the same disc as `own`, and whether `scan` has a new rim notch.
+    """Returns whether two scans show the same disc, and whether the second has a new rim notch.
 
-    A patient's two discs are often mirror images. To exclude the other eye, `scan` must match `own`
-    clearly better than a mirrored `scan` does.
+    A patient's two discs are often mirror images. To exclude the other eye, the second scan must
+    match clearly better than its own mirror image does.
     """
     pair = register([own, scan])
     distance = _distances(pair)[0, 1]
@@ -79,7 +79,10 @@ def _outvoted(matches: Bools, visit: Ints, trusted: Bools) -> Bools:
 def _fitted_beside_a_notch(
     registered: Registered, scan: int, others: Bools, is_later: bool
 ) -> Floats | None:
-    """Realigns a scan, ignoring its most sunken area. Returns None if that area is no rim notch."""
+    """Aligns a disc scan again, ignoring its most sunken area, in case that area is a rim notch.
+
+    Returns the aligned heights, or None if the area does not stand out enough to be a notch.
+    """
     heights = registered.heights_um[scan]
     reference = np.median(registered.heights_um[others], axis=0)
     known = registered.known[scan] & registered.known[others].any(axis=0)
@@ -135,10 +138,10 @@ def has_sunk(registered: Registered, earlier: Bools, later: Bools, ratio: float 
 
 
 def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
-    """Returns the indices of `scan` and its neighbours in time, and a matrix of contrasts.
+    """Builds the comparisons that test whether one disc scan is an outlier.
 
-    Each row takes the difference between `scan` and one neighbour, or the neighbours' trend line.
-    The trend's row is scaled to have about the same noise as the other rows.
+    Returns the indices of the scan and of the scans nearest in time, and a matrix of weights over
+    them. Each row subtracts the scan from one neighbour, or from the neighbours' trend line.
     """
     apart = np.abs(rank - rank[scan])
     first = np.clip(rank[scan] - _TREND_VISITS // 2, 0, max(rank.max() - _TREND_VISITS, 0))
@@ -155,15 +158,16 @@ def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
 
 
 def _limit(distances: Floats, least_um: float, ratio: float) -> float:
-    """The difference in um above which a scan is an outlier. It grows with the scans' scatter."""
+    """The height difference in um above which a disc scan is an outlier. Noisier eyes get more."""
     usual = float(np.median(distances))
     return max(least_um, ratio * usual, usual + 4 * float(np.median(np.abs(distances - usual))))
 
 
 def _distances(registered: Registered) -> Floats:
-    """The RMS height difference outside the cup for each pair of scans. Steep slopes weigh less.
+    """The RMS height difference between each pair of an eye's disc scans, outside the cup.
 
-    The four clock hours that differ most are left out, since a rim notch may lie there.
+    Steep slopes are noisy, and weigh less. The four clock hours that differ most are left out,
+    since a rim notch may lie there.
     """
     noise, departures = registered.noise_weights(), registered.heights_um - registered.template_um
     by_hour = []

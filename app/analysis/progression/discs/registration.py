@@ -112,7 +112,7 @@ def _noise_weights(slope: Floats) -> Floats:
 
 
 def _step(heights: Floats, known: Bools, movements: Floats) -> tuple[Floats, Floats]:
-    """One robust Gauss-Newton step in aligning the scans. Returns the step and its Jacobian."""
+    """One Gauss-Newton step in aligning disc scans. Returns the step and its Jacobian."""
     template = _template(heights, known)
     layers = effects_of_movement(template)
     # A cup that widens looks magnified, so only the retina around the disc may vote on that.

@@ -114,7 +114,7 @@ def feature_rates(years: Floats, visits: Sequence[Sequence[Features]]) -> dict[s
 
 @cache
 def _places() -> list[str]:
-    """The sector in which each tested area of the disc mostly lies. A ring gets `g` (global)."""
+    """Names the disc sector in which each tested area mostly lies. A ring is `g` (global)."""
     sectors = np.array(list(SECTORS))[(patches().sectors / _SECTOR_WIDTHS).argmax(axis=1)]
     return np.where(patches().family == RINGS, "g", sectors).tolist()  # type: ignore[no-any-return]
 

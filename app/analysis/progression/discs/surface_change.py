@@ -32,13 +32,16 @@ _POWER = np.outer(_POWERS, _POWERS).ravel()
 _WHITENING = 1 / np.sqrt(_POWER + 0.03)
 
 _STIFFNESS = 20 * np.array([0, 0, 0.025**-2, 0.01**-2, 0, 0, 0])
-"""Ridge penalties on rotation and magnification, so that rim loss is not taken for misalignment."""
+"""Penalties that limit how much of a change in height can be explained as misalignment.
+
+Without them, a rim notch could be mistaken for a rotated or magnified scan.
+"""
 
 _NEEDED, _STEP_SHARE = 1.58, 0.15
-"""For disc scans, the Bayes factor that gives p = 0.05, and the prior chance of a sudden loss."""
+"""The Bayes factor at which disc change gets p = 0.05, and the prior chance that it is sudden."""
 
 _TRUST_IN_POOLED_NOISE = 50
-"""In estimating one patch's noise, the whole disc's noise counts as this many extra visits."""
+"""The weight of the whole disc's noise, in visits, when the noise of a small area is estimated."""
 
 _LARGE_UM, _LARGE_IN_SDS = 150.0, 4.5
 _THRESHOLD_Z = 3.1
@@ -85,9 +88,10 @@ class SurfaceChange:
 
     @cached_property
     def _matched(self) -> tuple[Floats, Floats]:
-        """Returns each tested area's height at each visit, and the size of a 1 um change there.
+        """Measures the height of each tested area of the disc at each visit, in SDs of noise.
 
-        Both are in SDs of noise. A matched filter ignores changes that misalignment could explain.
+        Also returns how many SDs one micrometre is in each area. Changes that misaligned scans
+        could explain are filtered out.
         """
 
         def whitened(maps: Floats) -> Floats:
@@ -112,7 +116,7 @@ class SurfaceChange:
 
     @cached_property
     def regions(self) -> Regions:
-        """The height in um of each tested area at each visit, and the fall that counts as large."""
+        """Each tested disc area's height at each visit, with the limit for a large drop, in um."""
         heights, per_um = self._matched
         large = np.maximum(_LARGE_UM, _LARGE_IN_SDS / per_um)
         large[patches().family == SPOTS] = np.inf  # A small spot is often an artefact.
@@ -120,7 +124,7 @@ class SurfaceChange:
         return Regions(self.timeline, heights / per_um, limits, 1 / per_um, patches().overlap)
 
     def look(self, count: int, start: int = 0) -> Look | None:
-        """Tests whether the disc's surface sank over the visits in the slice `start:count`."""
+        """Tests whether the disc's surface sank, using the visits from `start` up to `count`."""
         timeline, bank = self.timeline.part(slice(start, count)), patches()
         if timeline.freedom < 1:
             return None
@@ -147,7 +151,7 @@ class SurfaceChange:
         return float((_THRESHOLD_Z + Z_FOR_80_PERCENT) / (per_um * spread_years))
 
     def locate(self, start: int, since: date, lost: list[int]) -> tuple[ChangeMap, Loss | None]:
-        """Maps yearly height change since visit number `start`, and measures the sunken area."""
+        """Maps the disc's yearly change in height, and measures the area that has sunk."""
         times = self.timeline.part(slice(start, None)).trend
         rate = np.tensordot(times / (times @ times), self.departures_um[start:], axes=1)
         smooth, sunk = ndimage.gaussian_filter(rate, 1), np.zeros_like(REGION)

@@ -33,7 +33,7 @@ def names(layout: Layout) -> tuple[str, ...]:
 
 
 def only_rises_with_loss(name: str) -> bool:
-    """True if the progression score is constrained never to fall as this feature rises."""
+    """True for a feature that only signals loss. Training never lets it lower the score."""
     return name.endswith(("most", "least", "order"))
 
 
@@ -45,7 +45,7 @@ FIELD_NAMES = (*map(", ".join, product(_VIEWS, _COURSES, _OF_A_VIEW)), *WHOLE_NA
 
 
 def seeing(level: Floats) -> Bools:
-    """Marks the field points that can still show loss. Each reaches 10 dB or the field's median."""
+    """Marks the points of a field that have sight left to lose: 10 dB, or the field's median."""
     return np.asarray(level >= min(_SEEING_DB, np.median(level)))
 
 
@@ -87,7 +87,10 @@ def p_by_order(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> fl
 
 
 def _of_views(views: Floats, courses: Floats, freedom: int) -> Floats:
-    """The loss, t value and permutation score for each smoothing and each time course of loss."""
+    """Summarises a series of fields as features: the size of loss, its t value and its steadiness.
+
+    Features are computed for each degree of smoothing, and for each time course of loss.
+    """
     loss, squares = courses @ views, (views**2).sum(axis=1, keepdims=True)
     left = np.maximum(squares - loss**2, 0)
     pooled = (left.mean(axis=2, keepdims=True) + 0.3) / (freedom - 0.7)
@@ -104,7 +107,10 @@ def _of_views(views: Floats, courses: Floats, freedom: int) -> Floats:
 
 
 def _courses(timeline: Timeline) -> Floats:
-    """Unit vectors for three time courses of loss: steady, at the last visit, over the last few."""
+    """The three time courses of field loss that are tested, each as a unit vector over the visits.
+
+    The loss may be steady, appear at the last visit, or appear in the last few visits.
+    """
     count = len(timeline)
     from_end, late = np.arange(count, 0, -1), min(max(round(0.4 * count), 2), 4, count - 1)
     shapes = timeline.changes(np.c_[timeline.years, from_end <= 1, from_end <= late]).T

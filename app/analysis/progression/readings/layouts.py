@@ -19,22 +19,16 @@ _MOST_CELLS = 128
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The locations of an exam's values. `columns` lists a field's points or a scan's sectors.
-
-    `sectors` holds the fraction of each column that belongs to each disc sector. `regions` holds
-    column weights for each region where loss can be reported, whole eye first. `rated` holds column
-    weights for each region whose rate of change is reported. `cells` averages a very dense field's
-    points into fewer cells for the statistical tests. `apart` is the distance in degrees between
-    cells, with the field scaled to the width of a 24-2.
-    """
+    """Where an exam's values lie: the points of a visual field, or the sectors of a scan."""
 
     name: str
-    columns: tuple[Column, ...]
-    sectors: Floats
-    regions: Mapping[str, Floats]
-    rated: Mapping[str, Floats]
+    columns: tuple[Column, ...]  # The points or sectors. The arrays below hold weights for them.
+    sectors: Floats  # The share of each column that lies in each of the six disc sectors.
+    regions: Mapping[str, Floats]  # The areas where a loss can be reported, the whole eye first.
+    rated: Mapping[str, Floats]  # The areas whose rate of change is reported.
+    # Averages a very dense field's points into fewer cells, for the statistical tests.
     cells: Floats
-    apart: Floats
+    apart: Floats  # The degrees between cells, with the field scaled to the width of a 24-2.
 
     @property
     def shares(self) -> Floats:
@@ -75,10 +69,10 @@ def of_sectors(
     by_sector: bool = False,
     prefix: str = "",
 ) -> Layout:
-    """Builds a scan's layout. `spans` lists the disc sectors covered by each of the scan's sectors.
+    """Describes a scan's sectors, such as quadrants or clock hours, for progression analysis.
 
-    A loss is reported by disc sector if `by_sector` is true, and otherwise by the scan's sector.
-    `prefix` is put before a sector's name when the sector's rate of change is reported.
+    `spans` says which of the six standard disc sectors each one covers. With `by_sector`, a loss is
+    reported by standard sector. `prefix` starts a sector's name in the reported rates of change.
     """
     served = [span.split() for span in spans.values()]
     sectors = np.array([[(sector in span) / len(span) for sector in SECTORS] for span in served])

@@ -6,30 +6,25 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """A quantity that is followed over time, such as RNFL thickness. Rates are in `unit` a year.
+    """A quantity that is followed over time, such as RNFL thickness, with its rates and limits.
 
-    `followed` names the quantity's overall value. `sign` is -1 if higher values are worse. `ageing`
-    is healthy eyes' mean rate of loss. Loss up to `allowed_ageing` counts as normal ageing. `fast`
-    is the rate that would take a healthy eye to end-stage in about fifteen years. A large drop must
-    reach `large_drop`, and also the fraction `large_share` of the value. Possible progression
-    requires a Bayes factor of `needed`. `whole_sd` is the default test-retest SD of the overall
-    value. `sd_by_level` maps a sector's or point's value to its default test-retest SD.
+    Rates are in the quantity's unit per year.
     """
 
     name: str
-    followed: str
+    followed: str  # The name of the overall value.
     unit: str
-    fast: float
-    large_drop: float
-    whole_sd: float
-    sd_by_level: Mapping[float, float]
-    large_share: float = 0.0
-    ageing: float = 0.0
-    allowed_ageing: float = 0.0
+    fast: float  # The rate that takes a healthy eye to end-stage in about fifteen years.
+    large_drop: float  # The smallest drop that is large.
+    whole_sd: float  # The default test-retest SD of the overall value.
+    sd_by_level: Mapping[float, float]  # The same for a sector or point, by its value.
+    large_share: float = 0.0  # A large drop must also be this fraction of the value.
+    ageing: float = 0.0  # Healthy eyes' mean rate of loss.
+    allowed_ageing: float = 0.0  # The fastest loss that counts as normal ageing.
     floor: float | None = None
     floor_by_maker: Mapping[str, float] = field(default_factory=dict)
-    needed: float = 6.0
-    sign: int = 1
+    needed: float = 6.0  # The Bayes factor for possible progression.
+    sign: int = 1  # -1 if higher values are worse.
 
     @property
     def adds_up(self) -> bool:

@@ -15,16 +15,12 @@ _SHARED = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """Test-retest noise. `whole_sd` is the SD of an exam's mean value.
+    """How much a measurement varies between visits in a stable eye."""
 
-    `sd` and `worse_from` have an entry for each measured value in `levels`. `sd` is the SD of one
-    point or sector. In stable eyes, 5% of falls from a two-exam baseline exceed `worse_from`.
-    """
-
-    levels: Floats
-    sd: Floats
-    whole_sd: float
-    worse_from: Floats
+    levels: Floats  # The measured values at which `sd` and `worse_from` are given.
+    sd: Floats  # The SD of one point or sector.
+    whole_sd: float  # The SD of an exam's mean.
+    worse_from: Floats  # The fall from a two-exam baseline that 5% of stable points exceed.
 
     def sd_at(self, values: Floats) -> Floats:
         return np.asarray(np.interp(values, self.levels, self.sd))

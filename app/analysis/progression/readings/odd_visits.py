@@ -57,7 +57,10 @@ def flags_among(measure: Measure, noise: Noise, years: Floats, values: Floats) -
 
 
 def _flags(better: float, worse: float, *, is_first: bool, is_last: bool) -> NoiseFlags:
-    """Flags an exam that is `better` or `worse` than nearby visits. Noise explains up to 1."""
+    """Flags an exam as noisy or unconfirmed, by how much better or worse it is than nearby visits.
+
+    Both amounts are scaled so that ordinary noise stays under 1.
+    """
     if is_last:
         if min(better, worse) > 1 and better > worse / 2:
             return NoiseFlags(True, (NoisyReason.ANOTHER_EYE,))

@@ -19,7 +19,10 @@ _EVEN_SHARE, _SOUND_DB, _SCOTOMA_DB, _PSD_RISE_DB = 0.55, 22, 8, 3
 
 
 def split(timeline: Timeline, db: Floats) -> tuple[Floats, bool]:
-    """Removes diffuse change from a series of fields. Also says if that change is a gain."""
+    """Subtracts from each field in a series the change that all its points share.
+
+    Also returns whether that diffuse change is an improvement.
+    """
     general = general_change(db - db.mean(axis=0), db.mean(axis=0))
     return db - general, bool(timeline.trend @ general.mean(axis=1) > 0)
 

@@ -14,7 +14,7 @@ from app.domain.visual_field import Place
 
 _LEAST_POINTS, _NARROWEST = 3, 0.7
 _STATUSES = {3: Progression.LIKELY, 2: Progression.POSSIBLE}
-"""Maps the number of consecutive fields with the same worsened points to a progression status."""
+"""The progression status when the same points are worse on three, or on two, fields in a row."""
 
 
 def local_changes(db: Floats) -> tuple[Floats, Floats]:

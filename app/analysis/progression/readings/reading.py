@@ -64,7 +64,10 @@ class Reading(Dated):
 def on_first_filled(
     values: Mapping[str, float], *layouts: Layout, test: tuple[object, ...] = ()
 ) -> Values | None:
-    """Picks the first layout for which `values` has every sector. Adds the mean of the sectors."""
+    """Picks out a scan's sector values, in the first division into sectors that has none missing.
+
+    The sectors' mean is added as the overall value. Returns None if no division is complete.
+    """
     for layout in (each for each in layouts if set(each.columns) <= values.keys()):
         own: dict[Column, float] = {k: values[str(k)] for k in layout.columns}
         return Values(layout, {WHOLE: float(layout.shares @ [*own.values()])} | own, test)

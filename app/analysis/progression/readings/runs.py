@@ -27,7 +27,7 @@ _SHARED_POINTS = 0.65
 _POINTS_WORTH_A_RUN = 8
 
 _READS_HIGHER_DB = {"fullthreshold": -1.5, "sitafast": 1.0, "sitafaster": 1.0}
-"""Each strategy's threshold minus SITA Standard's, at points near 15 dB (Artes et al., 2002)."""
+"""How many dB each strategy reads above SITA Standard, near 15 dB (Artes et al., 2002)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Run:
 
     @cached_property
     def setups(self) -> Ints:
-        """Numbers each exam's device or test strategy, with the most recently used one highest."""
+        """Numbers each exam by its device and test strategy. The latest in use is highest."""
         keys = [self._setup(each) for each in self.readings]
         for i in range(1, len(keys)):
             # What an exam leaves unsaid is taken to be as it was before.
@@ -66,7 +66,10 @@ class Run:
 
     @cached_property
     def offset_sd(self) -> float:
-        """The prior SD of the bias between devices. It is small only for one maker's perimeters."""
+        """How far the devices in this series may read apart, as a prior SD.
+
+        Perimeters from one maker read nearly alike. Any other devices may differ by any amount.
+        """
         is_alike = len(self._makers - {None}) <= 1 and not self._mixes_scales
         return SIMILAR if self.kind is Kind.VISUAL_FIELD and is_alike else UNRELATED
 
@@ -87,7 +90,10 @@ class Run:
         return {_maker(each) for each in self.readings}
 
     def overshadowed(self) -> Iterator["Run"]:
-        """Yields a separate series for each device displaced by another device on the same day."""
+        """Yields a separate series for each device that was used on the same day as a newer one.
+
+        The main series takes only one device's exams from each day, and would leave the others out.
+        """
         averaged = [i for visit in self.visits for i in visit]
         for setup in np.unique(np.delete(self.setups, averaged)):
             yield self.keeping((self.setups == setup).tolist())
@@ -170,12 +176,15 @@ def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
 
 
 def _key(layout: Layout) -> tuple[object, ...]:
-    """A key for a layout. Two layouts can share sector names but differ in sector widths."""
+    """Identifies a set of points or sectors. The name counts, since sector widths can differ."""
     return layout.name, layout.columns
 
 
 def _sharing(measure: Measure, own: list[Layout]) -> Iterator[tuple[Layout, list[Layout]]]:
-    """Groups the layouts that can be compared. Yields each group's shared layout and members."""
+    """Groups test grids, or sets of sectors, that overlap enough to be compared over time.
+
+    Yields what each group's members have in common, and the members.
+    """
     if measure is not FIELD:
         yield (layouts.GLOBAL if own[1:] else own[0]), own
         return

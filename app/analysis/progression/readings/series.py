@@ -47,7 +47,7 @@ _BANDS = {"fast": -2.0, "moderate": -1.0, "slow": 0.0}
 _LOCAL_TOO, _ALONE_IN_A_FIELD = 0.02, 1.9
 _LARGE_IN_A_PART, _LARGE_IN_SDS = 1.7, 6.0
 _OTHER_DEVICE, _OTHER_MAKE = 1.3, 1.8
-"""Multipliers of the limit for a large drop, when the device changes or its maker changes."""
+"""How many times larger a drop must be to count, after a change of device or of maker."""
 
 
 def analyse_run(

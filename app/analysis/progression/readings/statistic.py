@@ -19,11 +19,11 @@ _LENGTHS = {1: "2 visits", 2: "3 visits", 3: "4 or 5 visits", 4: "4 or 5 visits"
 
 @dataclass(frozen=True, eq=False)
 class Statistic:
-    """A progression test: decision trees score a series of fields, and the score gives a p-value.
+    """A trained test for progression in a series of visual fields.
 
-    `limits` maps each name from `groups_of` to a list of scores. When real series have their visits
-    shuffled, the fraction `SHARES[i]` of them reaches score i. `sd[i]` is the noise of a value near
-    `levels[i]` dB.
+    Decision trees give the series a score. Its p-value is the share of real series that score as
+    high once their visits are shuffled; `limits` holds those scores' quantiles. `sd` is the noise
+    of a test point at each sensitivity in `levels`.
     """
 
     levels: Floats
@@ -55,7 +55,10 @@ def with_noise(layout: Layout, db: Floats, levels: Floats, sd: Floats) -> tuple[
 
 
 def groups_of(layout: Layout, timeline: Timeline) -> tuple[str, ...]:
-    """Names the groups of training series with similar length and test grid, best match first."""
+    """Names the groups of training series whose scores can give this series a p-value.
+
+    The group most alike in number of visits and test grid comes first.
+    """
     length = _LENGTHS.get(timeline.freedom, "6 or more visits")
     if layout.is_uneven:
         return f"{length}, uneven grid", "uneven grid", length, EVERY_SERIES

@@ -120,17 +120,17 @@ def summaries_of(run: Run, norms: FieldNorms) -> Summaries:
 
 
 def age_in_2000(readings: Sequence[Reading]) -> float | None:
-    """Estimates the patient's age in 2000, the year from which exams' times are counted."""
+    """Estimates the patient's age in the year 2000, from the ages stated in their exams."""
     stated = zip(readings, years_of(readings), strict=True)
     ages = [age - year for r, year in stated if (age := r.measurement.age_years) is not None]
     return float(np.median(ages)) if ages else None
 
 
 def with_their_md(readings: Sequence[Reading], norms: FieldNorms) -> Sequence[Reading]:
-    """Adds an MD to each full visual field, for comparison with exams that record only an MD.
+    """Gives every visual field an MD, if some of the eye's fields consist of an MD alone.
 
-    Papilla computes the MD if the perimeter gave none. That MD can be 2 dB out for a child or a
-    patient of unknown age. Leaving the exam out would miss far more loss than this error does.
+    Where the perimeter gave none, Papilla computes it. That MD can be 2 dB out for a child or a
+    patient of unknown age, but leaving the field out would miss far more loss.
     """
     if not any(MEAN_DEVIATION in each.values for each in readings):
         return readings

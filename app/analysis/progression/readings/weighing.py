@@ -19,7 +19,7 @@ _STEP_SHARE, _EVEN_SHARE = 0.5, 0.3
 _POLES, _ALL_ROUND = [[0.2, 1, 0.4, 0, 0, 0], [0.2, 0, 0, 0, 0.4, 1]], [0.3, 0.8, 0.45, 0.3, 0.5, 1]
 _SHAPES = np.vstack([np.eye(6), _POLES, _ALL_ROUND])
 _SHAPE_WEIGHTS = np.array([0.02, 0.08, 0.03, 0.02, 0.03, 0.14, 0.12, 0.2, 0.36])
-"""The prior probability of each row of `_SHAPES`, a pattern of loss over the six disc sectors."""
+"""The prior probability of each pattern of loss over the six disc sectors, in the order above."""
 
 _CONFIRMED_IN_FIELDS = 0.012
 
@@ -60,7 +60,7 @@ def look(run: Run, noise: Noise, statistic: Statistic | None, visits: slice) -> 
 
 
 def whole_noise(measure: Measure, noise: Noise, layout: Layout, values: Floats) -> float:
-    """The test-retest SD of a summary value. The SD of an area, volume or MD varies with level."""
+    """The test-retest SD of an exam's overall value. For MD and areas, it varies with the value."""
     if measure.adds_up or measure is MEAN_DEVIATION:
         return float(noise.sd_at(values.mean(axis=0) @ layout.shares))
     return noise.whole_sd

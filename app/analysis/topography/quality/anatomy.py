@@ -52,7 +52,7 @@ class AnatomyGate:
     unfamiliar: LearnedCheck
 
     def only_warning(self) -> "AnatomyGate":
-        """Returns a copy in which only the left/right check can refuse a scan. The rest warn."""
+        """A lenient copy of the disc shape checks, which refuse only a scan of the wrong eye."""
         inverted, swollen, unfamiliar = (
             replace(each, unusable=None) for each in (self.inverted, self.swollen, self.unfamiliar)
         )

@@ -115,7 +115,7 @@ def _plane_floor_mm2(disc: StandardDisc) -> float:
 
 
 def _has_long_run(missing: Bools, pixel_mm: float) -> bool:
-    """A quick first test for a blink: true if any row has 75 um of missing pixels side by side."""
+    """Tests quickly for a blink, by looking for a run of missing pixels in any row of the scan."""
     for _ in range(int(_SUSPECT_GAP_UM / 2000 / pixel_mm) - 1):
         missing = missing[:, 1:] & missing[:, :-1]
     return bool(missing.any())

@@ -47,7 +47,7 @@ def check_noise(surface: Surface, on_disc: Bools, disc: StandardDisc) -> list[Fi
 
 
 def _speckle_rule(surface: Surface) -> Rule:
-    """Builds the noise check. Small pixels may be noisier, as smoothing averages more of them."""
+    """Builds the check of a scan's pixel noise, with limits that suit the size of its pixels."""
     suspect, unusable = (
         round(min(raw, blurred / surface.noise_kept))
         for raw, blurred in zip(_GROSS_SPECKLE_UM, _BLURRED_SPECKLE_UM, strict=True)
@@ -98,9 +98,9 @@ def _binned(heights: Floats, rows: int) -> Floats:
 
 
 def _step_energy(heights: Floats) -> Floats:
-    """The mean squared jump in height at each boundary between two rows of a scan.
+    """The mean squared jump in height between each row of a scan and the next.
 
-    The seventh-order difference ignores smooth slopes. That difference is 20 times a jump's size.
+    Jumps are found by seventh-order differences, which ignore the retina's smooth slopes.
     """
     steps = np.diff(heights, 7, axis=0) / 20
     known = np.isfinite(steps)

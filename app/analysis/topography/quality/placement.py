@@ -61,7 +61,7 @@ def check_centring(surface: Surface, disc: StandardDisc) -> list[Finding]:
 
 
 def check_mound(surface: Surface, disc: StandardDisc) -> list[Finding]:
-    """Checks for a broad swelling of the disc, from the retina's slope 0.95 to 1.7 mm out."""
+    """Checks for a broadly swollen disc, by how steeply the retina around it slopes away."""
     reach_mm = np.linspace(-1.7, 1.7, 35)
     x_mm, y_mm = surface.clamp(disc.centre_mm[0] + reach_mm, disc.centre_mm[1] + reach_mm)
     x_mm, y_mm = np.unique(x_mm), np.unique(y_mm)

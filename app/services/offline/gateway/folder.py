@@ -38,7 +38,7 @@ _TEMPORARY = re.compile(r"(\.(tmp|temp|part|partial|filepart|crdownload)|~)$", r
 
 
 class _Seen(NamedTuple):
-    """A hash of a file's path, size and mtime, and when the gateway first saw that hash."""
+    """A watched file's state (a hash of its path, size and time), and since when it has been so."""
 
     state: str
     since: float

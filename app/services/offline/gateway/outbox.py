@@ -58,7 +58,7 @@ class Outbox:
         self._queue(path)
 
     def take(self) -> tuple[str, list[Path]] | None:
-        """Returns the next name that is due for upload and all queued files of that name, or None.
+        """Takes the next file to upload, as its name and its queued versions, or gives None.
 
         The caller must call `release` with the name afterwards.
         """
