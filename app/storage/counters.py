@@ -1,8 +1,9 @@
-"""Expiring counters in the database, which all of the service's processes share for rate limits."""
+"""Expiring counters in the database, which all of the service's processes share."""
 
+from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import case, delete
+from sqlalchemy import case, delete, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.storage.base import now
@@ -25,6 +26,13 @@ def add(db: Database, key: str, amount: int, expires_at: datetime) -> int:
         first = insert.values(key=key, count=amount, expires_at=expires_at)
         added = first.on_conflict_do_update(index_elements=["key"], set_=changes)
         return int(session.scalars(added.returning(Counter.count)).one())
+
+
+def total(db: Database, keys: Collection[str]) -> int:
+    """The sum of those shared counters that have not expired."""
+    live = Counter.key.in_(keys), Counter.expires_at > now()
+    with db.read(EVERY_CLINIC) as session:
+        return session.scalar(select(func.sum(Counter.count)).where(*live)) or 0
 
 
 def clear(db: Database, key: str) -> None:

@@ -13,6 +13,7 @@ from app.domain.inputs.parsing import Name, parse_inputs
 from app.domain.triage import Concern
 from app.domain.worklist import WorklistQuery
 from app.services.history import outcomes, retakes, worklist
+from app.services.intake import refusals
 from app.services.outputs import views
 from app.services.patients import merging, records
 
@@ -33,6 +34,7 @@ def worklist_page(request: Request, caller: Reader, context: Services) -> Respon
     return page(
         request, "worklist", caller,
         found=found, query=query, filters=filters, state=chosen, waiting=waiting,
+        refused_files=refusals.recent(context.db, caller.clinic_id),
         look_alikes=merging.look_alikes(context, caller).items,
         unexamined=records.without_exams(context, caller, query.search) if query.search else [],
     )  # fmt: skip

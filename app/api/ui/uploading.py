@@ -60,7 +60,16 @@ async def upload(request: Request, caller: Uploader, context: Services) -> Respo
 def imports_page(
     request: Request, caller: Uploader, context: Services, query: Annotated[Paging, Query()]
 ) -> Response:
-    return page(request, "imports", caller, found=import_reports.list_all(context, caller, query))
+    found = import_reports.list_all(context, caller, query)
+    return page(request, "imports", caller, found=found, only_refused=False)
+
+
+@router.get("/ui/refused-imports")
+def refused_imports_page(
+    request: Request, caller: Uploader, context: Services, query: Annotated[Paging, Query()]
+) -> Response:
+    found = import_reports.list_all(context, caller, query, only_refused=True)
+    return page(request, "imports", caller, found=found, only_refused=True)
 
 
 @router.get("/ui/imports/{import_id}")

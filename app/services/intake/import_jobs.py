@@ -10,8 +10,15 @@ from uuid import uuid4
 
 from sqlalchemy import delete
 
-from app.domain.access import Caller
-from app.domain.errors import InvalidInput, NotAuthenticated, TooLarge, TooMany, Unavailable
+from app.domain.access import ActorKind, Caller
+from app.domain.errors import (
+    Conflict,
+    InvalidInput,
+    NotAuthenticated,
+    TooLarge,
+    TooMany,
+    Unavailable,
+)
 from app.domain.exam import Status
 from app.domain.inputs.imports import ImportedRow, ImportForm, ImportJob, ImportReport, Outcome
 from app.domain.inputs.parsing import parse_inputs
@@ -19,7 +26,7 @@ from app.domain.job import Claim, JobKind, Queue
 from app.domain.naming import Naming
 from app.formats.contents import Family, family_of, head_of
 from app.services.access import keys
-from app.services.intake import import_reports, imports
+from app.services.intake import import_reports, imports, refusals
 from app.services.intake.imports import Import, Step
 from app.services.runtime import spool
 from app.services.runtime.context import Context
@@ -48,24 +55,38 @@ def run_now(
 ) -> ImportReport:
     """Imports a file during the HTTP request. After an interruption, the file can be resent."""
     is_dry, import_id = parse_inputs(ImportForm, sent).dry_run, uuid4()
+    is_unattended = caller.kind is ActorKind.KEY and not is_dry
 
-    def record(session: Session, step: Step) -> None:
+    def stored_run(session: Session) -> ImportRun:
         if (import_run := session.get(ImportRun, import_id)) is None:
             source = Submission(actor_id=caller.actor_id)
             session.add(
                 import_run := ImportRun(id=import_id, submission=source, form={}, dry_run=False)
             )
             session.flush()
-        _save_step(session, import_run, step)
+        return import_run
+
+    def record(session: Session, step: Step) -> None:
+        _save_step(session, import_run := stored_run(session), step)
         ended = (Status.DONE, None) if step.progress == 1 else (Status.FAILED, _UNFINISHED)
         import_run.status, import_run.failure = ended
 
     rows, ignored, encoding = list[ImportedRow](), dict[str, None](), None
-    for step in Import(context, caller, sent, None if is_dry else record).steps(path):
-        rows += step.rows
-        ignored |= dict.fromkeys(step.ignored_columns)
-        encoding = _with_encoding(encoding, step)
+    try:
+        for step in Import(context, caller, sent, None if is_dry else record).steps(path):
+            rows += step.rows
+            ignored |= dict.fromkeys(step.ignored_columns)
+            encoding = _with_encoding(encoding, step)
+    except (InvalidInput, TooLarge, Conflict) as error:
+        if is_unattended:
+            with context.write(caller.clinic_id) as session:
+                import_run = stored_run(session)
+                import_run.status, import_run.failure = Status.FAILED, error.detail
+            refusals.count_one(context.db, caller.clinic_id)
+        raise
     counted = Counter(row.outcome for row in rows)
+    if is_unattended and counted[Outcome.REFUSED]:
+        refusals.count_one(context.db, caller.clinic_id)
     counts = {outcome: counted[outcome] for outcome in Outcome}
     kept_as = import_id if rows and not is_dry else None
     return ImportReport(is_dry, counts, list(ignored), encoding, rows, kept_as)
@@ -176,12 +197,15 @@ def _queue_again(context: Context, held: Claim, delay_s: float) -> None:
 def finish(context: Context, held: Claim, failure: str | None) -> None:
     """Marks an import as done or failed. Deletes the uploaded file and options, for privacy."""
     with context.write(held.clinic_id) as session:
-        if jobs.end(session, held):
-            import_run = session.get_one(ImportRun, held.subject_id)
-            import_run.status, import_run.failure = (
-                Status.FAILED if failure else Status.DONE,
-                failure,
-            )
-            import_run.form, import_run.erased, import_run.submission.file_bytes = {}, None, None
-            import_run.progress = import_run.progress if failure else 1
-            session.execute(delete(FilePart).filter_by(submission_id=import_run.submission_id))
+        if not jobs.end(session, held):
+            return
+        import_run = session.get_one(ImportRun, held.subject_id)
+        import_run.status, import_run.failure = Status.FAILED if failure else Status.DONE, failure
+        import_run.form, import_run.erased, import_run.submission.file_bytes = {}, None, None
+        import_run.progress = import_run.progress if failure else 1
+        session.execute(delete(FilePart).filter_by(submission_id=import_run.submission_id))
+        sender = session.get(Actor, import_run.submission.actor_id)
+        is_unattended = sender and sender.kind == ActorKind.KEY and not import_run.dry_run
+        is_refused = failure or import_run.counts.get(Outcome.REFUSED)
+    if is_unattended and is_refused:
+        refusals.count_one(context.db, held.clinic_id)

@@ -71,9 +71,14 @@ class ImportView:
     faulty: dict[UUID, Exam]
 
 
-def list_all(context: Context, caller: Caller, wanted: Paging) -> Page[PastImport]:
+def list_all(
+    context: Context, caller: Caller, wanted: Paging, only_refused: bool = False
+) -> Page[PastImport]:
     """Lists a clinic's imports, newest first. A key without the read scope sees only its own."""
     query = select(ImportRun).join(ImportRun.submission)
+    if only_refused:
+        refused_rows = ImportRun.counts[Outcome.REFUSED.value].as_integer()
+        query = query.where(ImportRun.failure.is_not(None) | (refused_rows > 0))
     if not caller.may(Scope.READ):
         query = query.where(Submission.actor_id == caller.actor_id)
     with context.db.snapshot(caller.clinic_id) as session:

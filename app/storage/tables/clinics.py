@@ -82,7 +82,7 @@ class BrowserSession(ClinicOwned, Base):
 
 
 class Counter(Base):
-    """A counter that all server processes share, for rate limits. It resets at `expires_at`."""
+    """A counter that all server processes share, as for rate limits. It resets at `expires_at`."""
 
     __tablename__ = "counters"
 

@@ -1,8 +1,10 @@
 """Listing and withdrawing imports, and never giving strangers' rows to the form's patient."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 
 from app.domain.access import Scope
 from tests import dicoms
@@ -206,3 +208,36 @@ def test_a_manifests_row_with_no_id_among_others_is_not_the_forms_patients(clini
     archive = zipped({"list.csv": manifest, "a.npy": scan_file(), "b.npy": scan_file()})
     clinic.imported(archive, patient_id="A", **SCAN_FIELDS)
     assert in_use(clinic) == ["B"]
+
+
+MISSING = "Some results may be missing from this list."
+ONE_BAD_ROW = HEADER + "A,OD,2024-03-05,14\nB,OD,2024-03-05,high"
+
+
+@pytest.mark.parametrize("headers", [{}, {"Prefer": "respond-async"}])
+@pytest.mark.parametrize(
+    ("content", "listed"), [(ONE_BAD_ROW, "1 refused"), ("<cut><short>", "damaged or cut short")]
+)
+def test_the_worklist_tells_of_a_file_that_a_device_sent_in_vain(clinic, content, listed, headers):
+    device, browser = clinic.with_scopes(Scope.UPLOAD), clinic.browser()[0]
+    accepted = device.imported(TWO)
+    assert MISSING not in browser.get("/ui").text
+    device.request("POST", "/v1/imports", files={"file": ("file", content)}, headers=headers)
+    clinic.work()
+    worklist, refused = browser.get("/ui").text, browser.get("/ui/refused-imports").text
+    assert MISSING in worklist
+    assert "all or part of 1 file sent" in worklist
+    assert listed in refused
+    assert accepted["id"] not in refused
+
+
+def test_a_refusal_is_not_shown_for_a_trial_to_another_clinic_or_for_ever(clinic):
+    browser = clinic.browser()[0]
+    clinic.imported(ONE_BAD_ROW, dry_run="true")
+    clinic.neighbour().imported(ONE_BAD_ROW)
+    assert MISSING not in browser.get("/ui").text
+    clinic.imported(ONE_BAD_ROW)
+    assert MISSING in browser.get("/ui").text
+    for days, is_shown in ((2.9, True), (3.1, False)):
+        with time_machine.travel(datetime.now(UTC) + timedelta(days)):
+            assert (MISSING in clinic.browser()[0].get("/ui").text) is is_shown
