@@ -23,7 +23,7 @@ from app.domain.access import Scope
 from app.domain.job import EYE_QUEUES
 from app.services.access import keys
 from app.services.offline.samples.text_files import table
-from app.services.operations import choosing, jobs
+from app.services.operations import jobs, next_job
 from app.services.runtime.context import Context
 from app.storage.database import Database
 from app.storage.schema import migrate
@@ -50,7 +50,7 @@ def statements_and_commits():
                 counts.clear()
                 file = service.MAP[:-4] + np.float32(number).tobytes()
                 exam = servers.upload(client, file, patient_id=number, pixel_um=11.3).json()
-                jobs.execute(context, choosing.take(db, choosing.due(db, EYE_QUEUES)[0]))
+                jobs.execute(context, next_job.take(db, next_job.due(db, EYE_QUEUES)[0]))
             found = counts["statements"], counts["commits"]
             history = client.get(f"/v1/patients/{exam['patient_id']}/eyes/OD/history").json()
             assert history["up_to_date"]

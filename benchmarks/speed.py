@@ -22,7 +22,7 @@ from app.services.access import keys
 from app.services.history import histories
 from app.services.intake.submissions import Arrival, submit
 from app.services.models import bundles
-from app.services.operations import choosing, jobs
+from app.services.operations import jobs, next_job
 from app.services.runtime.context import Context
 from app.storage.database import Database
 from app.storage.jobs import queue_eyes
@@ -75,7 +75,7 @@ def refresh_seconds(name, lengths):
         caller = keys.authenticate(db, keys.create_first(db))
 
         def run_next():
-            jobs.execute(context, choosing.take(db, choosing.due(db, EYE_QUEUES)[0]))
+            jobs.execute(context, next_job.take(db, next_job.due(db, EYE_QUEUES)[0]))
 
         arrivals = visits_of_each_kind(np.random.default_rng(0), Path(folder, "map.npy"))[name]
         near, times = range(-2, 3), {}
@@ -85,7 +85,7 @@ def refresh_seconds(name, lengths):
             for arrival in arrivals(visit, filing):
                 submit(context, caller, [arrival])
             if any(visit - length in near for length in lengths):
-                while choosing.due(db, EYE_QUEUES):
+                while next_job.due(db, EYE_QUEUES):
                     run_next()
                 with context.write(caller.clinic_id) as session:
                     queue_eyes(

@@ -13,7 +13,7 @@ from sqlalchemy import select, update
 from app.domain.access import Scope
 from app.domain.job import Queue
 from app.services.access import keys
-from app.services.operations import choosing, jobs
+from app.services.operations import jobs, next_job
 from app.storage.base import now
 from app.storage.tables import Base, Job, Webhook
 from tests.samples import UPLOAD_FIELDS, npy, scan_file
@@ -152,8 +152,8 @@ class Clinic:
             session.execute(update(Webhook).values(paused_until=None))
 
     def claim(self, *queues):
-        due = choosing.due(self.context.db, [Queue(each) for each in queues or Queue])
-        return due and choosing.claim(self.context.db, due[0].unclaimed.job_id)
+        due = next_job.due(self.context.db, [Queue(each) for each in queues or Queue])
+        return due and next_job.claim(self.context.db, due[0].unclaimed.job_id)
 
     def work(self, *queues):
         while held := self.claim(*queues):

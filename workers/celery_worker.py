@@ -19,7 +19,7 @@ from celery import Celery, signals
 
 from app.domain.errors import Unavailable
 from app.domain.job import DEADLINE_S, EYE_QUEUES, Queue, Ticket
-from app.services.operations import choosing, jobs
+from app.services.operations import jobs, next_job
 from app.services.runtime import logs, processes
 from app.services.runtime.context import Context
 from app.settings import Settings
@@ -53,7 +53,7 @@ def run(settings: Settings, queues: Sequence[Queue], concurrency: int) -> None:
         # just as a job starts, and a hung job would then keep its lease for ever.
         signal.alarm(_CLAIM_S)
         try:
-            if held := choosing.take_announced(context().db, UUID(job_id), Queue(queue)):
+            if held := next_job.take_announced(context().db, UUID(job_id), Queue(queue)):
                 signal.alarm(DEADLINE_S[held.kind])
                 jobs.execute(context(), held)
                 broker.announce_finished(app, held.sole_request)
@@ -142,7 +142,7 @@ def _sweep(app: Celery, db: Database, queues: Sequence[Queue]) -> None:
     """Resends the oldest overdue jobs of each queue to Celery. Sending a job twice is harmless."""
     try:
         short = [q for q in queues if q in EYE_QUEUES and broker.length(app, q) < _SWEEP_BATCH]
-        for job in choosing.due(db, short)[: _SWEEP_BATCH * len(short)] if short else ():
+        for job in next_job.due(db, short)[: _SWEEP_BATCH * len(short)] if short else ():
             is_overdue = (datetime.now(UTC) - job.due_at).total_seconds() > _SWEEP_S
             if is_overdue and not broker.send(
                 app, Ticket(job.unclaimed.job_id, job.unclaimed.queue)

@@ -11,7 +11,7 @@ from uuid import UUID
 from app.domain.errors import Unavailable
 from app.domain.job import DEADLINE_S, EYE_QUEUES, Claim, JobKind, Queue, Ticket
 from app.services.history import triaging
-from app.services.operations import choosing, jobs
+from app.services.operations import jobs, next_job
 from app.services.runtime import spool
 from app.services.runtime.context import Context
 from app.services.runtime.processes import Child, ChildFailed, lower_priority
@@ -113,9 +113,9 @@ class EmbeddedRunner:
         if is_quick and time.monotonic() < self._busy_until:
             queues = [each for each in queues if each is not Queue.BACKFILL]
         with self._choosing if queues[0] in EYE_QUEUES else nullcontext():
-            due = choosing.due(db, queues, is_quick)
+            due = next_job.due(db, queues, is_quick)
             free = (job for job in due if job.unclaimed.job_id not in self._running)
-            if held := next(filter(None, (choosing.take(db, job) for job in free)), None):
+            if held := next(filter(None, (next_job.take(db, job) for job in free)), None):
                 self._running.add(held.job_id)
                 if held.queue in (Queue.SCORING, Queue.HISTORY):
                     self._busy_until = time.monotonic() + _QUIET_S

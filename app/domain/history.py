@@ -293,7 +293,7 @@ class Series:
         return whole if whole and whole.beyond_ageing else None
 
     @property
-    def has_telling_rates(self) -> bool:
+    def has_rates_to_show(self) -> bool:
         """Whether to show rates of change. False at the measurement floor, unless loss was found.
 
         A measurement at its floor cannot fall further, so a flat rate would falsely reassure.

@@ -169,7 +169,7 @@ def _rate_and_status(
     ageing.
     """
     own = (each for each in eye.history.series if exam.exam.id in each.exam_ids)
-    telling = (s for s in own if s.has_telling_rates)
+    telling = (s for s in own if s.has_rates_to_show)
     rate = next((each.rates[name] for each in telling if name in each.rates), None)
     whole = eye.history.progression
     if sector in whole.agreeing_sectors and measure != GCIPL.name:

@@ -76,7 +76,7 @@ class Forecaster:
 
     def risks_of_5_db(self, inputs: Table, changes: Floats) -> Floats:
         """Each input row's risk that MD falls by 5 dB. Steady worsening can raise the risk."""
-        by_spread = (changes <= -5).mean(axis=1) * (carried_on(inputs) < -1)
+        by_spread = (changes <= -5).mean(axis=1) * (continued_loss(inputs) < -1)
         return np.asarray(np.maximum(expit(risk_terms(inputs) @ self.risk_weights), by_spread))
 
 
@@ -84,7 +84,7 @@ def chance_below(quantiles: Floats, limit: float) -> float:
     return float(np.interp(limit, quantiles, SHARES))
 
 
-def carried_on(inputs: Table) -> Floats:
+def continued_loss(inputs: Table) -> Floats:
     """The further change in MD expected if an eye keeps worsening at about half its past rate.
 
     The factor of one half is assumed. Too few training eyes worsened steadily to estimate it.
@@ -95,7 +95,7 @@ def carried_on(inputs: Table) -> Floats:
 
 def median_change(trees: Trees, inputs: Table) -> Floats:
     """The median forecast change in MD. No forecast is better than the eye's recent mean MD."""
-    level, carried = inputs.columns(["level less last"])[:, 0], carried_on(inputs)
+    level, carried = inputs.columns(["level less last"])[:, 0], continued_loss(inputs)
     return np.minimum(trees.score(inputs), np.where(carried < 0, carried, level.clip(0)))
 
 
@@ -109,7 +109,7 @@ def risk_terms(inputs: Table) -> Floats:
 def spread_terms(inputs: Table) -> Floats:
     """The inputs of the regression that predicts the width of an MD forecast's interval."""
     psd, odd = inputs.columns(["psd", "level less last"]).T
-    more = psd / 10, np.log1p(abs(odd)), np.log1p(-carried_on(inputs))
+    more = psd / 10, np.log1p(abs(odd)), np.log1p(-continued_loss(inputs))
     return np.column_stack([risk_terms(inputs), *more])
 
 

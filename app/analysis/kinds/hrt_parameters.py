@@ -14,7 +14,7 @@ from app.analysis.measurements.measurement import (
 )
 from app.analysis.progression.readings.layouts import GLOBAL, WHOLE
 from app.analysis.progression.readings.measures import Measure
-from app.analysis.progression.readings.reading import Values, on_first_filled
+from app.analysis.progression.readings.reading import Values, sector_values
 from app.analysis.topography.rim import DISC_AREA, REGIONS, with_age
 from app.domain.results import Action, Finding, Verdict
 
@@ -96,7 +96,7 @@ class HrtParameters(Measurement):
             found[measure] = self._by_region(stem)
         found[CONTOUR_RNFL] = {WHOLE: self.values["rnf"]} if "rnf" in self.values else {}
         return {
-            m: on_first_filled(each, rings.WHOLE_AND_QUADRANTS, GLOBAL) for m, each in found.items()
+            m: sector_values(each, rings.WHOLE_AND_QUADRANTS, GLOBAL) for m, each in found.items()
         }
 
     def model_versions(self, models: Models) -> list[str]:

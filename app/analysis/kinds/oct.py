@@ -28,7 +28,7 @@ from app.analysis.measurements.profiles import profile_findings
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.readings.layouts import GLOBAL, WHOLE
 from app.analysis.progression.readings.measures import RNFL, Measure
-from app.analysis.progression.readings.reading import Values, on_first_filled
+from app.analysis.progression.readings.reading import Values, sector_values
 from app.domain.eye import SECTOR_DEGREES, SectorLayout
 from app.domain.inputs.filing import device_key
 from app.domain.inputs.measurements import MD
@@ -187,7 +187,7 @@ class Oct(Measurement):
             yield Finding("thick_rnfl", action, Verdict.UNUSABLE, text, um, _SWOLLEN_UM)
 
     @classmethod
-    def made_alike(cls, exams: Sequence[Self], models: Models) -> Sequence[Self]:
+    def made_comparable(cls, exams: Sequence[Self], models: Models) -> Sequence[Self]:
         low, high = _NEAR_4_1_MM
         if any(circles.is_standard(e) and low <= (e.circle_mm or 0) <= high for e in exams):
             exams = [each._with_4_1_mm_as_standard() for each in exams]
@@ -217,7 +217,7 @@ class Oct(Measurement):
         return {
             RNFL: rnfl,
             RIM_WIDTH: self._round_the_disc("mrw", None),
-            GCIPL: on_first_filled(macula, ganglion_cells.LAYOUT, GLOBAL),
+            GCIPL: sector_values(macula, ganglion_cells.LAYOUT, GLOBAL),
         }
 
     def doubt(self, earlier: Sequence[Self], models: Models) -> Doubt | None:
@@ -252,7 +252,7 @@ class Oct(Measurement):
         sectors = _with_prefix(self.standard_values, f"{stem}_")
         quadrants = _with_prefix(sectors, "quadrant_")
         six = rings.OCTANTS if stem == "rnfl" and self.has_octants else rings.SIX_SECTORS
-        return on_first_filled(sectors, six, rings.CLOCK_HOURS, test=test) or on_first_filled(
+        return sector_values(sectors, six, rings.CLOCK_HOURS, test=test) or sector_values(
             sectors | quadrants, rings.QUADRANTS, GLOBAL, test=test
         )
 
@@ -265,7 +265,7 @@ class Oct(Measurement):
                 layout: SectorLayout = "octants" if is_octants else "garway_heath"
                 um = rnfl_sectors.mean_of([values[name] for name in names], layout)
                 found[f"{ring}_g_um"] = round(um, 2)
-        if macula := on_first_filled(_with_prefix(values, "gcipl_"), ganglion_cells.LAYOUT):
+        if macula := sector_values(_with_prefix(values, "gcipl_"), ganglion_cells.LAYOUT):
             found["gcipl_g_um"] = round(macula.by_column[WHOLE], 2)
         return found
 

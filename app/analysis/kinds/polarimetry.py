@@ -7,7 +7,7 @@ from app.analysis.measurements import rings
 from app.analysis.measurements.measurement import Measurement, Ranges
 from app.analysis.progression.readings.layouts import GLOBAL, WHOLE
 from app.analysis.progression.readings.measures import Measure
-from app.analysis.progression.readings.reading import Values, on_first_filled
+from app.analysis.progression.readings.reading import Values, sector_values
 
 RETARDATION = Measure(
     "retardation", "average_um", "um", fast=3, large_drop=8, large_share=0.15,
@@ -31,4 +31,4 @@ class Polarimetry(Measurement):
     def followed(self) -> Mapping[Measure, Values | None]:
         names = {WHOLE: "average_um", "s": "superior_um", "i": "inferior_um"}
         found = {part: self.values[name] for part, name in names.items() if name in self.values}
-        return {RETARDATION: on_first_filled(found, rings.WHOLE_AND_POLES, GLOBAL)}
+        return {RETARDATION: sector_values(found, rings.WHOLE_AND_POLES, GLOBAL)}

@@ -19,7 +19,7 @@ from app.analysis.fields.norms import FieldNorms, places_with_norms
 from app.analysis.measurements.measurement import FIXED_LIMITS, Measurement, Ranges
 from app.analysis.progression.readings import layouts
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
-from app.analysis.progression.readings.reading import Values, whole_alone
+from app.analysis.progression.readings.reading import Values, overall_only
 from app.domain.inputs.measurements import MD, PSD, VFI
 from app.domain.results import Assessment, Category, Doubt, Finding
 from app.domain.visual_field import Deviation, FieldAnalysis, Place, Reliability
@@ -81,7 +81,7 @@ class VisualField(Measurement):
         return field_findings(self) if self.points else index_findings(self)
 
     @classmethod
-    def made_alike(cls, exams: Sequence[Self], models: Models) -> Sequence[Self]:
+    def made_comparable(cls, exams: Sequence[Self], models: Models) -> Sequence[Self]:
         """Corrects an eye's fields for a perimeter that reads higher than Papilla's norms."""
         norms, by_scale = models.field_norms().model, defaultdict[float, list[float]](list)
         for each in exams:
@@ -102,7 +102,7 @@ class VisualField(Measurement):
             return {}
         test = (self.stimulus_size or "III", *other_methods(self))
         if not self.points:
-            return {MEAN_DEVIATION: whole_alone(self.values[MD], test)}
+            return {MEAN_DEVIATION: overall_only(self.values[MD], test)}
         points = self.sensitivities
         return {FIELD: Values(layouts.of_field(tuple(points)), dict(points.items()), test)}
 

@@ -18,7 +18,7 @@ from app.analysis.fields.checks import UNRELIABLE
 from app.analysis.measurements.scoring import MeasurementModel
 from app.analysis.progression.readings.layouts import WHOLE
 from app.analysis.progression.readings.measures import Measure
-from app.analysis.progression.readings.reading import Reading, Values, whole_alone
+from app.analysis.progression.readings.reading import Reading, Values, overall_only
 from app.domain.exam import Kind
 from app.domain.eye import Eye
 from app.domain.history import NoisyReason
@@ -128,10 +128,10 @@ class Measurement(MeasurementFields):
     def followed(self) -> Mapping[Measure, Values | None]:
         """The exam's values for each quantity that is followed over time."""
         stated = (each for each in self.MEASURES if each.followed in self.values)
-        return {each: whole_alone(self.values[each.followed]) for each in stated}
+        return {each: overall_only(self.values[each.followed]) for each in stated}
 
     @classmethod
-    def made_alike(cls, exams: Sequence[Self], models: Models) -> Sequence[Self]:
+    def made_comparable(cls, exams: Sequence[Self], models: Models) -> Sequence[Self]:
         """Adjusts an eye's exams of one kind so that they can be compared over time."""
         return exams
 

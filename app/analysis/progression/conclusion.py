@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from uuid import UUID
 
-from app.analysis.progression.evidence import Look
+from app.analysis.progression.evidence import LossTest
 from app.analysis.progression.regions import Change, Regions
 from app.analysis.progression.timeline import Dated, visits_of
 from app.domain.history import NoiseFlags, Progression
@@ -37,7 +37,7 @@ class Conclusion:
         return {used[i].exam_id: NoiseFlags(unconfirmed=used[i].overruled is None) for i in last}
 
 
-def status_of(looks: Iterator[Look | None]) -> Progression | None:
+def status_of(looks: Iterator[LossTest | None]) -> Progression | None:
     """Grades progression as possible or likely, from the tests for loss at the latest visits.
 
     Progression is possible if the last visit's p-value is significant. It is likely if the visit
@@ -54,7 +54,7 @@ def status_of(looks: Iterator[Look | None]) -> Progression | None:
 
 
 def conclude(
-    regions: Regions, look: Callable[[int], Look | None], *, has_whole: bool = True
+    regions: Regions, look: Callable[[int], LossTest | None], *, has_whole: bool = True
 ) -> Conclusion:
     """Decides whether a series shows progression. Loss found on an earlier device still counts.
 
@@ -67,10 +67,10 @@ def conclude(
     return gravest if gravest is found[0] else replace(gravest, latest=found[0])
 
 
-def _judge(regions: Regions, look: Callable[[int], Look | None], has_whole: bool) -> Conclusion:
+def _judge(regions: Regions, look: Callable[[int], LossTest | None], has_whole: bool) -> Conclusion:
     count, gross = len(regions.timeline), regions.large_drop()
     status, now = status_of(map(look, range(count, 1, -1))), look(count)
-    far = regions.far_fall() if has_whole else None
+    far = regions.large_overall_fall() if has_whole else None
     gross = gross if gross and (status or far or gross.stands_alone) else None
     # A drop from a single first visit may only mean that this visit was too good.
     is_sure = gross and gross.is_sure and (gross.stands_alone or (status and gross.start > 1))

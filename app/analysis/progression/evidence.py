@@ -22,7 +22,7 @@ _LARGEST_LOG = 200.0  # Far beyond any doubt, and keeps sums of factors finite.
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class LossTest:
     """The result of testing a series of visits for loss."""
 
     p_value: float
@@ -31,7 +31,7 @@ class Look:
     confirms_from: float = 0.0012  # A p-value under this confirms the previous visit's loss.
     hints_from: int = 1  # The series is never called stable if p is under 0.05 times this.
 
-    def among(self, kinds: int) -> "Look":
+    def among(self, kinds: int) -> "LossTest":
         """Applies a Bonferroni correction for testing several kinds of exam in the same eye."""
         return replace(self, p_value=min(self.p_value * kinds, 1), hints_from=kinds)
 

@@ -21,7 +21,7 @@ from app.analysis.progression.readings.noise import NoiseModel
 from app.analysis.progression.readings.reading import Reading
 from app.analysis.progression.readings.runs import runs_of
 from app.analysis.progression.readings.series import analyse_run
-from app.analysis.progression.readings.summaries import with_their_md
+from app.analysis.progression.readings.summaries import with_mds
 from app.analysis.progression.series import SeriesAnalysis
 from app.analysis.progression.series_model import SeriesModel
 from app.analysis.progression.timeline import periods
@@ -69,7 +69,7 @@ def analyse_eye(
     """Analyses an eye's exams, given oldest first. Trends restart at each of `baselines`."""
     place = models.subtypes.model.place
     placed = {s.exam_id: place(s.morphology) for s in scans if s.morphology is not None}
-    readings = with_their_md(readings, models.norms.model)
+    readings = with_mds(readings, models.norms.model)
     visits = {(Kind.TOPOGRAPHY, s.day) for s in scans if s.field and not s.excluded}
     visits |= {(each.kind, each.day) for each in readings if each.is_sound}
     kinds = max(sum(count > 1 for count in Counter(kind for kind, _ in visits).values()), 1)

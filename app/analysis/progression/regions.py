@@ -77,7 +77,7 @@ class Regions:
             ends += self.timeline.switches
         return change.is_step and change.start + 1 in ends
 
-    def far_fall(self) -> Change | None:
+    def large_overall_fall(self) -> Change | None:
         """Finds a large fall from the first visit to the last, over the whole field or disc."""
         limit = self._limits(np.array([0]), np.array([-1]))[0, 0]
         is_far = self.values[0, 0] - self.values[-1, 0] >= limit

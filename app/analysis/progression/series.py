@@ -9,7 +9,7 @@ import numpy as np
 
 from app.analysis.forecasts.outlook import Prospects
 from app.analysis.progression.conclusion import ALPHA, Conclusion
-from app.analysis.progression.evidence import Look
+from app.analysis.progression.evidence import LossTest
 from app.analysis.progression.rates import line, rounded
 from app.analysis.progression.regions import Change, Regions
 from app.analysis.progression.timeline import Dated, Timeline, visits_of
@@ -105,7 +105,7 @@ class SeriesAnalysis:
     series: Series
     flags: dict[UUID, NoiseFlags]
     findings: list[LossFinding] = field(default_factory=list)
-    look: Callable[[int], Look | None] | None = None
+    look: Callable[[int], LossTest | None] | None = None
     describer: Describer | None = None
     change_map: ChangeMap | None = None
     prospects: Prospects | None = None
@@ -125,7 +125,7 @@ def untested(kind: Kind, exams: Sequence[Dated], used: Sequence[Dated]) -> Serie
 
 
 def judged(
-    series: Series, found: Conclusion, look: Callable[..., Look | None], timeline: Timeline
+    series: Series, found: Conclusion, look: Callable[..., LossTest | None], timeline: Timeline
 ) -> Series:
     """Adds the progression status to a series. "No change" requires that loss is ruled out."""
     shortfall = series.shortfall

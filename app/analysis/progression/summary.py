@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from app.analysis.progression.conclusion import Conclusion, status_of
 from app.analysis.progression.discs.series import FAST_UM_PER_YEAR
-from app.analysis.progression.evidence import Look
+from app.analysis.progression.evidence import LossTest
 from app.analysis.progression.rates import rounded
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION
 from app.analysis.progression.series import SeriesAnalysis
@@ -72,7 +72,7 @@ def eye_status(current: Sequence[SeriesAnalysis], fast: Mapping[str, float]) -> 
         p_value = rounded(min(_SEVERAL_KINDS * min(_stouffer(scores).p_value, p_value or 1), 1), 3)
         if joint and joint.gravity > status.gravity:
             status = joint
-            findings = _raised(findings, status) or _strongest_trends(combined, status)
+            findings = _with_status(findings, status) or _strongest_trends(combined, status)
         agreeing = _agreeing_sectors(scores) if status.shows_loss else ()
     joined = tuple(dict.fromkeys([*joined, *(each.kind for each in findings)]))
     quiet = tuple(k for k in joined if status.shows_loss and not by_kind[k].status.shows_loss)
@@ -128,10 +128,10 @@ def _z_scores(series: Sequence[SeriesAnalysis], visits_ago: int) -> dict[Kind, F
     return {kind: np.mean(own, axis=0) for kind, own in scores.items()}
 
 
-def _stouffer(scores: dict[Kind, Floats]) -> Look:
+def _stouffer(scores: dict[Kind, Floats]) -> LossTest:
     weights = np.array([1 if kind is Kind.VISUAL_FIELD else _STRUCTURE_WEIGHT for kind in scores])
     z = float(weights @ [each[0] for each in scores.values()] / (np.linalg.norm(weights) or 1))
-    return Look(float(ndtr(-z / _CAUTION)), z, np.zeros(len(SECTORS)))
+    return LossTest(float(ndtr(-z / _CAUTION)), z, np.zeros(len(SECTORS)))
 
 
 def _agreeing_sectors(scores: dict[Kind, Floats]) -> tuple[str, ...]:
@@ -143,7 +143,7 @@ def _agreeing_sectors(scores: dict[Kind, Floats]) -> tuple[str, ...]:
     return tuple(sector for sector, z in zip(SECTORS, least, strict=True) if z > _AGREES_FROM_Z)
 
 
-def _raised(findings: Sequence[LossFinding], status: Progression) -> list[LossFinding]:
+def _with_status(findings: Sequence[LossFinding], status: Progression) -> list[LossFinding]:
     """Gives an eye's findings of loss the status that its combined tests reached.
 
     A large drop keeps its own status. Returns nothing if no finding ends up with the new status.

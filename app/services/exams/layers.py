@@ -36,7 +36,7 @@ def of(session: Session, exam: ExamRow, table: type[_Layer]) -> list[_Layer]:
     return list(session.scalars(select(table).filter_by(exam_id=exam.id).order_by(table.position)))
 
 
-def laid(layers: Sequence[Layer], patient_id: UUID) -> Json:
+def merged_inputs(layers: Sequence[Layer], patient_id: UUID) -> Json:
     """Merges an exam's uploads and corrections into one set of inputs. The latest value wins.
 
     If the exam was moved from another patient, that patient's details, such as age, are dropped,
@@ -109,7 +109,7 @@ def rebuild(session: Session, exam: ExamRow) -> None:
 
     The exam's patient, eye and time do not change.
     """
-    said = laid(all_of(session, exam), exam.eye.patient_id)
+    said = merged_inputs(all_of(session, exam), exam.eye.patient_id)
     inputs = kinds.inputs(said | exams.filing_of(exam))
     exam.inputs = inputs.stored()
     for name in Remarks.model_fields:

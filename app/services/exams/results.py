@@ -8,7 +8,7 @@ from sqlalchemy.orm.attributes import set_committed_value
 
 from app.domain.events import EventType
 from app.domain.results import FILED_TWICE
-from app.services.exams import layers, twins, vouching
+from app.services.exams import layers, reference_scans, twins
 from app.services.notify import events
 from app.storage import exams
 from app.storage.database import Session
@@ -31,7 +31,7 @@ def fingerprint_of(result: Result) -> str | None:
     Unusable scans get no hash, because unrelated blank scans can be identical. The exception is a
     scan that was rejected only for resembling the patient's other eye.
     """
-    return result.fingerprint if vouching.refusals(result.quality) <= {"other_eye"} else None
+    return result.fingerprint if reference_scans.refusals(result.quality) <= {"other_eye"} else None
 
 
 def store(session: Session, rows: Sequence[ExamRow], replaced: Replaced) -> set[UUID]:

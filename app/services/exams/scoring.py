@@ -18,7 +18,7 @@ from app.domain.inputs.filing import device_key
 from app.domain.job import MAX_ATTEMPTS
 from app.formats.grids.height_maps import read_height_map
 from app.formats.grids.stored_grids import pack_disc, pack_field, unpack_field
-from app.services.exams import vouching
+from app.services.exams import reference_scans
 from app.storage import exams, files
 from app.storage.base import Json, now
 from app.storage.database import Database
@@ -86,7 +86,7 @@ class Scorer:
             for row, result in scans.items()
             if row.attempts <= MAX_ATTEMPTS
             if _key_of(_contour_source(outlined, row)) != result.contour_source
-            or vouching.is_outdated(row, result, self.rows)
+            or reference_scans.is_outdated(row, result, self.rows)
         ]
 
     def _outlined(self) -> list[ExamRow]:
@@ -105,15 +105,16 @@ class Scorer:
         source, old = _contour_source(self._outlined(), exam), exam.result
         borrowed, contour = _outline_of(source), _key_of(source)
         versions = " ".join([*inputs.model_versions(self.models, borrowed is not None), contour])
-        is_as_before = old and old.model_versions == versions + vouching.key_in(old)
-        if old and is_as_before and not vouching.is_outdated(exam, old, self.rows):
+        is_as_before = old and old.model_versions == versions + reference_scans.key_in(old)
+        if old and is_as_before and not reference_scans.is_outdated(exam, old, self.rows):
             return None
         scan = read_height_map(files.of_exam(self.db, exam), inputs)
         found = assess_scan(scan, inputs, self.models, borrowed, ())
-        if vouching.is_needed(exam, found.quality) and (
-            chosen := vouching.witnesses_of(exam, self.rows)
+        if reference_scans.is_needed(exam, found.quality) and (
+            chosen := reference_scans.witnesses_of(exam, self.rows)
         ):
-            witnesses, versions = vouching.load(self.db, chosen), versions + vouching.key_of(chosen)
+            witnesses = reference_scans.load(self.db, chosen)
+            versions += reference_scans.key_of(chosen)
             found = assess_scan(scan, inputs, self.models, borrowed, witnesses)
         measured = found.details.get("stereometry")
         return _columns(found) | {

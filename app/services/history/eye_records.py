@@ -15,7 +15,7 @@ from app.analysis.fields.midline import MidlineSteps, steps_of
 from app.analysis.kinds import Inputs
 from app.analysis.measurements.measurement import Measurement
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
-from app.analysis.progression.readings.reading import Reading, Values, whole_alone
+from app.analysis.progression.readings.reading import Reading, Values, overall_only
 from app.domain.exam import Kind, Status
 from app.domain.history import EyeStatus, NoiseFlags, NoisyReason, Series, Shortfall
 from app.domain.inputs.measurements import IOP, LOGMAR, MD
@@ -106,7 +106,9 @@ def _readings(
     for kind, own in by_kind.items():
         # An exam that is set aside may be another eye's, and must not decide how these are read.
         sound = {r: m for r, m in own.items() if not (r.excluded or r.noisy) and m.quality.usable}
-        alike |= own | dict(zip(sound, kind.made_alike([*sound.values()], models), strict=True))
+        alike |= own | dict(
+            zip(sound, kind.made_comparable([*sound.values()], models), strict=True)
+        )
     return {
         row.id: replace(reading, excluded=row.excluded, overruled=row.noisy)
         for row in rows
@@ -198,7 +200,7 @@ def _with_level_of_md(exam: ExamFacts, reading: Reading | None) -> ExamFacts:
         return exam
     if (md_db := reading.measurement.values.get(MD, found.md_db)) is None:
         return exam
-    values = whole_alone(md_db, reading.values[FIELD].test)
+    values = overall_only(md_db, reading.values[FIELD].test)
     return replace(exam, levels=exam.levels | _levels({MEAN_DEVIATION: values}))
 
 

@@ -79,7 +79,7 @@ def _rate(series: Series | None, rows: Sequence[ExamRow]) -> float | None:
     if not series or not (rate := series.rates.get(series.followed or "")):
         return None
     stands = series.status.shows_loss or not is_superseded(series.exam_ids[-1], rows)
-    return rate.per_year if stands and series.has_telling_rates else None
+    return rate.per_year if stands and series.has_rates_to_show else None
 
 
 def _first_stage(fields: _Fields) -> str | None:

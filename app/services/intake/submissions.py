@@ -272,7 +272,9 @@ class _Intake:
         if exam.eye.patient_id != number.patient_id and not self._alone:
             raise _NeedsClinicLock
         sent.number, sent.position, changed = number, len(earlier), list[str]()
-        was, now = (layers.laid(each, number.patient_id) for each in (earlier, [*earlier, sent]))
+        was, now = (
+            layers.merged_inputs(each, number.patient_id) for each in (earlier, [*earlier, sent])
+        )
         if restores or now != was or not repeats.is_known(sent, earlier):
             before = layers.state_of(exam)
             if restores:

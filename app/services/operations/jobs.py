@@ -15,7 +15,7 @@ from app.services.history import eye_job
 from app.services.intake import import_jobs
 from app.services.models import bundles, management, runs
 from app.services.notify import deliveries
-from app.services.operations import choosing
+from app.services.operations import next_job
 from app.services.runtime import processes
 from app.services.runtime.context import Context
 from app.storage import jobs
@@ -91,7 +91,7 @@ def _keeping_lease(db: Database, held: Claim) -> Iterator[None]:
     ended = threading.Event()
 
     def keep() -> None:
-        pause_s = LEASE_S / 4 if held.attempt else choosing.FRESH_S
+        pause_s = LEASE_S / 4 if held.attempt else next_job.FRESH_S
         while not ended.wait(pause_s):
             pause_s = LEASE_S / 4
             with suppress(Unavailable):

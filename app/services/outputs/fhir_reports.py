@@ -89,7 +89,7 @@ def _rate(report: Report, measure: str, series: list[Series]) -> None:
     The Observation has no value if there are too few exams, or if a floor effect hides change.
     """
     (label, unit), stated = described(measure), dict[str, object]()
-    if series and series[-1].has_telling_rates and (rate := series[-1].rates.get(measure)):
+    if series and series[-1].has_rates_to_show and (rate := series[-1].rates.get(measure)):
         value, low, high = (
             codes.quantity(each, f"{codes.UNITS.get(unit, unit)}/a")
             for each in (rate.per_year, rate.low, rate.high)

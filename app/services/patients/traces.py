@@ -153,12 +153,12 @@ def _clear_exam(
         return values
 
     ages, every = (exam.age_years, exam.birth_date), layers.all_of(session, exam)
-    held = layers.laid(every, exam.eye.patient_id)
+    held = layers.merged_inputs(every, exam.eye.patient_id)
     for layer in every:
         is_theirs = bool(layer.number and layer.number.patient_id == patient_id)
         layer.inputs = cleared(layer.inputs, is_theirs)
     # Details that went along from a mistyped number are the present patient's own.
-    left = layers.laid(every, exam.eye.patient_id)
+    left = layers.merged_inputs(every, exam.eye.patient_id)
     carried = {name: held[name] for name in layers.DETAILS & held.keys() - left.keys()}
     every[-1].inputs = every[-1].inputs | carried
     layers.rebuild(session, exam)

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, stats
 
 from app.analysis.progression.conclusion import status_of
-from app.analysis.progression.evidence import Look, bayes_factors, scattered_loss
+from app.analysis.progression.evidence import LossTest, bayes_factors, scattered_loss
 from app.analysis.progression.rates import line
 from app.analysis.progression.timeline import SIMILAR, UNRELATED, Timeline
 
@@ -73,4 +73,4 @@ def test_scattered_loss_is_a_standard_score_among_all_orders():
     ],
 )
 def test_a_loss_is_likely_once_the_next_visit_confirms_it(latest_first, status):
-    assert status_of(Look(p, 0, np.zeros(6)) for p in latest_first) == status
+    assert status_of(LossTest(p, 0, np.zeros(6)) for p in latest_first) == status

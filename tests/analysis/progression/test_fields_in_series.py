@@ -6,7 +6,7 @@ import pytest
 from app.analysis.fields import grids
 from app.analysis.forecasts.outlook import by_line
 from app.analysis.progression.readings.layouts import of_sectors
-from app.analysis.progression.readings.reading import on_first_filled
+from app.analysis.progression.readings.reading import sector_values
 from app.domain.visual_field import GRIDS
 from tests.simulated_series import CLUSTER, UPPER, field, followed, rnfl
 
@@ -113,7 +113,7 @@ def test_indices_continue_a_series_of_whole_fields():
 
 def test_a_kinds_own_layout_needs_only_the_sectors_that_its_columns_serve():
     halves = of_sectors("macular halves", {"upper": "ts ns", "lower": "ti ni"})
-    values = on_first_filled({"upper": 80, "lower": 60}, halves)
+    values = sector_values({"upper": 80, "lower": 60}, halves)
     assert (values.by_column["g"], [*halves.regions]) == (70, ["g", "upper", "lower"])
     assert halves.sectors.sum(axis=1).tolist() == [1, 1]
 

@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 from app.domain.eye import Eye
 from app.domain.job import Queue
 from app.services.history import refresh
-from app.services.operations import choosing, jobs
+from app.services.operations import jobs, next_job
 from app.storage.tables import HistoryEntry, PatientEye
 from tests.samples import npy, small_scan, visit_maps
 
@@ -86,8 +86,8 @@ def test_the_quick_lane_passes_over_a_long_history(clinic):
     for n in range(41):
         clinic.measure(acquired_at=f"{1981 + n}-01-01")
     clinic.measure(patient_id="short", values={"rnfl_g_um": 90})
-    (quick,) = choosing.due(clinic.context.db, [Queue.SCORING], quick=True)
-    jobs.execute(clinic.context, choosing.take(clinic.context.db, quick))
+    (quick,) = next_job.due(clinic.context.db, [Queue.SCORING], quick=True)
+    jobs.execute(clinic.context, next_job.take(clinic.context.db, quick))
     assert (clinic.history("short")["up_to_date"], clinic.history()["up_to_date"]) == (True, False)
 
 

@@ -8,7 +8,7 @@ from app.analysis.kinds import topography
 from app.analysis.kinds.oct import Oct
 from app.domain.errors import Unavailable
 from app.domain.job import MAX_ATTEMPTS, Queue
-from app.services.operations import choosing, jobs
+from app.services.operations import jobs, next_job
 from app.storage.tables import Job, Result
 from tests.simulated_tables import rnfl
 
@@ -31,9 +31,9 @@ def during_analysis(monkeypatch, interruption):
 
 def test_only_one_of_many_runners_claims_a_job(clinic):
     clinic.upload()
-    (job,) = choosing.due(db := clinic.context.db, list(Queue))
+    (job,) = next_job.due(db := clinic.context.db, list(Queue))
     with ThreadPoolExecutor(8) as pool:
-        claims = list(pool.map(lambda _: choosing.claim(db, job.unclaimed.job_id), range(8)))
+        claims = list(pool.map(lambda _: next_job.claim(db, job.unclaimed.job_id), range(8)))
     assert sum(held is not None for held in claims) == 1
 
 
@@ -128,7 +128,7 @@ def test_a_history_that_keeps_failing_loses_no_result_and_hides_no_emergency(cli
 def test_one_run_takes_an_eyes_exams_to_their_history_and_the_worklist(clinic):
     for year in range(2010, 2016):
         clinic.measure(acquired_at=f"{year}-01-01", values=rnfl(1 - (year - 2010) / 15))
-    (job,) = choosing.due(clinic.context.db, list(Queue))
+    (job,) = next_job.due(clinic.context.db, list(Queue))
     jobs.execute(clinic.context, job.unclaimed)
     assert (count(clinic, Job), count(clinic, Result)) == (0, 6)
     assert clinic.history()["up_to_date"]
@@ -137,7 +137,7 @@ def test_one_run_takes_an_eyes_exams_to_their_history_and_the_worklist(clinic):
 
 def test_two_runs_of_one_job_with_no_claim_store_it_once(clinic, monkeypatch):
     exam = clinic.upload().json()
-    (job,) = choosing.due(clinic.context.db, list(Queue))
+    (job,) = next_job.due(clinic.context.db, list(Queue))
     during_analysis(monkeypatch, lambda: jobs.execute(clinic.context, job.unclaimed))
     jobs.execute(clinic.context, job.unclaimed)
     assert (count(clinic, Result), clinic.events("exam.completed")) == (
@@ -192,7 +192,7 @@ def test_clinics_take_turns_with_their_archives(clinic):
     for each in (first, second):
         each.imported(table(60))
     for _ in range(6):
-        held = choosing.take(db := clinic.context.db, choosing.due(db, [Queue.BACKFILL])[0])
+        held = next_job.take(db := clinic.context.db, next_job.due(db, [Queue.BACKFILL])[0])
         served.append(held.clinic_id)
     assert served == [first.id, second.id] * 3
 

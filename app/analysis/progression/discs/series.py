@@ -13,7 +13,7 @@ from app.analysis.progression.discs.patches import RINGS, patches
 from app.analysis.progression.discs.registration import Registered, register
 from app.analysis.progression.discs.scan import Scan
 from app.analysis.progression.discs.surface_change import SurfaceChange
-from app.analysis.progression.evidence import Look
+from app.analysis.progression.evidence import LossTest
 from app.analysis.progression.rates import line
 from app.analysis.progression.series import Describer, SeriesAnalysis, judged, untested
 from app.analysis.progression.timeline import Timeline, visits_of, years_of
@@ -72,7 +72,7 @@ def analyse_scans(
     regions = change.regions
 
     @cache
-    def look(count: int, start: int = 0) -> Look | None:
+    def look(count: int, start: int = 0) -> LossTest | None:
         return (seen := change.look(count, start)) and seen.among(kinds)
 
     found = conclude(regions, look, has_whole=False)

@@ -13,7 +13,7 @@ from scipy.special import chdtri
 
 from app.analysis.progression.discs.patches import ARCS, REGION, SPOTS, patches
 from app.analysis.progression.discs.registration import Registered, effects_of_movement, slope_of
-from app.analysis.progression.evidence import Look, bayes_factors, p_value_of, scattered_loss
+from app.analysis.progression.evidence import LossTest, bayes_factors, p_value_of, scattered_loss
 from app.analysis.progression.rates import Z_FOR_80_PERCENT
 from app.analysis.progression.regions import Regions
 from app.analysis.progression.timeline import Timeline
@@ -123,7 +123,7 @@ class SurfaceChange:
         limits = np.broadcast_to(large, heights.shape)
         return Regions(self.timeline, heights / per_um, limits, 1 / per_um, patches().overlap)
 
-    def look(self, count: int, start: int = 0) -> Look | None:
+    def look(self, count: int, start: int = 0) -> LossTest | None:
         """Tests whether the disc's surface sank, using the visits from `start` up to `count`."""
         timeline, bank = self.timeline.part(slice(start, count)), patches()
         if timeline.freedom < 1:
@@ -142,7 +142,7 @@ class SurfaceChange:
         arcs = bank.family == ARCS
         groups = np.column_stack([np.ones(arcs.sum()), bank.sectors[arcs]])
         scores = scattered_loss(changes[:, arcs], timeline.trend, 0.1, groups)
-        return Look(p_value, float(scores[0]), scores[1:])
+        return LossTest(p_value, float(scores[0]), scores[1:])
 
     def detectable_um_per_year(self) -> float:
         """The slowest deepening of a 60-degree rim notch that the series detects with 80% power."""

@@ -68,7 +68,7 @@ def of_series(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> Flo
     local = z - general_change(changes, level) / sd
     cluster, spot = (_smoothing(layout, r, level, sd) for r in (_CLUSTER_DEGREES, _SPOT_DEGREES))
     views = np.array([z, _shrunk(z) @ cluster, _shrunk(local) @ cluster, local @ spot])
-    return np.asarray(np.r_[_of_views(views, courses, freedom).ravel(), of_whole])
+    return np.asarray(np.r_[_features_of(views, courses, freedom).ravel(), of_whole])
 
 
 def p_by_order(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> float:
@@ -86,7 +86,7 @@ def p_by_order(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> fl
     return float((sums >= sums[0] - 1e-9).mean())
 
 
-def _of_views(views: Floats, courses: Floats, freedom: int) -> Floats:
+def _features_of(views: Floats, courses: Floats, freedom: int) -> Floats:
     """Summarises a series of fields as features: the size of loss, its t value and its steadiness.
 
     Features are computed for each degree of smoothing, and for each time course of loss.

@@ -61,7 +61,7 @@ class Reading(Dated):
         return self.is_usable and not (self.excluded or self.overruled)
 
 
-def on_first_filled(
+def sector_values(
     values: Mapping[str, float], *layouts: Layout, test: tuple[object, ...] = ()
 ) -> Values | None:
     """Picks out a scan's sector values, in the first division into sectors that has none missing.
@@ -74,5 +74,5 @@ def on_first_filled(
     return None
 
 
-def whole_alone(value: float, test: tuple[object, ...] = ()) -> Values:
+def overall_only(value: float, test: tuple[object, ...] = ()) -> Values:
     return Values(GLOBAL, {WHOLE: value}, test)

@@ -89,7 +89,7 @@ class Run:
     def _makers(self) -> set[str | None]:
         return {_maker(each) for each in self.readings}
 
-    def overshadowed(self) -> Iterator["Run"]:
+    def of_displaced_devices(self) -> Iterator["Run"]:
         """Yields a separate series for each device that was used on the same day as a newer one.
 
         The main series takes only one device's exams from each day, and would leave the others out.
@@ -172,7 +172,7 @@ def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
                     run = [r for r in alike if _key(r.values[measure].layout) in kept]
                     if layout is shared or run[0].day < run[-1].day:
                         yield (found := Run(measure, layout, run))
-                        yield from found.overshadowed()
+                        yield from found.of_displaced_devices()
 
 
 def _key(layout: Layout) -> tuple[object, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from app.analysis.fields.norms import FieldNorms
 from app.analysis.forecasts.outlook import Prospects, by_line, prospects
 from app.analysis.progression.conclusion import Conclusion, conclude
-from app.analysis.progression.evidence import Look
+from app.analysis.progression.evidence import LossTest
 from app.analysis.progression.rates import line, rounded
 from app.analysis.progression.readings import patterns, weighing
 from app.analysis.progression.readings.layouts import WHOLE
@@ -85,7 +85,7 @@ def analyse_run(
     statistic = {FIELD: model.of_fields, MEAN_DEVIATION: model.of_md}.get(run.measure)
 
     @cache
-    def look(count: int, start: int = 0) -> Look | None:
+    def look(count: int, start: int = 0) -> LossTest | None:
         found = weighing.look(run, noise, statistic, slice(start, count))
         return found.among(kinds) if found and not statistic else found
 

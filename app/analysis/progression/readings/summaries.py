@@ -12,7 +12,7 @@ from app.analysis.fields.norms import FieldNorms, places_with_norms
 from app.analysis.forecasts.md import Course
 from app.analysis.progression.rates import line
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION
-from app.analysis.progression.readings.reading import Reading, whole_alone
+from app.analysis.progression.readings.reading import Reading, overall_only
 from app.analysis.progression.readings.runs import Run
 from app.analysis.progression.timeline import years_of
 from app.analysis.topography.morphology import SECTORS
@@ -126,7 +126,7 @@ def age_in_2000(readings: Sequence[Reading]) -> float | None:
     return float(np.median(ages)) if ages else None
 
 
-def with_their_md(readings: Sequence[Reading], norms: FieldNorms) -> Sequence[Reading]:
+def with_mds(readings: Sequence[Reading], norms: FieldNorms) -> Sequence[Reading]:
     """Gives every visual field an MD, if some of the eye's fields consist of an MD alone.
 
     Where the perimeter gave none, Papilla computes it. That MD can be 2 dB out for a child or a
@@ -151,5 +151,5 @@ def with_md(reading: Reading, norms: FieldNorms, age_years: float | None) -> Rea
         md_db, psd_db = float(ours.md_db) if md_db is None else md_db, psd_db or float(ours.psd_db)
     if md_db is None:
         return reading
-    both = {FIELD: values, MEAN_DEVIATION: whole_alone(md_db, values.test)}
+    both = {FIELD: values, MEAN_DEVIATION: overall_only(md_db, values.test)}
     return replace(reading, values=both, psd_db=psd_db)

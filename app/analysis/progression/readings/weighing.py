@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from app.analysis.progression.evidence import Look, bayes_factors, p_value_of, scattered_loss
+from app.analysis.progression.evidence import LossTest, bayes_factors, p_value_of, scattered_loss
 from app.analysis.progression.rates import PRIOR_VISITS, line
 from app.analysis.progression.readings.layouts import Layout
 from app.analysis.progression.readings.measures import FIELD, MEAN_DEVIATION, Measure
@@ -35,7 +35,7 @@ def without_ageing(measure: Measure, years: Floats, values: Floats) -> Floats:
     return np.asarray(measure.sign * values + aged)
 
 
-def look(run: Run, noise: Noise, statistic: Statistic | None, visits: slice) -> Look | None:
+def look(run: Run, noise: Noise, statistic: Statistic | None, visits: slice) -> LossTest | None:
     if (timeline := run.timeline.part(visits)).freedom < 1:
         return None
     measure, layout, values = run.measure, run.layout, run.on_one_scale[visits]
@@ -50,13 +50,13 @@ def look(run: Run, noise: Noise, statistic: Statistic | None, visits: slice) -> 
         p_value = min(p_value * max(1, len(timeline) / 6) ** 0.5, 1)
         # Each visit is one more chance of a false confirmation, so a long series needs more.
         stricter = min((5 / len(timeline)) ** 1.5, 1)
-        confirms_from = max(_CONFIRMED_IN_FIELDS * stricter, Look.confirms_from)
-        return Look(p_value, float(as_z), sector_z, confirms_from, hints_from=2)
+        confirms_from = max(_CONFIRMED_IN_FIELDS * stricter, LossTest.confirms_from)
+        return LossTest(p_value, float(as_z), sector_z, confirms_from, hints_from=2)
     whole, whole_sd = steady @ layout.shares, whole_noise(measure, noise, layout, values)
     factor = _bayes_factor(layout, timeline, timeline.changes(whole) / whole_sd, z, sd)
     fitted = line(timeline, whole, whole_sd)
     trend_z = -ndtri(stdtr(fitted.freedom, fitted.per_year / fitted.error).clip(1e-9, 0.999))
-    return Look(p_value_of(factor, measure.needed, len(timeline)), float(trend_z), sector_z)
+    return LossTest(p_value_of(factor, measure.needed, len(timeline)), float(trend_z), sector_z)
 
 
 def whole_noise(measure: Measure, noise: Noise, layout: Layout, values: Floats) -> float:
