@@ -63,7 +63,10 @@ class EmbeddedRunner:
                 thread.join()
 
     def notify(self, ticket: Ticket) -> None:
-        """Wakes the thread that usually runs this job, or all suitable threads if it is busy."""
+        """Wakes a worker thread for a new job.
+
+        If the first choice is busy, all that could run it wake.
+        """
         lanes = zip(self._lanes, self._wakers, strict=True)
         wakers = [waker for queues, waker in lanes if ticket.queue in queues]
         is_idle = wakers and wakers[-1] in self._idle and not wakers[-1].is_set()

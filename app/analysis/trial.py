@@ -69,7 +69,7 @@ def try_out(bundle: AnyBundle) -> None:
 
 
 def _try_noise(noise: Noise) -> None:
-    """Refuses a model of test-retest noise with an SD of 0 or less, which would hide any loss."""
+    """Refuses a noise model in which any SD is 0 or less. Such a model would hide every loss."""
     positive = np.hstack([noise.sd, noise.whole_sd, noise.worse_from, np.diff(noise.levels)])
     if positive.min() <= 0 or not noise.levels.shape == noise.worse_from.shape == noise.sd.shape:
         raise ValueError

@@ -27,7 +27,7 @@ def analyze(
     pixel_x_um: Annotated[Text, typer.Option(help="Pixel width in micrometres.")] = None,
     pixel_y_um: Annotated[Text, typer.Option(help="Pixel height in micrometres.")] = None,
     um_per_count: Annotated[
-        Text, typer.Option(help="The micrometres that a value of 1 stands for. Replaces --unit.")
+        Text, typer.Option(help="The height in micrometres of 1 in the file. Replaces --unit.")
     ] = None,
     no_data: Annotated[Text, typer.Option(help="The value that marks a missing pixel.")] = None,
     topography_sd_um: Annotated[

@@ -45,7 +45,7 @@ def today_in(timezone: str) -> date:
 class Caller:
     """The person, API key or EHR that made a request, with its clinic and permissions.
 
-    Someone who followed the link on a CDS Hooks card may see only the patient `only_patient`.
+    `only_patient` is set for a user who came by a CDS Hooks card's link, and may see no one else.
     """
 
     clinic_id: UUID

@@ -40,7 +40,8 @@ class Payload:
 class ListedEvent(Payload):
     """An event in the API's list of past events.
 
-    Webhooks send `id` as the `webhook-id` header. Request the list with `cursor` for later events.
+    Its `id` is the `webhook-id` header of its deliveries. Send its `cursor` to list the events
+    after it.
     """
 
     id: UUID

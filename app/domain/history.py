@@ -229,7 +229,7 @@ class PointSlope:
 class Loss:
     """An area where the optic disc's surface has sunk: its size, volume and peak rate of sinking.
 
-    The figures use the visits from `since` onwards: the start that gives the clearest loss.
+    The figures cover the visits from `since` onwards, the period in which the loss is clearest.
     """
 
     sector: str
@@ -283,9 +283,9 @@ class Series:
 
     @property
     def falling_rate(self) -> Rate | None:
-        """How fast the main measurement worsens, or None if normal ageing explains the change.
+        """How fast this series' overall value, such as MD, worsens. None if ageing explains it.
 
-        Returns the rate over recent visits if that is clearly faster than the rate over all visits.
+        The rate over recent visits is given if it is clearly faster than the rate over all visits.
         """
         whole, recent = self.rates.get(self.followed or ""), self.recent_rate
         if whole and recent and recent.beyond_ageing and recent.per_year < whole.low:

@@ -41,7 +41,7 @@ class Naming:
         return bool(text and self._pattern.search(_plain(text)))
 
     def is_of(self, number: str, name: str | None) -> bool:
-        """True for this patient's record number, or for a similar number with a matching name."""
+        """True if a record number is this patient's, or is similar and has the same name."""
         is_alike = names.loosely(number) in map(names.loosely, self.numbers)
         return trimmed(number) in self.numbers or (is_alike and self.is_in(name))
 
@@ -63,7 +63,7 @@ def without_issuer(numbers: Iterable[str]) -> list[str]:
 
 
 def identifying(numbers: Iterable[str]) -> list[str]:
-    """Selects the record numbers that are safe to search for in text: not as short as a year."""
+    """Drops record numbers so short that, in free text, they could be a count or a year."""
     return [each for each in without_issuer(numbers) if len(each) > (4 if each.isdigit() else 2)]
 
 

@@ -18,9 +18,9 @@ Note = Annotated[str, Field(min_length=1, max_length=4000), AfterValidator(plain
 class Entry:
     """An eye on the worklist, with the reasons why the eye needs attention.
 
-    `evidence` is a hash of the eye's findings. Send the hash when marking the eye as reviewed.
-    `priority` is the priority of the first unreviewed reason. A fully reviewed eye has a priority
-    only for a very high IOP, a low IOP, or thickening of the retina or optic disc.
+    Send `evidence`, a hash of the eye's findings, when marking the eye as reviewed. A review clears
+    the eye's `priority`, except for a very high IOP, a low IOP, or thickening of the retina or
+    optic disc.
     """
 
     patient_id: str
@@ -73,7 +73,7 @@ class Mark(Plan):
 
 
 class Seen(BaseModel):
-    """An eye to mark as reviewed. `evidence` is the hash from the entry that the reviewer saw."""
+    """An eye to mark as reviewed. Copy `evidence` from the worklist entry that the reviewer saw."""
 
     patient_id: Name
     eye: SpelledEye

@@ -94,7 +94,7 @@ def read_bundle(files: BundleFiles) -> AnyBundle:
 
 
 def _as_stored(bundle: Bundle[Any]) -> Bundle[Any]:
-    """Converts a field model's PSD limits to the stored form, by dividing out a fixed factor."""
+    """Converts field norms' PSD limits to the variance-weighted SDs that files store."""
     if not isinstance(norms := bundle.model, FieldNorms):
         return bundle
     limits_db = norms.limits[PSD] / psd_per_weighted_sd(norms.sd_db)

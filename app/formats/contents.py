@@ -41,9 +41,12 @@ class Family(Enum):
     ZIP = auto()
     VOL = auto()
     BINARY = auto()
-    """The file is DICOM, a PDF, a binary height map, or an unknown binary format."""
+    """The family of DICOM files, PDFs, binary height maps and unknown binary formats."""
     TEXT = auto()
-    """The file is a table, XML, JSON, a height map in text, or an old (.xls) Excel workbook."""
+    """The family of tables, XML, JSON and height maps in text.
+
+    Old .xls workbooks are put here too.
+    """
 
 
 def family_of(head: bytes, encoding: str | None = None) -> Family:

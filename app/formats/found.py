@@ -56,7 +56,7 @@ class Found:
         return exam
 
     def with_facts(self, stated: Mapping[str, Any]) -> "Found":
-        """Returns a copy with the eye's clinical details, or with `faults` if they are invalid."""
+        """Adds the eye's diagnosis, lens and other disease to this row, if they are valid."""
         try:
             return replace(self, facts=FactsRow.model_validate(stated))
         except ValidationError as error:
@@ -78,9 +78,9 @@ def filing_fields(
 
 
 def with_quadrants_named(values: dict[str, Any]) -> dict[str, Any]:
-    """Treats an exam's nasal and temporal RNFL as quadrants, if its other values are quadrants.
+    """Decides whether "nasal" and "temporal" RNFL are quadrants or sectors, and renames quadrants.
 
-    The same two names are used when the circle has six sectors.
+    They are quadrants if the exam also has a superior or inferior quadrant.
     """
     if values.keys() & {"rnfl_quadrant_s_um", "rnfl_quadrant_i_um"} and "rnfl_ts_um" not in values:
         renamed = {f"rnfl_{side}_um": f"rnfl_quadrant_{side}_um" for side in "tn"}

@@ -54,7 +54,7 @@ def thresholds_shown(field: MeasurementFields) -> dict[str, str]:
 
 
 def measurement(form: Mapping[str, str]) -> Measurement:
-    """Builds an exam from the form in which it was typed.
+    """Builds an exam from the web form into which it was typed.
 
     Besides the usual fields, the form has `values.NAME` for measurements, `percent.NAME` for rates,
     and `db.X_Y` for the threshold printed at (X, Y) degrees.
@@ -141,9 +141,9 @@ def _within(name: str, value: float, low: float, high: float) -> float:
 
 
 def _without_an_empty_chart(form: Mapping[str, str]) -> dict[str, str]:
-    """Removes a visual field form's thresholds if all are blank, leaving only indices such as MD.
+    """Treats a visual field typed with an empty chart as having only indices, such as MD.
 
-    A 10-2 keeps its blanks and so is refused, since a 10-2's MD is not comparable with a 24-2's.
+    A 10-2 is not treated so, since its MD is not comparable with a 24-2's.
     """
     typed = {name: text.strip() for name, text in form.items() if name.startswith("db.")}
     is_kept = any(typed.values()) or len(typed) == len(GRIDS["10-2"])

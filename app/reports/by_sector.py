@@ -23,9 +23,9 @@ _STRUCTURES = (
     ("Rim width", "mrw_{}_um", "mrw"),
     ("Cup radius", "cup_radius_{}_um", "surface"),
 )
-"""The scan measurements that can be compared with a visual field, the preferred one first.
+"""The scan measurements that can be compared with a visual field, in order of preference.
 
-Each is given as its title, the pattern of its sectors' names, and its name in findings of loss.
+Each has a title, a template for its sectors' names, and its name in progression analysis.
 """
 
 _LOW_POINTS, _LOW_LEVEL = 2, 0.01
@@ -63,7 +63,7 @@ class Ring:
 def rings(eye: EyeView) -> tuple[Ring, Ring] | tuple[()]:
     """The values of the eye's latest disc scan and latest visual field, by sector of the disc.
 
-    Returns an empty tuple unless both exams are usable and were taken within two years.
+    The result is empty unless both exams are usable, and under two years apart.
     """
     usable = [each for each in eye.latest if each.is_usable]
     structures = (
@@ -163,10 +163,10 @@ def _central_field(exam: ExamView) -> Ring | None:
 def _rate_and_status(
     eye: EyeView, exam: ExamView, name: str, measure: str, sector: str
 ) -> tuple[Rate | None, Progression | None]:
-    """One disc sector's rate of change, and its progression status or None if it shows no loss.
+    """One disc sector's rate of change, and its progression status if it shows loss.
 
-    If the whole eye or a hemifield is progressing, so is each sector that worsens faster than
-    ageing.
+    A sector that worsens faster than ageing shares the status of a loss in the whole eye or a
+    hemifield.
     """
     own = (each for each in eye.history.series if exam.exam.id in each.exam_ids)
     telling = (s for s in own if s.has_rates_to_show)

@@ -28,7 +28,7 @@ def explanation(history: History) -> Iterator[str]:
 
 
 def detection_limits(history: History) -> Iterator[str]:
-    """For an eye with no progression, states the rate of loss that each test could have missed."""
+    """Says how slow a loss could have gone unnoticed, for each kind of test of a stable eye."""
     if not history.progression.status.shows_loss:
         for each in presenters.main_series(history):
             if text := " ".join(losses.detection_limit(each)):
@@ -97,12 +97,12 @@ def outlook(history: History, today: date) -> Iterator[str]:
     if today - found.as_of > STALE:
         yield f"There is no forecast, since the last usable field is from {found.as_of:%b %Y}."
         return
-    years = (
+    forecasts = " and ".join(
         f"{round(each.value)} dB in {found.as_of.year + each.years} "
         f"({each.low:+z.0f} to {each.high:+z.0f})"
         for each in found.md_db
     )
-    yield f"Under usual care, eyes like this one typically reach an MD of {' and '.join(years)}."
+    yield f"Under usual care, eyes like this one typically reach an MD of {forecasts}."
     yield from _straight_line_forecast(history, found)
     if (risk := found.risk_of_5_db_in_5_years) is not None:
         yield f"The risk of losing 5 dB in five years is about {risk:.0%}."
@@ -117,7 +117,7 @@ def outlook(history: History, today: date) -> Iterator[str]:
 
 
 def _straight_line_forecast(history: History, found: Outlook) -> Iterator[str]:
-    """Extends the MD trend by five years, and states the result if the model forecasts less loss.
+    """Gives a straight-line forecast of MD, if that is worse than the trained model's forecast.
 
     The model can be too hopeful, because a change of treatment slowed most training eyes' loss.
     """

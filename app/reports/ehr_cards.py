@@ -15,7 +15,7 @@ _FROM_A_MODEL = Concern.OUTSIDE_NORMAL_LIMITS, Concern.CLINICIAN_REVIEW, Concern
 
 
 def most_urgent(eyes: Sequence[EyeView]) -> Reason | None:
-    """The patient's most urgent unreviewed triage finding, or None if the EHR need show none."""
+    """The patient's most urgent unreviewed triage finding, or None if none deserves an EHR card."""
     due = (reason for eye in eyes for reason in _card_reasons(eye))
     return max(due, key=lambda reason: rank_of(reason.priority), default=None)
 

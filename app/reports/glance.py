@@ -61,7 +61,7 @@ def tone(code: str | None) -> str:
 def tone_of(reason: Reason) -> str:
     """The name of the CSS style that colours a triage finding by how serious it is.
 
-    No finding gets the reassuring green, not even old and stable damage.
+    The colour is never a reassuring green, even for old and stable damage.
     """
     if reason.priority in (Priority.URGENT, Priority.SOON):
         return "bad"
@@ -93,7 +93,7 @@ def of_eye(eye: EyeView) -> Glance:
 
 
 def one_per_title(reasons: Iterable[Reason]) -> list[Reason]:
-    """Drops triage findings that repeat a title. Likely and possible progression count as one."""
+    """Keeps one triage finding for each title. Likely and possible progression count as one."""
     firsts: dict[str, Reason] = {}
     for each in reasons:
         firsts.setdefault("" if each.concern in _OF_PROGRESSION else each.title, each)
@@ -169,7 +169,7 @@ def _grouped(reasons: Iterable[Reason]) -> list[tuple[str, str]]:
 
 
 def triage_warnings(view: ExamView) -> list[Reason]:
-    """The warnings, such as high pressure, that a usable exam raises beside its glaucoma result."""
+    """The warnings to show beside a usable exam's glaucoma result, such as high pressure."""
     is_judged = view.exam.quality and view.exam.quality.usable
     return [r for r in view.reasons if r.concern in _BEYOND_A_RESULT and r.priority and is_judged]
 

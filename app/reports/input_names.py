@@ -76,9 +76,9 @@ _PHRASES = {
     "+01:00": "must be written as year-month-day, such as 2024-03-05 or 2024-03-05 09:30",
     "points is missing, and a field without them needs md_db": "Fill in the chart or the MD",
     " (see /v1/clinic)": "",
-    "Use PATCH on the exam that you mean.": "Correct the exam on its own page.",
+    "Correct the right exam with PATCH.": "Correct the exam on its own page.",
     "Use PATCH instead.": "Correct the value on the exam's page.",
-    "Send a field to correct, not just a reason": "Nothing was changed. Edit a value first",
+    "Send a value to correct, not just a reason": "Nothing was changed. Edit a value first",
     "Send a name, birth date, sex or discharge status": "Nothing was changed. Edit a value first",
 }
 

@@ -55,13 +55,13 @@ def certainty(status: EyeStatus) -> Iterator[str]:
         yield "Test again at the next visit, to confirm the loss."
     if findings and all(each.pattern is LossPattern.DIFFUSE for each in findings):
         yield "Diffuse loss alone often comes from the lens, as with a cataract."
-    calm = [
+    stable_tests = [
         k for k in status.disagreeing if status.by_kind[k].status is Progression.NO_CHANGE_DETECTED
     ]
     if findings and set(status.disagreeing) == set(status.joined):
         yield "The loss shows only when the different kinds of test are combined."
-    elif calm and status.status.shows_loss:
-        yield f"Taken alone, {listed(calm)} would show no change."
+    elif stable_tests and status.status.shows_loss:
+        yield f"Taken alone, {listed(stable_tests)} would show no change."
     if status.agreeing_sectors:
         sectors = ", ".join(SECTOR_NAMES[sector] for sector in status.agreeing_sectors)
         yield f"Structure and field agree on these parts of the disc: {sectors}."

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 _PATIENT = {"patient": "The patient's pseudonym, as in patients.csv."}
 _EYE = _PATIENT | {"eye": "The eye: OD (right) or OS (left)."}
 _EXAM = {"exam": "The exam's pseudonym, as in exams.csv."}
-_SHIFTED = "shifted like all of the patient's dates"
 DICTIONARY: dict[str, dict[str, str]] = {
     "patients": {
         "patient": "The patient's pseudonym. It is the same in every export for the same study.",
@@ -81,8 +80,8 @@ DICTIONARY: dict[str, dict[str, str]] = {
         "where": "Where the loss lies: g for global, a sector of the disc, or a hemifield.",
         "status": "The certainty of the loss: 'possible' if unconfirmed, or 'likely' if confirmed.",
         "course": "The loss's time course: 'trend' for a gradual loss, or 'step' for a sudden one.",
-        "since": f"The date on which the worsening began or first showed, {_SHIFTED}.",
-        "until": f"The date of the last visit that showed the worsening, {_SHIFTED}.",
+        "since": "The date on which the worsening began or first showed, shifted for privacy.",
+        "until": "The date of the last visit that showed the worsening, shifted for privacy.",
         "change": "The total change in the measurement. The `unit` column gives its unit.",
         "per_year": "The rate of change each year, in the unit that the unit column gives.",
         "low": "The lower end of the 95% interval of the yearly rate.",
@@ -94,8 +93,8 @@ DICTIONARY: dict[str, dict[str, str]] = {
         "kind": "The kind of treatment: medication, laser or surgery.",
         "name": "The drug or procedure. A name that Papilla does not recognise is replaced by a "
         "code, since free text could identify the patient.",
-        "started_on": f"The day on which the treatment started, {_SHIFTED}.",
-        "ended_on": f"The day on which the treatment ended, {_SHIFTED}. Empty if it goes on.",
+        "started_on": "The day on which the treatment started, shifted for privacy.",
+        "ended_on": "The day on which the treatment ended, shifted for privacy. Empty if ongoing.",
     },
 }
 

@@ -78,7 +78,7 @@ class ExamView:
         return bool(self.exam.quality and self.exam.quality.usable and not self.noisy_reasons)
 
     def is_thin(self, name: str) -> bool:
-        """True if a thickness is below its healthy range, or below a fixed limit if it has none."""
+        """True if a thickness is below its healthy range. Without norms, a fixed limit is used."""
         if name in self.healthy:
             return self.values[name] < self.healthy[name][0]
         maker = getattr(self.inputs, "instrument", "")
@@ -125,7 +125,7 @@ class EyeView:
 
     @property
     def gravest(self) -> Exam | None:
-        """Of the eye's latest scans and fields, the one with the most abnormal result."""
+        """The most abnormal of the eye's latest scans and visual fields."""
         judged = (e.exam for e in self.latest if not presenters.of(e.exam.kind).reading)
         by_category = {exam.assessment.category: exam for exam in judged if exam.assessment}
         return next((by_category[each] for each in GRAVEST_FIRST if each in by_category), None)
@@ -162,7 +162,7 @@ class EyeView:
 
     @property
     def field_series(self) -> list[Series]:
-        """The visual field series to draw: each test pattern's latest, and any that worsened."""
+        """Picks the series of fields to draw: each grid's newest, and any with a loss."""
         lost = {finding.until for finding in self.history.progression.findings}
         grids = {
             n: field.grid

@@ -1,4 +1,4 @@
-"""The words for results that the pages, PDFs, FHIR resources and EHR cards all share."""
+"""The wording of results, shared by the pages, PDFs, FHIR resources and EHR cards."""
 
 import re
 import unicodedata

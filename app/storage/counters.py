@@ -29,7 +29,7 @@ def add(db: Database, key: str, amount: int, expires_at: datetime) -> int:
 
 
 def total(db: Database, keys: Collection[str]) -> int:
-    """The sum of those shared counters that have not expired."""
+    """Adds up the counters with these keys, ignoring any that have expired."""
     live = Counter.key.in_(keys), Counter.expires_at > now()
     with db.read(EVERY_CLINIC) as session:
         return session.scalar(select(func.sum(Counter.count)).where(*live)) or 0

@@ -56,7 +56,8 @@ class Session(orm.Session):
     def by_ids(self, table: type[_Owned], ids: Collection[UUID]) -> list[_Owned]:
         """Returns the rows of a table that have these ids and belong to this clinic.
 
-        Python checks the clinic, because an SQL condition would make SQLite scan the whole clinic.
+        Ownership is checked in Python, because an SQL condition would make SQLite scan all the
+        clinic's rows.
         """
         found = self.scalars(_by_ids(cast(Any, table)), {"ids": list(ids)}) if ids else ()
         return [row for row in found if self.clinic_id in (row.clinic_id, EVERY_CLINIC)]

@@ -125,10 +125,7 @@ def inputs_of(row: ExamRow) -> kinds.Inputs:
 
 
 def takes_age_from_the_record(row: ExamRow) -> bool:
-    """Whether scoring must work out the patient's age from the birth date in their record.
-
-    This is true for an exam that was sent with no age, except a disc scan, which needs no age.
-    """
+    """True if an exam needs the patient's age but came without one. Disc scans need no age."""
     return row.age_years is None and "kind" in row.inputs
 
 

@@ -70,9 +70,10 @@ def add(
 def mark_changed(
     session: Session, eyes: Collection[PatientEye], queue: Queue, others: Iterable[UUID] = ()
 ) -> None:
-    """Marks these eyes' progression analyses as outdated, and queues a job to redo each.
+    """Marks these eyes' progression analyses as outdated, and queues a job for each eye.
 
-    The caller must have locked their patients. The eyes in `others` get a job but are not marked.
+    The caller must have locked their patients. `others` lists eyes that need a job only to recheck
+    their flags.
     """
     for eye in eyes:
         eye.revision += 1
@@ -113,7 +114,10 @@ def waiting(session: Session, queue: Queue) -> int:
 
 
 def due(session: Session, queues: Sequence[Queue], quick: bool = False) -> list[Due]:
-    """Returns each clinic's oldest due jobs in each queue. `quick` omits eyes with many exams."""
+    """Returns each clinic's oldest due jobs in each queue.
+
+    With `quick`, slow jobs are left out: those that analyse an eye with many exams.
+    """
     found = session.connection().execute(
         _oldest_due(tuple(queues), quick, session.dialect), {"now": now()}
     )

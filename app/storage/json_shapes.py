@@ -9,7 +9,10 @@ Features = dict[str, float | None]
 
 
 class ResultFeatures(TypedDict, total=False):
-    """The numbers used to score an exam. Disc scans use every key except `values`."""
+    """The features from which an exam was scored.
+
+    Exams other than disc scans have only `values`.
+    """
 
     values: dict[str, float]
     frame: str

@@ -48,9 +48,9 @@ class Pair:
 
     @property
     def in_order(self) -> list[str]:
-        """The two record numbers: first the likely mistake, then the likely correct number.
+        """This pair's record numbers, with the likely mistake first.
 
-        A number with surrounding spaces comes first. Otherwise the shorter does (7 before 007).
+        The mistake is the one with surrounding spaces, or else the shorter one (7, not 007).
         """
         return sorted([self.number, self.other_number], key=lambda n: (trimmed(n) == n, len(n), n))
 
@@ -64,7 +64,7 @@ class Pair:
 
 
 def near(session: Session, patient_id: UUID) -> list[Pair]:
-    """Pairs a patient with everyone whose record number looks alike, even if the names differ."""
+    """Finds the patients with record numbers like this patient's, whatever their names."""
     found = session.connection().execute(_OF_A_PATIENT, {"patient_id": patient_id})
     return list(map(Pair.of, found))
 

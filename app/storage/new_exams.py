@@ -50,7 +50,7 @@ class NewExams:
         return exam_id
 
     def may_hold(self, sent: SentExam, number: PatientAlias) -> bool:
-        """Whether the incoming exam may repeat or correct an exam that is waiting in this batch."""
+        """True if the incoming exam might repeat or correct one waiting in this batch."""
         contents = self._contents.get(_filing(sent, number), set())
         return bool(contents) and (sent.amends or sent.content_sha256 in contents)
 

@@ -1,7 +1,8 @@
 """Finding patients by part of a record number or name, without reading every patient.
 
-An index holds the substrings of each number and name. To halve its size, it holds only those that
-start at every second character, so a search tries each word with and without its first letter.
+An index holds substrings of each number and name. To halve its size, it keeps only the substrings
+that start at an even position. A search therefore tries each word both with and without its first
+letter.
 """
 
 from collections.abc import Collection, Iterable
@@ -44,7 +45,7 @@ def rewrite_keys(session: Session, people: Collection[Patient]) -> None:
 
 
 def matching(session: Session, search: str) -> CompoundSelect[UUID]:
-    """Returns a query for patients with this text in a record number, or its words in a name."""
+    """Returns a query for the patients whose record number or name matches the search text."""
     wanted = for_search(search.strip())
     words = searchable(wanted).replace(",", " ").split() or [wanted]
     by_number = select(PatientAlias.patient_id).where(
@@ -63,9 +64,9 @@ def matching(session: Session, search: str) -> CompoundSelect[UUID]:
 
 
 def _candidates(session: Session, words: list[str]) -> set[UUID] | None:
-    """Uses the index to find the patients who may match a search, based on one search word.
+    """Uses the index to narrow a search down to a few patients.
 
-    The longest words are tried first. Returns None if each word tried matches too many patients.
+    Each search word is tried, longest first, until one is rare enough. Returns None if none is.
     """
     for word in sorted(words, key=len, reverse=True)[:4]:
         end = word[-_KEY_LETTERS:]

@@ -61,7 +61,7 @@ def require(session: Session, number: str) -> Patient:
 
 
 def numbers_of(session: Session, patient_id: UUID) -> set[str]:
-    """Returns every record number that leads to a patient."""
+    """Returns all of one patient's record numbers, including those from before a merge."""
     return set(session.scalars(select(PatientAlias.external_id).filter_by(patient_id=patient_id)))
 
 
@@ -78,9 +78,9 @@ def lock(session: Session, patient_id: UUID) -> None:
 
 
 def lock_number(session: Session, number: str) -> None:
-    """Locks a record number, and its patient if any, so that only one request can add the number.
+    """Locks a record number, so that two requests cannot both create a patient with it.
 
-    A second insert would fail, and PostgreSQL's error log would then reveal the record number.
+    The second insert would fail, and PostgreSQL's error log would then reveal the number.
     """
     if session.dialect == "sqlite":
         return
@@ -101,9 +101,9 @@ def lock_or_add(session: Session, number: str) -> Patient:
 
 
 def new_number(number: str, every: Sequence[PatientAlias]) -> PatientAlias:
-    """Builds the database row for a new patient's record number, without surrounding spaces.
+    """Builds the database row for a new patient's record number.
 
-    The spaces are kept only if another patient already has the number without them.
+    Surrounding spaces are trimmed, unless that would give another patient's number.
     """
     bare = trimmed(number)
     stored = number if any(alias.external_id == bare for alias in every) else bare

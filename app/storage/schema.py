@@ -40,9 +40,9 @@ def migrate(db: Database) -> None:
 def _plan_for_a_large_clinic(connection: Connection) -> None:
     """Gives SQLite's query planner fixed statistics, as SQLite's manual describes under ANALYZE.
 
-    By default the planner assumes that a clinic has only ten rows, so it scans the whole clinic to
-    find one eye's exams. These statistics say that a clinic owns a tenth of each table. If they
-    said more, SQLite would read whole tables to build Bloom filters for joins.
+    By default the planner assumes that each clinic has ten rows, and so reads them all to find one
+    eye's exams. These statistics give each clinic a tenth of every table. A larger share would make
+    SQLite read whole tables for joins.
     """
     reload, rows = "ANALYZE sqlite_schema", []
     for table, index, is_unique, names in connection.exec_driver_sql(_INDEXES):

@@ -66,10 +66,10 @@ def present_in_most(cases: Sequence[Case], names: Sequence[str]) -> list[str]:
 
 
 def without_repeats(cases: Sequence[Case]) -> list[Case]:
-    """Drops duplicate exams. Raises if two duplicates have different patients or labels.
+    """Drops duplicate exams, and raises if two duplicates disagree on the patient or the label.
 
-    Disc scans are compared across patients, so that no scan is in both training and test data.
-    Other exams are compared only within a patient, since two patients' values can match by chance.
+    A disc scan counts as a duplicate even under another patient, so that none is in both training
+    and test data. Measurements do not, since two patients' values can match by chance.
     """
     seen: dict[tuple[str, str], Case] = {}
     for case in cases:

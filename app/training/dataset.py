@@ -62,7 +62,7 @@ class Dataset:
             raise InvalidInput(
                 "too_few_patients" if min(counts) else "one_class",
                 f"{purpose} needs usable exams of at least {least} patients in each class. The "
-                f"patients are {found}. Exams left out as unusable or incomplete: {unusable}.",
+                f"data have {found}. Exams left out as unusable or incomplete: {unusable}.",
             )
 
 

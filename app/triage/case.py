@@ -89,9 +89,10 @@ class Case:
 
     @cached_property
     def why_only_eye(self) -> str | None:
-        """If the other eye is blind, gives the reason, such as "an MD of -28 dB". Otherwise None.
+        """If this is the patient's only seeing eye, describes the other's blindness.
 
-        If both eyes are blind, only the eye that kept its sight longer gets a reason.
+        Otherwise None. If both eyes are blind, the one that kept its sight longer counts as the
+        only eye.
         """
         if why_blind(self.record) and _last_sight(self.record) <= _last_sight(self.fellow):
             return None
@@ -101,7 +102,8 @@ class Case:
 def of_last_visit(exams: Sequence[ExamFacts]) -> list[ExamFacts]:
     """Selects the exams of an eye's last visit.
 
-    If all of them may be another patient's, the exams of the last undoubted visit are added.
+    If they might all belong to another patient, the last visit that is surely this patient's is
+    added.
     """
     last_sure = max((each.day for each in exams if not each.may_be_anothers), default=None)
     return [each for each in exams if each.day in (last_sure, exams[-1].day)]
@@ -122,7 +124,7 @@ def why_blind(record: EyeRecord) -> str | None:
 
 
 def _last_sight(record: EyeRecord) -> tuple[date, float]:
-    """Returns the date of the last test at which the eye was not blind, and its latest MD."""
+    """Returns when the eye was last tested and not blind, and its most recent MD."""
     tests = [each for each in record.exams if each.logmar is not None or each.visual_field]
     sighted = (n for n in range(len(tests), 0, -1) if not why_blind(EyeRecord(tuple(tests[:n]))))
     return next((tests[n - 1].day for n in sighted), date.min), _latest_md_db(
@@ -131,11 +133,11 @@ def _last_sight(record: EyeRecord) -> tuple[date, float]:
 
 
 def has_worsened(exams: Sequence[ExamFacts], steps: float) -> bool:
-    """Tells whether any region of an eye is worse at the last exam than at the first.
+    """True if any region of an eye fell by at least `steps` between the first exam and the last.
 
-    The fall must reach `steps` times the smallest change worth reporting. If two exams in a row
-    were better than the first, the fall is measured from them. Exams with no region in common count
-    as worse.
+    One step is the smallest change worth reporting. If the eye improved in between, and two exams
+    in a row confirm that, the fall is measured from the improved level. Exams that share no region
+    count as a fall.
     """
     first, *between, last = exams if exams[1:] else [*exams, *exams]
     if last.levels and not last.levels.keys() & first.levels.keys():
@@ -150,7 +152,7 @@ def has_worsened(exams: Sequence[ExamFacts], steps: float) -> bool:
 def exams_between(
     reference: ExamFacts, exams: Iterable[ExamFacts], last: ExamFacts
 ) -> list[ExamFacts]:
-    """Lists two exams in date order, with every reliable exam that was taken between them."""
+    """Returns the two given exams and every reliable exam between them, in date order."""
     between = (each for each in exams if reference.day < each.day < last.day and not each.noisy)
     return [reference, *between, last]
 

@@ -23,7 +23,8 @@ _SHARP_DB, _ONE_EYE_DB, _GROWN_DB = 9, 12, 8
 class _Shape:
     """A neurological pattern of field loss, with a sentence that describes it.
 
-    `depth_db` is the step across the vertical midline, or the smaller of the two eyes' steps.
+    `depth_db` is the step across the vertical midline. For a pattern in both eyes, it is the
+    smaller step.
     """
 
     depth_db: float
@@ -71,10 +72,10 @@ def _fields_with_points(exams: Sequence[ExamFacts]) -> list[tuple[ExamFacts, Fie
 
 
 def _known_steps(case: Case, shown: Sequence[_Pattern]) -> list[MidlineSteps]:
-    """The field loss at the vertical midline that is already known, and so is not an emergency.
+    """Lists the field losses at the vertical midline that the clinic already knows of.
 
-    A field's loss is known if a clinician reviewed the field, or later entered a brain disease that
-    explains it. A disease dated before the loss began explains nothing.
+    A loss is known once a clinician reviews it, or records a brain disease that explains it. A
+    disease from years before the loss appeared does not explain it.
     """
     fields = _fields_with_points(case.exams)
     without = (e.day.year for e, _ in fields if e.day < shown[0].exam.day and e.is_usable)
@@ -153,10 +154,10 @@ def _in_both_eyes(side: Eye, own: MidlineSteps, other: MidlineSteps) -> _Shape |
 
 
 def _in_one_eye(steps: MidlineSteps, is_alone: bool, is_only_eye: bool) -> _Shape | None:
-    """Finds a neurological pattern in one eye's field, without support from the other eye.
+    """Finds a neurological pattern that shows in only one eye's field.
 
-    There are three patterns: loss of the temporal half; loss of the nasal half, if the other eye
-    has no field to compare; and loss of one temporal quadrant, if the other eye is blind.
+    Loss of the temporal half always counts. Loss of the nasal half counts if the other eye is
+    untested. Loss of a temporal quadrant counts if the other eye is blind.
     """
     if (db := min(steps.upper_db, steps.lower_db)) >= _ONE_EYE_DB:
         return _Shape(db, "The loss covers the temporal half of this eye's field.")

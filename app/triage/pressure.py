@@ -14,12 +14,12 @@ from app.triage.rules import Rule, Sign
 
 _EMERGENCY_MMHG, _VERY_HIGH_MMHG, _HARMFUL_MMHG, _LOW_MMHG = 45, 35, 30, 5
 _HIGH_MMHG = 24
-"""Without a target, a pressure is high from this value up (NICE NG81's referral threshold)."""
+"""The pressure that counts as high in an eye with no target (NICE NG81's referral threshold)."""
 
 _HIGH_IF_SEVERE_MMHG = 22
 _RISE_MMHG, _LEAST_RISEN_MMHG, _USUAL_DAYS = 8, 16, 2 * 365
 _REOPENING_MMHG = 3
-"""The change in pressure after a review that puts an eye with no target back on the worklist."""
+"""A pressure change of this size puts a reviewed eye with no target back on the worklist."""
 
 
 def latest(record: EyeRecord) -> ExamFacts | None:
@@ -64,10 +64,10 @@ def _high_pressure_signs(case: Case, exam: ExamFacts) -> Iterator[Sign]:
 
 
 def _usual_mmhg(case: Case, exam: ExamFacts) -> float | None:
-    """An eye's usual pressure before an exam: the lowest median of any three visits in a row.
+    """An eye's usual pressure before an exam: the lowest median of three consecutive visits.
 
-    It uses the last two years, or at least three visits. After an operation, only later visits
-    count.
+    The last two years' visits are used, and never fewer than three. After an operation, only later
+    visits count.
     """
     earlier = [e for e in _pressures(case.record) if e.day < exam.day and not e.may_be_anothers]
     earlier = [each for each in earlier if _mmhg(each) > _LOW_MMHG]
@@ -81,7 +81,7 @@ def _usual_mmhg(case: Case, exam: ExamFacts) -> float | None:
 
 
 def _was_reviewed_alike(case: Case, concern: Concern, exam: ExamFacts, within: float) -> bool:
-    """Tells whether a clinician reviewed a similar pressure, and all readings since are similar."""
+    """True if a clinician reviewed a pressure close to this one, and it has stayed close since."""
     for earlier in reversed([each for each in _pressures(case.record) if each.day <= exam.day]):
         if abs(_mmhg(earlier) - _mmhg(exam)) >= within:
             return False

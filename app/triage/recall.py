@@ -23,7 +23,7 @@ _MONTHS = {
     "ocular_hypertension": (18, 12),
     "none": (24, 24),
 }
-"""For each diagnosis, the months to the next visit: (if proven stable, if not)."""
+"""Months between visits for each diagnosis: first for a stable eye, then for any other."""
 
 _MONTH = timedelta(365.25 / 12)
 _MOST_BETWEEN_TESTS = timedelta(2 * 365)
@@ -83,9 +83,9 @@ def next_change(case: Case, recall: Recall) -> date | None:
 
 
 def _quiet_until(case: Case, recall: Recall) -> date:
-    """The day until which an overdue eye stays off the worklist, after a clinician reviewed it.
+    """A review takes an overdue eye off the worklist for one follow-up interval. Returns its end.
 
-    The pause lasts one follow-up interval. A review that sets a new due date causes no pause.
+    A review that sets a new due date needs no such pause.
     """
     reviewed_at, set_at = case.care.reviewed_at, case.care.due_set_at
     if not reviewed_at or reviewed_at.date() <= recall.due:
@@ -96,7 +96,7 @@ def _quiet_until(case: Case, recall: Recall) -> date:
 
 
 def _has_attended(case: Case, due: date) -> bool:
-    """Tells whether the patient has attended since shortly before the due date a clinician set."""
+    """True if the patient has come for a booked visit. Coming a little early counts."""
     if (set_at := case.care.due_set_at) is None:
         return False
     early = min(_EARLY_VISIT, max((due - set_at.date()) / 4, timedelta(0)))

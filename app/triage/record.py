@@ -78,9 +78,9 @@ class ExamFacts:
         return [finding for finding in self.findings if finding.action is action]
 
     def key(self, concern: Concern) -> str:
-        """The key that is stored when a clinician reviews one type of finding in this exam.
+        """An id for one finding in this exam, which is stored when a clinician reviews the finding.
 
-        Correcting the exam's values changes the key, so the finding needs a new review.
+        Correcting the exam's values changes the id, so the finding needs a new review.
         """
         return f"{concern} {self.id} {self.stamp}"
 

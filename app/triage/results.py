@@ -45,8 +45,8 @@ def _dated(exam: ExamFacts, detail: str) -> str:
 def _abnormal(case: Case, exam: ExamFacts) -> Sign:
     """Classifies an abnormal result as new damage, known damage or a likely artefact.
 
-    Damage is known if a clinician reviewed it. Damage in an exam that was over a year old at upload
-    is known too, unless the eye's diagnosis is ocular hypertension.
+    The clinic knows of damage that a clinician has reviewed. It is assumed to know of damage in an
+    exam uploaded over a year late, unless its diagnosis (ocular hypertension) says otherwise.
     """
     concern, evidence = Concern.OUTSIDE_NORMAL_LIMITS, _dated(exam, exam.result)
     alike = [each for each in case.same_part_up_to(exam) if each.is_assessed]
@@ -101,7 +101,7 @@ def _other_disease(exams: Sequence[ExamFacts]) -> Iterator[Sign]:
 
 
 def _earlier_hazard(case: Case, exams: Sequence[ExamFacts]) -> Iterator[Sign]:
-    """Finds an extreme pressure or a swollen disc that was recent, but gone at the last visit."""
+    """Finds a recent extreme pressure or swollen disc that had gone by the last visit."""
     hazards = [each for each in exams if pressure.is_a_hazard(each) or _swelling(each)]
     sound = [each for each in exams if each.is_usable and not each.may_be_anothers]
     for exam in (each for each in hazards[-1:] if sound and not each.arrived_late):

@@ -50,7 +50,7 @@ class Rule(Enum):
     )  # fmt: skip
     SIGHT_LOST = (
         _URGENT, Concern.ACUITY_LOSS, "Sudden loss of sight",
-        "Acuity has fallen by ten lines (1.0 logMAR) since a test within a year.",
+        "Acuity has fallen by ten lines (1.0 logMAR) in a year or less.",
         "Examine the eye within days, or today if the sight has only just been lost.",
     )  # fmt: skip
     CONVERTING = (
@@ -76,8 +76,8 @@ class Rule(Enum):
     )  # fmt: skip
     THICKENING = (
         _SOON, Concern.THICKENING, "Thickening, which can hide loss",
-        "A layer of an OCT has thickened by a tenth, or one sector by a quarter; or the RNFL "
-        "averages 135 µm or more.",
+        "On OCT, a layer is a tenth thicker than before, one sector is a quarter thicker, or the "
+        "RNFL averages 135 µm or more.",
         "Examine the eye within weeks for swelling, inflammation or a vein occlusion.",
     )  # fmt: skip
     PRESSURE_RISE = (
@@ -87,8 +87,8 @@ class Rule(Enum):
     )  # fmt: skip
     HARMFUL_PRESSURE = (
         _SOON, Concern.HIGH_PRESSURE, "High pressure",
-        "The last pressure is at least 30 mmHg (22 mmHg with severe field loss). If a target is "
-        "set, the pressure is also above the target.",
+        "The last pressure is above any target, and is at least 30 mmHg. With severe field loss, "
+        "22 mmHg is enough.",
         "See the patient within weeks, and lower the pressure.",
     )  # fmt: skip
     ACUITY_LOSS = (
@@ -98,12 +98,12 @@ class Rule(Enum):
     )  # fmt: skip
     SEVERE_AT_FIRST = (
         _SOON, Concern.OUTSIDE_NORMAL_LIMITS, "Outside normal limits, with severe loss",
-        "A new abnormal field already shows severe loss.",
+        "An abnormal field shows severe loss for the first time.",
         "See the patient within weeks, to find the cause and start treatment.",
     )  # fmt: skip
     ODD_DISC = (
         _SOON, Concern.CLINICIAN_REVIEW, "Needs a clinician's look",
-        "The disc's shape is unusual, or slightly raised.",
+        "The disc has an unusual shape, or is slightly elevated.",
         "Examine the disc. Repeating the scan is not enough.",
     )  # fmt: skip
     OVERDUE_AT_RISK = (
@@ -120,13 +120,13 @@ class Rule(Enum):
     )  # fmt: skip
     OLD_MIDLINE_LOSS = (
         _ROUTINE, Concern.NEUROLOGICAL_PATTERN, "Neurological pattern, with no cause on record",
-        "Field loss stops at the vertical midline. Either the loss was over a year old at upload "
-        "and has not grown, or the loss was recent and the last field no longer shows it.",
+        "Field loss stops at the vertical midline, but is not urgent: it was in old records and "
+        "has not grown, or it has gone from the last field.",
         'Check that the brain was imaged, and enter the cause under "Other disease".',
     )  # fmt: skip
     EARLIER_DROP = (
         _ROUTINE, None, "{}, over a year ago",
-        "A sudden loss was over a year old when its test was uploaded, and has not grown since.",
+        "A sudden loss was in old records, and has not grown since.",
         "Check that the cause of the loss is known, and set a later test as the new baseline.",
     )  # fmt: skip
     CONTRADICTED_LOSS = (
@@ -173,7 +173,7 @@ class Rule(Enum):
     )  # fmt: skip
     HELD_LOSS = (
         _ROUTINE, None, "{} earlier, not reviewed",
-        "Nobody reviewed an earlier loss. After new tests or a new baseline, it no longer shows.",
+        "An earlier loss was never reviewed, and the latest analysis no longer finds it.",
         "Look at the earlier tests that showed the loss, and then mark the eye as reviewed.",
     )  # fmt: skip
     OVERDUE = (
@@ -209,8 +209,8 @@ class Rule(Enum):
     )  # fmt: skip
     KNOWN_DAMAGE = (
         None, Concern.OUTSIDE_NORMAL_LIMITS, "Known damage",
-        "The last result is abnormal, but not much worse than an earlier one. A clinician reviewed "
-        "the earlier result, or that result was over a year old at upload.",
+        "The last result is abnormal, but not much worse than one that a clinician reviewed or "
+        "that was in old records.",
         "Continue the current care. The eye returns to the worklist if it gets worse.",
     )  # fmt: skip
     POOR_ACUITY = (
@@ -220,12 +220,12 @@ class Rule(Enum):
     )  # fmt: skip
     FORMER_MIDLINE_LOSS = (
         None, Concern.NEUROLOGICAL_PATTERN, "Neurological pattern in the past",
-        "An old or reviewed field showed loss up to the vertical midline. The last field does not.",
+        "A known field loss that stopped at the vertical midline has gone from the last field.",
         "No action is needed unless the field loss returns.",
     )  # fmt: skip
     UNCONFIRMED_CHANGE = (
         None, Concern.UNCONFIRMED_CHANGE, "Unconfirmed change",
-        "The last test is unlike the ones before it, and shows no loss.",
+        "The last test's result differs sharply from earlier ones, but is not worse.",
         "The next test will show whether the change is real.",
     )  # fmt: skip
     BORDERLINE = (

@@ -150,10 +150,11 @@ def _order(reason: Reason) -> tuple[int, bool, int, int, date]:
 
 
 def _urgency(case: Case, reasons: Sequence[Reason]) -> int:
-    """The eye's sort key on the worklist: by priority, then by triage rule, then by risk.
+    """The eye's sort key on the worklist.
 
-    Risk combines the pressure with the likely loss of sight. For an eye that is listed for a very
-    high pressure, risk is the pressure alone.
+    Eyes are sorted by priority, then by the rank of their triage rule, then by risk. Risk combines
+    the pressure with the likely loss of sight. Eyes with a very high pressure are sorted by
+    pressure alone.
     """
     if (first := next((r for r in reasons if r.is_open), next(iter(reasons), None))) is None:
         return 0
@@ -166,9 +167,10 @@ def _urgency(case: Case, reasons: Sequence[Reason]) -> int:
 
 
 def _covered_by_a_review(case: Case, signs: Sequence[Sign]) -> set[str]:
-    """Lists the findings that a clinician's review of an eye marks as dealt with.
+    """Lists the findings to mark as dealt with when a clinician reviews an eye.
 
-    Earlier exams' findings are included, or they would return if the last exam were excluded.
+    Earlier exams' findings are marked too, so that excluding the last exam does not bring them
+    back.
     """
     keys = {sign.exam.key(sign.concern) for sign in signs}
     for exam in case.exams:

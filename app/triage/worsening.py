@@ -1,4 +1,4 @@
-"""The triage rules on an eye that is getting worse: progression, sudden loss and acuity."""
+"""The triage rules for a worsening eye: progression, sudden loss and falling acuity."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,9 +30,9 @@ _OF_THE_LENS = {
 
 @dataclass(frozen=True)
 class Loss:
-    """Progression or a sudden loss in one kind of exam.
+    """A worsening that an eye's fields or scans show, whether gradual or sudden.
 
-    `exam` is the last exam to show the progression, or the first to show the sudden loss.
+    `exam` is the latest exam for a gradual loss, and the first affected exam for a sudden one.
     """
 
     concern: Concern
@@ -105,7 +105,7 @@ def _sign(case: Case, loss: Loss) -> Sign:
 
 
 def _is_known(case: Case, loss: Loss, alike: Sequence[ExamFacts], last: ExamFacts) -> bool:
-    """Tells whether a clinician has reviewed this loss, and the eye is no worse since then."""
+    """True if the eye has not worsened since a clinician reviewed this loss."""
     if case.is_reviewed(loss.concern, loss.exam):
         return True
     # A newly confirmed loss needs a new review, unless it was reviewed as neurological.
@@ -119,14 +119,14 @@ def _is_known(case: Case, loss: Loss, alike: Sequence[ExamFacts], last: ExamFact
 
 
 def _later_and_better(alike: Sequence[ExamFacts], last: ExamFacts) -> ExamFacts | None:
-    """Finds a test that suggests a loss was not real: the newest, if it is as good as the first."""
+    """Returns the eye's newest test if it is back at baseline, which casts doubt on a loss."""
     first, later = next(each for each in alike if each.in_a_series), alike[-1]
     is_left_out = later.unconfirmed and later.day > last.day and not later.may_be_anothers
     return later if is_left_out and later.levels and not has_worsened([first, later], 2) else None
 
 
 def _is_in_the_past(loss: Loss, alike: Sequence[ExamFacts], last: ExamFacts) -> bool:
-    """True if a sudden loss was over a year old at upload, and has not grown since."""
+    """True if a sudden loss has not grown, and its exam was uploaded over a year late."""
     if not loss.findings or any(each.course is Course.TREND for each in loss.findings):
         return False
     began = max(each.since for each in loss.findings)
@@ -155,9 +155,9 @@ def _is_young(case: Case) -> bool:
 
 
 def _steady_falls(case: Case) -> Iterator[Sign]:
-    """Finds results that decline faster than ageing explains, though no loss is proven.
+    """Finds measurements that are falling faster than with ageing, but not yet significantly.
 
-    Only patients under 50 go on the worklist for such a decline, as they have more years ahead.
+    Only patients under 50 go on the worklist for this, as they have more years ahead.
     """
     for exam in case.exams:
         if evidence := case.record.steady_falls.get(exam.id):
@@ -172,7 +172,7 @@ def _steady_falls(case: Case) -> Iterator[Sign]:
 
 
 def _fallen_fields(case: Case) -> Iterator[Sign]:
-    """Finds a field 4.5 dB worse than baseline, in case the progression tests missed the loss."""
+    """Finds a field that is 4.5 dB or more below baseline, in case other tests missed it."""
     start = max((exam.day for exam in case.exams if exam.baseline), default=date.min)
     fields = [(e, f) for e, f in fields_of(case.exams) if e.is_usable and e.day >= start]
     for grid in dict.fromkeys(found.grid for _, found in fields):
@@ -214,10 +214,10 @@ def _acuity(case: Case) -> Iterator[Sign]:
 
 
 def _usual_acuity(case: Case, tests: Sequence[ExamFacts]) -> float | None:
-    """An eye's usual acuity in logMAR: the best median of any three tests in a row.
+    """An eye's usual acuity in logMAR: the best median of three consecutive tests.
 
-    Tests from before a known, lasting fall are ignored. A fall is known if a clinician reviewed it,
-    or if it was over a year old when it was uploaded.
+    The count starts afresh after a fall that a clinician reviewed, or that shows in a test uploaded
+    over a year late.
     """
     values = list[float]()
     for test in tests:

@@ -128,6 +128,7 @@ PAGES = {
     "POST /ui/upload": UPLOAD,
     "GET /ui/imports/{import_id}": UPLOAD,
     "GET /ui/imports": UPLOAD,
+    "GET /ui/refused-imports": UPLOAD,
     "POST /ui/imports/{import_id}/withdraw": REVIEW | UPLOAD,
     "POST /ui/exams/{exam_id}": REVIEW | UPLOAD,
     "POST /ui/reviews": REVIEW,

@@ -16,8 +16,8 @@ _SEVERE_DB = 12
 _FIRST_TESTED = 9, 9
 """The x and y, in degrees, at which a Humphrey perimeter starts testing each quadrant."""
 
-_LID = "Only the top of the field has fallen, as when the upper lid droops."
-_RIM = "Only the field's outer ring has fallen, as when a trial lens's rim blocks the view."
+_LID = "Sensitivity has fallen only at the top of the field, as when the upper lid droops."
+_RIM = "Sensitivity has fallen only in the outer ring, as when a trial lens's rim blocks the view."
 _CLOVER = "Sensitivity is low except at the four spots tested first, as when a patient tires."
 _TIRED = "Sensitivity is low and there are {:.0%} false negatives, as when a patient tires."
 

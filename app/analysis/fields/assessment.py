@@ -83,7 +83,7 @@ def why_no_norms(field: MeasurementFields, age_years: float | None) -> str | Non
 def assess_field(
     field: MeasurementFields, norms: FieldNorms, info: ModelInfo, excess_db: float = 0
 ) -> tuple[FieldAnalysis, Assessment]:
-    """Compares a visual field with age norms, and gives its indices and its category by rules.
+    """Compares a visual field with age norms, computes its indices, and rates it as normal or not.
 
     `excess_db` is how far the perimeter's own normal values lie above Papilla's norms.
     """
@@ -110,7 +110,11 @@ def _shown(points: Mapping[Place, float], compared: Mapping[Place, Deviation]) -
 def _recheck_normal_field(
     field: MeasurementFields, analysis: FieldAnalysis
 ) -> tuple[Category, tuple[str, ...]]:
-    """Overrides a normal result if the perimeter reports loss or sensitivity is too high."""
+    """Rechecks a field that Papilla's norms rate as normal.
+
+    The rating does not stand if the perimeter itself found loss, or if the thresholds are too good
+    to be true.
+    """
     their_md_db = field.values.get(MD, 0)
     if their_md_db < _DEVICE_LOSS_DB or field.device_hemifield == "outside_normal_limits":
         return Category.BORDERLINE, ("The perimeter's norms show loss, though Papilla's do not.",)
@@ -120,7 +124,10 @@ def _recheck_normal_field(
 
 
 class _ComparedField:
-    """A field compared with age norms. Indices use only the 24-2 points, if all were tested."""
+    """A visual field compared with age norms.
+
+    If the field covers the whole 24-2 grid, its indices ignore any further points.
+    """
 
     def __init__(self, points: Mapping[Place, float], norms: FieldNorms, age_years: float) -> None:
         self.grid = grid = _grid(tuple(points))
@@ -182,9 +189,10 @@ class _ComparedField:
         return Category.BORDERLINE if reasons else Category.WITHIN_NORMAL_LIMITS, reasons
 
     def _has_central_loss(self, depth_db: float) -> bool:
-        """Detects loss near fixation: two adjacent depressed points, or one twice as deep.
+        """Detects loss near fixation, by two adjacent points that are each down by `depth_db`.
 
-        The single point is judged by total deviation, because pattern deviation hides diffuse loss.
+        One point also counts if it is down by twice as much. That point is judged by total
+        deviation, because pattern deviation hides diffuse loss.
         """
         is_central = self.grid.is_central
         is_lost = is_central & (self.pattern <= depth_db) & (self.pattern_p <= 0.01)

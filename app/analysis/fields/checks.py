@@ -12,7 +12,7 @@ from app.domain.visual_field import BLIND_SPOT
 UNRELIABLE = "unreliable"
 HIGHEST_MD_DB = 3.0
 """The highest MD accepted without thresholds. None of 262 healthy fields exceeded +2.4 dB."""
-MEAN_DEFECT = "A mean defect, as an Octopus prints it, is positive for loss: change its sign."
+MEAN_DEFECT = "An Octopus prints loss as a positive mean defect: change its sign."
 
 # False negatives rise with the damage itself, so they do not count.
 _RATES = {"false_positive_rate": 0.15, "fixation_loss_rate": 0.33}

@@ -21,7 +21,7 @@ def has_cluster(places: tuple[Place, ...], level: Floats) -> bool:
 
 
 def has_pair(places: tuple[Place, ...], is_lost: Bools) -> bool:
-    """Tests a field for two adjacent lost points, which may lie across the horizontal midline."""
+    """Tests a field for two adjacent lost points, even if the horizontal midline divides them."""
     return bool(_neighbours(places)[0][is_lost][:, is_lost].sum() > is_lost.sum())
 
 

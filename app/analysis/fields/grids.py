@@ -82,7 +82,10 @@ def nearest(places: Sequence[Place]) -> Ints:
 
 
 def sector_means(db: Floats) -> Floats:
-    """Averages values at the 24-2 points, on the last axis, by Garway-Heath sector of the disc."""
+    """Averages a 24-2 field's values within each Garway-Heath sector of the disc.
+
+    The array's last axis must hold the field's points.
+    """
     return np.asarray(db @ _SECTORS / _SECTORS.sum(axis=0))
 
 

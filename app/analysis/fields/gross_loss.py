@@ -1,4 +1,4 @@
-"""Finds field loss so deep that it is abnormal at any age, where the age norms do not apply."""
+"""Finds field loss that is abnormal at any age, for use when the age norms do not apply."""
 
 from collections.abc import Mapping
 

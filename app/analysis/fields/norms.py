@@ -64,7 +64,7 @@ class FieldNorms:
         return Deviations(total, total - height, md, psd, weighted_sd)
 
     def levels(self, name: str, values: Floats) -> Floats:
-        """Each value's probability level among healthy eyes, such as 0.05, or 1 if normal."""
+        """The p-level of each deviation, such as 0.05, as on a probability plot. 1 means normal."""
         limits = self.limits[name]
         beyond = values > limits if name == "psd_db" else values < limits
         return np.asarray(_ONE_AND_LEVELS[beyond.sum(axis=0)])
@@ -110,7 +110,7 @@ def places_with_norms(places: tuple[Place, ...]) -> tuple[Place, ...]:
 
 
 def is_extrapolated(place: Place) -> bool:
-    """Tells whether a field point lies nearer to fixation, or further out, than the 24-2 covers."""
+    """True for a field point outside the 24-2's range, whether too central or too peripheral."""
     return bool(np.hypot(*place) < 4 or _degrees_outside(place) > 0)
 
 

@@ -17,9 +17,9 @@ _MOST_DB = 10
 
 
 def excess_db(field: MeasurementFields, norms: FieldNorms, age_years: float | None) -> float:
-    """The mean dB by which a perimeter's normal values lie above Papilla's norms. 0 if unknown.
+    """How many dB a perimeter's normal values lie above Papilla's norms, or 0 if unknown.
 
-    The perimeter's mean normal value is the field's mean threshold minus the MD that it reports.
+    The perimeter's normal level is the field's mean threshold minus the perimeter's own MD.
     """
     shift, places = scale_shift_db(field), grids.places_of(field)
     if not shift or MD not in field.values or why_no_norms(field, age_years):

@@ -75,7 +75,7 @@ class Forecaster:
         return np.asarray(np.minimum(median + spread * errors, best))
 
     def risks_of_5_db(self, inputs: Table, changes: Floats) -> Floats:
-        """Each input row's risk that MD falls by 5 dB. Steady worsening can raise the risk."""
+        """The risk that an eye's MD will have fallen by 5 dB, for each time that is forecast."""
         by_spread = (changes <= -5).mean(axis=1) * (continued_loss(inputs) < -1)
         return np.asarray(np.maximum(expit(risk_terms(inputs) @ self.risk_weights), by_spread))
 
@@ -94,7 +94,7 @@ def continued_loss(inputs: Table) -> Floats:
 
 
 def median_change(trees: Trees, inputs: Table) -> Floats:
-    """The median forecast change in MD. No forecast is better than the eye's recent mean MD."""
+    """The median forecast change in MD, capped so that the eye is never forecast to improve."""
     level, carried = inputs.columns(["level less last"])[:, 0], continued_loss(inputs)
     return np.minimum(trees.score(inputs), np.where(carried < 0, carried, level.clip(0)))
 
@@ -114,5 +114,5 @@ def spread_terms(inputs: Table) -> Floats:
 
 
 def stage_shares(inputs: Table) -> Floats:
-    """Weights that interpolate between the stages of disease, at each eye's present MD."""
+    """Splits each eye between the two stages of disease nearest its MD, for interpolation."""
     return shares_between(inputs.columns(["level"])[:, 0], STAGES_DB).T

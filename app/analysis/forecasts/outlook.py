@@ -1,4 +1,4 @@
-"""Forecasts MD and the risk of severe field loss. Forecasts structure by a straight line."""
+"""Forecasts an eye's MD, its risk of severe field loss, and its structural measurements."""
 
 from dataclasses import dataclass
 from datetime import date

@@ -72,7 +72,7 @@ class HrtParameters(Measurement):
     MAKERS_DIFFER = False
 
     def training_values(self) -> dict[str, float]:
-        """The HRT's values, plus disc and rim area under the names that the rim-area norms use."""
+        """The HRT's values. Disc area and rim area are repeated under Papilla's own names."""
         if not {"ag", "abrg"} <= (values := self.values).keys():
             return values
         return {**values, DISC_AREA: values["ag"], REGIONS["g"]: values["ag"] - values["abrg"]}

@@ -121,7 +121,7 @@ class Oct(Measurement):
         return replace(assessed, assessment=replace(found, reasons=(*own, *notes)))
 
     def with_fixed_limits(self, found: Assessment) -> Assessment:
-        """Applies gross thinning limits, then the device's own verdict, to the model's result."""
+        """Makes the model's result worse if a layer is grossly thin, or the OCT itself says so."""
         theirs = self.device_category and Category(self.device_category)
         if found.category is Category.OUTSIDE_NORMAL_LIMITS:
             return found
@@ -163,7 +163,7 @@ class Oct(Measurement):
     def plausible(self) -> Ranges:
         """The plausible range of each OCT value.
 
-        A sector of 0 um is accepted only if the layer's mean is thin. Otherwise 0 means no data.
+        A sector of 0 um usually means no data, so it is accepted only if the whole layer is thin.
         """
         ranges = dict(self.ranges())
         for stem, um in _THIN_RING_UM.items():
@@ -194,9 +194,9 @@ class Oct(Measurement):
         return rnfl_sectors.in_one_layout(exams)
 
     def _with_4_1_mm_as_standard(self) -> Self:
-        """If a scan has only a 4.1 mm RNFL circle, relabels that circle as the standard 12 degrees.
+        """Treats a scan's only RNFL circle as the standard one, even if it is 4.1 mm wide.
 
-        In a myopic eye, a 12-degree circle can be 4.1 mm wide.
+        The standard circle spans 12 degrees, which can be that wide in a myopic eye.
         """
         stems = {name.split("_")[0] for name in self.values if name.startswith("rnfl")}
         if stems != {"rnfl41"} and self.circle_mm != WIDER_CIRCLES_MM["rnfl41"]:

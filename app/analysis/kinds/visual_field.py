@@ -35,10 +35,10 @@ class VisualField(Measurement):
 
     @classmethod
     def parts_seen(cls, stored: Mapping[str, Any]) -> frozenset[str]:
-        """Names what a visual field test covered: the central or the wide field, and its points.
+        """Names the areas that a visual field tested, and says whether it has point thresholds.
 
-        A later test replaces an earlier result only if it covers the same. So a test that gives
-        only an MD cannot hide a defect that an earlier test's points showed.
+        A later test replaces an earlier result only if it tested as much. So a bare MD cannot hide
+        a defect that earlier thresholds showed.
         """
         if not stored.get("points"):
             return frozenset(["wide field"])
@@ -61,7 +61,7 @@ class VisualField(Measurement):
         return bool(self.points)
 
     def content(self) -> dict[str, Any]:
-        """The data that identify a duplicate field. A mirrored copy counts as the same field."""
+        """The data by which duplicate visual fields are recognised, even if one is mirrored."""
         if not self.points:
             return {"kind": self.kind, "values": dict(sorted(self.values.items()))}
         return {"points": sorted((abs(p.x_deg), p.y_deg, p.db) for p in self.points)}
@@ -107,7 +107,10 @@ class VisualField(Measurement):
         return {FIELD: Values(layouts.of_field(tuple(points)), dict(points.items()), test)}
 
     def doubt(self, earlier: Sequence[Self], models: Models) -> Doubt | None:
-        """Looks for an artefact. An artefact seen in two fields in a row counts as real loss."""
+        """Checks whether a field's loss looks like an artefact, such as a drooping lid.
+
+        If two fields in a row show the same loss, it counts as real.
+        """
         if not self.points:
             return None
         method = self.stimulus_size or "III", other_methods(self)

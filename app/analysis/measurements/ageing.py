@@ -70,7 +70,7 @@ def percentiles(z_scores: Mapping[str, float]) -> dict[str, float]:
 
 
 def with_thin_sectors(category: Category, z_scores: Mapping[str, float]) -> Category:
-    """Makes an OCT's category worse if one sector is clearly thin, which an average can hide."""
+    """Rates an OCT as borderline or abnormal if one sector is thin, which an average can hide."""
     thinnest = min(z_scores.values(), default=0)
     graver = (each for each, z in _THIN_Z.items() if thinnest < z or each is category)
     return next(graver, category)

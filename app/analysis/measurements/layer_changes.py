@@ -22,7 +22,7 @@ _STEADY = 0.9
 def swelling(
     layer: str, scans: Sequence[Values], *, above_normal_um: float, on_one_device: bool = True
 ) -> Doubt | None:
-    """Detects an OCT layer that is thicker than usual for the eye, or recently was."""
+    """Detects swelling: an OCT layer that is, or recently was, thicker than usual for the eye."""
     margin = 0 if on_one_device else _OTHER_DEVICE_GAIN
     if gain := _gain(scans, margin):
         is_above = scans[-1].by_column[WHOLE] >= above_normal_um

@@ -29,7 +29,7 @@ Ranges = dict[str, tuple[float, float]]
 
 LEAST_SIGNAL = {"heidelberg": 15.0, "zeiss": 6.0}
 FIXED_LIMITS = "limits-2"
-"""The version of the limits beyond which an exam is abnormal on any device. Results record it."""
+"""The version of the fixed limits for gross damage. Each result stores the version it used."""
 
 
 class Measurement(MeasurementFields):
@@ -93,7 +93,7 @@ class Measurement(MeasurementFields):
 
     @property
     def is_distinctive(self) -> bool:
-        """True if the exam has so many values that an identical exam must be a duplicate."""
+        """True if the exam has too many values for another exam to match them all by chance."""
         numbers = [p.db for p in self.points] or [*self.content()["values"].values()]
         return len(numbers) >= 6 and len(set(numbers)) >= 5
 
@@ -170,13 +170,13 @@ class Measurement(MeasurementFields):
         return Assessed(quality, self.with_fixed_limits(found), features={"values": values})
 
     def with_fixed_limits(self, found: Assessment) -> Assessment:
-        """Overrides a model's assessment if the exam shows gross damage by fixed limits."""
+        """Rates an exam as abnormal, whatever the model says, if it shows gross damage."""
         return found
 
     def _with_unscored_thinning(
         self, found: Assessment, model: MeasurementModel, models: Models
     ) -> Assessment:
-        """Checks for thinning in OCT values that the classifier does not read, using age norms."""
+        """Checks every OCT value against age norms, including those that `model` ignores."""
         for other in self._candidates(models, "diagnosis"):
             if (ageing := other.model.ageing) and other.model.instruments == model.instruments:
                 found = ageing.applied(found, self.standard_values, self.age_years)
@@ -185,7 +185,7 @@ class Measurement(MeasurementFields):
         return found
 
     def ignored_by(self, model: MeasurementModel) -> str | None:
-        """Says why a normal score is not to be trusted, if the model skipped a vital value."""
+        """Explains why `model` may not call this exam normal: it ignores an essential value."""
         return None
 
     def plausible(self) -> Ranges:

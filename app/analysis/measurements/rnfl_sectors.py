@@ -18,7 +18,7 @@ from app.domain.inputs.measurements import MeasurementFields
 _Scan = TypeVar("_Scan", bound=MeasurementFields)
 _NAMES = [f"rnfl_{sector}_um" for sector in SECTOR_SPANS]
 _ROUNDING_UM = 0.8
-"""The most that rounding made global RNFL differ from the sectors' mean, in 1,581 real scans."""
+"""The largest gap in um between global RNFL and the mean of its sectors, in 1,581 real scans."""
 
 
 def mean_of(sectors: Sequence[float], layout: SectorLayout) -> float:
@@ -41,8 +41,8 @@ def layout_of(scan: MeasurementFields) -> SectorLayout | None:
 def in_one_layout(scans: Sequence[_Scan]) -> list[_Scan]:
     """Gives an eye's OCT scans the same RNFL sector boundaries, wherever that is possible.
 
-    A Spectralis .vol file gives the sectors' rotation, but the direction is undocumented. Both
-    directions are tried with each layout, and the most consistent result is used.
+    A Spectralis .vol file says how far the sectors are rotated, but not which way. Both ways are
+    tried, and the one that makes the scans agree best is kept.
     """
     ringed = [each for each in scans if set(_NAMES) <= each.values.keys()]
     if len({(layout_of(s), s.rnfl_turn_deg or 0, bool(s.rnfl_profile_um)) for s in ringed}) < 2:
@@ -75,9 +75,9 @@ def _cut(scan: MeasurementFields, layout: SectorLayout, sign: int) -> _Cut:
 
 
 def _changes(cuts: Sequence[_Cut]) -> tuple[int, float]:
-    """Scores how inconsistent an eye's RNFL sectors are between scans. Lower is better.
+    """Scores how much an eye's RNFL sectors differ between scans. Lower is better.
 
-    Changes of sector boundaries count first, and then the variation in thickness.
+    The score is the number of changes in sector boundaries. Variation in thickness breaks ties.
     """
     steps = np.diff([[each.values[name] for name in _NAMES] for each in cuts], axis=0)
     return sum(a.layout != b.layout for a, b in pairwise(cuts)), float(steps.var(axis=1).sum())

@@ -19,8 +19,8 @@ _LOOKS_BACK, _SWITCHES_BACK = 4, 3
 class Conclusion:
     """The verdict on a series of visits: possible or likely progression, or None for no loss.
 
-    The verdict may rest on only the first `visits` visits, as when a loss showed before a change of
-    device. `latest` is then the verdict on the whole series.
+    A loss found before a change of device still counts. `visits` then says how many visits the
+    verdict rests on, and `latest` holds the verdict on all of them.
     """
 
     status: Progression | None
@@ -38,10 +38,10 @@ class Conclusion:
 
 
 def status_of(looks: Iterator[LossTest | None]) -> Progression | None:
-    """Grades progression as possible or likely, from the tests for loss at the latest visits.
+    """Grades progression as possible or likely, from the p-value for loss at each recent visit.
 
-    Progression is possible if the last visit's p-value is significant. It is likely if the visit
-    before was significant too, and a very low p-value has followed a significant one.
+    It is possible if the last p-value is significant. It is likely if the p-values have been
+    significant for several visits in a row, and one after the first was very low.
     """
     showing = takewhile(lambda look: look and look.p_value <= ALPHA, islice(looks, _LOOKS_BACK + 1))
     if (later := next(showing, None)) is None:

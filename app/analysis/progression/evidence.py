@@ -49,20 +49,21 @@ def bayes_factors(cosines: Floats, freedom: float) -> Floats:
 
 
 def p_value_of(factor: float, needed: float, visits: int) -> float:
-    """Converts a Bayes factor for loss to a cautious p-value, which is 0.05 at the factor `needed`.
+    """Converts a Bayes factor for loss to a cautious p-value. The factor `needed` gives 0.05.
 
-    A series is tested again at every visit, so one of over six visits needs a larger factor. The
-    curve for large p-values was fitted to stable eyes.
+    A series is tested again at every visit, so a long series needs a larger factor. The curve for
+    large p-values was fitted to stable eyes.
     """
     share = max(factor / (needed * max(1, visits / 6) ** 0.7), 1e-9)
     return max(1 / (1 + 19 * share), float(ndtr(ndtri(0.05) - 1.2 * np.log(share))))
 
 
 def scattered_loss(changes: Floats, trend: Floats, chance: float, groups: Floats) -> Floats:
-    """A permutation z-score for steady loss at scattered places in a visual field or optic disc.
+    """Tests by permutation for steady loss in parts of a field or disc, and returns z-scores.
 
-    `changes` is visits by places, in SDs of noise. `chance` is the prior probability that a place
-    worsens. Each column of `groups` weights the places of one region, which gets its own z-score.
+    `changes` has a row for each visit and a column for each location, in SDs of noise. `chance` is
+    the prior probability that a location worsens. `groups` weights the locations of each region to
+    test.
     """
     z = -(trend / np.linalg.norm(trend))[orderings(len(trend), 120)] @ changes
     evidence = np.log1p(chance * np.expm1(np.minimum(1.5 * z - 1.125, 30))) @ groups
@@ -71,7 +72,10 @@ def scattered_loss(changes: Floats, trend: Floats, chance: float, groups: Floats
 
 @lru_cache(maxsize=64)
 def orderings(visits: int, most: int) -> Ints:
-    """Permutations of the visits, true order first: all of them if few, or a fixed sample."""
+    """The orders of the visits for a permutation test, starting with the true order.
+
+    If there are too many possible orders, a fixed sample is used.
+    """
     if factorial(visits) <= most:
         return np.array(list(permutations(range(visits))))
     drawn = np.random.default_rng(visits).permuted(np.tile(np.arange(visits), (most, 1)), axis=1)

@@ -113,8 +113,8 @@ def _of_kind(
 ) -> tuple[list[SeriesAnalysis], date]:
     """Analyses an eye's exams of one kind. Returns the analyses and the latest baseline date.
 
-    When a clinician makes an exam the new baseline, every kind of exam normally restarts on that
-    day. A kind that shows a large drop on that day does not, as the clinician may not have seen it.
+    A clinician's new baseline normally applies to fields and scans alike. It is ignored for a kind
+    of exam that shows a large drop on that day, since the clinician may not have seen the drop.
     """
     days = {day for day, _ in baselines}
     series = list(analyse(sorted(days)))
@@ -154,7 +154,7 @@ def _own_flags(overruled: bool | None, fault: NoisyReason | None) -> NoiseFlags:
 def _place_on_map(
     flags: dict[UUID, NoiseFlags], placed: dict[UUID, Placement], excluded: set[UUID]
 ) -> float | None:
-    """Adds each scan's subtype to `flags`. Returns how widely the scans scatter in shape."""
+    """Records each disc scan's subtype of shape, and returns how much the scans' shapes vary."""
     counted = np.array([exam_id not in excluded for exam_id in placed], dtype=bool)
     distances = distances_to_centroid(list(placed.values()), counted) if counted.any() else None
     for i, (exam_id, placement) in enumerate(placed.items()):

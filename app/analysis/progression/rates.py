@@ -10,7 +10,7 @@ from app.domain.arrays import Floats
 from app.domain.history import Rate
 
 PRIOR_VISITS = 3
-"""The weight of typical test-retest noise, in visits, when one eye's own noise is estimated."""
+"""An eye's own noise estimate is pulled towards the typical noise, as if by this many visits."""
 
 Z_FOR_80_PERCENT = 0.84
 """The z-score for 80% power, used to work out the smallest loss that a series could detect."""

@@ -10,10 +10,10 @@ from app.analysis.progression.timeline import UNRELATED, Timeline
 from app.domain.arrays import Bools, Floats, Ints
 
 _STILL_LARGE, _SURE = 0.85, {1: np.inf, 2: 1.4, 3: 1.05, 4: 1.0}
-"""How a large drop is confirmed, in multiples of the smallest drop that counts as large.
+"""The sizes at which later visits confirm a large drop, as multiples of the limit for one.
 
-At later visits, the drop must keep 0.85 of that size. The more visits show the drop, the smaller it
-may be and still count as confirmed.
+Every later visit must show at least `_STILL_LARGE`. `_SURE` gives the size needed, by number of
+visits.
 """
 
 _ANOTHER_LOSS_Z, _MOST_LOSSES = 4.0, 3
@@ -91,9 +91,9 @@ class Regions:
         return bool((falls >= self._limits(np.array([0, 0]), np.array([-2, -1]))).all(axis=0).any())
 
     def losses(self, gross: Change | None) -> Iterator[Change]:
-        """Yields the regions that have worsened, the clearest first, each with its time course.
+        """Yields each loss: its region, its first visit, and whether it was sudden or gradual.
 
-        `gross` is a large drop that was already found. If given, it comes first.
+        The clearest loss comes first, unless the caller has already found a large one (`gross`).
         """
         taken = np.zeros(len(self.sd), dtype=bool)
         if gross:

@@ -33,8 +33,8 @@ _MILD_SHORTFALLS = None, Shortfall.TOO_SHORT, Shortfall.LOSS_NOT_EXCLUDED
 class Describer:
     """Turns detected losses into findings for the clinician: where, since when and how fast.
 
-    `values` holds each region's measurements, without correction for age. `named` may move a loss
-    to a better-fitting region, and says whether the loss is local or diffuse.
+    `values` holds each region's measurements, without correction for age. The callback `named`
+    picks the region to report for a loss, and says whether the loss is local or diffuse.
     """
 
     kind: Kind

@@ -9,7 +9,10 @@ from app.analysis.progression.readings.statistic import Statistic
 
 @dataclass(frozen=True, eq=False)
 class SeriesModel:
-    """Progression tests for fields and MD, and an MD forecast. An untrained part is None."""
+    """The trained models for a series of fields: two tests for progression and an MD forecast.
+
+    One test reads whole fields, and the other only MDs. Any of the three may be missing.
+    """
 
     of_fields: Statistic | None
     of_md: Statistic | None

@@ -52,9 +52,10 @@ _LOOKS_WORSE = (
 
 
 def eye_status(current: Sequence[SeriesAnalysis], fast: Mapping[str, float]) -> EyeStatus:
-    """An eye's progression status: the worst result from testing its series singly and together.
+    """An eye's progression status. Its series are tested alone and combined, and the worst counts.
 
-    `current` must be sorted by last visit. `fast` gives each measure's threshold for fast loss.
+    The series in `current` must be sorted by last visit. `fast` gives each measure's rate of fast
+    loss.
     """
     if not current:
         return EyeStatus()
@@ -84,7 +85,7 @@ def eye_status(current: Sequence[SeriesAnalysis], fast: Mapping[str, float]) -> 
 
 
 def speed_of(finding: LossFinding, fast: Mapping[str, float]) -> float:
-    """The yearly loss as a multiple of the threshold for fast loss."""
+    """A finding's rate of loss, divided by the rate that counts as fast."""
     per_year = abs(finding.per_year)
     if finding.course is Course.STEP:
         per_year = min(per_year, abs(finding.change))
@@ -95,8 +96,8 @@ def speed_of(finding: LossFinding, fast: Mapping[str, float]) -> float:
 def _gravest(series: Sequence[Series]) -> KindStatus:
     """Combines several series of tests into one progression status, by taking the worst.
 
-    Loss counts even in an old series. To report no change, a recent series must be stable and
-    include the latest exam of its kind, and no other recent series may hint at loss.
+    A loss counts however old its series is. "No change" needs a stable, up-to-date series, and no
+    hint of loss in any other recent series.
     """
     latest = {each.kind: each.as_of for each in series}
     as_of = max(filter(None, latest.values()))
@@ -111,14 +112,14 @@ def _gravest(series: Sequence[Series]) -> KindStatus:
 
 
 def _recent_enough_to_combine(series: Sequence[SeriesAnalysis]) -> list[SeriesAnalysis]:
-    """Selects the series of tests that ended within five years of the latest, to be combined."""
+    """Drops any series of tests that ended over five years before the eye's newest series did."""
     tested = [each for each in series if each.look and each.series.p_value]
     newest = max((each.series.last_visit for each in tested), default=None)
     return [s for s in tested if newest and newest - s.series.last_visit <= _TOO_OLD_TO_COMBINE]
 
 
 def _z_scores(series: Sequence[SeriesAnalysis], visits_ago: int) -> dict[Kind, Floats]:
-    """Maps each kind of exam to its z-scores for progression: overall, then per disc sector."""
+    """An eye's z-scores for progression, overall and by disc sector, for each kind of exam."""
     scores: dict[Kind, list[Floats]] = {}
     for each in series:
         count = each.series.visits - visits_ago
@@ -144,16 +145,16 @@ def _agreeing_sectors(scores: dict[Kind, Floats]) -> tuple[str, ...]:
 
 
 def _with_status(findings: Sequence[LossFinding], status: Progression) -> list[LossFinding]:
-    """Gives an eye's findings of loss the status that its combined tests reached.
+    """Marks an eye's findings as possible or likely progression, to match its overall status.
 
-    A large drop keeps its own status. Returns nothing if no finding ends up with the new status.
+    Findings of a large drop are left as they are. Returns nothing if none then has that status.
     """
     raised = [f if f.large_drop else replace(f, status=status) for f in findings]
     return raised if any(each.status is status for each in raised) else []
 
 
 def _strongest_trends(series: Sequence[SeriesAnalysis], status: Progression) -> list[LossFinding]:
-    """Lists an eye's findings of loss, adding one for each series with a clear downward trend."""
+    """Lists an eye's findings, with an extra finding for each series that is clearly declining."""
     scores = {s: look.trend_z for s in series if s.look and (look := s.look(s.series.visits))}
     least = min(1.0, max(scores.values()))
     return [

@@ -21,7 +21,7 @@ _FIRST_STEP_WEIGHT, _LAST_STEP_WEIGHT = 0.5, 0.4
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dated:
-    """A dated exam. `overruled` is a clinician's verdict, if any: True for noisy, else False."""
+    """An exam with its date. `overruled` says whether a clinician judged it noisy, if one did."""
 
     exam_id: UUID
     acquired_at: datetime
@@ -71,7 +71,7 @@ class Courses:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """The times of a series' visits. `setups` numbers each visit's device and test strategy."""
+    """The times of a series' visits. `setups` has an index for each visit's device and strategy."""
 
     years: Floats
     setups: Ints
@@ -93,7 +93,7 @@ class Timeline:
 
     @property
     def recent(self) -> slice:
-        """Selects the visits of the last five years, or the last three visits if that is more."""
+        """Selects the visits of the last five years, and always at least the last three visits."""
         start = int(np.searchsorted(self.years, self.years[-1] - RECENT_YEARS - 0.01))
         return slice(max(min(start, len(self) - 3), 0), None)
 
@@ -104,7 +104,7 @@ class Timeline:
 
     @property
     def years_compared(self) -> float:
-        """The years that the series covers, excluding gaps between non-comparable devices."""
+        """The years that the series covers, less any interval between dissimilar devices."""
         span = float(np.ptp(self.years))
         if self.offset_sd != UNRELATED:
             return span

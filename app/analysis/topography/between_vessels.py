@@ -27,7 +27,7 @@ NAMES = (
 
 
 def measure(disc: StandardDisc) -> dict[str, float]:
-    """Measures mean heights by ring and octant, and Fourier terms, ignoring blood vessels."""
+    """Computes a disc's mean height in each ring and octant, and each ring's Fourier terms."""
     rings = disc.at(-_RINGS_MM * np.cos(_ANGLES), _RINGS_MM * np.sin(_ANGLES))
     # The disc's broad shape is subtracted first, or its slopes would be mistaken for vessels.
     broad = np.fft.irfft(np.fft.rfft(rings)[:, :_BROAD_HARMONICS], len(_ANGLES))

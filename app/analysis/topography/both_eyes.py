@@ -23,7 +23,7 @@ _ONE_VISIT, _COMPARABLE_WITHIN = timedelta(hours=12), timedelta(days=366)
 
 
 def combined(right: Floats, left: Floats) -> Floats:
-    """A patient's log odds of glaucoma from both discs, which are at least the worse disc's."""
+    """A patient's log odds of glaucoma, from both discs. It is never below either disc's own."""
     both = _MEAN * (right + left) / 2 + _DIFFERENCE * np.abs(right - left) + _BIAS
     return np.asarray(np.max([both, right, left], axis=0))
 
@@ -57,9 +57,9 @@ def assess(exams: Iterable[Exam], noisy: Collection[UUID]) -> PatientAssessment 
 
 
 def _representative(scans: Sequence[Exam], noisy: Collection[UUID]) -> Exam:
-    """Picks the disc scan that represents an eye: its worst result since the last good visit.
+    """Picks the disc scan that represents an eye in the patient's assessment.
 
-    A good visit is one with a reliable scan, and that visit's own scans are included.
+    It is the most abnormal scan from the last visit with a reliable scan, or from any visit since.
     """
 
     def severity(exam: Exam) -> tuple[int, float]:
@@ -106,10 +106,11 @@ def _why_not_comparable(first: Exam, second: Exam) -> Iterator[str]:
     }
     if abs(_time(first) - _time(second)) > _COMPARABLE_WITHIN:
         yield (
-            "The two discs were scanned over a year apart, so only the worse eye's result is given."
+            "The two discs were scanned over a year apart, so they cannot be compared. "
+            "The worse eye's result is used."
         )
     elif len(models) > 1:
         yield (
-            "The two discs were scored by different models, so only the worse eye's result is "
-            "given."
+            "The two discs were scored by different models, so they cannot be compared. "
+            "The worse eye's result is used."
         )

@@ -15,9 +15,9 @@ _MAX_STEPS = 60
 def find_centre(surface: Surface) -> tuple[float, float]:
     """Finds the disc's centre, as (x, y) in millimetres.
 
-    A window moves to the centroid of the squared slope inside it, after the mean slope is removed.
-    No cup is needed, since every disc slopes differently from the retina. The window is smaller
-    than a 10-degree scan, so scanning a wider area does not move the centre.
+    The disc is steeper than the retina, even with no cup. So a search window is moved repeatedly
+    towards the steepest ground inside it. The window is smaller than a 10-degree scan, so a wider
+    scan gives the same centre.
     """
     x = _lattice(surface.x_mm[0], surface.x_mm[-1])
     y = _lattice(surface.y_mm[-1], surface.y_mm[0])
@@ -46,7 +46,7 @@ def _lattice(low_mm: float, high_mm: float) -> Floats:
 
 
 def _roughest_place(slope_x: Floats, slope_y: Floats, x: Floats, y: Floats) -> tuple[float, float]:
-    """A first guess at the disc's centre: the roughest place, favouring the middle of the scan."""
+    """A first guess at the disc's centre: where the surface is most uneven, preferably mid-scan."""
     roughness = np.hypot(
         *(slope - ndimage.gaussian_filter(slope, 0.6 / _STEP_MM) for slope in (slope_x, slope_y))
     )

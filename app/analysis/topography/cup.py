@@ -105,8 +105,8 @@ def _sizes(theta: Floats) -> Floats:
 def _hollow_mm(theta: Floats) -> float:
     """How far the fitted cup's floor lies below the fitted rim, in millimetres.
 
-    This height exposes a false cup. For a disc with no cup, the fit often adds a wide cup to a dome
-    that cancels it. The false cup's large radius would make a healthy disc look badly damaged.
+    A small value exposes a false cup. A flat disc is often fitted as a wide cup plus a dome, which
+    cancel out. That cup's large radius would make a healthy disc look badly damaged.
     """
     zm, r0, s = _sizes(theta)
     return float(zm - max(theta[7], theta[8], 0) * (r0 + 2 * s) ** 2)

@@ -83,8 +83,8 @@ def shape_names(all_names: Sequence[str]) -> list[str]:
 def _profile(disc: StandardDisc) -> dict[str, float]:
     """Measures a disc's profile: percentiles of its heights, and its mean height in 56 areas.
 
-    The areas are seven rings, each cut into eight from temporal through superior. The means are
-    divided by the cup's depth plus 200 um, so that they describe shape and not size.
+    The areas are seven rings of eight segments. The means are divided by the cup's depth plus 200
+    um, so that they describe shape and not size.
     """
     r_mm = _RINGS_MM[:, None]
     means = disc.at(-r_mm * np.cos(_ANGLES), r_mm * np.sin(_ANGLES)).reshape(7, 8, -1).mean(axis=2)

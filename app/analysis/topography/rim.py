@@ -54,7 +54,7 @@ class Regression:
 class RimModel:
     """The normal limits of rim area, for the whole disc and each sector.
 
-    `calibration` converts the lowest z-score to log odds, which only the accuracy figures use.
+    `calibration` turns the worst z-score into log odds. It is used only to evaluate the model.
     """
 
     terms: tuple[str, ...]

@@ -60,9 +60,9 @@ def analyse(
 ) -> Analysis:
     """Checks the quality of a disc's height map, and scores the disc for glaucoma.
 
-    `witnesses` are other scans of this eye that passed the quality checks. A scan that matches them
-    skips the check for a left/right mix-up. If the only difference is a new rim notch, the other
-    checks of the disc's shape can warn about the scan but cannot refuse it.
+    `witnesses` are other good scans of the same eye. A new scan that matches them cannot be of
+    the other eye, so that check is skipped. If it matches them except for a new rim notch, it is
+    never refused for its shape.
     """
     quality, inspection, features = screen(scan, model.gate)
     if witnesses and features and inspection.field:

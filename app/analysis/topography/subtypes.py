@@ -23,9 +23,9 @@ class Subtype:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """The unit of the self-organising map that is most like a given disc.
+    """A disc's place on the self-organising map: the map node that is most like the disc.
 
-    `features` holds the disc's features, scaled from 0 to 1. `prototype` holds the unit's features.
+    `features` holds the disc's features, scaled from 0 to 1, and `prototype` holds the node's.
     """
 
     unit: tuple[int, int]
@@ -48,7 +48,10 @@ class SubtypeModel:
     kind: Literal["subtypes"] = "subtypes"
 
     def place(self, features: Mapping[str, float | None]) -> Placement:
-        """Finds the map unit most like a disc. A missing feature gets the scaled value 0."""
+        """Finds the node of the self-organising map most like a disc.
+
+        A missing feature counts as 0.
+        """
         values = np.array([features[name] for name in self.names], dtype=float)
         scaled = np.nan_to_num((values - self.low) / self.span).clip(0, 1)
         nearest = int(((self.codebook - scaled) ** 2).sum(axis=2).argmin())

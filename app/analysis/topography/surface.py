@@ -129,9 +129,10 @@ def _bridge(heights: Floats, measured: Bools) -> Floats:
 
 
 def _add_bridges(heights: Floats, measured: Bools, total: Floats, weight: Floats) -> None:
-    """Fills each gap in a height map's rows with a straight line, weighted more if it is short.
+    """Interpolates across the gaps in a height map's rows, for averaging with the columns' result.
 
-    The weighted heights are added to `total`, and the weights to `weight`.
+    Short gaps get more weight. The weighted heights are added to `total`, and the weights to
+    `weight`.
     """
     width = heights.shape[1]
     rows, columns = np.divmod(np.flatnonzero(~measured), width)

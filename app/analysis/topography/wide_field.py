@@ -1,4 +1,4 @@
-"""A disc resampled with the retina around it, on the grid that is used to compare visits."""
+"""The disc and its surrounding retina, resampled onto the grid that is used to compare visits."""
 
 from dataclasses import dataclass
 

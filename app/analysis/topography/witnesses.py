@@ -19,7 +19,10 @@ from app.analysis.topography.quality.anatomy import OF_THE_SHAPE, AnatomyGate
 from app.analysis.topography.wide_field import WideField
 
 _VISITS = 5
-"""How many visits a refused disc scan is compared with. Of five, three can outvote two misfiled."""
+"""A doubtful disc scan is compared with this many visits.
+
+A majority of five survives two mix-ups.
+"""
 
 _Scan = TypeVar("_Scan")
 
@@ -44,7 +47,7 @@ class Witness:
 
 
 def could_clear(refusals: Collection[str]) -> bool:
-    """True if a scan was refused only for the disc's shape, and so is worth rechecking."""
+    """True if a scan failed only checks of disc shape, which other scans can overrule."""
     return bool(refusals) and OF_THE_SHAPE.issuperset(refusals)
 
 
@@ -60,8 +63,7 @@ def chosen(accepted: Mapping[date, _Scan], day: date) -> list[_Scan]:
 def compare(witnesses: Sequence[Witness], scan: WideField, gate: AnatomyGate) -> tuple[bool, bool]:
     """Returns whether a disc scan matches the eye's other scans, and whether it has a new notch.
 
-    The other scans count only if most agree with each other, and one of those is surely of this
-    eye.
+    The other scans must mostly agree, and their majority must include a scan whose eye is certain.
     """
     registered, count = register([each.field for each in witnesses]), len(witnesses)
     own = ~other_eyes(registered, np.arange(count), np.zeros(count, dtype=bool))

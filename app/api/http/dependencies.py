@@ -39,7 +39,10 @@ def by_key(context: Services, bearer: Bearer) -> Caller:
 
 
 def _session_cookie(request: Request) -> str:
-    """Reads the sign-in cookie. Ignores FRAME_COOKIE on cross-site requests, except navigation."""
+    """Reads the sign-in cookie.
+
+    The cookie for EHR iframes is accepted from another site only when the browser loads a page.
+    """
     site, mode = (request.headers.get(f"sec-fetch-{each}") for each in ("site", "mode"))
     is_foreign = site == "cross-site" and mode != "navigate"
     return (not is_foreign and request.cookies.get(FRAME_COOKIE)) or request.cookies.get(COOKIE, "")

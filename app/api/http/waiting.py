@@ -37,10 +37,9 @@ class Watcher:
         self._least_pause_s = 0.0
 
     def nudge(self, queued_by: str) -> None:
-        """Wakes the upload request that is waiting for a scoring job, now that the job has ended.
+        """Tells any upload request that is waiting for a score that a scoring job has ended.
 
-        If that request is not waiting, all waiting exams are checked at once. Any thread may call
-        this.
+        `queued_by` names the request that queued the job. Any thread may call this.
         """
         # Since jobs report their own ends, polls can be rarer.
         self._least_pause_s = 0.1
@@ -71,7 +70,7 @@ class Watcher:
             del self._waiting[woken], self._by_request[own]
 
     def release(self) -> None:
-        """Ends all waits at shutdown, so that each client still hears that its exam was stored."""
+        """Answers all waiting uploads at shutdown, so clients hear their exams were stored."""
         self._is_stopping = True
         for ended in self._waiting:
             ended.set()

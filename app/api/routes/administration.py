@@ -59,5 +59,5 @@ def delete_device(device_id: UUID, caller: Admin, context: Services) -> None:
 def list_audit_events(
     caller: Admin, context: Services, query: Annotated[AuditQuery, Query()]
 ) -> Page[Audited]:
-    """List the audit trail, newest first: patient reads and changes, sign-ins and admin actions."""
+    """List the audit trail, newest first: who viewed or changed what, and who signed in."""
     return audit_trail.newest_first(context, caller, query)

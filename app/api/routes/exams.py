@@ -76,7 +76,10 @@ def read_file(exam_id: UUID, caller: Reader, context: Services) -> Download:
 
 @review_router.patch("/v1/exams/{exam_id}")
 def review_exam(exam_id: UUID, patch: ExamPatch, caller: Reviewer, context: Services) -> Exam:
-    """Correct, exclude, flag or label an exam, or make it a baseline. Corrections are rescored."""
+    """Correct, exclude, flag or label an exam, or make it a baseline.
+
+    A corrected exam is rescored.
+    """
     return corrections.apply(context, caller, exam_id, patch)
 
 

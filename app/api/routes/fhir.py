@@ -39,7 +39,11 @@ class Defaults(BaseModel):
 
 @router.get("/v1/exams/{exam_id}/fhir", response_class=FhirJson)
 async def read_exam_fhir(exam_id: UUID, caller: Reader, context: Services) -> dict[str, Any]:
-    """Get an exam as a FHIR Bundle, which also withdraws any result filed under a wrong patient."""
+    """Get an exam as a FHIR Bundle.
+
+    If the exam was once filed under the wrong patient, the Bundle includes a retraction of that
+    result.
+    """
     return await run_sync(fhir.of_exam, context, caller, exam_id, limiter=DRAWING)
 
 

@@ -18,7 +18,7 @@ from app.services.patients import discharges, erasure, merging, records, unmergi
 
 router = APIRouter(tags=["patients"])
 last_router = APIRouter(tags=["patients"])
-"""Routes whose path ends in a patient id. An id may hold slashes, so these must match last."""
+"""Routes whose path ends in a patient id. They are tried last, because an id may hold slashes."""
 
 
 class Unmerge(BaseModel):

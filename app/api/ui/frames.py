@@ -17,7 +17,10 @@ def is_framed(request: Request) -> bool:
 
 
 def allow(request: Request, provider: Provider) -> bool:
-    """Permits this response in an iframe of the provider's EHR. Returns True if permitted."""
+    """Lets the EHR that signed the user in show this page in an iframe.
+
+    Returns False if it may not.
+    """
     own = provider.settings
     is_allowed = own.fhir_base_url and is_framed(request)
     request.state.frame_origins = " ".join(own.frame_origins if is_allowed else ())

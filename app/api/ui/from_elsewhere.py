@@ -115,7 +115,7 @@ def _sign_in(
             number = charts.number_of(context.db, caller, client.patient(received.tokens))
             response = go_to(patient_page(number))
         except PapillaError as error:
-            response = error_page(request, error, "So Papilla did not open any patient's record.")
+            response = error_page(request, error, "Papilla did not open any patient's record.")
     return signed_in(request, context, response, token, in_frame)
 
 

@@ -130,7 +130,7 @@ class ImportedRow:
 class ImportReport:
     """The result of an import: each row's outcome, and the columns that were not used.
 
-    `encoding` is the file's text encoding. `id` is null for a dry run, except a background one.
+    `encoding` is the file's text encoding. A dry run has an `id` only if it ran in the background.
     """
 
     dry_run: bool
@@ -143,7 +143,10 @@ class ImportReport:
 
 @dataclass(frozen=True)
 class ImportJob(ImportReport):
-    """An import that runs in the background. `progress` is 0 to 1. `rows` is set at the end."""
+    """An import that runs in the background.
+
+    `progress` is 0 to 1. `rows` is empty until it ends.
+    """
 
     id: UUID
     status: Status

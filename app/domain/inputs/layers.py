@@ -21,9 +21,9 @@ def without_derived_age(inputs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def laid_over(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
-    """Updates an exam's fields with newer ones, from a later upload or a correction.
+    """Updates an exam's inputs with newer ones, from a later upload or a correction.
 
-    Fields that belong together, such as pixel width and height, are replaced together. Measured
+    Inputs that belong together, such as pixel width and height, are replaced together. Measured
     values are merged by name.
     """
     replaced = with_partners(above)

@@ -25,7 +25,7 @@ _VERDICTS = {
 
 
 def _named_numbers(values: object) -> object:
-    """Puts the names of measured values in lower case, and drops the values that are null."""
+    """Drops null measurements, and converts the others' names to lower case."""
     if not isinstance(values, dict):
         return values
     named = {str(name).strip().lower(): v for name, v in values.items() if v is not None}

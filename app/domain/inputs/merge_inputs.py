@@ -1,4 +1,4 @@
-"""Merges an exam's fields from the HTTP request, the uploaded file and the device's settings."""
+"""Merges an exam's inputs from the HTTP request, the uploaded file and the device's settings."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -74,7 +74,7 @@ def _with_header(in_file: Values, stated: Values, timezone: str) -> Values:
 
 
 def _require_same_time(in_file: datetime, stated: datetime, timezone: str) -> None:
-    """Raises if the two exam times differ. A date without a time matches the whole day."""
+    """Raises if the request and the file give different exam times. A bare date matches all day."""
     file_time, stated_time = (acquisition_time(each, timezone) for each in (in_file, stated))
     is_date = stated.tzinfo is None and not (stated.hour or stated.minute)
     if is_date and stated.date() in (file_time.date(), in_file.date()):
@@ -87,7 +87,10 @@ def _require_same_time(in_file: datetime, stated: datetime, timezone: str) -> No
 
 
 def _merged(known: Values, stated: Values, source: str, tolerance: float) -> Values:
-    """Updates `known` with `stated`. Refuses a changed patient, eye, sign, pixel size or unit."""
+    """Adds newly stated inputs to those already known, and refuses a contradiction.
+
+    The patient, eye, direction of heights, pixel size and unit must not change.
+    """
 
     def refuse(name: str) -> InvalidInput:
         return InvalidInput(

@@ -1,4 +1,4 @@
-"""The fields sent with an optic disc's height map, such as the eye and the pixel size."""
+"""The form fields sent with an optic disc's height map, such as the eye and the pixel size."""
 
 import json
 import re
@@ -114,8 +114,8 @@ class ScanInputs(BaseModel):
 
 
 class CheckInputs(ScanInputs, Remarks):
-    """The fields needed to score a height map without storing it under a patient and a date."""
+    """The form fields for checking a height map that is not to be stored."""
 
 
 class UploadInputs(CheckInputs, Filing):
-    """All the fields of a height map's upload."""
+    """The form fields for uploading a height map."""

@@ -1,1 +1,1 @@
-"""Value types for training models and measuring their performance."""
+"""The data types of model training: its options, its runs and its measures of performance."""

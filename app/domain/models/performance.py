@@ -80,7 +80,7 @@ class OrderAccuracy:
 
     @property
     def best(self) -> float:
-        """The accuracy by which training decides how many Zernike orders to use."""
+        """The best classifier's accuracy at this Zernike order. Training picks the order by it."""
         return max(self.mlp, self.svm)
 
 

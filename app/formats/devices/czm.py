@@ -60,7 +60,7 @@ def _filing(test: Element) -> dict[str, Any]:
 def _field(test: Element) -> dict[str, Any]:
     values = humphrey.indices({k: number_at(test, f".//{tag}") for k, tag in _INDICES.items()})
     if MD not in values:
-        raise BadRow("This CZM-XML field has no MD and no thresholds. Export it as DICOM.")
+        raise BadRow("This CZM-XML test has no MD and no thresholds. Export it as DICOM.")
     if not (named := re.search("(?:24-2C?|30-2)(.*)", text_at(test, ".//TEST_NAME"))):
         raise BadRow(
             "CZM-XML has no thresholds, so only a 24-2 or 30-2 field can be read from it. Export "

@@ -93,7 +93,7 @@ def read_fields(root: Element, options: ImportInputs) -> Contents:
 
 
 def unread_hemifield(root: Element, tag: str) -> list[str]:
-    """Reports the hemifield test as an unread item, if its result is worded in an unknown way."""
+    """Lists the hemifield test as not imported, if its result has an unknown wording."""
     results = filter(None, (text_at(each, ".") for each in root.iter(tag)))
     return [] if all(map(hemifield_named, results)) else ["hemifield test"]
 
@@ -156,7 +156,7 @@ def _point(site: Element) -> dict[str, float] | None:
 
 
 def _strategy(series: Element, test: Element) -> str:
-    """The name of a Humphrey test's strategy, with a suffix if the stimulus may not be white."""
+    """The name of a Humphrey test's strategy, marked if the stimulus might have been coloured."""
     code, colour = number_at(test, "TEST_STRATEGY"), text_at(test, "STIMULUS_COLOR").casefold()
     name = _STRATEGIES.get(int(code or 0), f"Strategy {code or 0:g}")
     if re.match("SSW|.*SWAP|.*B-?Y", text_at(series, "DISPLAY_NAME").upper()):

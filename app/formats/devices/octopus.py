@@ -34,7 +34,7 @@ _STRATEGIES = {
 }
 _METHODS = {0: "", 1: " blue on yellow"}
 _STANDARD_BACKGROUND = re.compile(r"|(0|10|31|314)([.,]\d*)?")
-"""Matches the ways in which an Octopus export says that the background light was standard."""
+"""A pattern for the values that mean standard background light in an Octopus export."""
 _DIM_BACKGROUND_ASB = 4
 _EXPORT_AGAIN = "Export the fields again with EyeSuite's standard layout of columns."
 
@@ -82,7 +82,7 @@ def read_fields(text: str, separator: str, options: ImportInputs) -> Contents:
 
 def _filing(row: Mapping[str, str], days: Mapping[str, Mapping[str, datetime]]) -> dict[str, Any]:
     if (eye := _EYES.get(_whole_number(row, "eye"))) is None:
-        raise BadRow("The test is of both eyes, or names no eye. Send a test of each eye.")
+        raise BadRow("The test used both eyes at once, or names no eye. Test each eye alone.")
     if (day := days["acquired_at"].get(row["acquired_at"])) is None:
         raise BadRow(f"The exam's date {dates.UNREAD}")
     try:

@@ -7,7 +7,7 @@ from app.domain.visual_field import NOT_SEEN_DB
 
 
 def point(x_deg: float, y_deg: float, thresholds: Iterable[float]) -> dict[str, float]:
-    """Builds a visual field point by averaging repeated thresholds. Negative means not seen."""
+    """Builds a visual field point from its repeated thresholds. A negative one means not seen."""
     db = [each if each >= 0 else NOT_SEEN_DB for each in thresholds]
     mean = round(sum(db) / len(db), 2)
     return {

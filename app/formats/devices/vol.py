@@ -129,7 +129,7 @@ class Scan:
         return sorted(found, key=lambda circle: circle.diameter_mm)
 
     def _degrees(self, diameter_mm: float) -> float | None:
-        """A scan circle's diameter in degrees. None for three circles, which are set in mm."""
+        """The diameter in degrees of a single-circle RNFL scan. Three-circle scans give None."""
         sizes = (self.header["fundus_pixel_mm"] * pixels for pixels in _PIXELS_PER_DEGREE)
         mm = next((each for each in sizes if _MM_PER_DEGREE[0] < each < _MM_PER_DEGREE[1]), None)
         return round(float(diameter_mm / mm), 1) if mm and len(self.starts) == 1 else None

@@ -17,7 +17,7 @@ def is_xml(text: str) -> bool:
 
 
 def declared_encoding(data: bytes) -> str | None:
-    """The 8-bit encoding that an XML file says it has."""
+    """The character encoding, such as ISO-8859-1, that an XML file declares."""
     names = rb"(?:iso-8859-|windows-125)\d{1,2}|shift_jis"
     declared = re.match(rb"<\?xml[^>]{0,99}encoding=.(%b)\W" % names, data[:200].lower())
     return declared[1].decode() if declared else None
@@ -62,7 +62,7 @@ def moment(day: datetime | None, time: str) -> datetime:
 
 
 def filled_elements(root: Element, names: Mapping[str, str]) -> list[str]:
-    """Lists the readable names of those XML tags in `names` that occur with some content."""
+    """Finds which of the given tags have content in the XML, and returns their labels."""
     return [
         name
         for tag, name in names.items()

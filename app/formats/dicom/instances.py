@@ -124,7 +124,7 @@ def read_grid(data: bytes, no_data: float | None) -> Grid:
 
 
 def read_uids(data: bytes) -> tuple[str, str]:
-    """Reads a DICOM file's SOP class and instance UIDs from its header, even if it is damaged."""
+    """Reads a DICOM file's SOP class and instance UIDs, even if the rest of the file is damaged."""
     try:
         with warnings.catch_warnings(action="ignore"):
             meta = _meta(io.BytesIO(_with_preamble(data)))
@@ -260,10 +260,10 @@ def _eye(dataset: Dataset, in_content: str | None) -> str | None:
 
 
 def _acquired_at(dataset: Dataset) -> datetime | None:
-    """The time of the exam, from the most specific of a DICOM file's timestamps.
+    """The time of a DICOM exam, from the file's most specific timestamp.
 
-    If the series date differs from the study date, the study date is used. A map may be computed
-    days after the scan, and the series date is then the day of computing.
+    If the series and study dates differ, the study's is used: a device may compute a series days
+    after the scan.
     """
     step, series, study, content, acquisition = (
         day + text(dataset, f"{each}Time").replace(":", "")

@@ -19,7 +19,7 @@ _STRATEGIES = {
     "111836": "CLIP", "111837": "CLASS", "OPVTS101": "SITA Faster",
 }  # fmt: skip
 _NOT_STRATEGIES = {*map(str, range(111800, 111815)), "261004008", "R-408C3"}
-"""The DICOM protocol codes that are not test strategies: test patterns, and "diagnostic"."""
+"""DICOM protocol codes to skip when looking for a field's strategy, such as test patterns."""
 _THRESHOLD = {*_STRATEGIES, "261004008", "R-408C3"}
 _SCREENING = {
     "111822", "111823", "111824", "111828", "111829", "111833", "111834", "360156006", "R-42453",
@@ -82,7 +82,7 @@ def as_deviation(dataset: Dataset, md: float) -> float:
 
 
 def strategy_and_hemifield(codes: set[str]) -> dict[str, str | None]:
-    """Looks up a field's test strategy and hemifield test result among a set of DICOM codes."""
+    """Returns the test strategy and hemifield test result that a field's DICOM codes name."""
     tables = {"strategy": _STRATEGIES, "device_hemifield": _HEMIFIELD}
     return {k: next((own[c] for c in own if c in codes), None) for k, own in tables.items()}
 

@@ -61,7 +61,7 @@ def of_value(name: str, eye: Eye, text: str) -> Json:
 
 
 def method(is_ours: bool) -> Json:
-    """A FHIR method code that says whether Papilla or the device computed a field's index."""
+    """A FHIR method code that says whether Papilla or the perimeter computed an MD, PSD or VFI."""
     if is_ours:
         return local(OUR_NORMS, "Computed by Papilla from the thresholds, with its own norms")
     return local("device_norms", "As the device reported it, with its maker's norms")

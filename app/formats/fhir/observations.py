@@ -273,7 +273,7 @@ class _Observation:
 
 
 def _meanings(code: CodeableConcept) -> set[tuple[str, Eye | None]]:
-    """The measurements that a FHIR concept's codes name, each with its eye if the code has one."""
+    """Translates a FHIR concept's codes to Papilla's measurements, each with any eye."""
     found: set[tuple[str, Eye | None]] = {
         _BY_LOINC[each] for each in code.codes(codes.LOINC) if each in _BY_LOINC
     }

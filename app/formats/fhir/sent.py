@@ -82,7 +82,7 @@ class Reference(_Part):
 
 
 class Extension(_Part):
-    """A FHIR extension, by which HL7's eye-care guide links a body site to a BodyStructure."""
+    """A FHIR extension that points to a BodyStructure, as in HL7's eye-care guide."""
 
     value_reference: Reference = Reference()
 
@@ -144,7 +144,7 @@ class HumanName(_Part):
 
 
 class Resource(Component):
-    """Any FHIR resource that was sent, with the fields that Papilla reads from each type."""
+    """Any FHIR resource in an upload, with the fields that Papilla reads from each type."""
 
     resource_type: str
     id: str | None = None

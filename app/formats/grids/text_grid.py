@@ -38,7 +38,7 @@ class _Row:
 def read_text_grid(text: str, shape: tuple[int, int] | None) -> Floats:
     """Reads a grid of heights from text, skipping titles, footers, and row and column numbers.
 
-    `shape`, if given, settles whether a row of empty cells is a spacer or missing pixels.
+    An empty row could be padding or missing pixels. The expected `shape`, if given, decides which.
     """
     # The longest lines are rows of the grid, whatever stands above or below it.
     longest = heapq.nlargest(MIN_SIDE, _lines(text), key=len)

@@ -68,8 +68,8 @@ def _db(word: Word) -> float:
 def _match_grid(centres: np.ndarray, first: int, places: Sequence[Place]) -> list[int] | None:
     """Matches the numbers printed on a Humphrey report to the points of a test grid.
 
-    `centres` holds the numbers' positions, and `first` is the index of the one at the top left.
-    Returns each point's index, or None if a number is missing or there are extra ones.
+    `centres` holds the numbers' positions, and `centres[first]` is at the top left. Returns an
+    index into `centres` for each point, or None if there are missing or extra numbers.
     """
     offsets = centres - centres[first]
     below = -offsets.imag[(offsets.imag < -2) & (np.abs(offsets.real) < -0.4 * offsets.imag)]

@@ -59,7 +59,7 @@ class Page:
         return "\n".join(_line(sorted(row, key=lambda each: each.left)) for row in rows)
 
     def after(self, label: str) -> str:
-        """The text that follows a label and its colon, or "" unless there is exactly one.
+        """The text after a label and its colon. Empty if the label is missing or occurs twice.
 
         `label` is a regular expression.
         """
@@ -125,7 +125,7 @@ def _words(text: pypdfium2.PdfTextPage) -> list[Word]:
 
 
 def _continues(word: Word, letter: Word) -> bool:
-    """True if `letter` continues `word`, either to the right or, in vertical text, upwards."""
+    """True if a letter on a PDF's page lies close enough after a word to be part of it."""
     gap = (0.6 if word.text == "<" else 0.2) * letter.height
     is_beside = letter.is_level_with(word) and abs(letter.left - word.right) < gap
     is_above = abs(letter.bottom - word.top) < 0.2 * (letter.right - letter.left)

@@ -136,8 +136,8 @@ def record_number(cell: str) -> str:
     """
     if cell == DAMAGED_ID or re.fullmatch(r"\d([.,]\d+E\+?|E\+)\d\d?", cell, re.IGNORECASE):
         raise ValueError(
-            "was changed by a spreadsheet, into scientific notation, a rounded number or a date, "
-            "so patients could be confused. Export it again with this column as text."
+            "was changed by a spreadsheet into scientific notation, a rounded number or a date, so "
+            "two patients could share it. Export the table again with this column as text."
         )
     if re.fullmatch(r"#+|#[A-Z/0]+[!?]|#N/A|#NV|N/A|NULL|NaN|-+", cell, re.IGNORECASE):
         raise ValueError("is a spreadsheet's error or a placeholder. Fill in the real id.")

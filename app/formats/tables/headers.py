@@ -17,7 +17,7 @@ _SIDES = {
 }
 _SIDE = "|".join(sorted(_SIDES, key=len, reverse=True))
 _JOINED_TO_AN_EYE = "iop|cct|va"
-"""Headers that may have R or L attached for the eye, as in RVA and IOPL."""
+"""Column titles that may carry an R or L for the eye, as in RVA and IOPL."""
 _UNIT = re.compile(r"_(um|microns?|db|mm_?hg|mm_?[23]|percent|pct|years|yrs)$")
 _DATE_FORMAT = re.compile(r"(_(dd|mmm?|yy|yyyy)){3}$")
 _SPELLINGS = {"micron": "um", "microns": "um", "pct": "percent", "yrs": "years"}
@@ -163,7 +163,7 @@ class Columns:
         return f"{name} {side}" if name in self.of_an_eye else None
 
     def _usual(self, title: str) -> str | None:
-        """Looks up a common header's field name. Returns None if the units of the two disagree."""
+        """Translates a common column title to Papilla's name for it, unless the units differ."""
         bare, *unit = _UNIT.split(title)[:2]
         name = self.usual.get(title) or self.usual.get(bare)
         if name is None or name not in self.known:

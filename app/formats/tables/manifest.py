@@ -88,7 +88,7 @@ def _columns(options: ImportInputs, *more: str) -> Columns:
 
 
 def _or_as_written(read: cells.Reader) -> cells.Reader:
-    """Makes a date parser pass bad dates on as text. Validation later refuses just those rows."""
+    """Wraps a date parser so that a bad date stays as text, and only its own row is refused."""
 
     def as_text(cell: str) -> str | None:
         try:

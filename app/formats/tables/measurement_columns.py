@@ -58,7 +58,7 @@ COLUMN_GROUPS: dict[Kind | None, list[str]] = {
     None: [*REQUIRED, *sorted(_FIELDS - {*REQUIRED})],
     **{Kind(kind): list(kinds.measured(kind).RANGES) for kind in MEASURED_KINDS},
 }
-"""The field names that a column can map to, by kind of exam. Shared fields are under None."""
+"""The names that a column can be mapped to, keyed by kind of exam, or by None for any kind."""
 COLUMN_GROUPS[Kind.VISUAL_FIELD] += [MD, *sorted(POINT), *list(numbered_points.COLUMNS)[1:77]]
 COLUMN_GROUPS[Kind.ACUITY] = list(ACUITY_SCALES)
 

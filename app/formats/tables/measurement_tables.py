@@ -53,7 +53,7 @@ _SCAN_DETAILS = (
     "circle_mm",
     "circle_deg",
 )
-"""The columns that describe a scan. They are not copied to a visual field from the same row."""
+"""The columns that describe a scan. If a row also holds a visual field, they do not apply to it."""
 _NUMBERS = (
     "age_years", "signal_quality", "circle_mm", "circle_deg", "max_luminance_asb", "background_asb",
     *DAYS_IN,
@@ -66,7 +66,7 @@ _Cells = dict[str, Any]
 _CENTRAL_INDICES = (
     "The MD of a 10-2 cannot be compared with the MD of a 24-2 or 30-2. Send the thresholds too."
 )
-_OCTOPUS_MD = f"{MEAN_DEFECT} Once loss is negative, confirm this by naming the column {MD}."
+_OCTOPUS_MD = f"{MEAN_DEFECT} Then confirm the new sign by naming the column {MD}."
 _MEAN_DEFECTS = f"Many MDs are implausibly high, over {HIGHEST_MD_DB:+g} dB. {MEAN_DEFECT}"
 
 
@@ -106,7 +106,7 @@ def _is_guessed(sheet: Sheet, name: str, options: ImportInputs) -> bool:
 
 
 def _with_cirrus_defaults(rows: Iterable[Found]) -> Iterator[Found]:
-    """Defaults a Cirrus table's OCT exams to the maker Zeiss and the orientation `as_tested`."""
+    """Fills in Zeiss as the maker, and `as_tested` as the orientation, in a Cirrus table's OCTs."""
     for each in rows:
         if each.stated.get("kind") == Kind.OCT:
             usual = {"manufacturer": ZEISS, "orientation": "as_tested"}
@@ -176,7 +176,10 @@ class _Table:
             )
 
     def _rows_by_exam(self) -> Iterator[Sequence[Row]]:
-        """Groups a table's rows by exam. Only a table with one point in each row needs grouping."""
+        """Groups a table's rows by exam.
+
+        A visual field may be spread over one row for each point.
+        """
         sheet = self._sheet
         if "db" not in sheet.titles:
             return ([row] for row in sheet.rows)
@@ -189,7 +192,7 @@ class _Table:
         return iter(groups.values())
 
     def _filing(self, row: Row) -> Iterator[object]:
-        """Yields a row's patient, eye and time. Rows that share these are points of one field."""
+        """Yields a row's patient, eye and time. Rows that share these form one visual field."""
         for name, cell in zip(self._sheet.titles, row.cells, strict=True):
             if name in REQUIRED and not cell and name not in self._defaults:
                 raise invalid_table(f"Row {row.number} has no {name}. Every row needs one.")
@@ -265,10 +268,10 @@ class _Table:
         return isinstance(value, float) and low <= value <= high and not self._has_mean_defects
 
     def _as_indices(self, found: Found, grid: str | None, is_beside_a_scan: bool) -> Found:
-        """Makes a table's row into a visual field of indices alone, or refuses a misleading MD.
+        """Reads a row as a visual field that has an MD but no thresholds.
 
-        An MD is refused if it is of a 10-2, or may be an Octopus's mean defect, whose sign is
-        reversed.
+        The row is refused if the MD is from a 10-2, or might be an Octopus's mean defect, which has
+        the opposite sign.
         """
         md = found.stated["values"].get(MD)
         maker = f"{found.stated.get('device')} {found.stated.get('manufacturer')}".lower()
@@ -318,7 +321,7 @@ class _Table:
             raise BadRow(f"{where}{bad}", bad.faults[0].column) from None
 
     def _settle_time(self, fields: dict[str, Any]) -> None:
-        """Sets the exam's time, adding any time of day, or any offset in days or years."""
+        """Sets the exam's time from the row's date, time of day, and any time in follow-up."""
         titles, time = self._sheet.titles, fields.pop("exam_time", None)
         offsets = {name: fields.pop(name, None) for name in DAYS_IN if name in titles}
         if offsets and "acquired_at" not in titles:
@@ -326,7 +329,9 @@ class _Table:
             try:
                 fields["acquired_at"] += timedelta(round(offset * DAYS_IN[name]))
             except (TypeError, ValueError, OverflowError):
-                raise BadRow(f"`{name}` must be a number: the time since acquired_at.") from None
+                raise BadRow(
+                    f"`{name}` must be a number of days or years after acquired_at."
+                ) from None
         if time and (day := fields.get("acquired_at")):
             fields["acquired_at"] = day.combine(day, time, day.tzinfo)
 

@@ -13,7 +13,7 @@ from app.formats.tables import cells
 COLUMNS = {f"s{number}": number for number in range(201)}
 
 _BY_COUNT = {52: "24-2", 54: "24-2", 68: "10-2", 74: "30-2", 76: "30-2"}
-"""The test pattern implied by the number of threshold columns. Other patterns must be named."""
+"""The test pattern to assume for each number of threshold columns."""
 
 _SAY_WHICH = (
     "Set the `grid` option to 24-2, 24-2C, 30-2, 10-2 or G, or give each point a row with x_deg, "
@@ -48,7 +48,7 @@ def placed(
 
 
 def _count(last_column: int, grid: str | None) -> int:
-    """The number of points in a row's field, from its grid or its last threshold column."""
+    """How many points a row's visual field has, by its test pattern or its last threshold."""
     if grid is None:
         if last_column not in _BY_COUNT:
             raise BadRow(

@@ -46,7 +46,7 @@ def require_one_person(
         not names.agree(min(written), other) for written in named.values() for other in written
     ):
         raise invalid_table(
-            "The table has several people, and no ids. Use the `columns` option to say which "
+            "The table has several people and no id column. Use the `columns` option to say which "
             "column holds each person's id."
         )
     for title, cells in _likely_ids(data, columns, options) if sheet.ignored else ():

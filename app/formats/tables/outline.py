@@ -16,9 +16,9 @@ _ROWS, _EXAMPLES, _MOST_CODES = 2000, 3, 6
 
 @dataclass(frozen=True)
 class _AnyTitles(Columns):
-    """Lets a preview find the header of a table in which Papilla knows none of the titles.
+    """A fallback for finding the header of a table whose titles are all unknown to Papilla.
 
-    The header is taken to be the row with the most cells of words.
+    The header is taken to be the row with the most text cells.
     """
 
     def count(self, header: Iterable[str]) -> int:

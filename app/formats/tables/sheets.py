@@ -30,7 +30,7 @@ _CHANGES_MEANING = re.compile(
     r"(target|goal|baseline|previous|prior|max|maximum|peak|highest|corrected|change|slope"
     r"|macula|macular|10_2)(_|$)"
 )
-"""Matches a word in an upper header line that alters a column's meaning: "Target" above "IOP"."""
+"""Matches words, such as "Target", that change the meaning of the title below them."""
 
 _Lines = Iterator[tuple[int, list[str]]]
 
@@ -43,8 +43,8 @@ class NoHeader(InvalidInput):
 class Row:
     """One row of a table, with a cell for each known column.
 
-    `fault` is the error message for a row with the wrong number of cells. If the row was split from
-    a row for both eyes, `titles` holds the column titles of this row's eye.
+    `fault` is set if the row has the wrong number of cells. `titles` is set in a table with columns
+    for both eyes, and holds this eye's titles.
     """
 
     number: int
@@ -244,7 +244,7 @@ def _sheet(lines: _Lines, columns: Columns, ragged: bool) -> Sheet:
     rows, untitled = _rows(lines, header, kept, ragged)
     if next(lines, None) or not rows:
         raise invalid_table(
-            "The table has no rows under its header, or millions of empty ones. Export it again."
+            "The table has a header but no rows, or has millions of empty ones. Export it again."
         )
     # Each bad row repeats its column's title, so a long one is cut.
     titles = [title[:_LONGEST_TITLE] for title in header]

@@ -12,10 +12,7 @@ from app.reports.model_cards.evaluation import interval, training_report
 _LIKE_ITS_DATA = (
     "The measured performance applies only to eyes and devices like the training data's."
 )
-_BY_AGE = (
-    "Inputs are corrected for normal ageing along a straight line. Children are judged as "
-    "18-year-olds."
-)
+_BY_AGE = "Inputs are corrected for age by linear regression. Children are judged as 18-year-olds."
 _NOT_BY_AGE = "Age is not an input, so normal age-related thinning raises the glaucoma score."
 _ABOUT = {
     "topography": (
@@ -27,8 +24,8 @@ _ABOUT = {
     "subtypes": (
         "This model assigns an optic disc to a subtype of shape, on a self-organising map.",
         "The subtypes and their descriptions come from clustering. No expert has reviewed them.",
-        "The share of a subtype's training eyes that had glaucoma is not a patient's risk.",
-        "The number of a disc subtype can mean another shape in another version of the model.",
+        "How common glaucoma was in a subtype of disc does not give one patient's risk.",
+        "Subtypes are numbered afresh in each version of the model.",
     ),
     "diagnosis": (
         "This model gives the probability of glaucoma, at even prior odds, from a device's "

@@ -97,7 +97,7 @@ def training_report(bundle: AnyBundle) -> str:
         parts += ["### Selected inputs", markdown_table(("Score", "Inputs"), rows)]
     if record.by_order:
         caption = (
-            "The highest accuracy is optimistic, because these data also chose the best order."
+            "The highest accuracy is optimistic, because the same data chose the Zernike order."
         )
         parts += ["### Balanced accuracy by Zernike order", caption, by_order_table(record)]
     parts += figure_tables(record)

@@ -1,4 +1,4 @@
-"""The plots in a model's evaluation report: ROC, calibration, cases and median surfaces."""
+"""The plots in a model's evaluation report, such as its ROC curve and its calibration."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

@@ -49,7 +49,7 @@ def of(kind: str) -> Presenter:
 def main_series(history: History) -> list[Series]:
     """An eye's latest series of tests for each measurement and test pattern.
 
-    Of the HRT's many parameters, only the first one and those that have worsened are included.
+    The HRT has many parameters, so only one is shown, plus any that have worsened.
     """
     latest = list({(s.kind, s.measure, s.grid): s for s in history.series}.values())
     first = {each.kind: each for each in reversed(latest)}

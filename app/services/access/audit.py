@@ -100,7 +100,7 @@ class Receipts(BaseModel):
 
 
 def on_record(context: Context, caller: Caller, asked: Receipts) -> Receipts:
-    """Returns the ids of the given requests that stored an exam, even one erased since."""
+    """Tells which of these upload requests stored an exam. An exam erased since still counts."""
     own = select(AuditEvent.request_id).filter_by(actor_id=caller.actor_id, action="exam.sent")
     with context.db.read(caller.clinic_id) as session:
         found = session.scalars(own.where(AuditEvent.request_id.in_(asked.request_ids)).distinct())

@@ -34,7 +34,7 @@ _KINDS = {
 
 
 def newest_first(context: Context, caller: Caller, wanted: AuditQuery) -> Page[Audited]:
-    """Returns a page of audit events. Viewing a patient's old and new values is itself audited."""
+    """Returns a page of audit events. If they show patients' data, this reading is audited too."""
     context.reads.store()
     with context.db.snapshot(caller.clinic_id) as session:
         query = _matching(session, wanted, ZoneInfo(caller.timezone))

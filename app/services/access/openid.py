@@ -25,7 +25,7 @@ _SCOPE, _SMART_SCOPE = "openid profile email", "launch openid fhirUser patient/P
 _Answer = TypeVar("_Answer", bound=BaseModel)
 Claims = dict[str, Any]
 LOGINS = "preferred_username", "email", "upn", "unique_name"
-"""The claims that can hold a login, preferred first. Microsoft ADFS sends only the last two."""
+"""The token claims that can hold a username, in order of preference. ADFS sends the last two."""
 _UNREACHABLE = {
     "name_not_found": "its host name is not found",
     "address_not_allowed": "it is on a private network, which the operator has not allowed",

@@ -41,10 +41,10 @@ def hashed(password: str) -> str:
 def matching_accounts(
     db: Database, asked_for: str, password: str, people: Sequence[Actor]
 ) -> list[Actor]:
-    """Checks a password against the accounts that share a login, and counts wrong guesses.
+    """Returns the accounts whose password matches, and counts wrong guesses.
 
-    An unknown login takes as long to check as a real one, and is locked out in the same way, so an
-    attacker cannot tell which logins exist.
+    One login can have accounts in several clinics. An unknown login takes as long to check as a
+    real one, and is locked out in the same way, so an attacker cannot tell which logins exist.
     """
     until = now() + timedelta(minutes=_PAUSE_MINUTES)
     found, missed, is_paused = [], [], False

@@ -144,7 +144,10 @@ def is_disabled(session: Session, known_as: Collection[str]) -> bool:
 
 
 def admit_as(session: Session, person: Actor, role: Role) -> None:
-    """Saves a single sign-on user with the given role, and audits a new user or a changed role."""
+    """Saves a user from an identity provider with this role.
+
+    Audits a new user or a changed role.
+    """
     before = {"role": person.role} if person.role else None
     _give_role(person, role)
     session.add(person)

@@ -136,7 +136,7 @@ def list_all(db: Database, caller: Caller) -> list[Provider]:
 
 
 def get(db: Database, provider_id: UUID, caller: Caller | None = None) -> Provider:
-    """Finds an identity provider. Before anyone has signed in, every clinic's are searched."""
+    """Finds an identity provider in the caller's clinic, or in any clinic if there is no caller."""
     with db.read(caller.clinic_id if caller else EVERY_CLINIC) as session:
         return _view(_find(session, provider_id))
 
@@ -144,7 +144,7 @@ def get(db: Database, provider_id: UUID, caller: Caller | None = None) -> Provid
 def delete(context: Context, caller: Caller, provider_id: UUID) -> None:
     """Deletes an identity provider, and disables the accounts that were made through it.
 
-    Those users can still sign in through another provider, unless an admin had disabled them.
+    This does not bar the same people from signing in through another provider.
     """
     with context.write(caller.clinic_id, alone=True) as session:
         for person in _people(session, row := _find(session, provider_id)):

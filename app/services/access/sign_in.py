@@ -99,7 +99,7 @@ def authenticate(db: Database, token: str) -> Caller:
 
 
 def require_own_patient(db: Database, caller: Caller, number: str) -> None:
-    """Refuses a user who followed an EHR's link if they ask for any other patient.
+    """Keeps a user who came by an EHR's link from opening any patient but the linked one.
 
     The error is the same for known and unknown ids, so it does not reveal which patients exist.
     """

@@ -14,7 +14,8 @@ from app.storage.database import Database
 class Trial:
     """The result of a test sign-in: the login and role the user would get, or the error.
 
-    `claims` and `faults` (errors) are keyed by where claims were read from, such as the ID token.
+    `claims` holds what each source, such as the ID token, said. `faults` says why a source could
+    not be read.
     """
 
     error: PapillaError | None = None

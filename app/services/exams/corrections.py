@@ -106,7 +106,7 @@ def _try_on_the_file(context: Context, caller: Caller, exam_id: UUID, review: Re
     with context.db.read(caller.clinic_id) as session:
         inputs = _corrected(exams.require(session, exam_id), review.corrections())
     if not review.judgements() and not review.corrections():
-        raise InvalidInput("invalid_fields", "Send a field to correct, not just a reason.")
+        raise InvalidInput("invalid_fields", "Send a value to correct, not just a reason.")
     if isinstance(inputs, Topography) and review.corrections().keys() - Filing.model_fields.keys():
         with lookup.file_on_disk(context, caller, exam_id) as path:
             context.readers.run(require_readable, path, inputs)
@@ -122,10 +122,9 @@ def _corrected(exam: ExamRow, sent: Json) -> kinds.Inputs:
 
 
 def _with_confirmation(exam: ExamRow, sent: Json) -> Json:
-    """Updates `eye_confirmed` in a correction that says which eye a disc scan is of.
+    """Records whether a correction confirms which eye (left or right) a disc scan shows.
 
-    A correction that only restates the scan's side (left or right) confirms that side. A correction
-    that changes the side cancels any earlier confirmation.
+    Stating the same eye again confirms it. Changing the eye cancels any earlier confirmation.
     """
     if exam.kind != Kind.TOPOGRAPHY or "eye" not in sent:
         return sent
@@ -167,11 +166,11 @@ def _correct(session: Session, caller: Caller, exam: ExamRow, sent: Json) -> Non
 
 
 def _is_the_same_person(session: Session, exam: ExamRow, to: PatientAlias) -> bool:
-    """True if the name and birth date on an exam belong to the patient whom it is being moved to.
+    """True if an exam that is moving to another patient may keep its name and birth date.
 
-    They are compared with the new patient's, if known. Otherwise they must differ from the old
-    patient's. If nothing is known of either, the new patient must have only exams moved from the
-    old.
+    It may if those details match the new patient's. If the new patient has none, it may if they
+    clash with the old patient's. If neither patient has any, it may if all the new patient's exams
+    came from the old one.
     """
     old, new = exam.eye.patient, session.get_one(Patient, to.patient_id)
     own, theirs = (exam.patient_name, exam.birth_date), (new.name, new.birth_date)

@@ -104,7 +104,7 @@ def score_at_new_age(session: Session, rows: Iterable[ExamRow], queue: Queue) ->
 def _details(stated: Mapping[str, Any], said: Sequence[_ExamDetails]) -> dict[str, Any]:
     """Picks a patient's name, birth date and sex. A user's entry wins, then the exams' majority.
 
-    An excluded exam supplies a value only if no other exam gives that value.
+    Excluded exams are consulted only for a detail that no other exam has.
     """
     found = dict(stated)
     if "birth_date" in stated:

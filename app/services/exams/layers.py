@@ -24,7 +24,7 @@ from app.storage.tables import Change, Correction, ExamRow, Layer, Misfiling, Pa
 
 _Layer = TypeVar("_Layer", SentExam, Correction)
 CARRIED = "carried_from"
-"""The key in a correction that lists the patient details, such as name, that a moved exam keeps."""
+"""The key under which a correction lists the patient details that an exam keeps when moved."""
 
 DETAILS = {"patient_name", "birth_date", "sex"}
 _REPORTED = {"patient_id", "eye", "acquired_at", "values", "excluded"}
@@ -59,7 +59,7 @@ def merged_inputs(layers: Sequence[Layer], patient_id: UUID) -> Json:
 
 
 def details_to_carry(session: Session, exam: ExamRow) -> dict[str, list[str]]:
-    """Lists the details (name, birth date, sex) that an exam keeps if moved to another patient."""
+    """Lists which patient details sent with an exam are valid now, so that a move can keep them."""
     counting = _details_that_count(all_of(session, exam), exam.eye.patient_id)
     return {number: sorted(own & DETAILS) for number, own in counting.items()}
 
@@ -90,10 +90,10 @@ def all_of(session: Session, exam: ExamRow) -> list[Layer]:
 
 
 def _details_that_count(layers: Sequence[Layer], patient_id: UUID) -> defaultdict[str, set[str]]:
-    """Finds which details in an exam's uploads, such as age, can be trusted to describe a patient.
+    """Finds which details in an exam's uploads, such as age, really describe this patient.
 
-    These are the details sent with the patient's own record number, and those that a correction
-    kept when it moved the exam. They are keyed by the id of the number that they came with.
+    A detail counts if it was sent with the patient's own record number. It also counts if a
+    reviewer moved the exam here and the detail was kept.
     """
     found = defaultdict[str, set[str]](set)
     for each in layers:

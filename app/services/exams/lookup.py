@@ -64,7 +64,7 @@ def get(context: Context, caller: Caller, exam_id: UUID) -> Exam:
 
 
 def follow(context: Context, caller: Caller, exam_id: UUID) -> Exam:
-    """Returns an exam to a caller who just uploaded it, without checking who first sent it."""
+    """Returns an exam to the caller who just uploaded it, even if it was a duplicate."""
     with context.db.read(caller.clinic_id) as session:
         return view(session, caller, exams.require(session, exam_id))
 

@@ -1,6 +1,7 @@
 """Deciding who may correct an exam.
 
-A clinician always may. The uploader may until the eye is reviewed or someone else edits the exam.
+A clinician can correct any exam. An uploader can correct their own, until the eye is reviewed or
+someone else edits the exam.
 """
 
 from sqlalchemy import ColumnElement, exists, select

@@ -27,7 +27,7 @@ def refusals(quality: Quality) -> set[str]:
 
 
 def is_needed(exam: ExamRow, quality: Quality) -> bool:
-    """True if a disc scan failed only quality checks that a match with good scans can overrule."""
+    """True if a refused disc scan could be accepted after comparison with the eye's good scans."""
     return exam.kind == Kind.TOPOGRAPHY and witnesses.could_clear(refusals(quality))
 
 
@@ -37,9 +37,9 @@ def is_doubted(exam: ExamRow, result: Result) -> bool:
 
 
 def witnesses_of(exam: ExamRow, rows: Sequence[ExamRow]) -> list[ExamRow]:
-    """Picks the scans of the same eye to compare with a disc scan that failed a quality check.
+    """Picks the good scans of an eye, with which a refused disc scan is to be compared.
 
-    A scan is eligible only if it passed the quality checks without any such comparison.
+    A good scan is one that passed the quality checks on its own.
     """
     accepted = {
         row.acquired_on: row

@@ -25,9 +25,10 @@ from app.storage.database import Database
 from app.storage.tables import ExamRow, Result
 
 _ROUNDS = 3
-"""How many times an eye's exams may be rescored in one job.
+"""The most rounds of scoring in one job.
 
-Scoring one disc scan can change the contour or the quality check of another.
+A disc scan may borrow another's contour or be checked against it, so scoring one can make another
+outdated.
 """
 
 _NOT_A_SCAN = {"rows": None, "columns": None, "outlined": False, "contour_source": ""}
@@ -78,7 +79,7 @@ class Scorer:
             exam.status = Status.DONE
 
     def _outdated(self) -> list[ExamRow]:
-        """Finds disc scans to score again, as a scan that they were compared with changed."""
+        """Finds the disc scans whose results are outdated because a scan they relied on changed."""
         scans = {r: r.result for r in self.rows if r.result and r.result.rows}
         outlined = self._outlined()
         return [
@@ -93,7 +94,7 @@ class Scorer:
         return [row for row in self.rows if row.result and row.result.outlined]
 
     def _score_measurement(self, exam: ExamRow, inputs: Measurement) -> Json | None:
-        """Scores an exam of numbers, such as an OCT. None if these models already have."""
+        """Scores an OCT, a field or another measurement. None if its result is still current."""
         versions = " ".join(inputs.model_versions(self.models))
         if exam.result and exam.result.model_versions == versions:
             return None
@@ -130,7 +131,7 @@ class Scorer:
 def _contour_source(outlined: Sequence[ExamRow], exam: ExamRow) -> ExamRow | None:
     """For a scan with no drawn disc contour, picks another scan whose contour can be reused.
 
-    Only scans from the same device count. Prefers the last earlier scan, then the first later one.
+    It must be from the same device. The nearest earlier scan is preferred to any later one.
     """
     drawn = [
         row

@@ -16,9 +16,9 @@ from app.storage.tables import ExamRow, PatientEye
 
 
 def tell_of_noise(session: Session, rows: Sequence[ExamRow], found: EyeAnalysis) -> None:
-    """Sends an event for each exam that has become noisy, or has stopped being noisy.
+    """Sends a webhook event whenever an exam becomes, or stops being, an outlier in its series.
 
-    Excluding a noisy exam sends nothing.
+    Nothing is sent when a reviewer excludes the exam.
     """
     for row in rows:
         flags = found.noise_flags.get(row.id)
@@ -35,10 +35,10 @@ def tell_of_losses(
     found: EyeAnalysis,
     known_kinds: Collection[Kind] | None,
 ) -> None:
-    """Sends webhook events for an eye's new progression and large drops, and withdraws false ones.
+    """Sends webhook events for an eye's new progression and large drops. Retracts mistaken events.
 
-    After a change of analysis method, `known_kinds` lists the kinds of exam that already showed
-    progression. Their progression is not announced again.
+    `known_kinds` prevents repeats after an upgrade: it lists the kinds of exam that already showed
+    progression under the old method.
     """
     drops = [alert for alert in eye.alerts if "drop" in alert]
     told = [alert for alert in eye.alerts if "drop" not in alert]
@@ -84,10 +84,9 @@ def _tell_of_drops(
 def _still_standing(
     session: Session, told: Sequence[Alert], rows: Sequence[ExamRow], found: EyeAnalysis
 ) -> Iterator[Alert]:
-    """Yields an eye's earlier progression alerts that still hold, and withdraws the others.
+    """Retracts each progression alert whose exams were corrected or excluded. Yields the rest.
 
-    An alert is withdrawn only if its exams were corrected or excluded, never because of later
-    visits or a new method of analysis.
+    Later visits and new methods of analysis never cause a retraction.
     """
     likely = [set(s.series.exam_ids) for s in found.series if s.series.status is Progression.LIKELY]
     groups = [_showing_likely_loss(rows, found), *([r for r in rows if r.id in s] for s in likely)]
@@ -111,9 +110,9 @@ def _showing_likely_loss(rows: Sequence[ExamRow], found: EyeAnalysis) -> list[Ex
 
 
 def _is_same_loss(alert: Alert, showing: Sequence[ExamRow]) -> bool:
-    """True if a loss is the one that an earlier alert announced: they share two days of exams.
+    """True if a loss was already announced, judged by whether the alert used the same exams.
 
-    One shared day is not enough, because two separate losses can share a baseline.
+    Exams from two different days must be shared, because two separate losses can have one baseline.
     """
     exam_ids = set(alert["exam_ids"])
     return len({row.acquired_on for row in showing if str(row.id) in exam_ids}) >= 2

@@ -76,7 +76,7 @@ def join(source: PatientEye, target: PatientEye) -> None:
 def _state(
     session: Session, caller: Caller, eye: PatientEye, sent: EyeFacts, day: date, at: datetime
 ) -> bool:
-    """Applies a diagnosis, lens status or other disease to an eye, and returns whether it changed.
+    """Records an eye's diagnosis, lens status or other disease. Returns whether anything changed.
 
     A fact stated for an earlier day never replaces one stated for a later day.
     """

@@ -181,7 +181,7 @@ def _note_look_alikes(session: Session, eye: PatientEye) -> set[UUID]:
 
 
 def give_up(context: Context, claim: Claim, reason: str) -> None:
-    """Ends an eye's job after repeated failures. The progression analysis is retried the next day.
+    """Gives up analysing an eye after repeated failures, and schedules a retry for the next day.
 
     Meanwhile, triage uses the last stored analysis, so urgent findings still reach the worklist.
     """

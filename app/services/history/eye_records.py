@@ -171,13 +171,13 @@ def _in_brief(result: Result) -> str:
     if found.thin_sectors:
         return "Part of the scan is clearly thinner than is normal for the patient's age."
     share = 95 if result.category == Category.OUTSIDE_NORMAL_LIMITS else 80
-    return f"The exam looks more like glaucoma than {share}% of healthy eyes do."
+    return f"The glaucoma score is higher than in {share}% of healthy eyes."
 
 
 def _levels(by_measure: Mapping[Measure, Values]) -> dict[str, float]:
-    """An exam's mean value in each region, scaled so that a fall of 1 is just worth reporting.
+    """An exam's mean value in each region, in units of the smallest fall worth reporting.
 
-    A small region's mean is noisier, so it must fall further.
+    That fall is larger for a small region, whose mean is noisier.
     """
     levels = {}
     for measure, values in by_measure.items():

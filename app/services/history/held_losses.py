@@ -28,9 +28,9 @@ def stamp(rows: Iterable[ExamRow]) -> str:
 
 
 def with_held(entry: WorklistEntry, rows: Sequence[ExamRow], record: EyeRecord) -> EyeRecord:
-    """Adds earlier, unreviewed progression findings to the data from which an eye is triaged.
+    """Adds earlier findings of progression that nobody has reviewed, so that triage lists them.
 
-    Skips a finding if its exams have changed, or if the new analysis has an equivalent finding.
+    A finding is skipped if its exams have changed, or if the latest analysis finds the same loss.
     """
     shown = {(loss.concern, loss.exam.kind) for loss in losses_of(record)}
     shown |= {(Concern.POSSIBLE_PROGRESSION, kind) for _, kind in shown}
@@ -49,8 +49,8 @@ def with_held(entry: WorklistEntry, rows: Sequence[ExamRow], record: EyeRecord) 
 def to_hold(entry: WorklistEntry, rows: Sequence[ExamRow], record: EyeRecord) -> list[HeldLoss]:
     """Returns the findings of progression that must stay on the worklist until the eye is reviewed.
 
-    A new finding is left out if its exam was sent as historical data (`backfill`), or if the eye
-    has unscored exams. Such a finding may rest on only some of the eye's exams.
+    A new finding is not kept while the eye's exams may be incomplete: during an upload of old
+    exams, or while some are unscored.
     """
     live = {row.id for row in rows if not row.backfill and record.unscored_until is None}
     before = {(each["concern"], UUID(each["exam_id"])): each for each in entry.held}
@@ -81,6 +81,6 @@ def carry_over(session: Session, source_id: UUID, target_id: UUID) -> None:
 
 
 def _is_settled(entry: WorklistEntry, loss: Loss) -> bool:
-    """True if a progression finding was reviewed, or is on the worklist as a known loss."""
+    """True if this progression was reviewed, or is listed as already known to the clinic."""
     is_known = (r.exam_id == loss.exam.id for r in entry.reasons if r.rule == Rule.KNOWN_LOSS.code)
     return loss.exam.key(loss.concern) in entry.settled or any(is_known)

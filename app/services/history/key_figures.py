@@ -47,7 +47,7 @@ def set_figures(
 
 
 def is_superseded(exam_id: UUID, rows: Sequence[ExamRow], after_days: int = 365) -> bool:
-    """True if a test of the same kind and area was taken more than `after_days` after this exam.
+    """True if the same test was repeated more than `after_days` after this exam.
 
     The later test's result does not matter. Excluded tests and noisy tests are ignored.
     """
@@ -60,7 +60,8 @@ def is_superseded(exam_id: UUID, rows: Sequence[ExamRow], after_days: int = 365)
 def _field_series(series: Sequence[Series]) -> Series | None:
     """Picks the series of visual fields whose progression rate the worklist shows.
 
-    Normally this is the latest series. If test patterns alternate, a progressing series wins.
+    Each grid, such as 24-2 or 10-2, has its own series. The latest is used, unless another in
+    current use is progressing.
     """
     own = [each for each in series if each.kind is Kind.VISUAL_FIELD and each.exam_ids]
     recent = (each for each in own[::-1] if own[-1].last_visit - each.last_visit <= _SAME_ROUND)

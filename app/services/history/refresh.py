@@ -55,7 +55,7 @@ def store(
     rows: Sequence[ExamRow],
     history: Computed,
 ) -> None:
-    """Replaces an eye's stored history, updates the worklist, and announces what is new."""
+    """Replaces an eye's stored history, updates the worklist, and sends webhook events."""
     found, known_kinds = history.analysis, _delete_stored(session, eye, history.models.method)
     series, norms = [each.series for each in found.series], history.models.norms.model
     columns = {
@@ -81,8 +81,8 @@ def store(
 def _delete_stored(session: Session, eye: PatientEye, method: str) -> set[Kind] | None:
     """Deletes an eye's stored progression analysis, to make way for a new one.
 
-    If only the method of analysis has changed, returns the kinds of exam that showed progression,
-    so that this is not announced again.
+    After an upgrade of the method, returns the kinds of exam that already showed progression. The
+    caller does not announce their progression again.
     """
     if (old := session.connection().execute(_DELETE, {"eye": eye.id}).first()) is None:
         return None

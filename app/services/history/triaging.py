@@ -1,4 +1,4 @@
-"""Keeping a patient's worklist entries up to date with their exams, their care and the date."""
+"""Updating a patient's worklist entries as exams arrive, care changes and time passes."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
@@ -39,7 +39,7 @@ _OF_A_PATIENT = (
 _SWEPT_AT_ONCE = 5000
 _STILL_NEWS = timedelta(7)
 _LATE_UPLOAD = timedelta(30)
-"""An exam uploaded after a discharge reopens follow-up, unless it was taken this long before."""
+"""Uploading an exam reopens a discharged patient, unless it predates the discharge by this much."""
 
 
 class PatientTriage:
@@ -122,7 +122,7 @@ def catch_up(context: Context, clinic_id: UUID, today: date, most: int) -> None:
 
 
 def sweep(context: Context) -> None:
-    """Queues a job for each eye, in any clinic, whose triage has changed with the date."""
+    """Queues triage for each eye, in any clinic, that time has changed, as by making it overdue."""
     with context.db.read(EVERY_CLINIC) as session:
         clinics = session.execute(select(Clinic.id, Clinic.timezone)).all()
     for clinic_id, timezone in clinics:
@@ -158,10 +158,10 @@ def _tell_if_urgent(
     reasons: Sequence[Reason],
     today: date,
 ) -> None:
-    """Sends a webhook event about an eye's unreviewed urgent findings, once for each.
+    """Sends a webhook event when an eye has a new urgent finding that nobody has reviewed.
 
-    The event waits until the eye's later exams are scored, since those might clear the finding. An
-    exam uploaded from an archive causes an event only if it is at most a week old.
+    The event waits while newer exams are unscored, since they might clear the finding. In an upload
+    of old exams, only those of the last week cause an event.
     """
     urgent = [each for each in reasons if each.is_open and each.priority is Priority.URGENT]
     told = {each.concern for each in urgent if each.concern in entry.told_urgent}

@@ -48,8 +48,8 @@ def update(
 ) -> None:
     """Rewrites an eye's worklist entry from its new history, and triages the patient's two eyes.
 
-    `known_kinds` lists the kinds of exam that showed progression under an older method of analysis.
-    A clinician who has reviewed that progression is not asked to review it again.
+    An upgrade must not reopen reviewed eyes. So `known_kinds` lists the kinds of exam whose
+    progression the old method had already found.
     """
     entry = triage.entries.get(eye.id)
     if not rows:

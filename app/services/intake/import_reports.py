@@ -178,7 +178,7 @@ def _conditions() -> dict[Listing, ColumnElement[bool]]:
 
 
 def _findings_to_tell(session: Session, in_use: ColumnElement[bool]) -> list[Reason]:
-    """These exams' unreviewed findings that are urgent or suggest the wrong patient or eye."""
+    """Lists the findings to point out after an import: urgent ones, and likely mix-ups."""
     eyes = select(ExamRow.eye_id).where(in_use)
     concerns = WorklistEntry.concerns.bitwise_and(sum(each.bit for each in _CONCERNS_TO_TELL))
     listed = select(WorklistEntry.reasons).where(

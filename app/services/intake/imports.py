@@ -106,8 +106,8 @@ def require_importable_size(path: Path) -> None:
 class Import:
     """Reads one uploaded file or zip, and stores its exams in batches.
 
-    The `record` callback saves progress inside each batch's transaction. Rows are refused if their
-    patient is in `erased`, the list of patients whose data was deleted after the upload.
+    The `record` callback saves progress inside each batch's transaction. `erased` lists patients
+    who were erased while the import was waiting or running. Their rows are refused.
     """
 
     def __init__(
@@ -288,7 +288,7 @@ class Import:
         return ImportedRow(item.refused.row, outcome, exam_id, *filing, file=item.refused.file)
 
     def _dry_run_outcome(self, arrival: Arrival) -> Outcome:
-        """In an import's dry run, tells whether a row is new, or repeats or revises another."""
+        """In a dry run, tells whether a row is new, or repeats or revises an earlier row."""
         sent = arrival.inputs
         same = hash((trimmed(sent.patient_id), sent.eye, sent.acquired_at, arrival.content_sha256))
         earlier, self._dry_run_hashes[same] = self._dry_run_hashes.get(same), arrival.request_sha256
@@ -307,7 +307,7 @@ def _with_facts(row: ImportedRow, facts: FactsRow, has_changed: bool) -> Importe
 
 @dataclass(frozen=True)
 class _Place:
-    """Where a batch starts in an import: which file of the zip, and after how many of its exams."""
+    """Where a batch starts in an import: the file within the zip, and the exam within that file."""
 
     member: int
     done: int

@@ -1,4 +1,4 @@
-"""Counts the files that Papilla refused from devices, since nobody sees those answers."""
+"""Counts the uploads from devices that Papilla refused, so that the worklist can warn of them."""
 
 from datetime import timedelta
 from uuid import UUID

@@ -95,10 +95,9 @@ def find(
     sent: SentExam,
     patient_id: UUID | None,
 ) -> ExamRow | None:
-    """Finds the stored exam that an upload repeats or amends, even if it was corrected since.
+    """Finds the stored exam that an upload repeats or amends, even one that a reviewer corrected.
 
-    An exam that was moved to another patient or eye is never amended, because the new values may
-    belong to the original one.
+    An exam that a reviewer moved to another patient or eye is never amended by an upload.
     """
     rows = [row for row in known.like(sent, patient_id) if row.kind == kind]
     there = [row for row in rows if (row.eye.patient_id, row.eye.side) == (patient_id, sent.side)]
@@ -120,7 +119,7 @@ def find(
 
 
 def find_current(known: Earlier, sent: SentExam, patient_id: UUID | None) -> ExamRow | None:
-    """Finds the stored exam whose current patient, eye, time and content match an upload's."""
+    """Finds a stored exam that, after any corrections, is identical to an upload."""
     wanted = patient_id, sent.side, sent.acquired_at, sent.content_sha256
     for row in known.like(sent, patient_id):
         if (row.eye.patient_id, row.eye.side, row.acquired_at, row.content_sha256) == wanted:
@@ -154,9 +153,9 @@ def has_same_inputs(sent: SentExam, number: PatientAlias | None, earlier: list[S
 
 
 def drop_descriptive_fields(sent: SentExam, instance: Instance, first: SentExam) -> None:
-    """Drops details such as the operator from a resent exam, if its first upload lacked them.
+    """Keeps a resent exam from counting as changed when it only adds details such as the operator.
 
-    The same exam in another file format then does not count as a change.
+    That happens when the same exam is sent in a second file format.
     """
     names = {"operator", "device_hemifield", "patient_name", "sex", "unused"}
     # Only an exam's first file is kept.
@@ -171,9 +170,10 @@ def drop_descriptive_fields(sent: SentExam, instance: Instance, first: SentExam)
 def find_by_dicom_uid(
     session: Session, uid: str, sent: SentExam, number: PatientAlias | None, path: Path | None
 ) -> ExamRow | None:
-    """Finds the stored exam with this DICOM instance UID. Raises `Conflict` if the upload differs.
+    """Finds the stored exam with this DICOM instance UID.
 
-    Accepting the upload could file the same exam under two patients, eyes or dates.
+    Raises `Conflict` if the upload names another patient, eye or date, or has other content. One
+    exam would otherwise be filed twice.
     """
     if (known := session.first(ExamRow, instance_uid=uid)) is None:
         return None
@@ -199,7 +199,7 @@ def _exam_to_amend(session: Session, caller: Caller, same: list[ExamRow]) -> Exa
     ):
         raise Conflict(
             "not_corrected",
-            "The amended values match several exams, or an exam sent with another API key. Use "
-            "PATCH on the exam that you mean.",
+            "The amended values match several exams, or an exam sent with another API key. "
+            "Correct the right exam with PATCH.",
         )
     return same[0]

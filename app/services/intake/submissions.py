@@ -104,7 +104,10 @@ class Taken:
 
 
 class _NeedsClinicLock(Exception):
-    """Restarts an upload with the whole clinic locked, as its exam is now another patient's."""
+    """Raised when a resent exam turns out to have moved to another patient.
+
+    The upload then restarts with the whole clinic locked.
+    """
 
 
 def submit(context: Context, caller: Caller, arrivals: Sequence[Arrival]) -> list[Receipt]:
@@ -196,7 +199,10 @@ class _Intake:
         raise InvalidInput("idempotency_key_reused", detail)
 
     def _store_round(self, waiting: Mapping[int, tuple[Arrival, SentExam]]) -> dict[int, Taken]:
-        """Stores a batch of exams, leaving any that may repeat one of them for a later call."""
+        """Stores a batch of exams.
+
+        If two may be the same exam, the second waits for the next call.
+        """
         people = Register(self._session, {a.inputs.patient_id for a, _ in waiting.values()})
         known = ((sent, people.find(a.inputs.patient_id)) for a, sent in waiting.values())
         earlier = repeats.Earlier(

@@ -78,7 +78,7 @@ def correct(
 
 
 def _alike(session: Session, own: ExamRow, typed: Measurement) -> ExamRow | None:
-    """Finds the latest other exam of the same eye and day that measures the same thing."""
+    """Finds an exam that a typed-in exam might replace: same eye, same day, same measurement."""
     of_the_day = select(ExamRow).filter_by(
         eye_id=own.eye_id, acquired_on=own.acquired_on, kind=own.kind, excluded=False
     )
@@ -91,7 +91,7 @@ def _alike(session: Session, own: ExamRow, typed: Measurement) -> ExamRow | None
 
 
 def _only_in(earlier: ExamRow, typed: Measurement) -> str:
-    """Names the values that would be lost if a typed exam replaced an earlier one."""
+    """Names the values that would be lost if a typed-in exam replaced an earlier one."""
     measured = [("points", "the chart")] * (not typed.points) + [("rnfl_profile_um", "the profile")]
     whole = [words for name, words in measured if earlier.inputs.get(name)]
     return ", ".join([*whole, *sorted(earlier.inputs["values"].keys() - typed.values.keys())][:4])

@@ -40,7 +40,7 @@ def upload(context: Context, caller: Caller, sent: Sent, path: Path, key: str = 
 def store_instance(
     context: Context, caller: Caller, sent: Sent, path: Path, study_uid: str | None
 ) -> Receipt:
-    """Stores the exams in one DICOM file, and returns the first one's receipt."""
+    """Reads one DICOM file and stores its exams. Returns the first exam's receipt."""
     require_within_limit(path.stat().st_size)
     if not dicom.is_dicom(head_of(path)):
         raise unreadable("This part of the request is not a DICOM file.")
@@ -94,8 +94,8 @@ def _with_issuer(session: Session, instance: Instance) -> Instance:
     """Picks a DICOM file's patient id, keeping other institutions' ids apart from the clinic's.
 
     If the file lists an id that this clinic issued, that id is used. Any other id gets its issuer
-    appended. If the clinic has not named its own issuer, each id belongs to the first issuer that
-    was seen with it.
+    appended. Until the clinic sets its own issuer, the first issuer seen with an id is assumed to
+    be the clinic.
     """
     number, issuer = instance.fields.get("patient_id", ""), instance.issuer
     if not (issuer or instance.other_ids):

@@ -28,7 +28,7 @@ SHIPPED = {
     "visit-noise": "noise",
     "field-series": "series",
 }
-"""The kind of each model that ships with Papilla, by name. Within a kind, the best comes first."""
+"""Papilla's built-in models, each with its kind. Models of one kind are listed best first."""
 
 
 def topography(name_or_folder: str | None = None) -> Bundle[TopographyModel]:

@@ -52,7 +52,7 @@ def read(session: Session, kinds: tuple[Kind, ...], device: str | None) -> dict[
 
 
 def read_series(session: Session, device: str | None) -> dict[Case, Origin]:
-    """Reads up to `MAX_IN_SERIES` visual fields for training, by patient. Labels are not needed."""
+    """Reads a limited number of visual fields for training, grouped by patient. Needs no labels."""
     query = runs.scored(session, (Kind.VISUAL_FIELD,), device).join(PatientEye)
     rows = session.scalars(query.order_by(PatientEye.patient_id, ExamRow.id).limit(MAX_IN_SERIES))
     norms, found = catalog.serving(session).field_norms().model, {}

@@ -71,7 +71,7 @@ def unlabelled(context: Context, caller: Caller, wanted: LabelQuery) -> Page[Unl
 
 
 def exam_to_label(context: Context, caller: Caller, kind: Kind, eye_id: UUID) -> UUID | None:
-    """The id of an eye's latest usable exam of `kind`, or None if one is already labelled."""
+    """The id of an eye's latest usable exam of a kind. None if any such exam has a label."""
     query = _latest_unlabelled(kind, ExamRow.eye_id == eye_id).with_only_columns(ExamRow.id)
     with context.db.read(caller.clinic_id) as session:
         return session.scalar(query)

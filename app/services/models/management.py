@@ -133,7 +133,7 @@ def store(session: Session, summary: ModelSummary, files: BundleFiles) -> Clinic
 
 
 def activate(context: Context, caller: Caller, version: str) -> ModelSummary:
-    """Puts a model into use. Choosing a built-in model turns off the clinic's own for that task."""
+    """Puts a model into use. Activating a built-in model deactivates the clinic's rival models."""
     with context.write(caller.clinic_id, alone=True) as session:
         catalog.mark_changed(session)
         wanted = _summary(session, version)
@@ -192,7 +192,7 @@ def retire(session: Session, caller: Caller, row: ClinicModel) -> None:
 
 
 def refresh_outdated_histories(session: Session) -> None:
-    """Queues the recomputing of each eye's history that came from an older method or model."""
+    """Queues a new progression analysis for each eye that an older method or model analysed."""
     method = catalog.load(session).for_histories().method
     outdated = session.scalars(select(EyeHistory.eye_id).where(EyeHistory.method != method))
     jobs.queue_eyes(session, outdated, Queue.BACKFILL)

@@ -21,7 +21,7 @@ from app.storage.database import Session
 from app.storage.tables import ExamRow, Job, PatientEye, TrainingRun
 
 LEAST_PATIENTS = 30
-"""Patients needed per class. A quarter are kept for testing, and training needs at least 20."""
+"""The fewest patients in each class that training accepts. A quarter are kept for testing."""
 
 UNFINISHED = (RunStatus.QUEUED, RunStatus.RUNNING)
 _MAX_UNFINISHED = 10

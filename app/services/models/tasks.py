@@ -43,7 +43,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Workload:
-    """Counts of scored exams by kind and model, and of exams and histories queued for an update."""
+    """How many exams each model has scored, and how many exams and eyes await an update."""
 
     exams: Counter[str]
     by_version: Counter[str]

@@ -114,7 +114,7 @@ def _validate(context: Context, claim: Claim, version: str) -> None:
 
 
 def _model_to_beat(bundles: Sequence[AnyBundle], cases: Sequence[Case]) -> AnyBundle | None:
-    """Picks an active model to compare a new one with. It must be able to score most exams."""
+    """Picks the rival for a new model: an active model that can score most of the exams."""
     sample = cases[:: len(cases) // 40 + 1]
     scoring = (bundle for bundle in bundles if bundle.metrics.evaluation)
     able = (b for b in scoring if len(any_recipe.scorable(b.model, sample).cases) > len(sample) / 2)

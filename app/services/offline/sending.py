@@ -66,7 +66,7 @@ class Sender:
         self._answer(partial(self._client.post, "/v1/receipts", json={"request_ids": []}))
 
     def on_record(self, request_ids: Sequence[str]) -> set[str]:
-        """Returns the uploads that the server still has. A restored backup may lack some."""
+        """Asks the server which of these uploads it has. It may have lost some in a restore."""
         batches = (request_ids[start : start + 5000] for start in range(0, len(request_ids), 5000))
         asked = (
             partial(self._client.post, "/v1/receipts", json={"request_ids": b}) for b in batches

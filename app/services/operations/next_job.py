@@ -1,8 +1,8 @@
 """Chooses the next background job: the most urgent queue first, with clinics taking turns.
 
-A worker normally claims a job by marking the job's row. Claiming prevents duplicate work, and
-counts the attempt even if the worker dies. To save a commit, a newly queued job is run unclaimed.
-If two workers then run the same job, only one of them can store results.
+A worker normally claims a job by marking its row. That prevents duplicate work, and counts the
+attempt even if the worker dies. For speed, a newly queued job is run without a claim. If two
+workers then run it, only one can store results.
 """
 
 import time
@@ -16,7 +16,7 @@ from app.storage.database import EVERY_CLINIC, Database
 from app.storage.jobs import Due
 
 FRESH_S = 0.25
-"""A job under this many seconds old is run without first reserving it, which saves a commit."""
+"""For speed, a worker does not claim a job in the database if it is newer than this."""
 
 _FRESH_QUEUES = Queue.SCORING, Queue.HISTORY
 
@@ -43,9 +43,10 @@ def take(db: Database, job: Due) -> Claim | None:
 
 
 def take_announced(db: Database, job_id: UUID, queue: Queue) -> Claim | None:
-    """Picks the job for a worker that Celery has woken: the announced job if new, else the oldest.
+    """Picks a job for a worker that a Celery message has woken.
 
-    Other new jobs are skipped, because other workers may already be running them.
+    If the message is fresh, the worker runs the job that it names. Otherwise the worker takes the
+    oldest waiting job, leaving fresh jobs to the workers woken for them.
     """
     with db.read(EVERY_CLINIC) as session:
         own = jobs.one_due(session, job_id)

@@ -1,4 +1,4 @@
-"""Exports a clinic's data for research, with pseudonyms in place of ids and dates shifted."""
+"""Exports a clinic's data for research. Ids become pseudonyms, and dates are shifted."""
 
 import csv
 import hmac

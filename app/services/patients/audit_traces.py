@@ -16,8 +16,8 @@ from app.storage.tables import AuditEvent
 def remove(session: Session, patient_id: UUID, naming: Naming, holders: Collection[UUID]) -> None:
     """Removes an erased patient's name and other details from the audit trail.
 
-    The events of `holders` are cleaned too. These are other patients under whom the erased
-    patient's exams were once misfiled, which may have copied the name to their records.
+    A misfiled exam may have copied that name into other patients' records. `holders` lists those
+    patients, whose events are cleaned too.
     """
     _clear(session, set(), AuditEvent.patient_id == patient_id)
     renamed = select(AuditEvent).filter_by(action="patient.changed")
@@ -32,9 +32,9 @@ def remove(session: Session, patient_id: UUID, naming: Naming, holders: Collecti
 
 
 def _clear(session: Session, seen: set[UUID], *which: ColumnElement[bool]) -> None:
-    """Clears the patient details in some audit events, and in earlier events on the same subject.
+    """Clears patient details from the audit events that match `which`.
 
-    The subject is a treatment or a merge, whose earlier events may be under another patient.
+    If an event is about a treatment or a merge, earlier events about it are cleared too.
     """
     cleared = update(AuditEvent).values(subject=None, changes=None)
     has_values = AuditEvent.subject.is_not(None) | AuditEvent.changes.is_not(None)
@@ -52,7 +52,7 @@ def _clear(session: Session, seen: set[UUID], *which: ColumnElement[bool]) -> No
 
 
 def _clear_while_merged(session: Session, seen: set[UUID], undoing: AuditEvent) -> None:
-    """Removes details from the audit events recorded while two patients' records were merged.
+    """Clears patient details from the audit events recorded between a merge and its undoing.
 
     Any event from that period may describe either patient.
     """

@@ -89,7 +89,7 @@ def _earlier_patients(session: Session, rows: Sequence[ExamRow]) -> set[UUID]:
 
 
 def _unpublish(session: Session, patient_ids: set[UUID]) -> None:
-    """Withdraws all of these patients' stored FHIR resources, which may include an erased exam.
+    """Empties these patients' stored FHIR resources, in case any describes an erased exam.
 
     The next FHIR request rebuilds the resources of the patients' remaining exams.
     """

@@ -36,7 +36,7 @@ Stripped = Mapping[UUID, Path | None]
 
 
 class NotStripped(Exception):
-    """An exam moved to another patient while an erasure was starting. The erasure must restart."""
+    """Raised to restart an erasure, because one of the patient's exams was moved meanwhile."""
 
 
 def naming_of(session: Session, patient: Patient, rows: Sequence[ExamRow]) -> Naming:
@@ -46,7 +46,7 @@ def naming_of(session: Session, patient: Patient, rows: Sequence[ExamRow]) -> Na
 
 
 def copies(session: Session, patient: Patient, rows: Sequence[ExamRow]) -> list[ExamRow]:
-    """Finds copies of this patient's exams that were misfiled under others and then excluded."""
+    """Finds excluded duplicates of this patient's exams that lie in other patients' records."""
     rows = [row for row in rows if not exams.unlike_the_record(row)]
     alike, sound = _hashes(rows), _hashes(r for r in rows if not r.excluded and _is_distinctive(r))
     own = patient.name, patient.birth_date
@@ -121,7 +121,7 @@ def _moved_away(session: Session, patient_id: UUID) -> Sequence[ExamRow]:
 
 
 def _with_their_file(session: Session, exam: ExamRow, patient_id: UUID | None) -> SentExam | None:
-    """Returns an exam's first upload, if that was a file sent under this patient's id."""
+    """Returns the upload that brought an exam's file, if it was sent under this patient's id."""
     first = layers.of(session, exam, SentExam)[0]
     is_theirs = first.number and first.number.patient_id == patient_id
     return first if is_theirs and first.submission.file_bytes else None

@@ -84,7 +84,7 @@ class Snapshot:
         }
 
     def keep(self) -> None:
-        """Stores the record that the merge deletes, and the changes to the surviving record."""
+        """Saves what is needed to undo a merge of two patients."""
         changed = self._old["changed"]
         for row in _rows_a_merge_may_change(self._session, self._new):
             before, after = self._staying.get(row.id, {"facts_on": {}}), _columns(row)
@@ -111,7 +111,10 @@ def note_stated(session: Session, number: str, patient: Patient, sent: Json) -> 
 
 
 def note_treatment(session: Session, number: str, row: TreatmentRow) -> None:
-    """Notes a treatment sent under a merged record number, for use if the merge is undone."""
+    """Notes that a treatment was sent under a patient's former record number.
+
+    If the merge is undone, the treatment goes back with that number.
+    """
     for merge in _merges_of_number(session, number):
         later = [*merge.before["later_treatments"], str(row.id)]
         merge.before = merge.before | {"later_treatments": later}
@@ -193,9 +196,10 @@ def _restore(session: Session, before: MergedRecord) -> Patient:
 
 
 def _return_treatments(session: Session, kept: Patient, old: Patient, before: MergedRecord) -> None:
-    """Moves treatments back to the restored patient when a merge is undone.
+    """Returns treatments to their original patient when a merge is undone.
 
-    Deleted treatments are restored too, as the merge may have led someone to delete them wrongly.
+    Deleted ones come back too: after a wrong merge, someone may have deleted them as not this
+    patient's.
     """
     earlier = {each["id"]: each for each in before["treatments"]}
     for own in (*earlier, *before["later_treatments"]):

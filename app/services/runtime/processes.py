@@ -57,7 +57,10 @@ class Child:
         deadline_s: float,
         still_wanted: Callable[[], bool] = lambda: True,
     ) -> _Answer:
-        """Runs `task` in the child. Raises the task's `PapillaError`, or else `ChildFailed`."""
+        """Runs `task` in the child process.
+
+        A `PapillaError` from the task is raised again here. Any other failure raises `ChildFailed`.
+        """
         if not self._process.is_alive():
             self._replace()
         try:
@@ -105,10 +108,7 @@ class Child:
 
 
 class Pool:
-    """A pool of child processes that keeps heavy or risky work out of the API process.
-
-    The arguments give the class and code of a failed task's error, and the pool's name in messages.
-    """
+    """A pool of child processes that keeps heavy or risky work out of the API process."""
 
     def __init__(self, error: type[PapillaError], code: str, name: str) -> None:
         self._error, self._code, self._name = error, code, name

@@ -38,10 +38,7 @@ class Change(ClinicOwned, Base):
 
 
 class MergeRow(ClinicOwned, Base):
-    """A merge of two patient records that can still be undone.
-
-    `number_id` identifies the record number of the patient record that the merge deleted.
-    """
+    """An undoable merge of two patients. `number_id` is the deleted patient's record number."""
 
     __tablename__ = "merges"
 
@@ -53,7 +50,7 @@ class MergeRow(ClinicOwned, Base):
 
 
 class Misfiling(ClinicOwned, Base):
-    """The eye under which an exam was wrongly filed, before the exam moved to another patient."""
+    """A note that an exam was once filed under the wrong patient, and under which of their eyes."""
 
     __tablename__ = "misfilings"
 

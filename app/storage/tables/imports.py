@@ -15,7 +15,7 @@ from app.storage.tables.submissions import Submission
 class ImportRun(ClinicOwned, Base):
     """A bulk import of exams, which runs as a background job.
 
-    When the import ends, its file, its options and its list of erased patients are deleted.
+    For privacy, the uploaded file and any patient details here are deleted when the import ends.
     """
 
     __tablename__ = "imports"

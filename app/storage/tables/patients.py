@@ -53,7 +53,7 @@ class PatientAlias(ClinicOwned, Base):
 
 
 class SearchKey(ClinicOwned, Base):
-    """A substring of a patient's record number or name, in UTF-8, which searches look up."""
+    """An entry in the patient search index: a substring of a record number or name, in UTF-8."""
 
     __tablename__ = "search_keys"
     __table_args__ = (Index(None, "clinic_id", "key"),)

@@ -41,10 +41,7 @@ class Layer(ClinicOwned):
 
 
 class SentExam(Layer, Base):
-    """The data that one upload sent for one exam.
-
-    The upload at position 0 created the exam. `amends` is true if an upload revises the values.
-    """
+    """The data that one upload sent for one exam. `amends` is true if it revises earlier values."""
 
     __tablename__ = "sent_exams"
 

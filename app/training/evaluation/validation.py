@@ -19,7 +19,7 @@ def out_of_fold(learner: Learner, data: Dataset, seed: int) -> Floats:
 
 
 def auroc(positive: Bools, scores: Floats) -> float:
-    """The AUROC, computed from ranks. Feature selection needs it far faster than scikit-learn's."""
+    """The AUROC, computed from ranks. scikit-learn's version is too slow for feature selection."""
     healthy, cases = np.sort(scores[~positive]), scores[positive]
     beaten = np.searchsorted(healthy, cases, "left") + np.searchsorted(healthy, cases, "right")
     return float(beaten.mean() / (2 * len(healthy)))

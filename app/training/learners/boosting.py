@@ -14,7 +14,7 @@ from app.domain.models.table import Table
 def log_odds(
     table: Table, positive: Bools, weights: Floats, rising: Sequence[bool], seed: int
 ) -> Trees:
-    """Fits boosted trees. The log odds can only increase with the columns marked in `rising`."""
+    """Fits boosted trees. A higher value in a `rising` column never lowers the log odds."""
     model = HistGradientBoostingClassifier(
         max_iter=250, learning_rate=0.06, max_depth=4, min_samples_leaf=40, max_features=0.25,
         max_bins=63, l2_regularization=10, monotonic_cst=list(map(int, rising)),

@@ -1,6 +1,6 @@
 """CART (Breiman et al. 1984) and random forests (Breiman 2001), fitted by scikit-learn.
 
-A leaf scores its share of glaucoma eyes, minus 0.5.
+A leaf's score is the fraction of its eyes that have glaucoma, minus 0.5.
 """
 
 from collections.abc import Sequence

@@ -17,10 +17,11 @@ _PENALTY, _DRIFT_PENALTY = 100.0, 1000.0
 def steady_components(
     table: Table, copies: Sequence[Table], names: Sequence[str], count: int
 ) -> Projection:
-    """Finds principal components of a disc's features that differ little between scanners.
+    """Finds principal components of disc shape that are little affected by the choice of scanner.
 
-    Each table in `copies` holds the same discs with simulated scanner effects. Before the PCA, the
-    features are shrunk in the directions that those effects change most, above all their average.
+    `copies` holds the same discs with simulated scanner effects. Before the PCA, features are
+    shrunk in the directions that those effects change most. The direction of the mean effect is
+    shrunk hardest.
     """
     inputs = standardised(table, names, bound=2.5)
     x = inputs.read(table)
@@ -40,7 +41,7 @@ def unscaled(table: Table, names: Sequence[str]) -> Inputs:
 
 @dataclass(frozen=True)
 class OnPls:
-    """Trains another learner on the first `count` partial-least-squares components of the data."""
+    """Reduces the features by partial least squares, and then trains a classifier."""
 
     names: Sequence[str]
     count: int

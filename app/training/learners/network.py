@@ -21,7 +21,7 @@ CLASS = "glaucoma"
 
 @dataclass(frozen=True)
 class BayesianNetwork:
-    """Learns a Bayesian-network classifier. The class has no parents, so its prior is left out."""
+    """Learns a Bayesian-network classifier. Its scores leave out the prior odds of glaucoma."""
 
     names: Sequence[str]
     chi_squared_order: bool = True

@@ -93,7 +93,7 @@ def backward_elimination(
 
 
 def most_correlated(data: Dataset, names: Sequence[str], count: int) -> list[str]:
-    """The features most correlated with MD, or with the class if too few exams have an MD."""
+    """The features most correlated with MD, or with the diagnosis if too few exams have an MD."""
     target = data.column(MD)
     if np.isfinite(target).sum() < _LEAST_WITH_MD:
         target = data.positive.astype(float)

@@ -57,7 +57,7 @@ def train_map(data: Floats, plan: Plan, seed: int) -> Floats:
 
 
 def linear_start(data: Floats, shape: tuple[int, int]) -> Floats:
-    """Initial weights for a self-organising map: a grid on two principal axes, to ±1 SD."""
+    """Starting weights for a self-organising map, along the first two principal components."""
     _, spread, axes = np.linalg.svd(data - data.mean(axis=0), full_matrices=False)
     # An axis's sign is arbitrary; fixing it keeps the map from flipping between machines.
     axes = axes[:2] * np.where(axes[:2].sum(axis=1, keepdims=True) < 0, -1, 1)

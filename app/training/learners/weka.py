@@ -50,7 +50,7 @@ def k_star(names: Sequence[str], data: Dataset) -> Fitted:
 
 
 def _scales(apart: Floats, counts: Ints) -> Floats:
-    """Finds, by bisection, the kernel width at which K* gives each value enough neighbours."""
+    """Finds the kernel width of the K* nearest-neighbour classifier, by bisection."""
     nearest = (apart == 0) @ counts
     wanted = nearest + _BLEND * (counts.sum() - nearest)
     low, high = np.full((2, len(apart)), [[-10.0], [10.0]])

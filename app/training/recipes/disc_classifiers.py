@@ -21,7 +21,7 @@ _COMPONENTS = 100
 def fit_classifiers(
     data: Dataset, scanned: Sequence[Table], seed: int
 ) -> tuple[Headline, dict[str, Predictor]]:
-    """Trains the Bayesian network, SVM and MLP of disc shape, and the model's main classifier.
+    """Trains the disc classifiers (Bayesian network, SVM, MLP) and the score that combines them.
 
     Each table in `scanned` repeats the rows of `data` with simulated scanner effects.
     """

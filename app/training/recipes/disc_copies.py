@@ -20,7 +20,7 @@ _SCANS = 6
 
 @dataclass(frozen=True, eq=False)
 class Copies:
-    """The features of simulated copies of the training discs: one table for each kind of copy."""
+    """The features of each training disc after simulated changes, such as swelling or mirroring."""
 
     patients: Ints
     real: Table
@@ -41,7 +41,7 @@ class Copies:
         return cls(patients, **single, scanned=tuple(tables[-_SCANS:]))
 
     def among(self, data: Dataset) -> "Copies":
-        """Selects the simulated copies of only these patients' discs, as for one training fold."""
+        """Keeps only the simulated discs of the patients in `data`, such as one training fold."""
         kept = np.isin(self.patients, data.patients)
         tables = {k: v.rows(kept) for k, v in vars(self).items() if isinstance(v, Table)}
         scanned = tuple(table.rows(kept) for table in self.scanned)
@@ -58,7 +58,7 @@ def _features(disc: StandardDisc, seed: Sequence[int]) -> list[Table]:
 
 def _copies(disc: StandardDisc, rng: np.random.Generator) -> list[StandardDisc]:
     def any_scan() -> StandardDisc:
-        """A copy of the disc to add a fault to, at random mirrored or with scanner effects.
+        """Randomly mirrors a disc and adds scanner effects, before a fault is simulated on it.
 
         A quality check then cannot learn to mistake those variations for the fault.
         """
@@ -80,7 +80,7 @@ def _copies(disc: StandardDisc, rng: np.random.Generator) -> list[StandardDisc]:
 
 
 def _on_a_level_retina(disc: StandardDisc) -> StandardDisc:
-    """Flattens the retina around a disc, so the model learns that a flat retina is normal."""
+    """Flattens the retina around a disc, so that quality checks learn to accept a flat retina."""
     bowl_um_per_mm2 = np.polyfit(R_MM[SURROUND] ** 2, disc.heights_um[SURROUND], 1)[0]
     return _raised(disc, -np.clip(bowl_um_per_mm2, 0, 150) * R_MM**2, filled=0)
 

@@ -19,7 +19,7 @@ _REPEATS = 3
 
 
 def fit_headline(grids: Sequence[Sequence[Learner]], data: Dataset, seed: int) -> Headline:
-    """Trains a model's main classifier: the average of the best learner from each tuning grid."""
+    """Tunes several kinds of classifier, and averages them into a model's main score."""
     return headline_of([best_of(grid, data, seed) for grid in grids], data, seed)
 
 
@@ -45,7 +45,7 @@ def headline_of(best: Sequence[tuple[Learner, Floats]], data: Dataset, seed: int
 def scorer_of(
     headline: Headline, classifiers: dict[str, Predictor], names: Sequence[str], data: Dataset
 ) -> tuple[Scorer, str]:
-    """Packs a model's classifiers together with each input's range in healthy eyes.
+    """Builds a `Scorer` from trained classifiers, adding each input's range in healthy eyes.
 
     Also returns the name of the single input that best detects glaucoma.
     """

@@ -17,7 +17,8 @@ from app.training.learners.network import BayesianNetwork
 class MagnitudeClassifiers:
     """The three classifiers of Abidi et al., and the Zernike magnitudes selected for them.
 
-    `unordered_network` is a Bayesian network for comparison, without the chi-squared input ranking.
+    `unordered_network` is a fourth, for comparison: a Bayesian network whose inputs were not ranked
+    first.
     """
 
     classifiers: dict[str, Predictor]

@@ -82,7 +82,7 @@ def _fit(data: Dataset, seed: int, all_rows: int) -> Fit:
 
 
 def seven_learners(data: Dataset, seed: int) -> dict[str, Callable[[Sequence[str]], Scoring]]:
-    """The seven classifiers of Yousefi et al., by name, as functions of the features to use."""
+    """The seven classifiers of Yousefi et al., by name. Each is built from a list of features."""
     return {
         "bayesian_network": lambda names: BayesianNetwork(names, max_parents=1)(data),
         "k_star": lambda names: weka.k_star(names, data),

@@ -83,7 +83,7 @@ def cluster_units(units: Floats, seed: int) -> tuple[Ints, dict[int, float]]:
 def _describe(
     data: Dataset, cluster: Ints, winner: Ints, units: Floats
 ) -> tuple[Ints, tuple[Subtype, ...]]:
-    """Returns each map unit's subtype number, and the subtypes in order of glaucoma prevalence."""
+    """Numbers the clusters of disc shape by their share of glaucoma eyes, and describes each."""
     # A cluster with no training eye cannot be described, so its units join the nearest cluster.
     held = np.isin(cluster, cluster[winner])
     cluster = cluster[held][som.winners(units, units[held])]

@@ -34,7 +34,7 @@ class Sample:
 
     @property
     def is_retest_study(self) -> bool:
-        """True if visits are typically under a month apart. Such fields vary unusually little."""
+        """True if visits are typically under a month apart, so that they vary very little."""
         return bool(np.median(np.diff(self.years)) < 1 / 12)
 
     @property
@@ -51,7 +51,7 @@ class Sample:
 
 
 def real_or_shortened(sample: Sample, rng: Rng) -> Sample:
-    """Returns a real series of fields. At random, drops one visit or the last few visits."""
+    """Makes a training example from a real series of fields, sometimes with visits left out."""
     count, choice = len(sample.years), rng.random()
     kept = np.delete(np.arange(count), rng.integers(count)) if choice < 0.25 else np.arange(count)
     kept = kept[: rng.integers(2, count + 1)] if choice > 0.75 else kept
@@ -59,7 +59,10 @@ def real_or_shortened(sample: Sample, rng: Rng) -> Sample:
 
 
 def shuffled(sample: Sample, rng: Rng) -> Sample:
-    """Shuffles the visits of a series of fields, to remove any trend. It may also drop some."""
+    """Shuffles the visits of a series of fields, to remove any trend.
+
+    Some visits may be left out.
+    """
     count = len(sample.years)
     if sample.is_retest_study:
         count = min(count, rng.choice([3, 4, 4, 4, 5, 5, 6, 8, 12]))

@@ -38,7 +38,7 @@ class FollowUp:
 def follow_ups(runs: Sequence[Run]) -> list[FollowUp]:
     """Makes the MD forecast's training examples, by cutting each eye's series at several visits.
 
-    An eye with n later values to predict weighs sqrt(n) in all, so that no eye dominates.
+    Examples from eyes with long follow-up weigh less, so that no eye dominates.
     """
     found = []
     for run in runs:
@@ -111,7 +111,7 @@ def evaluate(
 def _spreads(
     inputs: Table, medians: Floats, changes: Floats, weights: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Fits the forecast's error size, its error quantiles, and the risk of a 5 dB fall in MD."""
+    """Fits the uncertainty of the MD forecast, and the risk of a 5 dB fall in MD."""
     misses = changes - medians
     terms = md.spread_terms(inputs)
     spread = GammaRegressor(alpha=1e-3, fit_intercept=False, solver="newton-cholesky")

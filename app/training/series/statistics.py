@@ -1,4 +1,4 @@
-"""Training the progression test: boosted trees that tell worsening fields from shuffled ones."""
+"""Training the progression test, which tells worsening fields from fields in random order."""
 
 import zlib
 from collections import Counter, defaultdict
@@ -41,9 +41,9 @@ def folds_of(patient_ids: Iterable[str]) -> Ints:
 def fit(
     measure: Measure, samples: Sequence[Sample], noise: Noise, seed: int, progress: Progress
 ) -> tuple[Statistic, dict[str, float]]:
-    """Trains the progression test. Also returns the test's cross-validated rates of flagging.
+    """Trains the test for field progression, and measures its detections and false alarms.
 
-    The null distribution behind the test's p-values is built from cross-validated scores.
+    The test's p-values come from cross-validated scores.
     """
     rng, names = np.random.default_rng(seed), features.names(samples[0].layout)
     examples, pools = list[_Example](), list[draws.Pool]()
@@ -115,10 +115,10 @@ def _example(measure: Measure, sample: Sample, levels: Floats, sd: Floats) -> _E
 
 
 def _limits(shuffles: Sequence[tuple[_Example, float]]) -> dict[str, Floats]:
-    """The progression scores that shuffled, and so trendless, series reach by chance.
+    """The null distributions of the progression score, from series whose visits are shuffled.
 
-    Quantiles are given for all series together, for each number of visits, and for uneven test
-    grids.
+    There is one overall, one for each number of visits, and a set for irregular grids such as the
+    Octopus G.
     """
     scores, patients = defaultdict[str, list[float]](list), defaultdict[str, set[str]](set)
     for example, score in shuffles:

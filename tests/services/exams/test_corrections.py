@@ -100,7 +100,7 @@ def test_a_correction_replaces_only_what_it_names(clinic, mistake, correction):
     [
         ({"excluded": True}, 422, "reason is missing"),
         ({"reason": " ", "excluded": True}, 422, "not blank"),
-        ({"reason": "r"}, 422, "a field to correct"),
+        ({"reason": "r"}, 422, "a value to correct"),
         ({"reason": "r", "exclude": True}, 422, "not a known field"),
         ({"reason": "r", "excluded": None}, 422, "excluded must"),
         ({"reason": "r", "label": "ill"}, 422, "'healthy' or 'glaucoma'"),

@@ -204,8 +204,9 @@ def test_stating_the_scale_later_in_a_series_hides_no_loss(clinic):
         filing = {"acquired_at": f"{2010 + year}-03-05", "manufacturer": "Haag-Streit"}
         clinic.measure(kind="visual_field", values={}, points=points, **filing, **scale)
     clinic.work()
-    (finding,) = clinic.history()["progression"]["findings"]
-    assert (finding["status"], finding["per_year"]) == ("likely", pytest.approx(-0.8, abs=0.15))
+    findings = clinic.history()["progression"]["findings"]
+    assert (findings[0]["status"], findings[-1]["until"]) == ("likely", "2019-03-05")
+    assert all(each["per_year"] == pytest.approx(-0.8, abs=0.15) for each in findings)
 
 
 def test_a_stored_dicom_field_that_is_now_read_better_is_revised_by_its_own_file(clinic):

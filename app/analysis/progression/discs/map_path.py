@@ -15,13 +15,13 @@ _FAR_RATIO = 2.0
 
 
 def distances_to_centroid(placements: Sequence[Placement], counted: Bools) -> Floats:
-    """How far each disc scan lies from the eye's average scan, on the self-organising map."""
+    """The distance on the self-organising map from each disc scan to the eye's average scan."""
     prototypes = np.array([placement.prototype for placement in placements])
     return np.asarray(np.linalg.norm(prototypes - prototypes[counted].mean(axis=0), axis=1))
 
 
 def strays(placements: Sequence[Placement], visit: Ints, used: Bools) -> list[list[NoisyReason]]:
-    """Finds noisy scans, whose subtype and shape both differ sharply from the adjacent visits."""
+    """Finds noisy disc scans: those that jump to another subtype of shape for a single visit."""
     found: list[list[NoisyReason]] = [[] for _ in placements]
     days = np.unique(visit[used])
     if len(days) < 3:

@@ -21,7 +21,7 @@ _UNLIKE = 15.0, 1.25
 _UNLIKE_LOCALLY = 30.0, 1.5
 _PLAINLY_UM, _BESIDE_A_NOTCH = 30.0, 1.1
 _NOTCH_RATIO = 2.3
-"""A sunken area counts as a rim notch if it is this many times deeper than any other change."""
+"""A sunken area is a rim notch if it sank this many times more than the rest of the disc moved."""
 
 
 def other_eyes(registered: Registered, visit: Ints, trusted: Bools) -> Bools:
@@ -103,7 +103,7 @@ def _smoothed(change_um: Floats) -> Floats:
 
 
 def unlike_neighbours(registered: Registered, visit: Ints, years: Floats, used: Bools) -> Bools:
-    """Finds disc scans that differ from the visits on both sides, and from the trend in time.
+    """Finds disc scans that differ from both earlier and later visits, and from the eye's trend.
 
     Real change is not flagged: a sudden change persists, and a steady change follows the trend.
     """
@@ -130,7 +130,7 @@ def unlike_neighbours(registered: Registered, visit: Ints, years: Floats, used: 
 
 
 def has_sunk(registered: Registered, earlier: Bools, later: Bools, ratio: float = 1.3) -> bool:
-    """True if the disc's deepest fall from `earlier` to `later` is over `ratio` times any rise."""
+    """True if the disc's surface sank between two sets of scans, far more than it rose anywhere."""
     before, after = (np.median(registered.heights_um[each], axis=0) for each in (earlier, later))
     known = registered.known[earlier | later].all(axis=0)
     change = _smoothed((after - before) * known * np.sqrt(registered.noise_weights()))
@@ -158,7 +158,10 @@ def _contrasts(scan: int, rank: Ints, years: Floats) -> tuple[Ints, Floats]:
 
 
 def _limit(distances: Floats, least_um: float, ratio: float) -> float:
-    """The height difference in um above which a disc scan is an outlier. Noisier eyes get more."""
+    """How much a disc scan may differ from the eye's others, in um, before it is an outlier.
+
+    The limit is higher if the eye's scans are noisy.
+    """
     usual = float(np.median(distances))
     return max(least_um, ratio * usual, usual + 4 * float(np.median(np.abs(distances - usual))))
 

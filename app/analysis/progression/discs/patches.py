@@ -14,7 +14,7 @@ ARCS, SPOTS, RINGS = 0, 1, 4
 _SPOT_SPACING = 4
 _RADII_MM = (0.35, 0.5, 0.65, 0.8, 0.95)
 _FAMILY_WEIGHTS = (0.84, 0.02, 0.05, 0.05, 0.04)
-"""The prior weight of each family of patches. Glaucoma damages rim arcs more often than spots."""
+"""The prior probability of each shape of disc loss. Arcs of the rim are the most likely."""
 
 
 class Patches:
@@ -41,7 +41,7 @@ class Patches:
         self.overlap = covered @ covered.T > 0
 
     def weights_for(self, cup_radius_mm: float) -> Floats:
-        """The prior weight of each tested area. Arcs that lie on this eye's rim weigh most."""
+        """The prior probability of loss in each area of the disc. It is highest along the rim."""
         radii = np.repeat(_RADII_MM, (self.family == ARCS).sum() // len(_RADII_MM))
         on_rim = np.clip((radii - min(cup_radius_mm, 0.7) + 0.03) / 0.15, 0.04, 1)
         on_rim[radii > 0.9] /= 5

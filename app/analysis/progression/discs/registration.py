@@ -21,7 +21,10 @@ _OUTLIER_UM = 50.0
 _PRIOR_SD = np.array([0.2, 0.2, 0.05, 0.015, 1e4, 1e4, 1e4])
 _MAGNIFICATION = 3
 _NOISE_UM = 40.0
-"""The height noise assumed in alignment, doubled because neighbouring pixels share noise."""
+"""The noise in a pixel's height that is assumed when disc scans are aligned.
+
+It is doubled, because neighbouring pixels share their noise.
+"""
 
 
 @dataclass(frozen=True, eq=False)

@@ -152,7 +152,7 @@ def _flags(
 
 
 def _is_part_of_a_loss(registered: Registered, scan: int, visit: Ints, used: Bools) -> bool:
-    """Tells whether an outlying scan shows real loss: the disc sank, and did not rise again."""
+    """True if an outlying scan shows real loss: the disc's surface dropped, and stayed down."""
     days, own = np.unique(visit[used]), np.arange(len(visit)) == scan
     earlier = used & np.isin(visit, days[days < visit[scan]][-3:])
     later = used & np.isin(visit, days[days > visit[scan]][:1])

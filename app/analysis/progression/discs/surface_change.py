@@ -38,10 +38,14 @@ Without them, a rim notch could be mistaken for a rotated or magnified scan.
 """
 
 _NEEDED, _STEP_SHARE = 1.58, 0.15
-"""The Bayes factor at which disc change gets p = 0.05, and the prior chance that it is sudden."""
+"""Two settings of the test for disc change.
+
+The first is the Bayes factor that gives p = 0.05. The second is the prior chance that a loss is
+sudden.
+"""
 
 _TRUST_IN_POOLED_NOISE = 50
-"""The weight of the whole disc's noise, in visits, when the noise of a small area is estimated."""
+"""A small area's noise estimate is pulled towards the whole disc's, as if by this many visits."""
 
 _LARGE_UM, _LARGE_IN_SDS = 150.0, 4.5
 _THRESHOLD_Z = 3.1
@@ -52,7 +56,7 @@ class SurfaceChange:
     """The change in an optic disc's surface over a series of aligned scans.
 
     `departures_um` is each visit's height map minus the mean map, or 0 where a height is unknown.
-    `turns_um` is the height change caused by rotating and magnifying the scans to align them.
+    `turns_um` is the part of that difference that aligning the scans introduced.
     """
 
     def __init__(
@@ -73,7 +77,10 @@ class SurfaceChange:
 
     @cached_property
     def _precision(self) -> Floats:
-        """1 / noise for each pixel. Noise is estimated from nearby and equally steep pixels."""
+        """Each pixel's weight, 1 / noise.
+
+        The noise is pooled over nearby pixels of similar slope.
+        """
         used = self.known & (R_MM < 1.6)
         slope, scatter = slope_of(self.template_um), self.departures_um.std(axis=0, ddof=1)
         bands = np.array_split(np.argsort(slope[used], kind="stable"), 12)
@@ -88,10 +95,10 @@ class SurfaceChange:
 
     @cached_property
     def _matched(self) -> tuple[Floats, Floats]:
-        """Measures the height of each tested area of the disc at each visit, in SDs of noise.
+        """Measures the height of each patch of the disc at each visit, in SDs of noise.
 
-        Also returns how many SDs one micrometre is in each area. Changes that misaligned scans
-        could explain are filtered out.
+        Changes that misaligned scans could explain are filtered out. Also returns each patch's
+        factor from micrometres to SDs.
         """
 
         def whitened(maps: Floats) -> Floats:
@@ -116,7 +123,7 @@ class SurfaceChange:
 
     @cached_property
     def regions(self) -> Regions:
-        """Each tested disc area's height at each visit, with the limit for a large drop, in um."""
+        """The height of each patch of the disc at each visit, and the fall that counts as large."""
         heights, per_um = self._matched
         large = np.maximum(_LARGE_UM, _LARGE_IN_SDS / per_um)
         large[patches().family == SPOTS] = np.inf  # A small spot is often an artefact.
@@ -124,7 +131,7 @@ class SurfaceChange:
         return Regions(self.timeline, heights / per_um, limits, 1 / per_um, patches().overlap)
 
     def look(self, count: int, start: int = 0) -> LossTest | None:
-        """Tests whether the disc's surface sank, using the visits from `start` up to `count`."""
+        """Tests whether the disc's surface sank during the visits `[start:count]`."""
         timeline, bank = self.timeline.part(slice(start, count)), patches()
         if timeline.freedom < 1:
             return None

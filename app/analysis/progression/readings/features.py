@@ -33,7 +33,7 @@ def names(layout: Layout) -> tuple[str, ...]:
 
 
 def only_rises_with_loss(name: str) -> bool:
-    """True for a feature that only signals loss. Training never lets it lower the score."""
+    """True if a higher value of this feature must never make progression less likely."""
     return name.endswith(("most", "least", "order"))
 
 
@@ -45,18 +45,24 @@ FIELD_NAMES = (*map(", ".join, product(_VIEWS, _COURSES, _OF_A_VIEW)), *WHOLE_NA
 
 
 def seeing(level: Floats) -> Bools:
-    """Marks the points of a field that have sight left to lose: 10 dB, or the field's median."""
+    """Marks the field points that could still worsen.
+
+    A point must reach 10 dB, or the field's median if that is lower.
+    """
     return np.asarray(level >= min(_SEEING_DB, np.median(level)))
 
 
 def general_change(changes: Floats, level: Floats) -> Floats:
-    """The diffuse part of each visit's change in a field, as from cataract: the median change."""
+    """The diffuse change in each field, as from cataract: the median change over its points."""
     shared = np.median(changes[:, seeing(level)], axis=1)
     return np.outer(shared, np.clip(level / _SEEING_DB, 0, 1))
 
 
 def of_series(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> Floats:
-    """The features of a series. `db` is visits by points, and `sd` is each point's noise SD."""
+    """Computes the features of a series of visual fields.
+
+    `db` has a row of sensitivities for each visit, and `sd` is each point's noise.
+    """
     changes, level, freedom = timeline.changes(db), db.mean(axis=0), timeline.freedom
     z, courses = changes / sd, _courses(timeline)
     loss = courses @ (whole := z.mean(axis=1))
@@ -87,9 +93,9 @@ def p_by_order(layout: Layout, timeline: Timeline, db: Floats, sd: Floats) -> fl
 
 
 def _features_of(views: Floats, courses: Floats, freedom: int) -> Floats:
-    """Summarises a series of fields as features: the size of loss, its t value and its steadiness.
+    """Measures how large, how significant and how consistent the loss in a series of fields is.
 
-    Features are computed for each degree of smoothing, and for each time course of loss.
+    This is repeated for several amounts of smoothing, and for both steady and sudden loss.
     """
     loss, squares = courses @ views, (views**2).sum(axis=1, keepdims=True)
     left = np.maximum(squares - loss**2, 0)
@@ -118,7 +124,7 @@ def _courses(timeline: Timeline) -> Floats:
 
 
 def _smoothing(layout: Layout, radius: float, level: Floats, sd: Floats) -> Floats:
-    """A matrix that smooths a field over neighbouring points. The result's noise SD is about 1."""
+    """A matrix that smooths a field over neighbouring points, and scales its noise to 1."""
     squares = (layout.apart / radius) ** 2
     near = 1 / (1 + squares * squares * squares)
     weights = near * (np.clip(level / _SEEING_DB, 0, 1) + 0.05) / np.sqrt(sd)

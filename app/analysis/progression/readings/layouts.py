@@ -69,10 +69,11 @@ def of_sectors(
     by_sector: bool = False,
     prefix: str = "",
 ) -> Layout:
-    """Describes a scan's sectors, such as quadrants or clock hours, for progression analysis.
+    """Describes a scan's regions, such as quadrants or clock hours, for progression analysis.
 
-    `spans` says which of the six standard disc sectors each one covers. With `by_sector`, a loss is
-    reported by standard sector. `prefix` starts a sector's name in the reported rates of change.
+    `spans` lists the standard disc sectors that each region covers. With `by_sector`, losses are
+    reported by those sectors. `prefix` is added to the regions' names in the reported rates of
+    change.
     """
     served = [span.split() for span in spans.values()]
     sectors = np.array([[(sector in span) / len(span) for sector in SECTORS] for span in served])
@@ -91,7 +92,7 @@ GLOBAL = of_sectors("global", {WHOLE: " ".join(SECTORS)})
 
 
 def _cells(xy: Floats) -> Floats:
-    """A matrix that averages a dense field's points into at most 128 squares, one square a row."""
+    """A matrix that reduces a dense field to at most 128 values, by averaging over squares."""
     cell, size = np.arange(len(xy)), 1.0
     while cell.max() >= _MOST_CELLS:
         size *= 1.3

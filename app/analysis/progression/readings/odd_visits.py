@@ -57,9 +57,9 @@ def flags_among(measure: Measure, noise: Noise, years: Floats, values: Floats) -
 
 
 def _flags(better: float, worse: float, *, is_first: bool, is_last: bool) -> NoiseFlags:
-    """Flags an exam as noisy or unconfirmed, by how much better or worse it is than nearby visits.
+    """Flags an exam that is much better or much worse than the visits around it.
 
-    Both amounts are scaled so that ordinary noise stays under 1.
+    `better` and `worse` are those differences, scaled so that ordinary noise stays under 1.
     """
     if is_last:
         if min(better, worse) > 1 and better > worse / 2:

@@ -31,7 +31,7 @@ def local_changes(db: Floats) -> tuple[Floats, Floats]:
 
 
 def point_events(run: Run, noise: Noise) -> PointEvents | None:
-    """Finds field points that stay worse than two baseline fields. None before the third field."""
+    """Finds field points that stay worse than in the two baseline fields. Needs three fields."""
     if len(days := run.days) < 3:
         return None
     db = run.on_one_scale

@@ -1,4 +1,4 @@
-"""An exam of numbers, such as a field or an OCT, in the form that progression analysis reads."""
+"""A visual field or a scan's measurements, in the form that progression analysis reads."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -64,9 +64,9 @@ class Reading(Dated):
 def sector_values(
     values: Mapping[str, float], *layouts: Layout, test: tuple[object, ...] = ()
 ) -> Values | None:
-    """Picks out a scan's sector values, in the first division into sectors that has none missing.
+    """Picks out a scan's sector values, trying each layout of sectors until one is complete.
 
-    The sectors' mean is added as the overall value. Returns None if no division is complete.
+    The sectors' mean is added as the overall value. Returns None if no layout is complete.
     """
     for layout in (each for each in layouts if set(each.columns) <= values.keys()):
         own: dict[Column, float] = {k: values[str(k)] for k in layout.columns}

@@ -24,7 +24,10 @@ _DEEP_POINTS, _DEEP_DB = 4, 15
 def power_to_rule_out(
     run: Run, noise: Noise, regions: Regions, left_out: Sequence[Reading]
 ) -> tuple[float | None, Shortfall | None]:
-    """Returns the slowest detectable yearly loss, and any reason not to call the eye stable."""
+    """Returns the slowest loss that the series could detect.
+
+    Also says why the eye cannot be called stable, if it cannot.
+    """
     measure, recent = run.measure, run.timeline.recent
     timeline, values = run.timeline.part(recent), run.on_one_scale[recent]
     whole = measure.sign * values @ run.layout.shares
@@ -60,7 +63,7 @@ def power_to_rule_out(
 
 
 def _may_be_fast(measure: Measure, fitted: Line, is_long: bool) -> bool:
-    """True if a fast loss is plausible. In a short series, the fitted rate itself must be fast."""
+    """True if the series cannot rule out a fast loss. A short series must also be falling fast."""
     if is_long:
         return fitted.per_year - fitted.margin() <= -measure.fast
     return fitted.per_year <= min(-measure.fast, -_FALLING_Z * fitted.error)
@@ -77,7 +80,7 @@ def _ends_low(timeline: Timeline, whole: Floats, typical_sd: float) -> bool:
 
 
 def _a_later_test_looks_worse(run: Run, regions: Regions, left_out: Sequence[Reading]) -> bool:
-    """True if a large loss shows in a newer exam that trends omit, such as an unreliable field."""
+    """True if an exam after the series shows a large loss, though it was left out as unreliable."""
     weights, last = np.array(list(run.layout.regions.values())), run.as_measured[-1]
     later = (r for r in left_out if r.day > run.days[-1] and not (r.excluded or r.overruled))
     falls = (weights @ (last - r.values[run.measure].on(run.layout)) for r in later)

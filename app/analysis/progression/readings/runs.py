@@ -22,7 +22,7 @@ from app.domain.inputs.measurements import MD
 from app.domain.visual_field import Place
 
 _SHARED_POINTS = 0.65
-"""Two field grids are comparable if they share this fraction of points. 24-2 and 30-2 share 70%."""
+"""The fraction of points that two field grids must share to be compared, as 24-2 and 30-2 do."""
 
 _POINTS_WORTH_A_RUN = 8
 
@@ -55,7 +55,10 @@ class Run:
 
     @cached_property
     def setups(self) -> Ints:
-        """Numbers each exam by its device and test strategy. The latest in use is highest."""
+        """An index for each exam's device and test strategy.
+
+        The most recently used has the highest.
+        """
         keys = [self._setup(each) for each in self.readings]
         for i in range(1, len(keys)):
             # What an exam leaves unsaid is taken to be as it was before.
@@ -90,9 +93,9 @@ class Run:
         return {_maker(each) for each in self.readings}
 
     def of_displaced_devices(self) -> Iterator["Run"]:
-        """Yields a separate series for each device that was used on the same day as a newer one.
+        """Yields extra series for exams that the main series omits.
 
-        The main series takes only one device's exams from each day, and would leave the others out.
+        If two devices were used on one day, the main series takes only one device's exams.
         """
         averaged = [i for visit in self.visits for i in visit]
         for setup in np.unique(np.delete(self.setups, averaged)):
@@ -100,7 +103,7 @@ class Run:
 
     @cached_property
     def visits(self) -> list[list[int]]:
-        """The exams to average for each day. Devices that read differently are never averaged."""
+        """Groups the exams by day, to be averaged. Exams from dissimilar devices are kept apart."""
         days = visits_of(self.readings)
         if self.offset_sd != UNRELATED:
             return days
@@ -176,14 +179,17 @@ def runs_of(readings: Sequence[Reading]) -> Iterator[Run]:
 
 
 def _key(layout: Layout) -> tuple[object, ...]:
-    """Identifies a set of points or sectors. The name counts, since sector widths can differ."""
+    """A key for a layout.
+
+    It includes the name, as two layouts can give one label different widths.
+    """
     return layout.name, layout.columns
 
 
 def _sharing(measure: Measure, own: list[Layout]) -> Iterator[tuple[Layout, list[Layout]]]:
-    """Groups test grids, or sets of sectors, that overlap enough to be compared over time.
+    """Sorts field grids or sector layouts into groups that overlap enough to be compared.
 
-    Yields what each group's members have in common, and the members.
+    Yields each group's shared points or sectors, with its members.
     """
     if measure is not FIELD:
         yield (layouts.GLOBAL if own[1:] else own[0]), own

@@ -21,9 +21,9 @@ _LENGTHS = {1: "2 visits", 2: "3 visits", 3: "4 or 5 visits", 4: "4 or 5 visits"
 class Statistic:
     """A trained test for progression in a series of visual fields.
 
-    Decision trees give the series a score. Its p-value is the share of real series that score as
-    high once their visits are shuffled; `limits` holds those scores' quantiles. `sd` is the noise
-    of a test point at each sensitivity in `levels`.
+    Decision trees score the series. The p-value is how often a series with shuffled visits scores
+    as high, which is looked up in `limits`. `sd` is a point's noise at each sensitivity in
+    `levels`.
     """
 
     levels: Floats
@@ -55,10 +55,7 @@ def with_noise(layout: Layout, db: Floats, levels: Floats, sd: Floats) -> tuple[
 
 
 def groups_of(layout: Layout, timeline: Timeline) -> tuple[str, ...]:
-    """Names the groups of training series whose scores can give this series a p-value.
-
-    The group most alike in number of visits and test grid comes first.
-    """
+    """Names the null distributions that suit a series' length and grid, the best first."""
     length = _LENGTHS.get(timeline.freedom, "6 or more visits")
     if layout.is_uneven:
         return f"{length}, uneven grid", "uneven grid", length, EVERY_SERIES

@@ -27,7 +27,7 @@ _HEALTHY_DB, _USUAL_AGE, _LATELY_VISITS = 29, 65, 5
 
 @dataclass(frozen=True, eq=False)
 class Summaries:
-    """One summary value per visit, such as mean RNFL. Visual fields use MD if `norms` is set."""
+    """One summary value for each visit, such as mean RNFL, or MD for a visual field."""
 
     run: Run
     norms: FieldNorms | None = None
@@ -127,10 +127,10 @@ def age_in_2000(readings: Sequence[Reading]) -> float | None:
 
 
 def with_mds(readings: Sequence[Reading], norms: FieldNorms) -> Sequence[Reading]:
-    """Gives every visual field an MD, if some of the eye's fields consist of an MD alone.
+    """Computes any missing MDs, so that full fields can be compared with fields sent as a bare MD.
 
-    Where the perimeter gave none, Papilla computes it. That MD can be 2 dB out for a child or a
-    patient of unknown age, but leaving the field out would miss far more loss.
+    A computed MD can be 2 dB out for a child or a patient of unknown age. That error is safer than
+    leaving the field out.
     """
     if not any(MEAN_DEVIATION in each.values for each in readings):
         return readings

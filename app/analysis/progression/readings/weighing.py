@@ -19,7 +19,7 @@ _STEP_SHARE, _EVEN_SHARE = 0.5, 0.3
 _POLES, _ALL_ROUND = [[0.2, 1, 0.4, 0, 0, 0], [0.2, 0, 0, 0, 0.4, 1]], [0.3, 0.8, 0.45, 0.3, 0.5, 1]
 _SHAPES = np.vstack([np.eye(6), _POLES, _ALL_ROUND])
 _SHAPE_WEIGHTS = np.array([0.02, 0.08, 0.03, 0.02, 0.03, 0.14, 0.12, 0.2, 0.36])
-"""The prior probability of each pattern of loss over the six disc sectors, in the order above."""
+"""The prior probability of each pattern of sector loss in `_SHAPES`."""
 
 _CONFIRMED_IN_FIELDS = 0.012
 
@@ -69,9 +69,10 @@ def whole_noise(measure: Measure, noise: Noise, layout: Layout, values: Floats) 
 def _bayes_factor(
     layout: Layout, timeline: Timeline, whole: Floats, z: Floats, sd: Floats
 ) -> float:
-    """The Bayes factor for structural loss, from the mean change and differences between sectors.
+    """The Bayes factor for loss in a series of scans, whether overall or in some sectors.
 
-    Using differences means that an equal error in every sector cannot look like local loss.
+    Sectors are compared with each other, so an equal error in all of them cannot look like local
+    loss.
     """
     courses, freedom, parts = timeline.courses(_STEP_SHARE), timeline.freedom, z.shape[1] - 1
     cosines = -courses.shapes @ whole / np.sqrt(whole @ whole + PRIOR_VISITS)

@@ -52,14 +52,17 @@ class AnatomyGate:
     unfamiliar: LearnedCheck
 
     def only_warning(self) -> "AnatomyGate":
-        """A lenient copy of the disc shape checks, which refuse only a scan of the wrong eye."""
+        """Returns these checks in a lenient form: all but the check for the wrong eye only warn."""
         inverted, swollen, unfamiliar = (
             replace(each, unusable=None) for each in (self.inverted, self.swollen, self.unfamiliar)
         )
         return AnatomyGate(inverted, swollen, self.other_eye, unfamiliar)
 
     def check(self, row: Table, eye_confirmed: bool = False) -> list[Finding]:
-        """Checks a disc's shape. Stops early if the scan is refused as inverted or swollen."""
+        """Checks a disc's shape.
+
+        Stops early if the disc looks swollen or its heights look inverted.
+        """
         # Inversion and swelling look alike, so both are reported.
         raised = self.inverted.check(row, "inverted", Action.FIX_METADATA, _INVERTED)
         if row.columns(["height_p90_um"]).item() > _RAISED_UM:

@@ -30,12 +30,13 @@ _JUMP = Rule(
 )  # fmt: skip
 
 _BLURRED_SPECKLE_UM = 18, 29
-"""The levels of noise, after smoothing, that make a scan suspect and unusable, in that order.
+"""Two limits for a smoothed scan's noise: above the first it is suspect, above the second unusable.
 
-In one scan in ten, these levels shift the glaucoma probability by about 0.07 and 0.12.
+Noise at these limits can shift the probability of glaucoma by about 0.07 and 0.12 (90th
+percentiles).
 """
 _GROSS_SPECKLE_UM = 75, 110
-"""The levels of raw noise that make a scan suspect and unusable. Both suggest a faulty scanner."""
+"""The same two limits for a scan's raw noise, beyond which the scanner is probably faulty."""
 
 _BIN_MM = 0.09
 _RETINA = (R_MM > 0.7) & (R_MM < 1.1)
@@ -85,7 +86,7 @@ def _ripple_um(disc: StandardDisc) -> float:
 
 
 def _binned(heights: Floats, rows: int) -> Floats:
-    """Averages every `rows` rows into one. A mean is NaN if over 25% of its pixels are missing."""
+    """Averages a scan's rows in groups. A mean is NaN if over 25% of its pixels are missing."""
     if rows == 1:
         return heights
     groups = heights[: len(heights) // rows * rows].reshape(-1, rows, heights.shape[1])

@@ -22,13 +22,13 @@ _CONSTANT = Rule(
 )  # fmt: skip
 _TOO_LOW = Rule(
     "implausible_unit", Action.FIX_METADATA,
-    "The map spans {value:.2g} um from top to bottom, and a disc spans at least {limit:.0f} um. "
+    "The map's heights span {value:.2g} um, and a disc spans at least {limit:.0f} um. "
     "If the values are millimetres, send unit=mm.",
     unusable=20, floor=True,
 )  # fmt: skip
 _TOO_HIGH = Rule(
     "implausible_unit", Action.FIX_METADATA,
-    "The map spans {value:.4g} um from top to bottom; the limit is {limit:.0f} um. Check unit or "
+    "The map's heights span {value:.4g} um; the limit is {limit:.0f} um. Check unit or "
     "um_per_count, and send no_data if a value marks missing pixels.",
     unusable=6000,
 )  # fmt: skip

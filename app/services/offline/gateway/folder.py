@@ -28,7 +28,7 @@ SETTLE_S = 3
 """Seconds that a file must be unchanged before copying. FAT file times have 2-second steps."""
 
 OPEN_LINE_SETTLE_S = 60
-"""The longer wait, in seconds, for a CSV with no final line break, which may be half written."""
+"""Seconds to wait before copying a CSV with no final line break, which may be half written."""
 
 RESCAN_S = 30
 """Seconds between listings of the whole folder, since a network share reports no changes."""
@@ -38,7 +38,7 @@ _TEMPORARY = re.compile(r"(\.(tmp|temp|part|partial|filepart|crdownload)|~)$", r
 
 
 class _Seen(NamedTuple):
-    """A watched file's state (a hash of its path, size and time), and since when it has been so."""
+    """A hash of a watched file's path, size and time, and when that hash last changed."""
 
     state: str
     since: float

@@ -64,7 +64,10 @@ class Forwarder:
                 self._outbox.release(name, unsent, delay_s)
 
     def _deliver(self, name: str, file: Path) -> bool:
-        """Uploads one file, waiting out any outage. Returns False if it should be tried later."""
+        """Uploads one file, waiting while Papilla is down.
+
+        Returns False after any other failure.
+        """
         while not self._sender.stopping.is_set():
             outages = self._outages
             try:
@@ -110,7 +113,7 @@ class Forwarder:
                 self._sender.stopping.wait(_CHECK_EVERY_S)
             self._outages += bool(last_cause)
         if last_cause and not self._sender.stopping.is_set():
-            log.warning("Papilla answers again, so uploads have resumed.")
+            log.warning("Papilla is reachable again, so uploads have resumed.")
 
     def _why_not_reached(self) -> str | None:
         try:

@@ -58,7 +58,7 @@ class Outbox:
         self._queue(path)
 
     def take(self) -> tuple[str, list[Path]] | None:
-        """Takes the next file to upload, as its name and its queued versions, or gives None.
+        """Returns the name of the next file to upload and all its queued copies, or None.
 
         The caller must call `release` with the name afterwards.
         """
