@@ -63,9 +63,9 @@ class EmbeddedRunner:
                 thread.join()
 
     def notify(self, ticket: Ticket) -> None:
-        """Wakes a worker thread for a new job.
+        """Wakes the preferred worker thread for a new job.
 
-        If the first choice is busy, all that could run it wake.
+        If that thread is busy, every thread that can run the job is woken.
         """
         lanes = zip(self._lanes, self._wakers, strict=True)
         wakers = [waker for queues, waker in lanes if ticket.queue in queues]

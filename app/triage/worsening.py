@@ -69,7 +69,7 @@ def signs(case: Case) -> Iterator[Sign]:
     for concern, exam_id in case.record.held:
         if (exam := by_id.get(exam_id)) and not case.is_reviewed(concern, exam):
             flagged = f"{KINDS[exam.kind]}, {day(exam.day)}: a loss was flagged."
-            yield Rule.HELD_LOSS.on(exam, f"{flagged} That loss does not show now.", concern)
+            yield Rule.HELD_LOSS.on(exam, f"{flagged} The loss no longer shows.", concern)
     yield from _acuity(case)
 
 

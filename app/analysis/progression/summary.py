@@ -52,10 +52,10 @@ _LOOKS_WORSE = (
 
 
 def eye_status(current: Sequence[SeriesAnalysis], fast: Mapping[str, float]) -> EyeStatus:
-    """An eye's progression status. Its series are tested alone and combined, and the worst counts.
+    """Decides an eye's progression status from all its series of fields and scans.
 
-    The series in `current` must be sorted by last visit. `fast` gives each measure's rate of fast
-    loss.
+    Each series is tested separately, and all are also tested together. The worst result is
+    returned. `current` must be sorted by last visit. `fast` gives each measure's rate of fast loss.
     """
     if not current:
         return EyeStatus()

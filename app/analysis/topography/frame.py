@@ -59,7 +59,10 @@ class StandardDisc:
 
 
 def standardise(surface: Surface) -> StandardDisc:
-    """Centres a scan on the disc, and removes the tilt of the retina 0.9 to 1.2 mm out."""
+    """Centres a scan on the disc and levels it.
+
+    The tilt is measured on a ring of retina, 0.9 to 1.2 mm from the disc's centre.
+    """
     centre_x, centre_y = find_centre(surface)
     wanted_x, wanted_y = centre_x + AXIS_MM, centre_y + AXIS_MM[::-1]
     x, y = surface.clamp(wanted_x, wanted_y)

@@ -16,7 +16,7 @@ def read_report(
 ) -> tuple[str, dict[str, Any], list[dict[str, Any]]]:
     """Reads a PDF report, and returns (device model, printed patient and date, exams).
 
-    For a PDF in a DICOM file, the other arguments give the header's results, patient, eye and time.
+    If the PDF came inside a DICOM file, the caller also passes what that file says about the exam.
     """
     page = read_page(pdf)
     if spectralis.is_rnfl_report(page):

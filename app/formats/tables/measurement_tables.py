@@ -66,7 +66,7 @@ _Cells = dict[str, Any]
 _CENTRAL_INDICES = (
     "The MD of a 10-2 cannot be compared with the MD of a 24-2 or 30-2. Send the thresholds too."
 )
-_OCTOPUS_MD = f"{MEAN_DEFECT} Then confirm the new sign by naming the column {MD}."
+_OCTOPUS_MD = f"{MEAN_DEFECT} Then rename the column to {MD}, to confirm the sign."
 _MEAN_DEFECTS = f"Many MDs are implausibly high, over {HIGHEST_MD_DB:+g} dB. {MEAN_DEFECT}"
 
 

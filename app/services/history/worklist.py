@@ -48,8 +48,9 @@ def update(
 ) -> None:
     """Rewrites an eye's worklist entry from its new history, and triages the patient's two eyes.
 
-    An upgrade must not reopen reviewed eyes. So `known_kinds` lists the kinds of exam whose
-    progression the old method had already found.
+    A new version of Papilla reanalyses every eye, and must not put reviewed progression back on the
+    worklist. `known_kinds` therefore lists the kinds of exam that showed progression before that
+    reanalysis.
     """
     entry = triage.entries.get(eye.id)
     if not rows:

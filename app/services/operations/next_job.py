@@ -16,7 +16,10 @@ from app.storage.database import EVERY_CLINIC, Database
 from app.storage.jobs import Due
 
 FRESH_S = 0.25
-"""For speed, a worker does not claim a job in the database if it is newer than this."""
+"""The age in seconds up to which a job is run at once, without a claim in the database.
+
+Skipping the claim saves time, and no other worker will have picked up so new a job.
+"""
 
 _FRESH_QUEUES = Queue.SCORING, Queue.HISTORY
 

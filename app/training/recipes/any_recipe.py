@@ -1,4 +1,4 @@
-"""Training any kind of model by the name of its training method, and scoring labelled exams."""
+"""Dispatching to the right training method for each kind of model, and scoring labelled exams."""
 
 from collections.abc import Sequence
 

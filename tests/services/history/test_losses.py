@@ -58,7 +58,7 @@ def test_a_drop_that_the_repeat_contradicts_stays_listed_until_it_is_reviewed(cl
     visit(clinic, [rnfl(rng, left) for left in (1, 1, 1, 1, 0.7, 1)])
     assert clinic.history()["progression"]["status"] == "no_change_detected"
     assert "large_drop" in listed(clinic)[0][1]
-    assert "That loss does not show now." in page(clinic)
+    assert "The loss no longer shows." in page(clinic)
     review(clinic)
     clinic.work()
     assert (listed(clinic), listed(clinic, state="all")) == ([], [("A-1042", [])])

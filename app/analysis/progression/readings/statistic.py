@@ -22,8 +22,8 @@ class Statistic:
     """A trained test for progression in a series of visual fields.
 
     Decision trees score the series. The p-value is how often a series with shuffled visits scores
-    as high, which is looked up in `limits`. `sd` is a point's noise at each sensitivity in
-    `levels`.
+    as high. `limits` holds the quantiles of those shuffled scores. `sd` is a point's noise at each
+    sensitivity in `levels`.
     """
 
     levels: Floats
