@@ -32,6 +32,7 @@ def remove(session: Session, naming: Naming) -> bool:
         session.execute(update(ImportOutcome).where(some).values(file=ERASED))
     for run in session.scalars(select(ImportRun)):
         run.ignored_columns = [each for each in run.ignored_columns if not naming.is_in(each)]
+        run.failure = naming.cleared(run.failure)
         if not Status(run.status).ended:
             run.erased = [*(run.erased or ()), asdict(naming)]
     return bool(beside or named)

@@ -91,3 +91,12 @@ def test_a_refused_files_path_goes_however_it_spells_the_name(clinic, name, path
     erase(clinic, "Z")
     rows = clinic.get(f"/v1/imports/{started['id']}").json()["rows"]
     assert {row["file"] for row in rows} == {"(erased)", "other.pdf"}
+
+
+def test_erasure_reaches_a_refusal_that_quotes_the_patients_name(clinic):
+    clinic.measured(patient_id="A", patient_name="Simulated Roe")
+    table = "eye,acquired_at,iop_mmhg,id of Simulated Roe\nOD,2024-03-05,14,K1\nOD,2024-04-05,15,K2"
+    clinic.request("POST", "/v1/imports", files={"file": ("f", table)}, data={"patient_id": "A"})
+    assert "Simulated Roe" in clinic.get("/v1/imports").text
+    erase(clinic, "A")
+    assert "Simulated Roe" not in clinic.get("/v1/imports").text
