@@ -28,6 +28,7 @@ from sqlalchemy import (
     text,
 )
 
+from app.domain import names
 from app.storage import patient_search
 from app.storage.tables import Base, Patient
 from benchmarks import service
@@ -43,7 +44,10 @@ _LARGE = {"features", "disc", "wide_field"}
 _NUMBERS = Table(
     "numbers",
     MetaData(),
-    *(Column(name, Text) for name in ("tag", "external_id", "folded", "name", "folded_name")),
+    *(
+        Column(name, Text)
+        for name in ("tag", "external_id", "folded", "loose", "name", "folded_name")
+    ),
     *(Column(name, Integer) for name in ("place", "urgency")),
     *(Column(name, Date) for name in ("last_visit", "due_on")),
     Column("md_db", Double),
@@ -58,7 +62,8 @@ def person(place):
     day = date(2020, 1, 1) + timedelta(rng.randrange(2000))
     return {
         "place": place, "tag": f"{(place + 1) * 2_654_435_761 % 2**32:08x}",
-        "external_id": number, "folded": number, "name": name, "folded_name": name,
+        "external_id": number, "folded": number, "loose": names.loosely(number),
+        "name": name, "folded_name": name,
         "urgency": rng.randrange(10**5), "last_visit": day, "due_on": day + timedelta(180),
         "md_db": -30 * rng.random(),
     }  # fmt: skip
