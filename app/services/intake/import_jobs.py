@@ -11,14 +11,7 @@ from uuid import uuid4
 from sqlalchemy import delete
 
 from app.domain.access import ActorKind, Caller
-from app.domain.errors import (
-    Conflict,
-    InvalidInput,
-    NotAuthenticated,
-    TooLarge,
-    TooMany,
-    Unavailable,
-)
+from app.domain.errors import InvalidInput, NotAuthenticated, TooLarge, TooMany, Unavailable
 from app.domain.exam import Status
 from app.domain.inputs.imports import ImportedRow, ImportForm, ImportJob, ImportReport, Outcome
 from app.domain.inputs.parsing import parse_inputs
@@ -77,7 +70,7 @@ def run_now(
             rows += step.rows
             ignored |= dict.fromkeys(step.ignored_columns)
             encoding = _with_encoding(encoding, step)
-    except (InvalidInput, TooLarge, Conflict) as error:
+    except imports.REFUSALS as error:
         if is_unattended:
             with context.write(caller.clinic_id) as session:
                 import_run = stored_run(session)

@@ -37,7 +37,7 @@ _EXAMS_AT_ONCE = 250
 """How many exams an import stores per transaction: few enough not to delay other writers."""
 
 _FEW_EXAMS, _SMALL_BYTES = 50, 64 * 1024
-_REFUSALS = InvalidInput, TooLarge, Conflict
+REFUSALS = InvalidInput, TooLarge, Conflict
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class Import:
                 items = (Item.of(found, zone, member.name) for found in spooled.exams())
                 return _Read(spooled.count, items, spooled.ignored_columns, spooled.encoding)
             scans = self._scans(member.path, member.listed, is_only_file)
-        except _REFUSALS as error:
+        except REFUSALS as error:
             if member.name is None:
                 raise
             return _Read(1, [Item(replace(named, faults=(CellFault(None, error.detail),)))])
@@ -248,7 +248,7 @@ class Import:
         """Stores a batch of exams. A refused batch is halved until the bad exam is found."""
         try:
             steps = [self._attempt(batch, place, queue)]
-        except _REFUSALS as error:
+        except REFUSALS as error:
             if not batch[1:]:
                 refused = replace(batch[0].refused, faults=(CellFault(None, error.detail),))
                 return [self._attempt([Item(refused)], place, queue)]
